@@ -1,0 +1,27 @@
+"""Find every configuration in which a CUDA or HIP project fails to build."""
+
+from everybuild.version import __version__
+
+__all__ = ["EverybuildError", "Finding", "Presence", "Report", "__version__", "check", "when"]
+
+TYPE_CHECKING = False  # importing `typing` would slow down `everybuild --version`
+if TYPE_CHECKING:
+    from everybuild.api import check, when
+    from everybuild.errors import EverybuildError
+    from everybuild.model import Finding, Presence, Report
+else:
+    _HOMES = {
+        "check": "api",
+        "when": "api",
+        "EverybuildError": "errors",
+        "Finding": "model",
+        "Presence": "model",
+        "Report": "model",
+    }
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name not in _HOMES:
+            raise AttributeError(f"module 'everybuild' has no attribute {name!r}")
+        return getattr(import_module(f"everybuild.{_HOMES[name]}"), name)

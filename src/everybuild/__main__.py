@@ -1,0 +1,3 @@
+from everybuild.cli import main
+
+raise SystemExit(main())

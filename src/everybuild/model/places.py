@@ -1,0 +1,63 @@
+"""Names that stand for folders and tools in commands, so that jobs and cache entries hold no path of a machine."""
+
+import os
+import re
+from collections.abc import Mapping
+
+PROJECT = "${project}"
+BUILD = "${build}"
+"""The files that configuring generated."""
+WORK = "${work}"
+"""The scratch folder of one process, with the inputs that other processes made for it."""
+TOOLKIT = "${toolkit}"
+GPU_COMPILER = "${gpu}"
+CXX = "${cxx}"
+CC = "${cc}"
+SOURCE = "${source}"
+OUTPUT = "${output}"
+SWITCHES = "-DEVERYBUILD_SWITCHES"
+"""Where the -D flags of macro axes go. It is itself a harmless flag, so that it survives a build system."""
+
+_NAME = re.compile(r"\$\{\w+\}")
+_PATH_START = r"(?:(?<![\w./+}-])|(?<=-[ILB])|(?<=-isystem)|(?<=-iquote)|(?<=-include)|(?<=-idirafter))"
+
+
+class Places:
+    """What the names stand for on this machine."""
+
+    def __init__(self, paths: Mapping[str, str]) -> None:
+        self.paths = dict(paths)
+        self._names = {path: name for name, path in reversed(self.paths.items()) if path not in ("/", "/usr")}
+        spelled = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True))) or "(?!)"
+        self._pattern = rf"{_PATH_START}(?:{spelled})(?![\w+-]|\.\w)"
+
+    def also(self, paths: Mapping[str, str]) -> "Places":
+        return Places(self.paths | dict(paths))
+
+    def expand(self, text: str) -> str:
+        return _NAME.sub(lambda name: self.paths.get(name[0], name[0]), text) if "${" in text else text
+
+    def conceal(self, text: str) -> str:
+        if not any(path in text for path in self._names):
+            return text
+        return re.sub(self._pattern, lambda path: self._names[path[0]], text)
+
+    def conceal_path(self, path: str) -> str:
+        for known in sorted(self._names, key=len, reverse=True):
+            if path.startswith(known) and path[len(known) : len(known) + 1] in ("", "/"):
+                return self._names[known] + path[len(known) :]
+        return path
+
+
+def resolved(path: str, cwd: str) -> str:
+    """A path that a tool printed while it ran in `cwd`, from its named folder or from the root."""
+    if path.startswith("${") and "/" in path:
+        name, _, rest = path.partition("/")
+        return f"{name}/{os.path.normpath(rest.lstrip('/'))}"
+    return os.path.normpath(path) if path.startswith(("/", "${")) else resolved(f"{cwd}/{path}", cwd)
+
+
+def in_project(path: str) -> str | None:
+    """The path from the project's root, if it lies there."""
+    inside = path.removeprefix(f"{PROJECT}/")
+    return None if inside == path or inside.startswith("../") else inside

@@ -1,0 +1,111 @@
+"""What a build system makes, and under which conditions."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from everybuild.model.jobs import Command
+from everybuild.model.places import SWITCHES
+from everybuild.model.report import Note
+from everybuild.space import Cond, Config, Space, implies
+
+
+@dataclass(frozen=True)
+class Variant:
+    when: Cond
+    command: Command
+    inputs: tuple[str, ...] = ()
+    """For a link, the names of the targets that it takes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A unit, which compiles `source`, or a link. Its variants have disjoint conditions."""
+
+    name: str
+    source: str | None
+    when: Cond
+    variants: tuple[Variant, ...]
+    origin: tuple[Note, ...] = ()
+    """The places in the build files that declare it."""
+    checked: bool = True
+    """False if it is built only for the links that take it."""
+
+    @property
+    def label(self) -> str:
+        return (self.source or self.name).rpartition("}/")[2]
+
+    def variant_at(self, point: Cond) -> Variant:
+        return next(variant for variant in self.variants if implies(point, variant.when))
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The build files stop with an error of their own."""
+
+    when: Cond
+    at: Note
+    tool: str
+    deliberate: bool
+    """It states a requirement, as `message(FATAL_ERROR …)` does."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something that could not be checked."""
+
+    when: Cond
+    what: str
+    why: str
+    whole: bool = True
+    """Nothing at all is known of these configurations."""
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    root: Path
+    space: Space
+    targets: Mapping[str, Target]
+    """By name; each comes after those that it takes."""
+    switches: tuple[tuple[Cond, tuple[str, ...]], ...]
+    """The -D and -U flags that take the place of `SWITCHES` in a command."""
+    script: Callable[[Target | None, Config], list[list[str]]]
+    """The commands that build a target (or only configure) from the root, writing under `WORK` alone."""
+    refusals: tuple[Refusal, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    generated: frozenset[str] = field(default_factory=frozenset)
+    """Files that only the build itself makes."""
+    build_files: tuple[str, ...] = ()
+
+    @property
+    def units(self) -> list[Target]:
+        return [target for target in self.targets.values() if target.source]
+
+    @property
+    def links(self) -> list[Target]:
+        return [target for target in self.targets.values() if not target.source]
+
+    def in_build_files(self, pattern: str, note: str, others: tuple[str, ...] = ()) -> list[Note]:
+        """The first lines of the build files that match, comments aside."""
+        places = []
+        for file in (*self.build_files, *others):
+            with suppress(OSError):
+                lines = (self.root / file).read_text(errors="replace").split("\n")
+                code = (line.partition("#")[0] for line in lines)
+                places += [Note(file, number, note) for number, text in enumerate(code, 1) if re.search(pattern, text)]
+        return places[:3]
+
+    def mentions(self, unit: Target) -> list[Note]:
+        name = os.path.basename(unit.label)
+        return self.in_build_files(rf"(?<![\w.-]){re.escape(name)}\b", f"names {name}") or list(unit.origin)
+
+
+def with_switches(
+    argv: tuple[str, ...], switches: tuple[tuple[Cond, tuple[str, ...]], ...], point: Cond
+) -> tuple[str, ...]:
+    """A command as it is in one configuration."""
+    chosen = [flag for when, flags in switches if implies(point, when) for flag in flags]
+    return tuple(flag for word in argv for flag in (chosen if word == SWITCHES else [word]))

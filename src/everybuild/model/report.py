@@ -1,0 +1,142 @@
+"""The answers: the records that the library returns and the JSON shows."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from everybuild.space import Value
+
+Kind = Literal[
+    "redefinition",
+    "conflicting-declaration",
+    "undeclared",
+    "no-matching-overload",
+    "missing-include",
+    "unsupported-instruction",
+    "unsupported-arch",
+    "resource-limit",
+    "unbalanced",
+    "static-error",
+    "unused",
+    "duplicate-symbol",
+    "undefined-symbol",
+    "other",
+]
+Depth = Literal["cover", "exact"]
+Cell = Literal["builds", "fails", "partly", "other", "unknown", "outside"]
+
+
+class Location(Struct, frozen=True):
+    file: str
+    line: int
+
+
+class Note(Struct, frozen=True):
+    file: str
+    line: int
+    note: str
+
+
+class Grid(Struct, frozen=True):
+    """A finding by toolkit (rows) and architecture. `other` cells fail for another cause."""
+
+    toolkits: tuple[str, ...]
+    archs: tuple[str, ...]
+    cells: tuple[tuple[Cell, ...], ...]
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    kind: Kind
+    message: str
+    location: Location
+    related: tuple[Note, ...]
+    condition: str
+    fails_in: tuple[dict[str, list[Value]], ...]
+    extent: Literal["proven", "estimated"]
+    witness: dict[str, Value]
+    proof: Literal["confirmed", "predicted"]
+    reproduce: str
+    setup: str
+    configurations: int
+    """How many it fails in."""
+    confirmed_by: str
+    builds_with: tuple[dict[str, Value], ...]
+    """The smallest changes to the witness that were seen to get past this finding and to meet no other."""
+    label: str
+    """What to say under the line itself."""
+    subject: str
+    """The name that the error is about, if there is one."""
+    units: tuple[str, ...]
+    grid: Grid
+
+
+class Hazard(Struct, frozen=True):
+    kind: str
+    message: str
+    location: Location
+
+
+class Unchecked(Struct, frozen=True):
+    what: str
+    why: str
+    condition: str = "always"
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    compiler_runs: int
+    cache_hits: int
+    planned_runs: int
+    """Compiles and links in the plan. A compile is several processes."""
+    finished_runs: int
+    seconds: float
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    units: int
+    matrix_compiles: int
+    """What building every configuration outright would take."""
+    compiles: int
+    links: int
+    truncated: bool
+    """The plan was too large to count: it has at least this many runs."""
+    estimated_seconds: float
+    """If nothing is cached."""
+    runs: dict[str, int]
+    """By source file or link."""
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    depth: Depth
+    configurations: int
+    axes: dict[str, list[Value]]
+    complete: bool
+    """The whole plan was done, and nothing is unchecked."""
+    stopped: Literal["budget", "interrupt", "dry-run"] | None
+    findings: tuple[Finding, ...]
+    hazards: tuple[Hazard, ...] = ()
+    unchecked: tuple[Unchecked, ...]
+    notes: tuple[str, ...]
+    plan: Plan
+    work: Work
+
+    def exit_code(self, require_complete: bool = False) -> int:
+        if self.findings:
+            return 1
+        return 3 if self.unchecked or (require_complete and not self.complete) else 0
+
+
+class Presence(Struct, frozen=True, kw_only=True):
+    """Where a line is compiled."""
+
+    schema: int = 1
+    location: Location
+    condition: str
+    compiled_in: tuple[dict[str, list[Value]], ...]
+    count: int
+    configurations: int
+    passes: dict[str, str]
+    """The condition in the `host` pass and in the `device` passes."""
+    directives: tuple[Note, ...]
+    units: tuple[str, ...]
+    unchecked: tuple[Unchecked, ...]

@@ -1,0 +1,20 @@
+"""Axes, conditions over them, the condition language, and samples of a space."""
+
+from everybuild.space.axes import Axis, Config, Role, Space, Value, spell
+from everybuild.space.condition import Cond, implies
+from everybuild.space.language import parse_condition
+from everybuild.space.shortest import boxes, format_condition
+
+__all__ = [
+    "Axis",
+    "Cond",
+    "Config",
+    "Role",
+    "Space",
+    "Value",
+    "boxes",
+    "format_condition",
+    "implies",
+    "parse_condition",
+    "spell",
+]

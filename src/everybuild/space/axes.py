@@ -1,0 +1,173 @@
+"""A space of configurations, and conditions on it.
+
+A condition is a binary decision diagram over the bits of each axis's value index, so a trillion configurations cost no
+more than the few axes that a condition mentions. One more axis, hidden from users, numbers the preprocessor passes of a
+compile: 0 is the host pass.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
+from typing import Literal, cast
+
+from oxidd.bcdd import BCDDManager
+
+from everybuild.space import names
+from everybuild.space.condition import Cond
+
+Config = tuple[int, ...]
+"""One value index for each axis. Indices, because `true` and `1` are different values and equal in Python."""
+Value = bool | int | float | str
+Role = Literal["toolkit", "arch", "std", "linker", "macro", "option", "member", "flags"]
+
+MAX_PASSES = 64
+_MAX_NODES = 1 << 24
+
+
+def spell(value: Value) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    role: Role
+    values: tuple[Value, ...]
+    """As the settings spell them."""
+    keys: tuple[str, ...]
+    """The canonical spelling of each value."""
+
+    @classmethod
+    def plain(cls, name: str, role: Role, values: Sequence[Value]) -> "Axis":
+        return cls(name, role, tuple(values), tuple(map(spell, values)))
+
+    @classmethod
+    def member_of(cls, option: str, member: str) -> "Axis":
+        """Whether a list-valued option holds `member`. It does by default."""
+        return cls.plain(f"{option}[{member}]", "member", (True, False))
+
+    @property
+    def setting(self) -> str:
+        """The name in the settings, which all members of a subsets option share."""
+        return self.name.partition("[")[0]
+
+    @property
+    def member(self) -> str:
+        return self.name.partition("[")[2][:-1]
+
+    def ranks(self, key: str) -> list[names.Rank]:
+        """Where a value lies in the axis's order: nowhere, or in several places for a list of architectures."""
+        if self.role == "toolkit":
+            return [rank] if (rank := names.toolkit_rank(key)) else []
+        if self.role == "arch":
+            return [names.arch_rank(member) for member in names.arch_members(key)]
+        if self.role == "std":
+            return [names.std_rank(key)]
+        return [("number", (float(key),))] if key.removeprefix("-").replace(".", "", 1).isdecimal() else []
+
+
+class Space:
+    """Axes, and the `universe` of those combinations of their values that exist."""
+
+    def __init__(self, axes: Sequence[Axis]) -> None:
+        self.axes = tuple(axes)
+        self.index = {axis.name: position for position, axis in enumerate(self.axes)}
+        self.default: Config = (0,) * len(self.axes)
+        self._manager = BCDDManager(_MAX_NODES, 1 << 18, 1)
+        self.true, self.false = cast("Cond", self._manager.true()), cast("Cond", self._manager.false())
+        self._pass_bits = self._new_bits(MAX_PASSES)
+        self._pass_cube = self.all(self._pass_bits)
+        self.passes = [self._code(self._pass_bits, number) for number in range(MAX_PASSES)]
+        self._cubes: list[Cond] = []
+        self._exact: list[list[Cond]] = []
+        self.cells: list[list[Cond]] = []
+        """`cells[axis][value]` is the condition that the axis has that value."""
+        for axis in self.axes:
+            bits = self._new_bits(len(axis.values))
+            codes = [self._code(bits, number) for number in range(len(axis.values))]
+            self._cubes.append(self.all(bits))
+            self._exact.append(codes)
+            # Spare codes mean the last value, so that the cells of an axis leave no gap.
+            self.cells.append([*codes[:-1], ~self.any(codes[:-1])])
+        self._counted = self.all(map(self.any, self._exact)) & self.passes[0]
+        groups = {axis.setting for axis in self.axes if axis.role == "member"}
+        self.universe = self.all(self.any(self.cells[at][0] for at in self.positions(group)) for group in groups)
+
+    def _new_bits(self, size: int) -> list[Cond]:
+        return [cast("Cond", self._manager.var(number)) for number in self._manager.add_vars((size - 1).bit_length())]
+
+    def _code(self, bits: list[Cond], number: int) -> Cond:
+        return self.all(bit if number >> place & 1 else ~bit for place, bit in enumerate(bits))
+
+    def all(self, conditions: Iterable[Cond]) -> Cond:
+        return reduce(and_, conditions, self.true)
+
+    def any(self, conditions: Iterable[Cond]) -> Cond:
+        return reduce(or_, conditions, self.false)
+
+    def narrow(self, condition: Cond) -> None:
+        self.universe &= condition
+
+    def positions(self, setting: str) -> list[int]:
+        return [at for at, axis in enumerate(self.axes) if axis.setting == setting]
+
+    def with_role(self, *roles: Role) -> list[int]:
+        return [at for at, axis in enumerate(self.axes) if axis.role in roles]
+
+    def among(self, axis: int, values: Iterable[int]) -> Cond:
+        return self.any(self.cells[axis][value] for value in values)
+
+    def agreeing(self, config: Config, axes: Iterable[int]) -> Cond:
+        """The configurations that have the values of `config` on `axes`."""
+        return self.all(self.cells[at][config[at]] for at in axes)
+
+    def point(self, config: Config) -> Cond:
+        return self.agreeing(config, reversed(range(len(config))))
+
+    def values_in(self, condition: Cond, axis: int) -> list[int]:
+        return [value for value, cell in enumerate(self.cells[axis]) if (condition & cell).satisfiable()]
+
+    def forget(self, condition: Cond, axes: Iterable[int]) -> Cond:
+        """True where some values of `axes` make the condition true."""
+        return condition.exists(self.all(self._cubes[at] for at in axes))
+
+    def in_any_pass(self, condition: Cond) -> Cond:
+        return condition.exists(self._pass_cube)
+
+    def in_pass(self, condition: Cond, number: int) -> Cond:
+        return self.in_any_pass(condition & self.passes[number])
+
+    def count(self, condition: Cond) -> int:
+        return (condition & self.universe & self._counted).sat_count(self._manager.num_vars())
+
+    def pick(self, condition: Cond, near: Config | None = None) -> Config:
+        """A configuration of a satisfiable condition that keeps the values of `near`, or the default, where it can."""
+        chosen = []
+        for cells, wanted in zip(self.cells, near or self.default, strict=True):
+            narrowed = condition & cells[wanted]
+            if not narrowed.satisfiable():
+                nearest = sorted((abs(value - wanted), value) for value in range(len(cells)))
+                wanted = next(value for _, value in nearest if (condition & cells[value]).satisfiable())
+                narrowed = condition & cells[wanted]
+            chosen.append(wanted)
+            condition = narrowed
+        return tuple(chosen)
+
+    def key(self, config: Config, name: str) -> str | None:
+        """The canonical value of an axis, if the space has that axis."""
+        at = self.index.get(name)
+        return None if at is None else self.axes[at].keys[config[at]]
+
+    def describe(self, config: Config) -> dict[str, Value]:
+        """A configuration as the settings spell it."""
+        described: dict[str, Value] = {}
+        for axis, value in zip(self.axes, config, strict=True):
+            if axis.role != "member":
+                described[axis.name] = axis.values[value]
+            elif axis.values[value]:
+                described[axis.setting] = f"{described.get(axis.setting, '')};{axis.member}".lstrip(";")
+        return described
+
+    def changed(self, config: Config, values: Mapping[int, int]) -> Config:
+        return tuple(values.get(at, value) for at, value in enumerate(config))

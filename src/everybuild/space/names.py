@@ -1,0 +1,59 @@
+"""The spellings and the order of toolkits, architectures and C++ standards.
+
+Each `*_key` function gives the canonical spelling of a name, or None if it is no such name.
+"""
+
+import re
+
+DEFAULT_ARCH = "default"
+
+Rank = tuple[str, tuple[float, ...]]
+"""A family and a position in it. Names of different families are not ordered."""
+
+
+def toolkit_key(name: str) -> str | None:
+    found = re.fullmatch(r"(?:(cuda|rocm)[-_ ]?)?(\d+)\.(\d+)(?:\.\d+)?", name.strip().lower())
+    return f"{found[1] or 'cuda'}-{int(found[2])}.{int(found[3])}" if found else None
+
+
+def toolkit_rank(key: str) -> Rank | None:
+    found = re.match(r"(cuda|rocm)-(\d+)\.(\d+)", key)
+    return (found[1], (int(found[2]), int(found[3]))) if found else None
+
+
+def arch_key(name: str) -> str | None:
+    name = name.strip().lower()
+    if name == DEFAULT_ARCH:
+        return name
+    members = []
+    for member in re.split(r"\+(?=sm|compute|gfx|\d)", name):
+        if found := re.fullmatch(r"(?:sm_?|compute_?)?([1-9]\d?)\.?(\d[af]?)", member):
+            members.append(f"sm_{found[1]}{found[2]}")
+        elif re.fullmatch(r"gfx\d{1,2}[\da-f]{2}(:\w+[+-])*", member):
+            members.append(member)
+        else:
+            return None
+    return "+".join(members) if len({member[:2] for member in members}) == 1 else None
+
+
+def arch_members(key: str) -> list[str]:
+    """The architectures that a value builds together; `default` names none."""
+    return [] if key == DEFAULT_ARCH else re.split(r"\+(?=sm_|gfx)", key)
+
+
+def arch_rank(member: str) -> Rank:
+    if member.startswith("gfx"):
+        digits = member[3:].partition(":")[0]
+        return "rocm", (int(digits[:-2]), int(digits[-2:], 16))
+    number = member[3:].rstrip("af")
+    return "cuda", (int(number), ("", "f", "a").index(member[3 + len(number) :]))
+
+
+def std_key(name: str) -> str | None:
+    found = re.fullmatch(r"(c\+\+|gnu\+\+)?(98|03|11|14|17|20|23|26)", name.strip().lower())
+    return f"{found[1] or 'c++'}{found[2]}" if found else None
+
+
+def std_rank(key: str) -> Rank:
+    year = int(key[-2:])
+    return "std", (year - 100 if year == 98 else year,)

@@ -1,0 +1,66 @@
+"""A TOML file that can say on which line a key stands."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from everybuild.errors import EverybuildError
+
+Key = tuple[str, ...]
+
+_PART = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
+_DOTTED = rf"{_PART}(?:\s*\.\s*{_PART})*"
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    text: str = ""
+
+    @classmethod
+    def read(cls, path: Path, name: str) -> "Document":
+        try:
+            data = path.read_bytes()
+            return cls(name, data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        except OSError as error:
+            raise EverybuildError(f"cannot read the settings file {name}: {error.strerror}") from error
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise EverybuildError(f"{name}:{line}: this line is not UTF-8; save the file as UTF-8") from error
+
+    def parse(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            lines = self.text.rstrip().split("\n")
+            at = re.search(r"at line (\d+)", str(error))
+            line = min(int(at[1]), len(lines)) if at else len(lines)
+            shown = lines[line - 1].strip()[:200]
+            raise EverybuildError(f"{self.name}:{line}: this is not valid TOML: {error}\n  {shown}") from error
+
+    def line_of(self, key: Key, value: object = None) -> int:
+        """The line of the longest start of `key` that is written out, or of the rest or of `value` after it."""
+        lines = self.text.split("\n")
+        table: Key = ()
+        best, depth = 0, 0
+        for number, line in enumerate(lines):
+            if header := re.match(rf"\s*\[+\s*({_DOTTED})\s*\]+\s*(#|$)", line):
+                here = table = _parts(header[1])
+            elif assignment := re.match(rf"\s*({_DOTTED})\s*=", line):
+                here = table + _parts(assignment[1])
+            else:
+                continue
+            shared = min(len(here), len(key))
+            if here[:shared] == key[:shared] and shared > depth:
+                best, depth = number, shared
+        sought = value if isinstance(value, str) else key[-1]
+        return next((n for n in range(best, len(lines)) if sought in lines[n].partition(" #")[0]), best) + 1
+
+    def reject(self, key: Key, problem: str, value: object = None) -> NoReturn:
+        raise EverybuildError(f"{self.name}:{self.line_of(key, value)}: {'.'.join(key)}: {problem}")
+
+
+def _parts(dotted: str) -> Key:
+    return tuple(part.strip("\"'") for part in re.findall(_PART, dotted))

@@ -1,0 +1,133 @@
+"""The cache: blobs by the hash of their contents, and records by key.
+
+Everything is one file, written under another name and renamed, and checked when it is read. So runs need no lock, a
+killed run leaves nothing half-written, and an old or damaged entry is a miss.
+"""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+from platformdirs import user_cache_path
+
+from everybuild.errors import EverybuildError
+from everybuild.version import __version__
+
+T = TypeVar("T")
+Shelf = Literal["results", "facts"]
+"""Results are about a project, and `--no-cache` forgets them. Facts are about the tools."""
+
+CACHE_VARIABLE = "EVERYBUILD_CACHE"
+_DIGEST_LENGTH = 40
+_ABANDONED_AFTER = 7 * 24 * 3600
+
+
+class Damaged(Exception):
+    """A blob that a record names is gone or altered. It has been removed, so trying again makes it anew."""
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:_DIGEST_LENGTH]
+
+
+def key_of(**ingredients: object) -> str:
+    """Each ingredient is named and delimited, so that no two sets of them run together."""
+    return digest_of(ascii((__version__, sorted(ingredients.items()))).encode())
+
+
+def cache_home() -> Path:
+    return Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("everybuild")).expanduser().resolve()
+
+
+class Store:
+    def __init__(self, home: Path | None = None, *, forget: bool = False) -> None:
+        self.home = home or cache_home()
+        self._fresh: set[str] | None = set() if forget else None
+        self._locks: dict[str, tuple[threading.Lock, int]] = {}
+        self._guard = threading.Lock()
+        try:
+            (self.home / "scratch").mkdir(parents=True, exist_ok=True)
+            for entry in os.scandir(self.home / "scratch"):
+                with suppress(FileNotFoundError):
+                    if time.time() - entry.stat().st_mtime > _ABANDONED_AFTER:
+                        shutil.rmtree(entry.path, ignore_errors=True)
+        except OSError as error:
+            raise EverybuildError(
+                f"cannot use {self.home} as the cache ({error.strerror}): set {CACHE_VARIABLE} to a writable folder"
+            ) from error
+
+    def _path(self, shelf: str, key: str) -> Path:
+        return self.home / shelf / key[:2] / key[2:]
+
+    def write(self, path: Path, data: bytes) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
+        try:
+            with open(handle, "wb") as file:
+                file.write(data)
+            os.replace(temporary, path)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+
+    def get(self, shelf: Shelf, key: str, shape: type[T]) -> T | None:
+        if shelf == "results" and self._fresh is not None and key not in self._fresh:
+            return None
+        try:
+            return msgspec.msgpack.decode(zlib.decompress(self._path(shelf, key).read_bytes()), type=shape)
+        except (OSError, zlib.error, msgspec.DecodeError):
+            return None
+
+    def put(self, shelf: Shelf, key: str, record: object) -> None:
+        """A record that cannot be written is only a miss in the next run."""
+        with suppress(OSError, UnicodeEncodeError):
+            self.write(self._path(shelf, key), zlib.compress(msgspec.msgpack.encode(record), 1))
+            if self._fresh is not None:
+                self._fresh.add(key)
+
+    def add_blob(self, data: bytes) -> str:
+        digest = digest_of(data)
+        self.write(self._path("blobs", digest), zlib.compress(data, 1))
+        return digest
+
+    def has_blob(self, digest: str) -> bool:
+        return self._path("blobs", digest).is_file()
+
+    def blob(self, digest: str) -> bytes:
+        path = self._path("blobs", digest)
+        with suppress(OSError, zlib.error):
+            if digest_of(data := zlib.decompress(path.read_bytes())) == digest:
+                return data
+        path.unlink(missing_ok=True)
+        raise Damaged(digest)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder that is removed afterwards. Its path is plain, since nvcc and hipcc pass paths through a shell."""
+        plain = str(self.home).isascii() and not set(str(self.home)) & set(" ,'\"$&;()")
+        parent = self.home / "scratch" if plain else None
+        with tempfile.TemporaryDirectory(prefix="everybuild-", dir=parent, ignore_cleanup_errors=True) as folder:
+            yield Path(folder).resolve()
+
+    @contextmanager
+    def exclusive(self, key: str) -> Iterator[None]:
+        """Make threads that want one entry take turns, so that only the first computes it."""
+        with self._guard:
+            lock, waiting = self._locks.get(key) or (threading.Lock(), 0)
+            self._locks[key] = (lock, waiting + 1)
+        try:
+            with lock:
+                yield
+        finally:
+            with self._guard:
+                _, waiting = self._locks.pop(key)
+                if waiting > 1:
+                    self._locks[key] = (lock, waiting - 1)

@@ -1,0 +1,112 @@
+"""Start tools: a limited number at once, each for a limited time, and all stoppable."""
+
+import os
+import re
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from everybuild.errors import Stopped, Unavailable
+
+DEFAULT_TIMEOUT = 30 * 60.0
+
+FULL_DISK = "the disk is full: free some space, or set EVERYBUILD_CACHE to a folder on another disk"
+_NO_MEMORY = "was killed or ran out of memory: run again, with fewer --jobs if it recurs"
+_DISK_WORDS = re.compile(r"No space left on device|Disk quota exceeded|File size limit exceeded|File too large")
+_KILL_WORDS = re.compile(
+    r"(?:Killed|Terminated|Interrupt|Hangup) signal terminated program|died due to signal (?:1|2|9|15)\b"
+    r"|terminated with signal (?:1|2|9|15)\b|unable to execute command: (?:Killed|Terminated)|^(?:Killed|Terminated)$"
+    r"|virtual memory exhausted|^\S+: out of memory allocating|LLVM ERROR: out of memory|^Catastrophic error: out of mem"
+    r"|Cannot allocate memory|Memory allocation failure|instance of 'std::bad_alloc'|: memory exhausted"
+    r"|Compilation terminated by signal|^Termination requested",
+    re.MULTILINE,
+)
+_SOURCE_EXCERPT = re.compile(r"^\s.*|^.*(?:#error|static.assert).*", re.MULTILINE)
+_KILLS = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXCPU, signal.SIGBUS}
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: bytes
+    stderr: str
+    seconds: float
+
+    @property
+    def text(self) -> str:
+        return self.stdout.decode(errors="replace") + self.stderr
+
+
+class Processes:
+    def __init__(self, jobs: int = 1, timeout: float = DEFAULT_TIMEOUT) -> None:
+        self.jobs, self.timeout = jobs, timeout
+        self._slots = threading.Semaphore(jobs)
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._guard = threading.Lock()
+        self._stopped = False
+
+    def stop(self) -> None:
+        """End every running tool, and start no more."""
+        with self._guard:
+            self._stopped = True
+            for process in self._running:
+                _kill(process)
+
+    def raise_if_stopped(self) -> None:
+        if self._stopped:
+            raise Stopped
+
+    def run(self, argv: Sequence[str], *, cwd: str | Path = "/", env: Mapping[str, str], stdin: str = "") -> Finished:
+        """Raises `Unavailable` if the tool could not give a verdict on its input."""
+        tool = os.path.basename(argv[0])
+        with self._slots:
+            started = time.monotonic()
+            process = self._start(argv, cwd, env)
+            try:
+                stdout, stderr = process.communicate(stdin.encode(errors="replace"), timeout=self.timeout)
+            except BaseException as error:
+                _kill(process)
+                process.communicate()
+                if isinstance(error, subprocess.TimeoutExpired):
+                    raise Unavailable(f"{tool} timed out after {self.timeout:g} s: raise --timeout") from None
+                raise
+            finally:
+                with self._guard:
+                    self._running.discard(process)
+        done = Finished(process.returncode, stdout, stderr.decode(errors="replace"), time.monotonic() - started)
+        if done.code:
+            self.raise_if_stopped()
+            _raise_if_machine_failed(tool, done)
+        return done
+
+    def _start(self, argv: Sequence[str], cwd: str | Path, env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        with self._guard:
+            self.raise_if_stopped()
+            try:
+                # A group of its own, so that one signal reaches what the tool starts in turn.
+                process = subprocess.Popen(
+                    argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                )
+            except OSError as error:
+                raise Unavailable(f"{argv[0]} could not be started ({error.strerror}): install it") from error
+            self._running.add(process)
+        return process
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def _raise_if_machine_failed(tool: str, done: Finished) -> None:
+    said = _SOURCE_EXCERPT.sub("", done.stderr)  # the project's own text may hold any of these words
+    if done.code == -signal.SIGXFSZ or _DISK_WORDS.search(said):
+        raise Unavailable(FULL_DISK)
+    if -done.code in _KILLS or done.code - 128 in _KILLS or _KILL_WORDS.search(said):
+        raise Unavailable(f"{tool} {_NO_MEMORY}")

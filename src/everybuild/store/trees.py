@@ -1,0 +1,79 @@
+"""Folders of generated files, stored by hash and laid out again where they are needed."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from everybuild.model.places import BUILD, Places
+from everybuild.store.cache import Store, key_of
+
+IN_SOURCE = ".in-source"
+"""The folder of a tree that holds what configuring wrote among the project's own files."""
+
+
+def add_tree(store: Store, files: Mapping[str, Path], places: Places) -> str:
+    """Store files by their names in the tree. Paths of this machine in their text are replaced by names."""
+    blobs = {}
+    for name, path in sorted(files.items()):
+        data = path.read_bytes()
+        if b"\0" not in data:
+            data = os.fsencode(places.conceal(os.fsdecode(data)))
+        blobs[name] = store.add_blob(data)
+    return store.add_blob(msgspec.msgpack.encode(blobs))
+
+
+def tree_files(store: Store, tree: str) -> dict[str, str]:
+    return msgspec.msgpack.decode(store.blob(tree), type=dict[str, str])
+
+
+def laid_out(store: Store, tree: str, places: Places) -> Path:
+    """A folder with the tree's files. One that is there already is mended, since the cache may have been damaged."""
+    folder = store.home / "trees" / key_of(tree=tree, places=sorted(places.paths.items()))
+    folder.mkdir(parents=True, exist_ok=True)
+    places = places.also({BUILD: str(folder)})
+    for name, digest in tree_files(store, tree).items():
+        data = store.blob(digest)
+        if b"\0" not in data:
+            data = os.fsencode(places.expand(os.fsdecode(data)))
+        with suppress(OSError):
+            if (folder / name).read_bytes() == data:
+                continue
+        if (folder / name).is_dir():
+            shutil.rmtree(folder / name)
+        store.write(folder / name, data)
+    return folder
+
+
+def is_foreign(folder: str) -> bool:
+    """Whether a folder in a project is a build, an environment or a history, and no part of its source."""
+    if os.path.basename(folder) in (".git", ".hg", "node_modules", "__pycache__"):
+        return True
+    return any(os.path.exists(f"{folder}/{mark}") for mark in ("CMakeCache.txt", "pyvenv.cfg", "conda-meta"))
+
+
+def entries(root: Path, skip: Path, folder: str = "") -> Iterator[tuple[str, bool]]:
+    """Each name below `root`, parents first, and whether it is a folder that was entered. `skip` is left out."""
+    try:
+        listed = sorted(os.scandir(root / folder), key=lambda entry: entry.name)
+    except OSError:
+        return
+    for entry in listed:
+        if entry.path != str(skip):
+            entered = entry.is_dir(follow_symlinks=False) and not is_foreign(entry.path)
+            yield f"{folder}{entry.name}", entered
+            if entered:
+                yield from entries(root, skip, f"{folder}{entry.name}/")
+
+
+def fill_with_links(folder: Path, root: Path, skip: Path) -> None:
+    """Make `folder` look like `root`, wherever it has no file of its own."""
+    for name, entered in entries(root, skip):
+        with suppress(FileExistsError):
+            if entered:
+                (folder / name).mkdir()
+            else:
+                (folder / name).symlink_to(root / name)

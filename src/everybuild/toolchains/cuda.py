@@ -1,0 +1,100 @@
+"""NVIDIA's toolkit: where it lies, what it supports, and how its flags are spelled."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from glob import glob
+from pathlib import Path
+
+from everybuild.model.places import CXX, GPU_COMPILER
+from everybuild.space import names
+from everybuild.toolchains.records import Ask, Installation, Toolchain
+
+_TOOLS = ("nvcc", "nvcc.profile", "cudafe++", "cicc", "ptxas", "fatbinary", "nvlink", "crt/link.stub")
+_OLDEST_ON_CONDA_FORGE = (12, 0)
+
+
+class Cuda:
+    family = "cuda"
+    compiler_name = "nvcc"
+    cmake_languages: tuple[str, ...] = ("CUDA",)
+
+    def __init__(self) -> None:
+        self.env: dict[str, str] = {}
+
+    def candidates(self) -> list[str]:
+        homes = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT")]
+        usual = ("/usr/local/cuda*", "/opt/cuda*", "/opt/nvidia/hpc_sdk/*/*/cuda/*")
+        homes += [home for pattern in usual for home in sorted(glob(pattern))]
+        on_path = [shutil.which("nvcc", path=folder) for folder in os.get_exec_path()]
+        return [path for path in (*on_path, *(f"{home}/bin/nvcc" for home in homes if home)) if path]
+
+    def inspect(self, compiler: str, ask: Ask) -> Installation | None:
+        release = re.search(r"release (\d+\.\d+)", ask([compiler, "--version"]).text)
+        if not release:
+            return None
+        # A dry run prints nvcc's own folders, also when `compiler` is a wrapper script.
+        told = dict(re.findall(r"^#\$ (\w+)=(.*)", ask([compiler, "--dryrun", "-E", "-x", "cu", "-"]).stderr, re.M))
+        here = os.path.normpath(told.get("_HERE_") or os.path.dirname(os.path.realpath(compiler)))
+        root = os.path.dirname(here)
+        folders = [folder for folder in (here, f"{root}/nvvm/bin") if os.path.isdir(folder)]
+        parts = [path for folder in folders for tool in _TOOLS if os.path.isfile(path := f"{folder}/{tool}")]
+        parts += sorted(glob(f"{root}/nvvm/libdevice/*.bc"))
+        archs = set(re.findall(r"\bsm_\d+[af]?\b", ask([compiler, "--list-gpu-code"]).text))
+        listed = set(re.findall(r"'(sm_\d+[af]?)'", ask([compiler, "--help"]).text))
+        archs |= {arch for arch in listed if not archs or arch.rstrip("af") in archs}
+        return Installation(
+            key=f"cuda-{release[1]}",
+            compiler=compiler,
+            root=root,
+            folders=tuple(folders),
+            archs=tuple(sorted(archs, key=names.arch_rank)),
+            parts=tuple(dict.fromkeys([compiler, *parts])),
+            newest_gcc=_newest_gcc(root),
+        )
+
+    def releases(self) -> dict[int, Sequence[int]]:
+        return {9: range(3), 10: range(3), 11: range(9), 12: (*range(7), 8, 9), 13: range(4)}
+
+    def packages(self, version: tuple[int, ...]) -> list[str]:
+        if version < _OLDEST_ON_CONDA_FORGE:
+            return []
+        return ["cuda-nvcc-impl", f"cuda-version={version[0]}.{version[1]}", "cuda-cudart-dev", "cuda-cccl"]
+
+    def how_to_get(self, key: str) -> str:
+        return f"install {key} from developer.nvidia.com/cuda-toolkit-archive, then set CUDA_HOME or give its path"
+
+    def is_current(self, arch: str) -> bool:
+        return True
+
+    def arch_flags(self, arch: str) -> list[str]:
+        members = names.arch_members(arch)
+        if len(members) == 1:
+            return [f"-arch={members[0]}"]
+        return [f"-gencode=arch=compute_{member[3:]},code={member}" for member in members]
+
+    def for_host(self, flag: str) -> str:
+        return f"-Xcompiler={flag}"
+
+    def host_flags(self, toolchain: Toolchain) -> list[str]:
+        return ["-ccbin", CXX] if toolchain.special_host else []
+
+    def cmake_variables(self, toolchain: Toolchain, arch: str) -> dict[str, str]:
+        variables = {"CMAKE_CUDA_COMPILER": GPU_COMPILER, "CMAKE_CXX_COMPILER": CXX}
+        if toolchain.special_host:
+            variables["CMAKE_CUDA_HOST_COMPILER"] = CXX
+        if members := names.arch_members(arch):
+            variables["CMAKE_CUDA_ARCHITECTURES"] = ";".join(member[3:] for member in members)
+        return variables
+
+    def one_side_flags(self, device: bool) -> list[str]:
+        return ["-fatbin"] if device else []
+
+
+def _newest_gcc(root: str) -> int | None:
+    for pattern in ("include", "targets/*/include", "../../include"):
+        for path in Path(root).glob(f"{pattern}/crt/host_config.h"):
+            if found := re.search(r"__GNUC__ > (\d+)\s+#error", path.read_text(errors="replace")):
+                return int(found[1])
+    return None

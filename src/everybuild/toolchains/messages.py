@@ -1,0 +1,158 @@
+"""Read the errors of nvcc, ptxas, nvlink, gcc, clang, bfd, lld and mold."""
+
+import re
+from dataclasses import dataclass, field
+
+from everybuild.model.report import Kind
+from everybuild.toolchains.kinds import classify
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A place that a tool names, spelled as it did."""
+
+    file: str
+    line: int
+    note: str = ""
+
+
+@dataclass
+class Message:
+    text: str
+    at: Mention | None = None
+    trail: list[Mention] = field(default_factory=list)
+    """How the tool got there: instantiations, macro uses and includes, innermost first."""
+    others: list[Mention] = field(default_factory=list)
+    """What the error clashes with, such as an earlier definition."""
+    objects: list[str] = field(default_factory=list)
+    """The object files that a linker blames."""
+    kind: Kind = "other"
+    subject: str = ""
+
+
+_ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_EDG = re.compile(
+    r"(?P<file>\S.*?)\((?P<line>\d+)\): (?P<level>(?i:[a-z ]*error|warning|note|remark))[^:]*: (?P<text>.*)"
+)
+_GNU = re.compile(
+    r"(?P<file>\S.*?):(?P<line>\d+):(?:\d+:)? +(?P<level>fatal error|[Ee]rror|warning|note): (?P<text>.*)"
+)
+_REQUIRED = re.compile(r"(?P<file>\S.*?):(?P<line>\d+):\d+: +(?:recursively )?(?:required|in 'constexpr' expansion)")
+_INCLUDED = re.compile(r"(?:In file included from|\s+from) (?P<file>.*?):(?P<line>\d+)(?::\d+)?[:,]$")
+_PTXAS = re.compile(r"ptxas (?:(?P<file>.*), line (?P<line>\d+); )?(?:error|fatal)\s*: (?P<text>.*)")
+_NVIDIA = re.compile(r"(?:nvcc|nvlink|fatbinary) (?:error|fatal)\s*: (?P<text>.*)")
+_BFD = re.compile(r"(?P<where>.*?):? ?(?P<text>(?:undefined reference to|multiple definition of) [`'].*?')(?P<rest>.*)")
+_BFD_OTHER = re.compile(r"\S*\b(?:ld|ld\.bfd|ld\.gold): (?!warning|NOTE|.*in function [`'])(?:error: )?(?P<text>.*)")
+_TOOL = re.compile(
+    r"(?:[^\s:]+: |<[\w -]+>: )?(?:LLVM ERROR|(?:fatal )?error|fatal|Error|Command-line error): (?P<text>.*)"
+)
+_LINE_OF = re.compile(r"(?P<note>[a-z ]*?) ?at line (?P<line>\d+)(?: of (?P<file>[^)\n]+))?")
+_OBJECT = re.compile(r"[^\s:'`;()]+\.(?:o|obj)\b")
+_TRAIL = re.compile(r"in (?:instantiation|expansion|definition|call to)|requested here|while substituting|required ")
+_SUMMARY = re.compile(
+    r"(?:\S+ )?(?:linker |amdgcn-link |\S+ )?command failed with exit code|ld returned \d+ exit status"
+    r"|Ptx assembly aborted|too many errors emitted|final link failed|failed to set dynamic section sizes"
+    r"|.*more undefined references to|.*: hidden symbol .* isn't defined|.*warnings being treated as errors"
+)
+
+_LACKING = re.compile(
+    r"Failed to preprocess host compiler properties|Cannot find compiler|cannot find 'ld'|invalid linker name"
+    r"|cannot execute '|unable to execute command: (?!Segm|Abort)|^(?:sh: \d+: )?\S+: (?:command )?not found$"
+    r"|error while loading shared libraries|cannot find (?:ROCm device library;|HIP runtime)|unsupported GNU version",
+    re.MULTILINE,
+)
+
+
+def lacking_tool(output: str) -> str | None:
+    """The line that shows that the toolchain itself is incomplete, if there is one."""
+    return next((line.strip() for line in output.splitlines() if line[:1] != " " and _LACKING.search(line)), None)
+
+
+def read_messages(output: str) -> list[Message]:
+    """The errors in a tool's output, in order. Warnings and closing summaries are left out."""
+    reader = _Reader()
+    for line in _ESCAPE.sub("", output).splitlines():
+        reader.take(line.rstrip())
+    for message in reader.messages:
+        message.kind, message.subject = classify(message.text)
+    return reader.messages
+
+
+def _mention(found: re.Match[str], note: str = "") -> Mention:
+    return Mention(found["file"], int(found["line"]), note)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self.open: Message | None = None
+        self.lead_in: list[Mention] = []
+        self.includes: list[Mention] = []
+        self.includes_ended = True
+        self.bfd_object = ""
+
+    def take(self, line: str) -> None:
+        if found := _INCLUDED.match(line):
+            self.include(line, found)
+        elif line[:1].isspace() or line.startswith(">>>"):
+            self.continuation(line)
+        elif found := _PTXAS.match(line):
+            self.begin(found["text"], _mention(found) if found["file"] else None)
+        elif found := _NVIDIA.match(line):
+            self.begin(found["text"]).objects = _OBJECT.findall(line)
+        elif found := _EDG.match(line) or _GNU.match(line):
+            self.located(found)
+        elif found := _REQUIRED.match(line):
+            self.lead_in.append(_mention(found, "instantiated here"))
+        elif "in function `" in line and (objects := _OBJECT.findall(line)):
+            self.bfd_object = objects[-1]
+        elif found := _BFD.match(line):
+            objects = _OBJECT.findall(found["where"]) or [self.bfd_object]
+            self.begin(found["text"]).objects = [*objects, *_OBJECT.findall(found["rest"])]
+        elif found := _TOOL.match(line) or _BFD_OTHER.match(line):
+            self.begin(found["text"]).objects = _OBJECT.findall(line)
+
+    def include(self, line: str, found: re.Match[str]) -> None:
+        if self.includes_ended:
+            self.includes, self.includes_ended = [], False
+        # gcc lists the innermost include first and indents the rest; clang lists the outermost first.
+        self.includes.insert(len(self.includes) if line[0].isspace() else 0, _mention(found, "included here"))
+
+    def begin(self, text: str, at: Mention | None = None) -> Message:
+        message = Message(" ".join(text.split()), at)
+        if not _SUMMARY.match(message.text):
+            self.messages.append(message)
+            self.open = message
+        return message
+
+    def located(self, found: re.Match[str]) -> None:
+        level, text = found["level"].lower(), found["text"]
+        if level == "note":
+            if self.open and not re.match(r"candidate|no known conversion|expanded from|instantiated into", text):
+                trail = self.open.trail
+                if _TRAIL.search(text):
+                    trail.insert(sum(step.note != "included here" for step in trail), _mention(found, "used here"))
+                else:
+                    self.open.others.append(_mention(found, text))
+        elif "error" in level:
+            message = self.begin(text, _mention(found))
+            message.trail = [*self.lead_in, *([] if self.includes_ended else self.includes)]
+            message.others = self.lines_named(text, found["file"], "")
+        else:
+            self.open = None
+        self.lead_in, self.includes_ended = [], True
+
+    def continuation(self, line: str) -> None:
+        if not self.open:
+            return
+        if line.startswith(">>>"):
+            self.open.objects += _OBJECT.findall(line)
+        elif self.open.at and re.search(r"(instantiation|generation) of .* at line", line):
+            self.open.trail += self.lines_named(line[line.rindex("at line") :], self.open.at.file, "instantiated here")
+
+    @staticmethod
+    def lines_named(text: str, file: str, note: str) -> list[Mention]:
+        return [
+            Mention((found["file"] or file).strip(), int(found["line"]), note or found["note"].strip())
+            for found in _LINE_OF.finditer(text)
+        ]

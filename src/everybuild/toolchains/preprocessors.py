@@ -1,0 +1,104 @@
+"""What a real preprocessor knows before it reads a file: its macros, its search path and its built-in tests."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from everybuild.errors import Unavailable
+from everybuild.model import Command
+from everybuild.model.places import SOURCE, Places
+from everybuild.store import Finished, key_of
+from everybuild.toolchains.flags import PreprocessorFlags, without_option
+from everybuild.toolchains.records import UNIT_ID, Recipe, Stage
+from everybuild.toolchains.toolbox import Toolbox
+
+BUILT_IN_TESTS = (
+    "__has_include", "__has_include_next", "__has_attribute", "__has_cpp_attribute", "__has_c_attribute",
+    "__has_declspec_attribute", "__has_builtin", "__has_constexpr_builtin", "__has_feature", "__has_extension",
+    "__has_warning", "__has_embed", "__is_identifier", "__is_target_arch", "__is_target_vendor", "__is_target_os",
+    "__is_target_environment", "__building_module",
+)  # fmt: skip
+
+
+class Start(Struct, frozen=True):
+    macros: tuple[str, ...]
+    """Each as the text after `#define`."""
+    tests: tuple[str, ...]
+    quote_folders: tuple[str, ...]
+    folders: tuple[str, ...]
+    absent_folders: tuple[str, ...]
+
+
+def stage_env(toolbox: Toolbox, command: Command, recipe: Recipe, places: Places) -> dict[str, str]:
+    env = toolbox.env(toolbox.toolchain(command.toolkit), command.linker)
+    own = {name: places.expand(value) for name, value in recipe.env.items()}
+    return env | own | {"PATH": own.get("PATH", "") + env["PATH"]}
+
+
+class Preprocessor:
+    """The preprocessor of one stage. It is only ever given files that are made up here."""
+
+    def __init__(
+        self, toolbox: Toolbox, command: Command, recipe: Recipe, stage: Stage, suffix: str, places: Places
+    ) -> None:
+        self.toolbox, self.places, self.suffix = toolbox, places, suffix
+        self.cwd = places.expand(command.cwd)
+        self.env = stage_env(toolbox, command, recipe, places)
+        self.flags = PreprocessorFlags.of(_as_preprocess(stage))
+        self.is_clang = "-cc1" in stage.argv
+        self._tool = (
+            toolbox.identity(places.expand(stage.argv[0]), self.env),
+            suffix,
+            sorted(toolbox.tool_env.items()),
+        )
+        self.answers_key = key_of(answers=self.flags.bare, tool=self._tool)
+        """Preprocessors with one key give the same answers."""
+
+    def _run(self, argv: Sequence[str], text: str, *extra: str) -> Finished:
+        with self.toolbox.files.store.scratch() as folder:
+            source = folder / f"probe{self.suffix}"
+            source.write_text(text, errors="replace")
+            places = self.places.also({SOURCE: str(source), UNIT_ID: "0"})
+            return self.toolbox.processes.run([*map(places.expand, argv), *extra], cwd=self.cwd, env=self.env)
+
+    def start(self) -> Start:
+        def learn() -> tuple[Start, list[str]]:
+            text = "".join(f"#ifdef {test}\n#define everybuild{test}\n#endif\n" for test in BUILT_IN_TESTS)
+            done = self._run(self.flags.with_folders, text, "-dM", "-v", "-w")
+            lists = re.search(r'"\.\.\." search starts here:\n(.*?)(?:#include <.*?\n(.*?))?End of', done.stderr, re.S)
+            if done.code or not lists:
+                raise Unavailable(f"the preprocessor rejects its flags: {done.stderr.strip().splitlines()[-1:]}")
+            macros = re.findall(r"^#define (.*)", done.stdout.decode("latin-1"), re.M)
+            absent = re.findall(r'^ignoring nonexistent directory "(.*)"', done.stderr, re.M)
+            start = Start(
+                macros=tuple(macro for macro in macros if not macro.startswith("everybuild__")),
+                tests=tuple(macro[10:].strip() for macro in macros if macro.startswith("everybuild__")),
+                quote_folders=self._concealed(lists[1].splitlines()),
+                folders=self._concealed((lists[2] or "").splitlines()),
+                absent_folders=self._concealed(absent),
+            )
+            return start, [folder for folder in start.absent_folders if os.path.isabs(folder)]
+
+        present = [os.path.isdir(os.path.join(self.cwd, self.places.expand(path))) for path in self.flags.folders]
+        key = key_of(start=self.flags.with_folders, present=present, tool=self._tool)
+        return self.toolbox.files.fact(key, Start, learn)
+
+    def _concealed(self, folders: Iterable[str]) -> tuple[str, ...]:
+        return tuple(self.places.conceal_path(folder.strip()) for folder in folders)
+
+    def answer(self, questions: Sequence[str]) -> dict[str, str]:
+        """The values of built-in tests such as `__has_builtin(x)`; those that it rejects are left out."""
+        text = "".join(f"answer {number} {question}\n" for number, question in enumerate(questions))
+        said = self._run(self.flags.bare, text, "-P", "-w").stdout.decode("latin-1")
+        return {questions[int(number)]: value for number, value in re.findall(r"answer (\d+) +(\d+)L?\s*$", said, re.M)}
+
+
+def _as_preprocess(stage: Stage) -> list[str]:
+    if stage.reads != "depfile":
+        return list(stage.argv)
+    argv = without_option(without_option(stage.argv, "-o"), "-MF")
+    return [
+        "-E" if word == "-c" else SOURCE if word.endswith(".cudafe1.cpp") else word for word in argv if word != "-MD"
+    ]

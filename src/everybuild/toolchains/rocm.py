@@ -1,0 +1,80 @@
+"""AMD's toolkit: where it lies, what it supports, and how its flags are spelled."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from glob import glob
+
+from everybuild.model.places import GPU_COMPILER
+from everybuild.space import names
+from everybuild.toolchains.records import Ask, Installation, Toolchain
+
+_ANY_TARGET = "--offload-arch=gfx906"  # without one, hipcc looks for a GPU
+
+
+class Rocm:
+    family = "rocm"
+    compiler_name = "hipcc"
+    cmake_languages: tuple[str, ...] = ("CXX", "HIP")
+
+    def __init__(self) -> None:
+        self.env = {"HIP_PLATFORM": "amd"}  # else hipcc may pick nvcc
+
+    def candidates(self) -> list[str]:
+        homes = [os.environ.get("ROCM_PATH"), os.environ.get("HIP_PATH"), *sorted(glob("/opt/rocm*"))]
+        on_path = [shutil.which("hipcc", path=folder) for folder in os.get_exec_path()]
+        return [path for path in (*on_path, *(f"{home}/bin/hipcc" for home in homes if home)) if path]
+
+    def inspect(self, compiler: str, ask: Ask) -> Installation | None:
+        version = re.search(r"HIP version: (\d+\.\d+)", ask([compiler, _ANY_TARGET, "--version"]).text)
+        listing = ask([compiler, "-###", _ANY_TARGET, "-x", "hip", "-c", os.devnull]).stderr
+        library = re.search(r'"([^"]*)/oclc_isa_version_906\.bc"', listing)
+        if not version or not library:
+            return None
+        # A target is usable only with its device library, whatever clang itself knows.
+        libraries = sorted(glob(f"{library[1]}/*.bc"))
+        archs = re.findall(r"oclc_isa_version_(\d{1,2}[\da-f]{2})\.bc", " ".join(libraries))
+        tools = [os.path.realpath(tool) for tool in re.findall(r'^ "([^"]+)"', listing, re.M)]
+        real = os.path.realpath(compiler)
+        return Installation(
+            key=f"rocm-{version[1]}",
+            compiler=compiler,
+            root=os.path.dirname(os.path.dirname(real)),
+            folders=(),
+            archs=tuple(sorted((f"gfx{arch}" for arch in archs), key=names.arch_rank)),
+            parts=tuple(dict.fromkeys([real, *glob(f"{real}.*"), *tools, *libraries])),
+        )
+
+    def releases(self) -> dict[int, Sequence[int]]:
+        return {4: (0, 1, 2, 3, 5), 5: range(8), 6: range(5), 7: range(3)}
+
+    def packages(self, version: tuple[int, ...]) -> list[str]:
+        return []
+
+    def how_to_get(self, key: str) -> str:
+        return (
+            f"install {key} from rocm.docs.amd.com (no GPU or driver is needed), then set ROCM_PATH or give its path; "
+            "on Debian and Ubuntu, `apt-get install hipcc` gives the distribution's version"
+        )
+
+    def is_current(self, arch: str) -> bool:
+        return names.arch_rank(arch) >= names.arch_rank("gfx900")
+
+    def arch_flags(self, arch: str) -> list[str]:
+        return [f"--offload-arch={member}" for member in names.arch_members(arch)]
+
+    def for_host(self, flag: str) -> str:
+        return flag
+
+    def host_flags(self, toolchain: Toolchain) -> list[str]:
+        return []
+
+    def cmake_variables(self, toolchain: Toolchain, arch: str) -> dict[str, str]:
+        variables = {"CMAKE_CXX_COMPILER": GPU_COMPILER}
+        if members := names.arch_members(arch):
+            variables |= dict.fromkeys(("GPU_TARGETS", "AMDGPU_TARGETS", "CMAKE_HIP_ARCHITECTURES"), ";".join(members))
+        return variables
+
+    def one_side_flags(self, device: bool) -> list[str]:
+        return ["-c", "--cuda-device-only" if device else "--cuda-host-only"]

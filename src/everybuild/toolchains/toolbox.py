@@ -1,0 +1,223 @@
+"""The tools of one run: found on the machine, else installed."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from glob import glob
+from pathlib import Path
+
+from everybuild.errors import EverybuildError, Unavailable
+from everybuild.model import Events
+from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
+from everybuild.space import names
+from everybuild.store import Files, Finished, Processes, key_of
+from everybuild.toolchains.conda import Installer, NotOffered, install_command
+from everybuild.toolchains.cuda import Cuda
+from everybuild.toolchains.records import Installation, Toolchain, Vendor, version_of
+from everybuild.toolchains.rocm import Rocm
+
+VENDORS: dict[str, Vendor] = {vendor.family: vendor for vendor in (Cuda(), Rocm())}
+
+FALLBACK_TOOLKIT = "cuda-12.9"
+"""For a machine with none: the newest that still has the architectures below sm_75."""
+
+PROGRAMS = {
+    "lld": ("ld.lld", ["lld=19"]),
+    "mold": ("ld.mold", ["mold"]),
+    "cmake": ("cmake", ["cmake=3.31"]),
+    "ninja": ("ninja", ["ninja"]),
+}
+"""What can be installed besides toolkits and gcc: its executable and its packages."""
+
+_READ_BY_TOOLS = re.compile(
+    r"CPATH|(C|CPLUS|OBJC)_INCLUDE_PATH|(LD_)?LIBRARY_PATH|LD_RUN_PATH|COMPILER_PATH|GCC_EXEC_PREFIX|SOURCE_DATE_EPOCH"
+    r"|NVCC_\w+|(CUDAFE|PTXAS)_FLAGS|HIPCC_\w+|HIP_\w+|HCC_\w+|DEVICE_LIB_PATH|CCC_OVERRIDE_OPTIONS"
+    r"|NIX_(CC|BINTOOLS|CFLAGS|LDFLAGS)\w*"
+)
+_DEFAULT_GCC = 13
+
+
+def vendor_of(key: str) -> Vendor:
+    return VENDORS[key.partition("-")[0]]
+
+
+def gcc_packages(major: int) -> list[str]:
+    return [f"gxx={major}", f"gcc={major}"]
+
+
+class Toolbox:
+    def __init__(
+        self, files: Files, processes: Processes, events: Events, *, offline: bool, env: Mapping[str, str]
+    ) -> None:
+        self.files, self.processes = files, processes
+        self.installer = Installer(files.store.home, events, offline)
+        self.project_env = dict(env)
+        self.tool_env = {name: value for name, value in os.environ.items() if _READ_BY_TOOLS.fullmatch(name)} | dict(
+            env
+        )
+        """All that the tools see of the environment, besides PATH. It is part of every cache key."""
+        self._path = self.tool_env.pop("PATH", "") or os.pathsep.join(os.get_exec_path())
+        self._given: dict[str, Installation] = {}
+        self._toolchains: dict[str, Toolchain] = {}
+        self._programs: dict[str, str] = {}
+        self._identities: dict[tuple[str, str], str] = {}
+
+    def env(self, toolchain: Toolchain | None = None, linker: str = "") -> dict[str, str]:
+        path = [*toolchain.installation.folders, self._path] if toolchain else [self._path]
+        if linker in PROGRAMS:
+            path.append(os.path.dirname(self.program(linker)))
+        own = {"PATH": os.pathsep.join(path), "LC_ALL": "C", "HOME": os.path.expanduser("~")}
+        return self.tool_env | (toolchain.vendor.env if toolchain else {}) | own
+
+    def paths(self, toolchain: Toolchain) -> dict[str, str]:
+        """What the names of tools in a command stand for."""
+        found = toolchain.installation
+        return {GPU_COMPILER: found.compiler, TOOLKIT: found.root, CXX: toolchain.cxx, CC: toolchain.cc}
+
+    def _ask(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Finished:
+        with self.files.store.scratch() as folder:
+            return self.processes.run(argv, cwd=folder, env=self.env() | dict(env or {}) | {"TMPDIR": str(folder)})
+
+    def _inspect(self, vendor: Vendor, compiler: str) -> Installation | None:
+        def learn() -> tuple[list[Installation], list[str]]:
+            found = vendor.inspect(compiler, lambda argv: self._ask(argv, vendor.env))
+            # A compiler that did not answer may be mended by installing what it calls.
+            return ([found], list(found.parts)) if found else ([], [compiler, *os.get_exec_path()])
+
+        if not os.path.isfile(compiler) or not os.access(compiler, os.X_OK):
+            return None
+        with suppress(Unavailable):
+            return next(iter(self.files.fact(key_of(inspect=compiler), list[Installation], learn)), None)
+        return None
+
+    @cached_property
+    def on_machine(self) -> dict[str, Installation]:
+        """The first of each version."""
+        found: dict[str, Installation] = {}
+        for vendor in VENDORS.values():
+            for compiler in dict.fromkeys(vendor.candidates()):
+                if installation := self._inspect(vendor, os.path.abspath(compiler)):
+                    found.setdefault(installation.key, installation)
+        return found
+
+    def identify(self, word: str, folder: Path, taken: Sequence[str] = ()) -> str:
+        """The key of a toolkit that is given by name or by path. Nothing is installed yet."""
+        if key := names.toolkit_key(word):
+            _require_release(key)
+            return key
+        path = os.path.abspath(folder / os.path.expanduser(word))
+        for vendor in VENDORS.values():
+            for compiler in (f"{path}/bin/{vendor.compiler_name}", f"{path}/{vendor.compiler_name}", path):
+                if found := self._inspect(vendor, compiler):
+                    key = f"{found.key}@{len(taken)}" if found.key in taken else found.key
+                    self._given[key] = found
+                    return key
+        raise EverybuildError(f"no working nvcc or hipcc at `{word}`: give the toolkit's folder, or its compiler")
+
+    def toolchain(self, key: str) -> Toolchain:
+        """Raises `Unavailable` with the way out."""
+        if key not in self._toolchains:
+            vendor = vendor_of(key)
+            found = self._given.get(key) or self.on_machine.get(key) or self.install(key)
+            cxx, special = self._host_compiler(found.newest_gcc)
+            packages = vendor.packages(version_of(key))
+            setup = install_command(str(self.installer.home / found.key), packages) if packages else None
+            setups = [setup or f"# {vendor.how_to_get(found.key)}", self.installer.setup_command(cxx)]
+            cc = re.sub(r"clang\+\+(?=[^/]*$)", "clang", re.sub(r"\b([gc])\+\+(?=[^/]*$)", _c_compiler, cxx))
+            self._toolchains[key] = Toolchain(vendor, found, cxx, cc, special, " && ".join(filter(None, setups[::-1])))
+        return self._toolchains[key]
+
+    def install(self, key: str) -> Installation:
+        vendor = vendor_of(key)
+        if not (packages := vendor.packages(version_of(key))):
+            have = ", ".join(known for known in self.on_machine if known.startswith(vendor.family))
+            seen = f" (it has {have})" if have else ""
+            raise Unavailable(f"{key} is not on this machine{seen}: {vendor.how_to_get(key)}")
+        try:
+            prefix = self.installer.ensure(key, packages)
+        except NotOffered as error:
+            major, minor = version_of(key)
+            if minor not in vendor.releases().get(major, ()):
+                raise EverybuildError(f"{key} does not exist, as far as {self.installer.channel} knows") from error
+            raise Unavailable(f"{error}: {vendor.how_to_get(key)}") from error
+        if found := self._inspect(vendor, str(prefix / "bin" / vendor.compiler_name)):
+            return found
+        raise Unavailable(f"the installed {key} does not run: `everybuild toolchains remove {key}`, and try again")
+
+    def _host_compiler(self, newest_gcc: int | None) -> tuple[str, bool]:
+        """One that the toolkit accepts, and whether that is another than the `g++` which it would take by itself."""
+        if chosen := shutil.which(self.project_env.get("CXX", "-"), path=self._path):
+            return chosen, True
+        newest = newest_gcc or _DEFAULT_GCC
+        for name in ("g++", *(f"g++-{major}" for major in range(newest, 6, -1))):
+            if (path := shutil.which(name, path=self._path)) and (not newest_gcc or self._gcc_major(path) <= newest):
+                return path, name != "g++"
+        return str(self.installer.ensure(f"gcc-{newest}", gcc_packages(newest)) / "bin" / "g++"), True
+
+    def _gcc_major(self, path: str) -> int:
+        def learn() -> tuple[int, list[str]]:
+            major = re.match(r"\d+", self._ask([path, "-dumpversion"]).text)
+            return int(major[0]) if major else 0, [path]
+
+        return self.files.fact(key_of(gcc_major=path), int, learn)
+
+    def program(self, name: str) -> str:
+        if name not in self._programs:
+            executable, packages = PROGRAMS[name]
+            found = shutil.which(executable, path=self._path)
+            self._programs[name] = found or str(self.installer.ensure(name, packages) / "bin" / executable)
+        return self._programs[name]
+
+    def require_linker(self, linker: str) -> None:
+        if linker in PROGRAMS:
+            self.program(linker)
+        elif not shutil.which(f"ld.{linker}", path=self._path):
+            raise Unavailable(f"ld.{linker} is not on PATH: install binutils with it")
+
+    def identity(self, executable: str, env: Mapping[str, str]) -> str:
+        """The hash of a tool, with the programs and libraries that do its work."""
+        if (executable, env["PATH"]) not in self._identities:
+            path = shutil.which(executable, path=env["PATH"])
+            parts = self._parts(path, env) if path else []
+            self._identities[executable, env["PATH"]] = self.files.identity(parts)
+        return self._identities[executable, env["PATH"]]
+
+    def toolchain_identity(self, toolchain: Toolchain) -> str:
+        place = (toolchain.installation.compiler, "")
+        if place not in self._identities:
+            self._identities[place] = self.files.identity(toolchain.installation.parts)
+        return self._identities[place]
+
+    def _parts(self, path: str, env: Mapping[str, str]) -> list[str]:
+        real = os.path.realpath(path)
+
+        def learn() -> tuple[list[str], list[str]]:
+            helpers = [self._ask([path, f"-print-prog-name={name}"]).text.strip() for name in ("cc1", "cc1plus", "as")]
+            return helpers, [real]
+
+        if re.search(r"clang|lld", os.path.basename(real)):
+            beside = f"{os.path.dirname(real)}/../lib"
+            libraries = [*glob(f"{beside}/libclang-cpp.so*"), *glob(f"{beside}/libLLVM*.so*")]
+            return [real, *sorted(set(map(os.path.realpath, libraries)))]
+        if re.search(r"(?:^|-)(?:gcc|g\+\+|cc|c\+\+)(?:-[\d.]+)?$", os.path.basename(path)):
+            helpers = self.files.fact(key_of(helpers=path, env=sorted(self.tool_env.items())), list[str], learn)
+            return [real, *filter(None, (shutil.which(helper, path=env["PATH"]) for helper in helpers))]
+        return [real]
+
+
+def _c_compiler(cxx: re.Match[str]) -> str:
+    return "gcc" if cxx[1] == "g" else "cc"
+
+
+def _require_release(key: str) -> None:
+    """Versions just past the known ones may have come out since, so the channel decides on those."""
+    releases, (major, minor) = vendor_of(key).releases(), version_of(key)
+    latest = max(releases)
+    if minor in releases.get(major, ()) or (latest <= major <= latest + 1 and minor < 10):
+        return
+    near = min(releases, key=lambda known: abs(known - major))
+    nearest = min(releases[near], key=lambda known: abs(known - minor) if near == major else -known)
+    raise EverybuildError(f"{key} does not exist; did you mean `{vendor_of(key).family}-{near}.{nearest}`?")

@@ -1,0 +1,67 @@
+"""A copy of the project to configure in, since CMake code may write among the sources."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from everybuild.store.files import Signature, signature
+from everybuild.store.trees import entries
+
+_LINKED_ABOVE = 4 << 20
+_ANCESTORS = 3
+
+
+class Mirror:
+    """It lies at the project's own path below `prefix`, among links to its neighbours, so `../common` is found."""
+
+    def __init__(self, root: Path, prefix: Path, cache: Path) -> None:
+        self.original, self.prefix, self.cache = root, prefix, cache
+        self.root = prefix / root.relative_to(root.anchor)
+        self.root.mkdir(parents=True)
+        for real, mirrored in list(zip(root.parents, self.root.parents, strict=False))[:_ANCESTORS]:
+            with suppress(OSError):
+                for name in set(os.listdir(real)) - set(os.listdir(mirrored)):
+                    (mirrored / name).symlink_to(real / name)
+        self._known: dict[str, Signature | None] = {}
+        for name, entered in entries(root, cache):
+            self._copy(name, entered)
+
+    def _copy(self, name: str, entered: bool) -> None:
+        real, copy = self.original / name, self.root / name
+        if entered:
+            copy.mkdir()
+        elif real.is_symlink() and real.resolve().is_relative_to(self.original):
+            copy.symlink_to(self.root / real.resolve().relative_to(self.original))
+        elif real.name == ".git" and real.is_dir():
+            _copy_history(real, copy)
+        elif real.is_file() and real.stat().st_size <= _LINKED_ABOVE and os.access(real, os.R_OK):
+            shutil.copyfile(real, copy)
+            status = real.stat()
+            copy.chmod(status.st_mode | 0o200)
+            os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+        else:
+            copy.symlink_to(real)
+        self._known[name] = self._state(name)
+
+    def _state(self, name: str) -> Signature | None:
+        path = self.root / name
+        return None if path.is_symlink() or path.is_dir() else signature(str(path))
+
+    def written(self) -> dict[str, Path]:
+        """The files that are new or changed."""
+        names = [name for name, _ in entries(self.root, self.cache) if self._state(name) != self._known.get(name)]
+        return {name: self.root / name for name in names}
+
+    def is_intact(self) -> bool:
+        return not self.written() and all(os.path.lexists(self.root / name) for name in self._known)
+
+
+def _copy_history(real: Path, copy: Path) -> None:
+    """Even `git describe` may write to .git, so copy all of it but the objects, which are borrowed."""
+    shutil.copytree(real, copy, symlinks=True, ignore=shutil.ignore_patterns("objects", "lfs", "*.ipc"))
+    for head in copy.rglob("HEAD"):
+        objects = real / head.parent.relative_to(copy) / "objects"
+        if objects.is_dir():
+            (head.parent / "objects/info").mkdir(parents=True)
+            (head.parent / "objects/info/alternates").write_text(f"{objects}\n")

@@ -1,0 +1,171 @@
+"""Read a configured folder: its targets from the File API, and their exact commands from the generated build.
+
+The File API leaves out device links and how a link's fragments are put together, so the commands come from Ninja.
+"""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from everybuild.model import Note
+from everybuild.model.places import BUILD, OUTPUT, SOURCE, SWITCHES, WORK, Places, in_project, resolved
+from everybuild.projects.cmake.records import Edge
+from everybuild.toolchains.flags import is_archiver, with_response_files, without_side_outputs
+
+QUERIES = ("codemodel-v2", "toolchains-v1", "cmakeFiles-v1")
+_C_FAMILY = ("C", "CXX", "CUDA", "HIP", "ASM")
+_CUSTOM = "is made by a custom command, and everybuild runs none"
+
+
+@dataclass
+class Reply:
+    edges: list[Edge] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    generated: list[str] = field(default_factory=list)
+
+
+def ask_for_reply(build: Path) -> None:
+    folder = build / ".cmake/api/v1/query"
+    folder.mkdir(parents=True)
+    for query in QUERIES:
+        (folder / query).touch()
+
+
+def read_reply(build: Path, places: Places, conceal: Callable[[str], str], ninja: Callable[..., str]) -> Reply:
+    return _Reader(build, places, conceal).read(ninja)
+
+
+def cmake_inputs(build: Path, source: Path) -> list[str]:
+    """The files that CMake itself watches, such as those in CMAKE_CONFIGURE_DEPENDS."""
+    listed = [item for path in build.glob(".cmake/api/v1/reply/cmakeFiles-*") for item in _json(path)["inputs"]]
+    return [str(source / item["path"]) for item in listed if not item.get("isCMake") and not item.get("isGenerated")]
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_text(errors="replace"))
+
+
+class _Reader:
+    def __init__(self, build: Path, places: Places, conceal: Callable[[str], str]) -> None:
+        self.build, self.places, self.conceal = build, places, conceal
+        folder = build / ".cmake/api/v1/reply"
+        model = _json(next(folder.glob("codemodel-*")))
+        self.source = model["paths"]["source"]
+        self.targets = [_json(folder / target["jsonFile"]) for target in model["configurations"][0]["targets"]]
+        toolchains = _json(next(folder.glob("toolchains-*")))["toolchains"]
+        self.compilers = {tools["compiler"].get("path") for tools in toolchains if tools["language"] in _C_FAMILY}
+        self.by_folder = {f"{target['name']}.dir": target for target in self.targets}
+        self.by_artifact = {
+            self.name(artifact["path"]): target for target in self.targets for artifact in target.get("artifacts", [])
+        }
+
+    def path(self, word: str) -> str:
+        return resolved(self.conceal(word), BUILD)
+
+    def name(self, word: str) -> str:
+        """An output's name in a work folder, also where the project wants it somewhere else than in the build."""
+        path = self.path(word)
+        inside = path.removeprefix(f"{BUILD}/")
+        return inside if inside != path and ".." not in inside else "elsewhere/" + re.sub(r"[^\w.+-]+", "_", path)
+
+    def read(self, ninja: Callable[..., str]) -> Reply:
+        default = set(ninja("commands").splitlines())
+        listed = zip(json.loads(ninja("compdb")), json.loads(ninja("compdb", "-x")), strict=True)
+        steps = [whole for short, whole in listed if short["command"] and short["command"] in default]
+        commands = {step["output"]: self.tool_command(step) for step in steps}
+        built = {self.name(output) for output, argv in commands.items() if argv}
+        reply = Reply(generated=[self.path(output) for output, argv in commands.items() if not argv])
+        for step in steps:
+            name, argv = self.name(step["output"]), commands[step["output"]]
+            if not argv or re.search(r"\.[gp]ch$", name):
+                if name.endswith(".o"):
+                    reply.skipped[name] = (
+                        "it is made by a custom command or an unknown compiler, and everybuild runs neither"
+                    )
+                continue
+            compiles = step["file"] in argv and name.endswith(".o") and not name.endswith("cmake_device_link.o")
+            edge = self.compile(step, argv) if compiles else self.link(step, argv, built)
+            needs = [edge.source] if edge.source else [self.path(word) for word in argv if word != step["output"]]
+            absent = [
+                path for path in needs if path in reply.generated and not os.path.exists(self.places.expand(path))
+            ]
+            if absent:
+                reply.skipped[name] = f"{absent[0].rpartition('}/')[2]} {_CUSTOM}"
+            elif re.search(r"`|(?<!\\)\$\(", step["command"].partition(" -o ")[0]):
+                reply.skipped[name] = "its flags hold a shell command: give them with execute_process instead"
+            else:
+                reply.edges.append(edge)
+        return _without_broken_links(reply)
+
+    def owner(self, output: str) -> Any:
+        folders = (self.by_folder.get(part) for part in output.split("/"))
+        return self.by_artifact.get(self.name(output)) or next(filter(None, folders), None)
+
+    def tool_command(self, step: dict[str, str]) -> list[str] | None:
+        """The compiler's or archiver's part of a shell line, without launchers such as ccache."""
+        custom = step["command"].startswith("cd ") and self.name(step["output"]) not in self.by_artifact
+        if custom or not self.owner(step["output"]):
+            return None
+        try:
+            words = shlex.split(step["command"])
+        except ValueError:
+            return None
+        for part in _parts(words):
+            start = next((at for at, word in enumerate(part) if word in self.compilers or is_archiver(word)), None)
+            if start is not None and step["output"] in part:
+                return without_side_outputs(with_response_files(part[start:], self.response_file))
+        return None
+
+    def response_file(self, name: str) -> str | None:
+        return (self.build / name).read_text(errors="replace") if os.path.isfile(self.build / name) else None
+
+    def compile(self, step: dict[str, str], argv: list[str]) -> Edge:
+        names = {step["file"]: SOURCE, step["output"]: OUTPUT}
+        words = tuple(names.get(word) or self.conceal(word) for word in argv)
+        return Edge(self.name(step["output"]), self.path(step["file"]), words, (), self.origin(step))
+
+    def link(self, step: dict[str, str], argv: list[str], built: set[str]) -> Edge:
+        own = self.name(step["output"])
+        inputs: dict[str, None] = {}
+
+        def moved(part: str, before: str) -> str:
+            if not part or part.startswith("-") or before == "-soname" or self.name(part) not in built:
+                return self.conceal(part)
+            inputs[self.name(part)] = None
+            return f"{WORK}/{self.name(part)}"
+
+        split = [word.split(",") for word in argv if word != SWITCHES]
+        words = tuple(",".join(map(moved, parts, ["", *parts])) for parts in split)
+        return Edge(own, None, words, tuple(name for name in inputs if name != own), self.origin(step))
+
+    def origin(self, step: dict[str, str]) -> tuple[Note, ...]:
+        target = self.owner(step["output"])
+        graph, node = target["backtraceGraph"], target.get("backtrace")
+        notes = []
+        while node is not None:
+            frame = graph["nodes"][node]
+            file = in_project(self.conceal(os.path.join(self.source, graph["files"][frame["file"]])))
+            if file and "line" in frame:
+                notes.append(Note(file, frame["line"], f"the target {target['name']}"))
+            node = frame.get("parent")
+        return tuple(notes[:2])
+
+
+def _parts(words: list[str]) -> Iterator[list[str]]:
+    while "&&" in words:
+        at = words.index("&&")
+        yield words[:at]
+        words = words[at + 1 :]
+    yield words
+
+
+def _without_broken_links(reply: Reply) -> Reply:
+    while broken := [(edge, name) for edge in reply.edges for name in edge.inputs if name in reply.skipped]:
+        reply.skipped |= {edge.name: f"it links {name}, which is unchecked" for edge, name in broken}
+        reply.edges = [edge for edge in reply.edges if edge.name not in reply.skipped]
+    return reply

@@ -1,0 +1,98 @@
+"""The tasks of a depth, in the order in which to run them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, zip_longest
+
+from everybuild.model import Phase, Target
+from everybuild.model.report import Depth
+from everybuild.plan.classes import Classes, Task
+from everybuild.plan.cover import link_sample, unit_sample
+from everybuild.space import Config
+
+ALL_UP_TO = 12
+"""`cover` builds every class of a target that has no more than these."""
+COUNTED_UP_TO = 20_000
+_NARROWED_IN_FULL = {True: 512, False: 48}
+"""For a unit, and for a link, which needs a whole build for each class."""
+
+
+class Planner:
+    def __init__(self, classes: Classes, targets: Sequence[Target], depth: Depth) -> None:
+        self.classes, self.space, self.targets, self.depth = classes, classes.space, targets, depth
+        self._samples: dict[object, list[Config]] = {}
+
+    def is_small(self, target: Target) -> bool:
+        return self.classes.count(target, ALL_UP_TO + 1) <= ALL_UP_TO
+
+    @cached_property
+    def first_tasks(self) -> list[Task]:
+        """Those of `cover`: every file once before any file twice, and links after compiles."""
+        by_target: dict[Target, dict[Task, None]] = {target: {} for target in self.targets}
+
+        def add(task: Task) -> None:
+            if task not in by_target.setdefault(task.target, {}):
+                by_target[task.target][task] = None
+                for needed in self.classes.needs(task):
+                    add(needed)
+
+        links, units = ([t for t in self.targets if bool(t.source) == is_unit] for is_unit in (False, True))
+        for link in links:
+            for task in self._all(link) if self.is_small(link) else self._at(link, link_sample(self.classes, link)):
+                add(task)
+        for unit in units:
+            linked = list(by_target[unit])
+            sample = list(self._all(unit) if self.is_small(unit) else self._at(unit, self._sample(unit, linked)))
+            by_target[unit] = dict.fromkeys([*sample, *linked])
+        compiles = _in_turns(tasks for target, tasks in by_target.items() if target.source)
+        return [*compiles, *_in_turns(tasks for target, tasks in by_target.items() if not target.source)]
+
+    def _sample(self, unit: Target, linked: Sequence[Task]) -> list[Config]:
+        reading = self.classes.survey.readings[unit.name]
+        already = tuple(map(self.classes.witness, linked))
+        key = (reading.contexts, reading.splitters, reading.regions, already)
+        if key not in self._samples:
+            self._samples[key] = unit_sample(self.classes, unit, already)
+        return self._samples[key]
+
+    def _all(self, target: Target, until: Phase = Phase.LINK) -> Iterator[Task]:
+        return (Task(target, when, until) for when in self.classes.of(target))
+
+    def _at(self, target: Target, configs: Iterable[Config]) -> list[Task]:
+        return [self.classes.task_at(target, config) for config in configs]
+
+    def tasks(self) -> Iterator[Task]:
+        yield from self.first_tasks
+        if self.depth == "exact":
+            done = set(self.first_tasks)
+            units, links = ([t for t in self.targets if bool(t.source) == is_unit] for is_unit in (True, False))
+            rest = chain(_in_turns(map(self._all, units)), _in_turns(map(self._all, links)))
+            yield from (task for task in rest if task not in done)
+
+    def sizes(self) -> Counter[Target]:
+        """The number of tasks of each target, counted up to `COUNTED_UP_TO`."""
+        if self.depth == "cover":
+            return Counter(task.target for task in self.first_tasks)
+        sizes = Counter({target: self.classes.count(target, COUNTED_UP_TO) for target in self.targets})
+        if any(not target.source for target in self.targets):  # links may take units that are not checked themselves
+            sizes.update(task.target for task in self.first_tasks if task.target not in self.targets)
+        return sizes
+
+    def is_narrowed_in_full(self, target: Target) -> bool:
+        limit = _NARROWED_IN_FULL[bool(target.source)]
+        return self.classes.count(target, limit + 1) <= limit
+
+    def narrowing(self, failed: Task, until: Phase) -> list[Task]:
+        """What tells the condition of a failure: all classes of its target, or if they are too many, its neighbours."""
+        target = failed.target
+        if self.is_narrowed_in_full(target):
+            return list(self._all(target, until))
+        witness = self.classes.witness(failed)
+        parts = [target.when & cell for cells in self.space.cells for cell in cells]
+        near = self._at(target, [self.space.pick(part, witness) for part in parts if part.satisfiable()])
+        return [Task(target, task.when, until) for task in dict.fromkeys(near)]
+
+
+def _in_turns(groups: Iterable[Iterable[Task]]) -> Iterator[Task]:
+    return (task for turn in zip_longest(*groups) for task in turn if task)

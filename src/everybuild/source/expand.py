@@ -1,0 +1,365 @@
+"""Expand the macros in a directive, for many configurations at once.
+
+Where a name has several definitions, each is expanded apart. If every result is a whole operand, they become one
+`Choice` and expansion goes on. Otherwise, and whenever a `Choice` would have to be pasted, stringified or called, the
+directive is `Split`: begun again under each of the narrower conditions.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from everybuild.source.arithmetic import (
+    ONE,
+    SPELLED_OUT,
+    UNARY,
+    ZERO,
+    Malformed,
+    Unmodelled,
+    Values,
+    evaluate,
+    merge,
+)
+from everybuild.source.macros import BUILT_IN, TOKEN, Entry, Macro, cases
+from everybuild.space import Cond
+
+T = TypeVar("T")
+
+_MAX_CASES = 4096
+_MAX_TOKENS = 200_000
+
+
+class Scope(Protocol):
+    def lookup(self, name: str) -> Entry[Macro] | None: ...
+
+    def has_include(self, name: str, angled: bool, following: bool) -> Cond: ...
+
+    def answers(self, question: str, within: Cond) -> Values: ...
+
+    def built_in(self, name: str) -> str: ...
+
+    def undefined(self, where: Cond) -> None:
+        """A name counted as 0, which -Wundef warns of."""
+
+
+class Split(Exception):
+    def __init__(self, parts: Sequence[Cond]) -> None:
+        self.parts = parts
+
+
+@dataclass(eq=False, slots=True)
+class Choice:
+    values: Values
+    parts: Sequence[Cond]
+    """Within each of these, it is plain tokens."""
+
+
+class _Painted(str):
+    """A macro's name met inside its own expansion: it is never expanded again."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True)
+class _End:
+    name: str
+
+
+Token = str | Choice
+
+
+def truth(scope: Scope, text: str, within: Cond) -> Values:
+    """The value of an #if; None where it is an error."""
+    tokens = TOKEN.findall(text)
+
+    def attempt(part: Cond) -> Values:
+        expander = _Expander(scope, part, choices=True)
+        return expander.value(expander.expand(tokens, set(), testing=True))
+
+    values: Values = {}
+    for part, result in _each_case(within, attempt):
+        for number, where in ({None: part} if result is None else result).items():
+            merge(values, number, where)
+    return values
+
+
+def headers(scope: Scope, text: str, within: Cond) -> Iterator[tuple[Cond, tuple[str, bool] | None]]:
+    """What an #include names, and whether in angle brackets; None where it names nothing."""
+    if text[:1] in ('"', "<") and (end := text.find('"' if text[0] == '"' else ">", 1)) > 0:
+        return iter([(within, (text[1:end], text[0] == "<"))])
+    tokens = TOKEN.findall(text)
+    return _each_case(within, lambda part: _header(_Expander(scope, part, False).expand(tokens, set(), False)))
+
+
+def _each_case(within: Cond, attempt: Callable[[Cond], T]) -> Iterator[tuple[Cond, T | None]]:
+    pending = [within]
+    for _ in range(_MAX_CASES):
+        if not pending:
+            return
+        part = pending.pop()
+        try:
+            yield part, attempt(part)
+        except Malformed:
+            yield part, None
+        except Split as split:
+            # The parts may cover only the definition that was being expanded.
+            first = next(inner for inner in split.parts if inner != part)
+            pending += [part & ~first, first]
+    raise Unmodelled(f"a directive expands in more than {_MAX_CASES} ways")
+
+
+def _plain(token: Token) -> str:
+    if isinstance(token, Choice):
+        raise Split(token.parts)
+    return token
+
+
+def _spelled(tokens: Sequence[Token]) -> str:
+    text = ""
+    for word in map(_plain, tokens):
+        text += f" {word}" if text[-1:].isalnum() and word[0].isalnum() else word
+    return text
+
+
+def _header(tokens: Sequence[Token]) -> tuple[str, bool]:
+    text = _spelled(tokens)
+    if len(text) > 2 and text[0] == '"' and (end := text.find('"', 1)) > 0:
+        return text[1:end], False
+    if len(text) > 2 and text[0] == "<" and ">" in text:
+        return text[1 : text.index(">")], True
+    raise Malformed
+
+
+def _is_name(token: str) -> bool:
+    return (token[0].isalpha() or token[0] in "_$" or token[0] > "\x7f") and token[-1] not in "'\""
+
+
+def _is_operand(tokens: Sequence[Token]) -> bool:
+    start = next((at for at, token in enumerate(tokens) if token not in UNARY), len(tokens))
+    depth = 0
+    for at in range(start, len(tokens)):
+        depth += (tokens[at] == "(") - (tokens[at] == ")")
+        if depth <= 0:
+            return depth == 0 and at == len(tokens) - 1
+    return False
+
+
+class _Input:
+    """The tokens still to be read, and the macros whose expansions they lie in."""
+
+    def __init__(self, tokens: Sequence[Token], active: set[str]) -> None:
+        self.stack: list[Token | _End] = list(reversed(tokens))
+        self.active = set(active)
+
+    def peek(self) -> Token | None:
+        while self.stack:
+            if not isinstance(top := self.stack[-1], _End):
+                return top
+            self.active.discard(top.name)
+            self.stack.pop()
+        return None
+
+    def take(self) -> Token:
+        if (token := self.peek()) is None:
+            raise Malformed
+        self.stack.pop()
+        return _Painted(token) if isinstance(token, str) and token in self.active else token
+
+    def opens_call(self) -> bool:
+        return (token := self.peek()) is not None and _plain(token) == "("
+
+    def push(self, name: str, tokens: Sequence[Token]) -> None:
+        self.active.add(name)
+        self.stack += [_End(name), *reversed(tokens)]
+
+    def parenthesised(self) -> list[Token]:
+        if self.take() != "(":
+            raise Malformed
+        tokens, depth = [], 0
+        while (token := self.take()) != ")" or depth:
+            depth += (token == "(") - (token == ")")
+            tokens.append(token)
+        return tokens
+
+
+class _Expander:
+    def __init__(self, scope: Scope, within: Cond, choices: bool) -> None:
+        self.scope, self.within, self.choices = scope, within, choices
+        self.tokens_left = _MAX_TOKENS
+
+    def expand(self, tokens: Sequence[Token], active: set[str], testing: bool) -> list[Token]:
+        """`testing`: these tokens go straight to an #if, so `defined` and `__has_include` take effect."""
+        source, out = _Input(tokens, active), []
+        while source.peek() is not None:
+            self.tokens_left -= 1
+            if self.tokens_left < 0:
+                raise Unmodelled(f"a directive expands to more than {_MAX_TOKENS} tokens")
+            token = source.take()
+            if isinstance(token, Choice | _Painted) or not _is_name(token):
+                out.append(token)
+            elif token == "defined" and testing:
+                out.append(self.defined(source))
+            else:
+                out += self.name(token, source, testing)
+        return out
+
+    def name(self, name: str, source: _Input, testing: bool) -> list[Token]:
+        definitions = cases(self.scope.lookup(name), self.within)
+        if len(definitions) > 1:
+            return [self.choice(name, definitions, source, testing)]
+        macro = definitions[0][1]
+        if macro is BUILT_IN:
+            return self.built_in(name, source, testing)
+        if macro is None or (macro.takes_arguments and not source.opens_call()):
+            return [name]
+        call = source.parenthesised() if macro.takes_arguments else []
+        source.push(name, self.substituted(macro, call, source.active))
+        return []
+
+    def choice(self, name: str, definitions: list[tuple[Cond, Macro | None]], source: _Input, testing: bool) -> Choice:
+        parts = [part for part, _ in definitions]
+        calls = {macro is not None and macro.takes_arguments for _, macro in definitions}
+        if not self.choices or len(calls) > 1 or any(macro is BUILT_IN for _, macro in definitions):
+            raise Split(parts)
+        if True in calls and not source.opens_call():
+            raise Split(parts)
+        call = source.parenthesised() if True in calls else []
+        values: Values = {}
+        for part, macro in definitions:
+            inner = _Expander(self.scope, part, choices=True)
+            narrowed = [_narrowed(token, part) for token in call]
+            try:
+                body = inner.substituted(macro, narrowed, source.active) if macro else [_Painted(name)]
+                tokens = inner.expand(body, source.active | {name}, testing)
+                names = [token for token in tokens if isinstance(token, str) and _is_name(token)]
+                # A name that is left may still be called, or tested, once this is put in its place.
+                live = any(word == "defined" or (word != name and self.scope.lookup(word)) for word in names)
+                if live or not _is_operand(tokens):
+                    raise Malformed
+                for number, where in inner.value(tokens).items():
+                    merge(values, number, where)
+            except Malformed:
+                raise Split(parts) from None
+        return Choice(values, parts)
+
+    def value(self, tokens: Sequence[Token]) -> Values:
+        try:
+            return evaluate([self.operand(token) for token in tokens], self.within)
+        except Malformed:
+            for token in tokens:  # `1 X` is well formed where X is `-1`
+                if isinstance(token, Choice) and token.parts:
+                    raise Split(token.parts) from None
+            raise
+
+    def operand(self, token: Token) -> str | Values:
+        if isinstance(token, Choice):
+            return token.values
+        if not _is_name(token) or token in SPELLED_OUT:
+            return SPELLED_OUT.get(token, token)
+        if token == "true":
+            return self.is_defined("__cplusplus")
+        if token != "false":
+            self.scope.undefined(self.within)
+        return {ZERO: self.within}
+
+    def holds(self, where: Cond) -> Values:
+        values: Values = {}
+        merge(values, ONE, self.within & where)
+        merge(values, ZERO, self.within & ~where)
+        return values
+
+    def is_defined(self, name: str) -> Values:
+        values: Values = {}
+        for part, macro in cases(self.scope.lookup(name), self.within):
+            merge(values, ZERO if macro is None else ONE, part)
+        return values
+
+    def defined(self, source: _Input) -> Choice:
+        operand = source.parenthesised() if source.opens_call() else [source.take()]
+        words = list(map(_plain, operand))
+        if len(words) != 1 or not _is_name(words[0]):
+            raise Malformed
+        return Choice(self.is_defined(words[0]), ())
+
+    def built_in(self, name: str, source: _Input, testing: bool) -> list[Token]:
+        if not name.startswith(("__has_", "__is_", "__building_")):
+            return [self.scope.built_in(name)]
+        if not testing:
+            return [name]
+        operand = source.parenthesised()
+        if name == "__has_embed":
+            raise Unmodelled("it uses __has_embed")
+        literal = "include" in name and operand[:1] == ["<"]
+        if not literal and ("include" in name or "attribute" in name):
+            operand = _Expander(self.scope, self.within, choices=False).expand(operand, source.active, False)
+        if "include" in name:
+            return [Choice(self.holds(self.scope.has_include(*_header(operand), name.endswith("_next"))), ())]
+        return [Choice(self.scope.answers(f"{name}({_spelled(operand)})", self.within), ())]
+
+    def substituted(self, macro: Macro, call: Sequence[Token], active: set[str]) -> Sequence[Token]:
+        if not macro.takes_arguments and "##" not in macro.body:
+            return macro.body
+        return _Substitution(macro, call, lambda tokens: self.expand(tokens, active, False)).of(macro.body)
+
+
+def _narrowed(token: Token, part: Cond) -> Token:
+    if isinstance(token, str):
+        return token
+    values: Values = {}
+    for number, where in token.values.items():
+        merge(values, number, where & part)
+    return Choice(values, token.parts)
+
+
+class _Substitution:
+    def __init__(self, macro: Macro, call: Sequence[Token], expand: Callable[[Sequence[Token]], list[Token]]) -> None:
+        self.macro, self.expand = macro, expand
+        count = len(macro.parameters)
+        arguments: list[list[Token]] = [[]]
+        depth = 0
+        for token in call:
+            depth += (token == "(") - (token == ")")
+            if token == "," and not depth and not (macro.variadic and len(arguments) == count):
+                arguments.append([])
+            else:
+                arguments[-1].append(token)
+        self.rest_omitted = macro.variadic and (len(arguments) == count - 1 or (count == 1 and not call))
+        arguments += [[]] * (macro.variadic and len(arguments) == count - 1)
+        if len(arguments) != count and (count or call):
+            raise Malformed
+        self.arguments = dict(zip(macro.parameters, arguments, strict=False))
+        self.rest = macro.parameters[-1] if macro.variadic else None
+
+    def of(self, body: Sequence[str]) -> list[Token]:
+        out: list[Token] = []
+        at, left_is_empty = 0, False
+        while at < len(body):
+            pasting = body[at] == "##" and 0 < at < len(body) - 1
+            at += pasting
+            if pasting and body[at] == self.rest and body[at - 2] == ",":  # GNU's `, ## __VA_ARGS__`
+                out = out[:-1] if self.rest_omitted else [*out, *self.arguments[body[at]]]
+                at += 1
+                continue
+            piece, at = self.piece(body, at, pasting)
+            if pasting and piece and not left_is_empty:
+                pasted = _plain(out.pop()) + _plain(piece[0])
+                if len(TOKEN.findall(pasted)) != 1:
+                    raise Malformed
+                piece = [pasted, *piece[1:]]
+            left_is_empty = not piece and (left_is_empty or not pasting)
+            out += piece
+        return out
+
+    def piece(self, body: Sequence[str], at: int, pasting: bool) -> tuple[list[Token], int]:
+        """What the body's token at `at` stands for, and where the next one begins."""
+        token = body[at]
+        if token == "#" and self.macro.takes_arguments and at + 1 < len(body):
+            operand, end = self.piece(body, at + 1, pasting=True)
+            return ['"' + _spelled(operand).replace("\\", "\\\\").replace('"', '\\"') + '"'], end
+        if token == "__VA_OPT__" and self.rest:
+            inner = list(map(_plain, _Input(body[at + 1 :], set()).parenthesised()))
+            return self.of(inner) if self.expand(self.arguments[self.rest]) else [], at + len(inner) + 3
+        if token not in self.arguments:
+            return [token], at + 1
+        raw = pasting or list(body[at + 1 : at + 2]) == ["##"]
+        return self.arguments[token] if raw else self.expand(self.arguments[token]), at + 1

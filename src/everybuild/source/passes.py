@@ -1,0 +1,173 @@
+"""What the preprocessor passes of a unit start from: macros, search paths and forced includes, with their conditions."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from everybuild.model import Command, Project, Variant
+from everybuild.model.places import SWITCHES, Places
+from everybuild.source.arithmetic import Unmodelled
+from everybuild.source.macros import BUILT_IN, Entry, Macro, Macros, assigned
+from everybuild.space import Cond
+from everybuild.space.axes import MAX_PASSES
+from everybuild.toolchains.flags import split_defines
+from everybuild.toolchains.preprocessors import Preprocessor
+from everybuild.toolchains.site import Site
+from everybuild.toolchains.stages import macro_definitions, recipe_for
+
+K = TypeVar("K")
+
+_DYNAMIC = (
+    "__LINE__", "__FILE__", "__BASE_FILE__", "__COUNTER__", "__INCLUDE_LEVEL__", "__DATE__", "__TIME__", "__TIMESTAMP__",
+    "_Pragma",
+)  # fmt: skip
+_STRICT_FLAGS = ("-Wundef", "-Werror=undef", "unused-macros", "-Weverything", "expansion-to-defined", "-Wreserved")
+
+
+@dataclass(frozen=True)
+class SearchPath:
+    cwd: str
+    quote_folders: tuple[str, ...]
+    folders: tuple[str, ...]
+    places: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Passes:
+    whole: Cond
+    """Each configuration, in each of its passes."""
+    count: int
+    contexts: tuple[Cond, ...]
+    """The parts of the space that get the same tools and flags, -D flags aside."""
+    table: dict[str, Entry[Macro] | None]
+    defines: tuple[tuple[str, Cond], ...]
+    """The macros of the -D flags, and where each flag is given."""
+    clashes: tuple[Cond, ...]
+    """Where one flag redefines another's macro."""
+    paths: tuple[tuple[SearchPath, Cond], ...]
+    forced: tuple[tuple[tuple[str, ...], Cond], ...]
+    oracles: tuple[tuple[Preprocessor, Cond], ...]
+    strict: bool
+    """Warnings are on that look at directives themselves."""
+
+
+def unite(groups: dict[K, Cond], key: K, condition: Cond) -> None:
+    groups[key] = groups[key] | condition if key in groups else condition
+
+
+def contexts_of(variants: Sequence[Variant]) -> tuple[dict[Command, Cond], dict[tuple[Command, tuple[str, ...]], Cond]]:
+    """The variants grouped by their command without its -D flags, and by that and the flags."""
+    contexts: dict[Command, Cond] = {}
+    defines: dict[tuple[Command, tuple[str, ...]], Cond] = {}
+    for variant in variants:
+        rest, flags = split_defines(variant.command.argv, SWITCHES)
+        command = replace(variant.command, argv=rest)
+        unite(contexts, command, variant.when)
+        unite(defines, (command, flags), variant.when)
+    return contexts, defines
+
+
+def passes_of(variants: Sequence[Variant], suffix: str, project: Project, site: Site, macros: Macros) -> Passes:
+    space = project.space
+    contexts, given = contexts_of(variants)
+    starts: dict[tuple[tuple[str, ...], tuple[str, ...]], Cond] = {}
+    before: dict[tuple[tuple[str, str], ...], Cond] = {}
+    after: dict[tuple[tuple[str, str], ...], Cond] = {}
+    paths: dict[SearchPath, Cond] = {}
+    forced: dict[tuple[str, ...], Cond] = {}
+    answering: dict[str, Cond] = {}
+    oracles: dict[str, Preprocessor] = {}
+    count, strict = 1, False
+    for command, when in contexts.items():
+        places = site.places(command)
+        recipe = recipe_for(site.toolbox, command, suffix, places)
+        stages = sorted((stage for stage in recipe.stages if stage.reads == "markers"), key=lambda stage: stage.device)
+        first = int(bool(stages) and stages[0].device)
+        if (count := max(count, first + len(stages))) > MAX_PASSES:
+            raise Unmodelled(f"it has more than {MAX_PASSES} passes")
+        for number, stage in enumerate(stages, first):
+            where = when & space.passes[number]
+            preprocessor = Preprocessor(site.toolbox, command, recipe, stage, suffix, places)
+            start, flags = preprocessor.start(), preprocessor.flags
+            mark = ("-D", SWITCHES[2:])
+            at = flags.defines.index(mark) if mark in flags.defines else len(flags.defines)
+            unite(starts, (start.macros, start.tests), where)
+            unite(before, flags.defines[:at], where)
+            unite(after, flags.defines[at + 1 :], where)
+            unite(paths, _search_path(preprocessor.cwd, start.quote_folders, start.folders, places), where)
+            unite(forced, tuple(map(places.expand, flags.forced)), where)
+            unite(answering, preprocessor.answers_key, where)
+            oracles.setdefault(preprocessor.answers_key, preprocessor)
+            strict |= any(flag in word for word in flags.bare for flag in _STRICT_FLAGS)
+    whole = space.any(starts.values())
+    table = _Table(macros, starts)
+    table.apply(before)
+    defines = _user_defines(given, project, site, whole)
+    for definition, where in defines:
+        table.define(definition, where)
+    table.apply(after)
+    return Passes(
+        whole=whole,
+        count=count,
+        contexts=tuple(contexts.values()),
+        table=table.entries,
+        defines=tuple((macros.from_flag(definition).name, where) for definition, where in defines),
+        clashes=tuple(table.clashes),
+        paths=tuple(paths.items()),
+        forced=tuple(forced.items()),
+        oracles=tuple((oracles[key], where) for key, where in answering.items()),
+        strict=strict,
+    )
+
+
+def _search_path(cwd: str, quote_folders: Sequence[str], folders: Sequence[str], places: Places) -> SearchPath:
+    def real(named: Sequence[str]) -> tuple[str, ...]:
+        return tuple(os.path.join(cwd, places.expand(folder)) for folder in named)
+
+    return SearchPath(cwd, real(quote_folders), real(folders), tuple(places.paths.items()))
+
+
+def _user_defines(
+    given: dict[tuple[Command, tuple[str, ...]], Cond], project: Project, site: Site, whole: Cond
+) -> list[tuple[str, Cond]]:
+    """Each definition with where it is given, in an order that keeps that of every command for each macro."""
+    by_turn: defaultdict[int, dict[str, Cond]] = defaultdict(dict)
+    for (command, flags), when in given.items():
+        turns: defaultdict[str, int] = defaultdict(int)
+        for word in flags:
+            for where, chosen in project.switches if word == SWITCHES else [(when, (word,))]:
+                for definition in (part for flag in chosen for part in macro_definitions(command, flag)):
+                    name = definition.partition("=")[0].partition("(")[0]
+                    unite(by_turn[turns[name]], site.places(command).expand(definition), where & when & whole)
+                    turns[name] += 1
+    return [item for turn in sorted(by_turn) for item in by_turn[turn].items() if item[1].satisfiable()]
+
+
+class _Table:
+    def __init__(self, macros: Macros, starts: dict[tuple[tuple[str, ...], tuple[str, ...]], Cond]) -> None:
+        self.macros = macros
+        self.entries: dict[str, Entry[Macro] | None] = {}
+        self.clashes: list[Cond] = []
+        for (texts, tests), where in starts.items():
+            for macro in map(macros.parsed, texts):
+                self.entries[macro.name] = assigned(self.entries.get(macro.name), where, macro)
+            for name in (*tests, *_DYNAMIC):
+                self.entries[name] = assigned(self.entries.get(name), where, BUILT_IN)
+
+    def apply(self, groups: dict[tuple[tuple[str, str], ...], Cond]) -> None:
+        for flags, where in groups.items():
+            for flag, value in flags:
+                if flag == "-D":
+                    self.define(value, where)
+                else:
+                    self.entries[value] = assigned(self.entries.get(value), where, None)
+
+    def define(self, definition: str, where: Cond) -> None:
+        macro = self.macros.from_flag(definition)
+        old = self.entries.get(macro.name)
+        self.clashes += [where & other for other, known in old or () if known is not macro]
+        self.entries[macro.name] = assigned(old, where, macro)

@@ -1,0 +1,152 @@
+"""Cut a file into directives and the blocks of text between them. Nothing here depends on a configuration."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from everybuild.source.macros import Macro, Macros
+
+_FOLDED = "\x01"
+"""Stands for a line break that does not end the logical line, so that line numbers can still be counted."""
+_SPLICE = re.compile(r"\\[ \t]*\n")
+_SPLICED_LINE = re.compile(r"\x01[^\n]*")
+_LEXICAL = re.compile(
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)"""
+    r"""|"(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))([^\s()\\]{0,16})\(.*?\)\1\""""
+    r"""|"(?:[^"\\\n]|\\[^\n])*"?"""
+    r"""|'(?:(?<![0-9a-fA-F]')|(?<=\bu8'))(?:[^'\\\n]|\\[^\n])*'?"""
+    r"""|\#[ \t]*include[ \t]*<[^>\n]*>""",
+    re.S,
+)
+_DIRECTIVE = re.compile(r"\n([ \t\f\v\x01]*)(?:#|%:)[ \t\x01]*(\w*)([^\n]*)")
+_MACRO_PRAGMA = re.compile(r'(push|pop)_macro\s*\(\s*"([^"]+)"')
+WORD = re.compile(r"[\w$\x80-\xff]+")
+
+_OPENS = ("if", "ifdef", "ifndef")
+_CONTINUES = ("elif", "elifdef", "elifndef", "else")
+
+
+@dataclass(eq=False, slots=True)
+class Directive:
+    kind: str
+    text: str
+    """What follows the directive's name; for those that change a macro, the macro's name."""
+    line: int
+    macro: Macro | None = None
+
+
+@dataclass(eq=False)
+class Block:
+    """A whole file, or one branch of a conditional."""
+
+    file: "SourceFile"
+    first: int
+    guard: Directive | None = None
+    parent: "Block | None" = None
+    siblings: "list[Block]" = field(default_factory=list)
+    """All branches of its conditional."""
+    last: int = 0
+    items: "list[Directive | list[Block]]" = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    """Its own text, and the directives that reach the compiler; not that of the blocks inside it."""
+    changes: list[Directive] = field(default_factory=list)
+    """Its own directives that change a macro."""
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(WORD.findall(" ".join(self.texts)))
+
+    def inner(self, line: int) -> "Block":
+        """The innermost block that holds a line. A conditional directive lies outside its own branch."""
+        for item in self.items:
+            for branch in item if isinstance(item, list) else ():
+                if branch.first <= line <= branch.last:
+                    return branch.inner(line)
+        return self
+
+
+class SourceFile:
+    def __init__(self, path: str, name: str | None, data: bytes, macros: Macros) -> None:
+        self.path = path
+        self.name = name
+        """From the project's root, if it lies there."""
+        text = data.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace(_FOLDED, " ")
+        code = _without_comments(text.replace("\r\n", "\n").replace("\r", "\n"))
+        self._code = code if name else ""
+        self.body = Block(self, 1)
+        self.blocks = [self.body]
+        self._parse(f"\n{code}", macros)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """A project file's lines without comments. A continued line is whole on its first."""
+        return self._code.replace(_FOLDED, "\n").split("\n")
+
+    def _parse(self, code: str, macros: Macros) -> None:
+        block, line, position = self.body, 0, 0
+        for found in _DIRECTIVE.finditer(code):
+            before, kind, rest = found.groups()
+            text = code[position : found.start()]
+            if text.strip(" \t\n\f\v\x01"):
+                block.texts.append(text)
+            line += text.count("\n") + text.count(_FOLDED) + 1 + before.count(_FOLDED)
+            folded = found[0].count(_FOLDED) - before.count(_FOLDED)
+            directive = Directive(kind, rest.replace(_FOLDED, " ").strip() if folded else rest.strip(), line)
+            line, position = line + folded, found.end()
+            if kind in _OPENS:
+                group: list[Block] = []
+                block.items.append(group)
+                block = self._branch(block, directive, group, line)
+            elif block.parent and (kind in _CONTINUES or kind == "endif"):
+                block.last = directive.line - 1
+                block = block.parent if kind == "endif" else self._branch(block.parent, directive, block.siblings, line)
+            else:
+                _add(block, directive, macros)
+        tail = code[position:]
+        if tail.strip(" \t\n\f\v\x01"):
+            block.texts.append(tail)
+        while block.parent:
+            block.last = line + tail.count("\n") + tail.count(_FOLDED)
+            block = block.parent
+            block.texts.append("#")  # an unterminated conditional is an error wherever it is reached
+        block.last = line + tail.count("\n") + tail.count(_FOLDED)
+
+    def _branch(self, parent: Block, guard: Directive, group: list[Block], line: int) -> Block:
+        group.append(Block(self, line + 1, guard, parent, group))
+        self.blocks.append(group[-1])
+        return group[-1]
+
+
+def _add(block: Block, directive: Directive, macros: Macros) -> None:
+    kind, text = directive.kind, directive.text
+    if kind in ("define", "undef") and (name := WORD.match(text)):
+        directive.text = name[0]
+        directive.macro = macros.parsed(text) if kind == "define" else None
+        block.changes.append(directive)
+    elif kind == "pragma" and (stacked := _MACRO_PRAGMA.match(text)):
+        directive.kind, directive.text = stacked.groups()
+        block.changes.append(directive)
+    elif kind == "pragma" and text == "once":
+        directive.kind = "once"
+    elif kind not in ("include", "include_next", "import"):
+        if kind or text:
+            block.texts.append(f"#{kind} {text}")
+        return
+    block.items.append(directive)
+
+
+def _without_comments(text: str) -> str:
+    if "\\" in text:
+        text = _SPLICED_LINE.sub(_folds_last, _SPLICE.sub(_FOLDED, text))
+    return _LEXICAL.sub(_blanked, text)
+
+
+def _folds_last(line: re.Match[str]) -> str:
+    return line[0].replace(_FOLDED, "") + _FOLDED * line[0].count(_FOLDED)
+
+
+def _blanked(found: re.Match[str]) -> str:
+    text = found[0]
+    if text[0] != "/" and found[1] is None:
+        return text
+    return (" " if text[0] == "/" else '""') + _FOLDED * (text.count("\n") + text.count(_FOLDED))

@@ -1,0 +1,87 @@
+"""Find headers, on every search path at once, and scan each file only once."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from everybuild.model.places import Places
+from everybuild.source.arithmetic import Unmodelled
+from everybuild.source.macros import Macros
+from everybuild.source.passes import SearchPath, unite
+from everybuild.source.scan import SourceFile
+from everybuild.space import Cond
+
+MAX_FILE_SIZE = 64 << 20
+
+
+class Found(NamedTuple):
+    path: str
+    folder: str | None
+    """The folder of the search path that held it, where `#include_next` goes on."""
+
+
+class Library:
+    """The files that have been read, by their real paths."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = f"{root}/".replace("//", "/")
+        self.macros = Macros()
+        self.is_file = cache(os.path.isfile)
+        self._by_path: dict[str, SourceFile] = {}
+
+    def file(self, path: str) -> SourceFile:
+        if path not in self._by_path:
+            real = os.path.realpath(path)
+            if real not in self._by_path:
+                inside = [known for known in (real, os.path.normpath(path)) if known.startswith(self.root)]
+                name = inside[0].removeprefix(self.root) if inside else None
+                self._by_path[real] = SourceFile(real, name, _contents(real), self.macros)
+            self._by_path[path] = self._by_path[real]
+        return self._by_path[path]
+
+    def known(self, path: str) -> SourceFile | None:
+        return self._by_path.get(os.path.realpath(path))
+
+
+def _contents(path: str) -> bytes:
+    try:
+        if os.path.getsize(path) > MAX_FILE_SIZE:
+            raise Unmodelled(f"{path} is larger than {MAX_FILE_SIZE >> 20} MB")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise Unmodelled(f"{path} cannot be read: {error.strerror}") from error
+
+
+class Search:
+    def __init__(self, paths: Sequence[tuple[SearchPath, Cond]], library: Library) -> None:
+        self.paths, self.library = paths, library
+        self._found: dict[tuple[str, str | None, str | None, bool], dict[Found | None, Cond]] = {}
+
+    def header(self, name: str, beside: str | None, after: str | None, quoted: bool) -> dict[Found | None, Cond]:
+        """Where each configuration finds it: first in `beside` ("" is the command's folder), or only `after`."""
+        key = (name, beside, after, quoted)
+        if key not in self._found:
+            self._found[key] = {}
+            name = os.fsdecode(name.encode("latin-1", errors="replace")) if beside != "" else name
+            for path, where in self.paths:
+                unite(self._found[key], self._first(name, path, beside, after, quoted), where)
+        return self._found[key]
+
+    def _first(self, name: str, path: SearchPath, beside: str | None, after: str | None, quoted: bool) -> Found | None:
+        if beside is not None or os.path.isabs(name):
+            near = os.path.join(beside or path.cwd, name)
+            if self.library.is_file(near):
+                return Found(near, None)
+        folders = (*path.quote_folders, *path.folders)
+        start = folders.index(after) + 1 if after in folders else 0 if quoted else len(path.quote_folders)
+        held = (folder for folder in folders[start:] if self.library.is_file(os.path.join(folder, name)))
+        return next((Found(os.path.join(folder, name), folder) for folder in held), None)
+
+    def source(self, source: str) -> dict[Found | None, Cond]:
+        found: dict[Found | None, Cond] = {}
+        for path, where in self.paths:
+            real = os.path.join(path.cwd, Places(dict(path.places)).expand(source))
+            unite(found, Found(real, None) if self.library.is_file(real) else None, where)
+        return found

@@ -1,0 +1,231 @@
+"""Read every unit, and work out which configurations give it the same input.
+
+A unit's splitters are the conditions on which its input depends: where each block of code is active, where a directive
+is in error, and where a macro that the code expands gets each definition. Configurations that agree on all of them, and
+get the same tools and flags, are one class. What the walk cannot model splits the classes on every flag.
+"""
+
+import gc
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from everybuild.errors import Unavailable
+from everybuild.model import Events, Project, Target, Variant
+from everybuild.source.arithmetic import Unmodelled
+from everybuild.source.oracle import Oracle
+from everybuild.source.passes import Passes, passes_of, unite
+from everybuild.source.scan import Block, SourceFile
+from everybuild.source.search import Library
+from everybuild.source.uses import Uses
+from everybuild.source.walk import Inclusion, Summary, Walker
+from everybuild.space import Cond
+from everybuild.store import Damaged
+from everybuild.toolchains.site import Site
+
+_HIDDEN_DIRECTIVES = ("push_macro", "pop_macro")
+"""In code, these can only be the operand of a `_Pragma`, which changes macros where the walk does not look."""
+_RECURSION_LIMIT = 5000
+
+
+@dataclass(eq=False)
+class Reading:
+    unit: Target
+    contexts: tuple[Cond, ...]
+    splitters: tuple[Cond, ...] = ()
+    regions: tuple[Cond, ...] = ()
+    """The conditions of the project's own blocks of code, in the host pass and in the device passes."""
+    summaries: tuple[Summary, ...] = ()
+    walker: Walker | None = None
+    has_device_code: bool = True
+    problem: str = ""
+    """Why it could not be walked."""
+
+    @cached_property
+    def blocks(self) -> dict[Block, Cond]:
+        """Each block that is ever entered, with its presence condition."""
+        blocks: dict[Block, Cond] = {}
+        for summary in self.summaries:
+            for block, where in summary.blocks:
+                unite(blocks, block, where)
+        return blocks
+
+    @cached_property
+    def own_files(self) -> list[SourceFile]:
+        return list(dict.fromkeys(file for summary in self.summaries for file in _digest(summary).own_files))
+
+    @property
+    def inclusions(self) -> Iterator[Inclusion]:
+        return (inclusion for summary in self.summaries for inclusion in summary.inclusions)
+
+    def finds(self, header: str, beside: str) -> bool:
+        """Whether any configuration has the header on its search path."""
+        return self.walker is not None and any(self.walker.search.header(header, beside, None, True))
+
+
+class _Digest:
+    """What the classes need of one summary, without its descendants."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.code: defaultdict[Cond, list[Block]] = defaultdict(list)
+        self.changes: defaultdict[Cond, list[Block]] = defaultdict(list)
+        for block, where in summary.blocks:
+            if block.texts:
+                self.code[where].append(block)
+            if block.changes:
+                self.changes[where].append(block)
+        own = [(block, where) for block, where in summary.blocks if block.file.name]
+        self.own_files = list(dict.fromkeys(block.file for block, _ in own))
+        self.own_branches = list(dict.fromkeys(where for _, where in own))
+        self.own_code = list(dict.fromkeys(where for block, where in own if block.texts))
+
+
+def _digest(summary: Summary) -> _Digest:
+    if not isinstance(summary.digest, _Digest):
+        summary.digest = _Digest(summary)
+    return summary.digest
+
+
+@contextmanager
+def _walking() -> Iterator[None]:
+    """The walk makes millions of objects and no garbage, and recurses once for each nested include and #if."""
+    collecting, limit = gc.isenabled(), sys.getrecursionlimit()
+    gc.disable()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if collecting:
+            gc.enable()
+
+
+class Survey:
+    def __init__(self, project: Project, site: Site, events: Events, *, symbolic: bool = True) -> None:
+        """Without `symbolic`, every distinct command line is a class: the reference that the classes are tested against."""
+        self.project, self.space, self.site = project, project.space, site
+        self.symbolic = symbolic
+        self.library = Library(project.root)
+        self.readings: dict[str, Reading] = {}
+        self._oracle = Oracle(site.toolbox.files.store)
+        self._passes: dict[tuple[tuple[Variant, ...], str], Passes] = {}
+        self._walkers: dict[object, Walker] = {}
+        self._in_passes = cache(self._in_each_pass)
+        walked: dict[Reading, Passes] = {}
+        with _walking():
+            for number, unit in enumerate(project.units):
+                events.status(f"reading {unit.label} ({number + 1} of {len(project.units)})")
+                site.toolbox.processes.raise_if_stopped()
+                self.readings[unit.name] = reading = Reading(unit, ())
+                try:
+                    walked[reading] = self._walk(reading)
+                except (Unmodelled, Unavailable, Damaged, OSError, RecursionError) as error:
+                    reading.problem = str(error)
+            self._split(walked)
+        for reading in self.readings.values():
+            if reading.problem or not symbolic:
+                self.distrust(reading, reading.problem)
+
+    def distrust(self, reading: Reading, problem: str) -> None:
+        reading.problem = problem
+        reading.contexts = tuple(variant.when for variant in reading.unit.variants)
+        reading.splitters = tuple(dict.fromkeys(when for when, _ in self.project.switches))
+
+    def _walk(self, reading: Reading) -> Passes:
+        unit = reading.unit
+        source = unit.source or ""
+        key = (unit.variants, os.path.splitext(source)[1])
+        if (passes := self._passes.get(key)) is None:
+            passes = self._passes[key] = passes_of(*key, self.project, self.site, self.library.macros)
+        shared = (passes.paths, tuple((preprocessor.answers_key, where) for preprocessor, where in passes.oracles))
+        if (walker := self._walkers.get(shared)) is None:
+            walker = self._walkers[shared] = Walker(self.space, passes, self.library, self._oracle)
+        reading.summaries = tuple(walker.walk(source, passes).with_descendants())
+        reading.walker, reading.contexts = walker, passes.contexts
+        reading.has_device_code = passes.count > 1 or not passes.whole.satisfiable()
+        return passes
+
+    def _split(self, walked: dict[Reading, Passes]) -> None:
+        tells = {id(passes): _Tells(self, passes) for passes in walked.values()}
+        found = {reading: self._conditions(reading, passes, tells[id(passes)]) for reading, passes in walked.items()}
+        watched = {name for _, varying in found.values() for name, _ in varying}
+        summaries = {summary for reading in walked for summary in reading.summaries}
+        own = {
+            change.text
+            for summary in summaries
+            for block, _ in summary.blocks
+            if block.file.name
+            for change in block.changes
+        }
+        uses = Uses(self.library.macros, [*watched, *_HIDDEN_DIRECTIVES], own)
+        used_in = {summary: _uses_of(summary, uses, everywhere=bool(watched)) for summary in summaries}
+        for reading, (conditions, varying) in found.items():
+            passes = walked[reading]
+            used: dict[str, Cond] = {}
+            for summary in reading.summaries:
+                for name, where in used_in[summary].items():
+                    unite(used, name, where)
+            if used.keys() & _HIDDEN_DIRECTIVES:
+                reading.problem = "it changes a macro with _Pragma"
+            conditions += [where & used[name] for name, where in varying if name in used]
+            telling = filter(tells[id(passes)], conditions)
+            reading.splitters = _distinct(part for where in telling for part in self._in_passes(where, passes.count))
+            own_code = _distinct(where for summary in reading.summaries for where in _digest(summary).own_code)
+            reading.regions = _distinct(part for where in own_code for part in self._by_side(where))
+
+    def _conditions(
+        self, reading: Reading, passes: Passes, tells: "_Tells"
+    ) -> tuple[list[Cond], list[tuple[str, Cond]]]:
+        """The conditions that split in any case, and the definitions that do only if code expands their macro."""
+        conditions = dict.fromkeys(passes.clashes)
+        for summary in reading.summaries:
+            conditions.update(dict.fromkeys([*_digest(summary).code, *summary.verdicts]))
+            if passes.strict:
+                conditions.update(dict.fromkeys([*_digest(summary).own_branches, *summary.undefined]))
+        varying = {(name, where): None for name, where in passes.defines if tells(where)}
+        for summary in reading.summaries:
+            for where, blocks in _digest(summary).changes.items():
+                if where not in conditions and tells(where):
+                    varying.update({(change.text, where): None for block in blocks for change in block.changes})
+        return list(conditions), list(varying)
+
+    def _in_each_pass(self, where: Cond, count: int) -> list[Cond]:
+        return [self.space.in_pass(where, number) for number in range(count)]
+
+    def _by_side(self, where: Cond) -> list[Cond]:
+        return [self.space.in_pass(where, 0), self.space.in_any_pass(where & ~self.space.passes[0])]
+
+
+class _Tells:
+    """Whether a condition may tell apart configurations that get the same tools and flags."""
+
+    def __init__(self, survey: Survey, passes: Passes) -> None:
+        space = self.space = survey.space
+        self.whole = passes.whole
+        self.free = [
+            at for at in range(len(space.axes)) if any(len(space.values_in(c, at)) > 1 for c in passes.contexts)
+        ]
+        self._known: dict[Cond, bool] = {}
+
+    def __call__(self, where: Cond) -> bool:
+        if where not in self._known:
+            self._known[where] = self.space.forget(where, self.free) & self.whole != where
+        return self._known[where]
+
+
+def _uses_of(summary: Summary, uses: Uses, everywhere: bool) -> dict[str, Cond]:
+    used: dict[str, Cond] = {}
+    for where, blocks in _digest(summary).code.items():
+        own = {name for block in blocks if block.file.name for name in uses.in_block(block)}
+        others = {name for block in blocks if everywhere and not block.file.name for name in uses.in_block(block)}
+        for name in own | others.difference(_HIDDEN_DIRECTIVES):
+            unite(used, name, where)
+    return used
+
+
+def _distinct(conditions: Iterable[Cond]) -> tuple[Cond, ...]:
+    return tuple(condition for condition in dict.fromkeys(conditions) if condition.satisfiable())

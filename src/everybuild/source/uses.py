@@ -1,0 +1,68 @@
+"""Which of some macros a block of code may expand.
+
+Two configurations with the same active blocks still give different tokens if the code expands a macro that they define
+differently. This errs on one side only: it ignores the order of definitions, and takes a name as used if it stands in
+the block, in any definition of a macro that does, or can be pasted together from those words.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Set
+from string import digits
+
+from everybuild.source.macros import Macros
+from everybuild.source.scan import WORD, Block
+
+_PASTE = "##"
+
+
+class Uses:
+    def __init__(self, macros: Macros, watched: Iterable[str], own_macros: Iterable[str]) -> None:
+        self._mentions: defaultdict[str, set[str]] = defaultdict(set)
+        self._mentioned_by: defaultdict[str, set[str]] = defaultdict(set)
+        for macro in macros.by_text.values():
+            words = set(WORD.findall(macro.text)) - set(macro.parameters if macro.takes_arguments else ())
+            for word in (*words, *[_PASTE] * (_PASTE in macro.text)):
+                self._mentions[macro.name].add(word)
+                self._mentioned_by[word].add(macro.name)
+        self._leads_to: defaultdict[str, set[str]] = defaultdict(set)
+        for name in watched:
+            for user in _closure([name], self._mentioned_by):
+                self._leads_to[user].add(name)
+        self._pasting = _closure([_PASTE], self._mentioned_by)
+        self._by_start: defaultdict[str, list[str]] = defaultdict(list)
+        for name in {*self._leads_to, *own_macros}:
+            for size in range(1, len(name)):
+                self._by_start[name[:size]].append(name)
+        self._in_block: dict[Block, frozenset[str]] = {}
+
+    def in_block(self, block: Block) -> frozenset[str]:
+        if block not in self._in_block:
+            words = block.words if self._pasting.isdisjoint(block.words) else self._with_pasted(block.words)
+            leads = (self._leads_to[word] for word in self._leads_to.keys() & words)
+            self._in_block[block] = frozenset().union(*leads)
+        return self._in_block[block]
+
+    def _with_pasted(self, words: Set[str]) -> set[str]:
+        known = _closure([*words, *digits], self._mentions)  # __LINE__ and __COUNTER__ give any number
+        while True:
+            starts = {name for word in self._by_start.keys() & known for name in self._by_start[word]}
+            if not (pasted := [name for name in starts - known if _is_made_of(name, known)]):
+                return known
+            known |= _closure(pasted, self._mentions)
+
+
+def _closure(start: Iterable[str], edges: dict[str, set[str]]) -> set[str]:
+    reached = set(start)
+    frontier = reached
+    while frontier:
+        frontier = set().union(*(edges[word] for word in edges.keys() & frontier)) - reached
+        reached |= frontier
+    return reached
+
+
+def _is_made_of(name: str, pieces: Set[str]) -> bool:
+    ends = [0]
+    for end in range(1, len(name) + 1):
+        if any(name[start:end] in pieces for start in ends):
+            ends.append(end)
+    return ends[-1] == len(name)

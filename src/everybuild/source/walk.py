@@ -1,0 +1,253 @@
+"""Walk a unit's directives once, for all its configurations and passes.
+
+Every block of text is entered with its presence condition: the configurations in which the real preprocessor would be
+there. A macro has one definition for each part of the space. Projected on any one configuration, the walk is exactly
+that configuration's run of the preprocessor.
+
+What an #include in a project file leads to is kept as a `Summary`, with the macros that it read and wrote. The next unit
+that reaches it with those macros unchanged takes the summary, so toolkit headers are walked once and not once a unit.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from everybuild.source.arithmetic import Unmodelled, Values
+from everybuild.source.expand import headers, truth
+from everybuild.source.macros import DEFINED, Entry, Macro, assigned, cases
+from everybuild.source.oracle import Oracle
+from everybuild.source.passes import Passes
+from everybuild.source.scan import WORD, Block, Directive, SourceFile
+from everybuild.source.search import Found, Library, Search
+from everybuild.space import Cond, Space
+
+MAX_INCLUDE_DEPTH = 200
+
+Table = dict[str, Entry[Any] | None]
+"""Besides macros, it holds `#pragma once` marks and `push_macro` stacks, under names that no macro can have."""
+
+
+class Inclusion(NamedTuple):
+    block: Block
+    line: int
+    file: SourceFile
+    when: Cond
+
+
+@dataclass(eq=False)
+class Summary:
+    blocks: list[tuple[Block, Cond]] = field(default_factory=list)
+    inclusions: list[Inclusion] = field(default_factory=list)
+    children: "list[Summary]" = field(default_factory=list)
+    verdicts: set[Cond] = field(default_factory=set)
+    """Where a directive itself is in error, or draws a warning."""
+    undefined: set[Cond] = field(default_factory=set)
+    """Where an #if counts a name as 0."""
+    seen: Table = field(default_factory=dict)
+    """Each macro that it read or wrote, as it found it."""
+    written: Table = field(default_factory=dict)
+    digest: object = None
+    """Kept here by whoever works something out from it."""
+
+    def with_descendants(self) -> Iterator["Summary"]:
+        pending, met = [self], {self}
+        while pending:
+            yield (summary := pending.pop())
+            fresh = [child for child in dict.fromkeys(summary.children) if child not in met]
+            met.update(fresh)
+            pending += reversed(fresh)
+
+
+class _Test(NamedTuple):
+    names: list[str]
+    entries: list[Entry[Any] | None]
+    holds: Cond
+    error: Cond
+    undefined: set[Cond]
+
+
+class Walker:
+    """For units that have the same search paths and compilers."""
+
+    def __init__(self, space: Space, passes: Passes, library: Library, oracle: Oracle) -> None:
+        self.space, self.library, self.oracle = space, library, oracle
+        self.search = Search(passes.paths, library)
+        self._oracles = passes.oracles
+        self._summaries: dict[tuple[Found, Cond], list[Summary]] = {}
+        self._tests: dict[tuple[Directive, Found, Cond], list[_Test]] = {}
+
+    def walk(self, source: str, passes: Passes) -> Summary:
+        self._table: Table = dict(passes.table)
+        self._top = self._summary = Summary()
+        self._read: Table = {}
+        self._undefined: set[Cond] = set()
+        for names, where in passes.forced:
+            for name in names:
+                self._depth = 1  # as if the source included it
+                self._enter_each(self.search.header(name, "", None, True), where, remember=True)
+        self._depth = 0
+        self._enter_each(self.search.source(source), passes.whole, remember=False)
+        self._top.seen, self._top.written = {}, {}
+        return self._top
+
+    def _enter_each(self, results: dict[Found | None, Cond], within: Cond, remember: bool) -> list[tuple[Found, Cond]]:
+        entered = []
+        for found, where in results.items():
+            if not (where := where & within).satisfiable():
+                continue
+            if found is None:
+                self._summary.verdicts.add(where)
+                continue
+            entered.append((found, where))
+            file = self.library.file(found.path)
+            if (where := where & ~self._defined(f"once {file.path}")).satisfiable():
+                (self._enter_remembering if remember else self._enter)(found, file, where)
+        return entered
+
+    def _enter(self, found: Found, file: SourceFile, where: Cond) -> None:
+        if self._depth >= MAX_INCLUDE_DEPTH:
+            raise Unmodelled(f"includes nest deeper than {MAX_INCLUDE_DEPTH}")
+        self._depth += 1
+        self._block(file.body, found, where)
+        self._depth -= 1
+
+    def _enter_remembering(self, found: Found, file: SourceFile, where: Cond) -> None:
+        outer, known = self._summary, self._summaries.setdefault((found, where), [])
+        for summary in known:
+            if list(map(self._table.get, summary.seen)) == list(summary.seen.values()):
+                self._table.update(summary.written)
+                break
+        else:
+            self._summary = summary = Summary()
+            self._enter(found, file, where)
+            self._summary = outer
+            known.append(summary)
+        outer.children.append(summary)
+        if outer is not self._top:  # nothing is remembered of the unit's own file
+            if len(summary.seen) < len(outer.seen):
+                outer.seen.update({name: summary.seen[name] for name in summary.seen.keys() - outer.seen.keys()})
+            else:
+                outer.seen = summary.seen | outer.seen
+            outer.written.update(summary.written)
+
+    def _block(self, block: Block, found: Found, where: Cond) -> None:
+        self._summary.blocks.append((block, where))
+        for item in block.items:
+            if isinstance(item, list):
+                self._conditional(item, found, where)
+            elif item.kind == "define":
+                self._define(item.text, item.macro, where)
+            elif item.kind == "undef":
+                self._set(item.text, where, None)
+            elif item.kind == "once":
+                self._set(f"once {block.file.path}", where, DEFINED)
+            elif item.kind in ("push", "pop"):
+                self._stack(item, where)
+            else:
+                self._include(item, block, found, where)
+
+    def _conditional(self, branches: list[Block], found: Found, rest: Cond) -> None:
+        for branch in branches:
+            taken = self._test(branch, found, rest)
+            if taken.satisfiable():
+                self._block(branch, found, taken)
+                if taken == rest:
+                    return
+                rest &= ~taken
+
+    def _test(self, branch: Block, found: Found, within: Cond) -> Cond:
+        guard = branch.guard
+        if guard is None or guard.kind == "else":
+            return within
+        if guard.kind.endswith("def"):
+            if not (name := WORD.match(guard.text)):
+                self._summary.verdicts.add(within)
+                return self.space.false
+            return within & (~self._defined(name[0]) if guard.kind.endswith("ndef") else self._defined(name[0]))
+        known = self._tests.setdefault((guard, found, within), [])
+        test = next((test for test in known if list(map(self._table.get, test.names)) == test.entries), None)
+        if test is None:
+            self._begin(guard, branch.file, found)
+            values = truth(self, guard.text, within)
+            holds = self.space.any(where for number, where in values.items() if number and number[0])
+            error = values.get(None, self.space.false)
+            known.append(test := _Test(list(self._read), list(self._read.values()), holds, error, self._undefined))
+        else:
+            for read, entry in zip(test.names, test.entries, strict=True):
+                self._summary.seen.setdefault(read, entry)
+        if test.error.satisfiable():
+            self._summary.verdicts.add(test.error)
+        if branch.file.name:
+            self._summary.undefined |= test.undefined
+        return test.holds
+
+    def _begin(self, directive: Directive, file: SourceFile, found: Found) -> None:
+        self._at = directive, file, found
+        self._read, self._undefined = {}, set()
+
+    def _include(self, directive: Directive, block: Block, found: Found, within: Cond) -> None:
+        self._begin(directive, block.file, found)
+        for where, header in list(headers(self, directive.text, within)):
+            results: dict[Found | None, Cond] = {None: where}
+            if header:
+                results = self._lookup(*header, directive.kind == "include_next", found)
+            if directive.kind == "import":
+                raise Unmodelled("it uses #import")
+            for target, part in self._enter_each(results, where, remember=block.file.name is not None):
+                self._summary.inclusions.append(Inclusion(block, directive.line, self.library.file(target.path), part))
+
+    def _lookup(self, name: str, angled: bool, following: bool, found: Found) -> dict[Found | None, Cond]:
+        if following and self._depth > 1:
+            return self.search.header(name, None, found.folder, quoted=True)
+        return self.search.header(name, None if angled else os.path.dirname(found.path), None, not angled)
+
+    def _entry(self, name: str) -> Entry[Any] | None:
+        entry = self._table.get(name)
+        self._summary.seen.setdefault(name, entry)
+        return entry
+
+    def _defined(self, name: str) -> Cond:
+        entry = self._entry(name) or ()
+        return entry[0][0] if len(entry) == 1 else self.space.any(where for where, _ in entry)
+
+    def _set(self, name: str, where: Cond, value: object) -> None:
+        self._table[name] = self._summary.written[name] = assigned(self._entry(name), where, value)
+
+    def _define(self, name: str, macro: Macro | None, where: Cond) -> None:
+        for other, known in self._table.get(name) or ():
+            if known is not macro and (clash := other & where).satisfiable():
+                self._summary.verdicts.add(clash)
+        self._set(name, where, macro)
+
+    def _stack(self, directive: Directive, within: Cond) -> None:
+        name, stack_name = directive.text, f"stack {directive.text}"
+        for where, stack in cases(self._entry(stack_name), within):
+            if directive.kind == "push":
+                for part, macro in cases(self._entry(name), where):
+                    self._set(stack_name, part, (macro, stack))
+            elif stack:
+                self._set(name, where, stack[0])
+                self._set(stack_name, where, stack[1])
+
+    # What follows is the `Scope` in which a directive is expanded.
+
+    def lookup(self, name: str) -> Entry[Macro] | None:
+        self._read[name] = entry = self._entry(name)
+        return entry
+
+    def has_include(self, name: str, angled: bool, following: bool) -> Cond:
+        return ~self._lookup(name, angled, following, self._at[2]).get(None, self.space.false)
+
+    def answers(self, question: str, within: Cond) -> Values:
+        return self.oracle.answers(question, within, self._oracles, self._at[1])
+
+    def built_in(self, name: str) -> str:
+        if name == "__LINE__":
+            return str(self._at[0].line)
+        if name == "__FILE__":
+            return f'"{self._at[2].path}"'
+        raise Unmodelled(f"{self._at[1].name or self._at[1].path}:{self._at[0].line} has {name} in a directive")
+
+    def undefined(self, where: Cond) -> None:
+        self._undefined.add(where)

@@ -1,0 +1,6 @@
+"""From failed jobs to findings: one a cause, with its place and its exact condition."""
+
+from everybuild.diagnose.evidence import Evidence
+from everybuild.diagnose.findings import findings_of
+
+__all__ = ["Evidence", "findings_of"]

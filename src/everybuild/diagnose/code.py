@@ -1,0 +1,79 @@
+"""Search the project's code, as one configuration sees it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from everybuild.source import Reading
+from everybuild.source.scan import Block, SourceFile
+from everybuild.space import Cond, Space
+
+_LITERAL = re.compile(r""""(?:[^"\\\n]|\\.)*"|(?<!\w)'(?:[^'\\\n]|\\.)*'""")
+_BEFORE_A_USE = re.compile(r"(?:^|\b(?:return|else|do|case|new|throw)|[^\w\s*&>]|[\s)][*&>]+\s|&&|->)\s*$")
+_LOOKAHEAD = 12
+
+
+@dataclass(frozen=True)
+class Hit:
+    file: SourceFile
+    line: int
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.file.lines[self.line - 1]
+
+    @property
+    def role(self) -> str:
+        """`use`, `declaration` or `definition`, told from the shape of the code around the name."""
+        before = re.sub(r"(?:\w+(?:<[^<>]*>)?::)+$", "", self.text[: self.start])
+        after = " ".join([self.text[self.end :], *self.file.lines[self.line : self.line + _LOOKAHEAD]])
+        ending = re.search(r"[{;]", after)
+        opens_body = bool(
+            ending and ending[0] == "{" and after.lstrip().startswith(("(", "<")) and "<<<" not in after[: ending.end()]
+        )
+        if _BEFORE_A_USE.search(before) and not (opens_body and not before.strip()):
+            return "use"
+        is_variable = not after.lstrip().startswith(("(", "<"))
+        return "definition" if opens_body or (is_variable and "extern" not in before) else "declaration"
+
+
+def word_pattern(name: str) -> re.Pattern[str]:
+    spaced = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", name)))
+    return re.compile(rf"(?<!\w){spaced}(?!\w)" if name[-1:].isalnum() or name[-1:] == "_" else rf"(?<!\w){spaced}")
+
+
+def search(readings: Sequence[Reading], pattern: re.Pattern[str], point: Cond | None) -> Iterator[Hit]:
+    """Matches on the lines that are active at `point`, or on all lines; in each unit's own source first."""
+    met: set[tuple[SourceFile, int]] = set()
+    for reading in readings:
+        for file in sorted(
+            reading.own_files, key=lambda file: not (reading.unit.source or "").endswith(file.name or "")
+        ):
+            for number, text in enumerate(file.lines, 1):
+                if (found := pattern.search(text)) and (file, number) not in met and "#include" not in text:
+                    where = reading.blocks.get(file.body.inner(number))
+                    if point is None or (where is not None and (where & point).satisfiable()):
+                        met.add((file, number))
+                        yield Hit(file, number, *found.span())
+
+
+def lopsided_conditionals(space: Space, reading: Reading, file: SourceFile, point: Cond) -> list[list[Block]] | None:
+    """None if the file's braces balance at `point`; else the conditionals whose branches differ in their braces."""
+
+    def own(block: Block) -> int:
+        code = _LITERAL.sub("", "\n".join(text for text in block.texts if not text.startswith("#")))
+        return code.count("{") - code.count("}")
+
+    def net(block: Block) -> int:
+        return own(block) + sum(net(item[0]) for item in block.items if isinstance(item, list))
+
+    def is_lopsided(group: list[Block]) -> bool:
+        has_else = group[-1].guard is not None and group[-1].guard.kind == "else"
+        return len({*map(net, group), *([] if has_else else [0])}) > 1
+
+    counts = [(reading.blocks[block] & point, own(block)) for block in file.blocks if block in reading.blocks]
+    if not any(sum(count for where, count in counts if (where & one).satisfiable()) for one in space.passes):
+        return None
+    return [block.siblings for block in file.blocks if block.siblings[:1] == [block] and is_lopsided(block.siblings)]

@@ -1,0 +1,107 @@
+"""All that the tools have said so far: which errors, where each target builds, and what could not be checked."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+
+from everybuild.diagnose.locate import Error, Locator
+from everybuild.model import Failure, Gap, Outcome, Phase, Target
+from everybuild.model.places import in_project, resolved
+from everybuild.plan import Classes, Task
+from everybuild.space import Cond
+from everybuild.toolchains.libraries import package_of
+from everybuild.toolchains.messages import Message, lacking_tool, read_messages
+
+_ERRORS_KEPT = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """The errors of one failed stage, in order."""
+
+    task: Task
+    failure: Failure
+    errors: list[Error]
+    hidden: bool
+    """An earlier stage failed too, so the compiler's driver would stop before this one."""
+
+
+class Evidence:
+    def __init__(self, classes: Classes) -> None:
+        self.classes, self.space = classes, classes.space
+        self.sightings: list[Sighting] = []
+        self.gaps: list[Gap] = list(classes.project.gaps)
+        self._reached: defaultdict[Target, dict[int, Cond]] = defaultdict(dict)
+
+    def reached(self, target: Target, phase: Phase) -> Cond:
+        """Where the target has been through every stage up to this phase."""
+        return self.space.any(when for reached, when in self._reached[target].items() if reached >= phase)
+
+    def record(self, task: Task, outcome: Outcome) -> list[Sighting]:
+        gaps_before = len(self.gaps)
+        if outcome.status == "unchecked":
+            self._gap(task, outcome.why)
+        fresh: list[Sighting] = []
+        for failure in outcome.failures:
+            if errors := self._errors(task, failure):
+                fresh.append(Sighting(task, failure, errors, hidden=bool(fresh)))
+        if fresh and not task.target.checked:
+            self._gap(
+                task, f"it is ignored and does not compile, so what links it was not linked: {fresh[0].errors[0].text}"
+            )
+            fresh = []
+        if outcome.status == "built":
+            self._compare_with_walk(task, outcome)
+        if len(self.gaps) == gaps_before:
+            known = self._reached[task.target]
+            known[outcome.reached] = known.get(outcome.reached, self.space.false) | task.when
+        self.sightings += fresh
+        return fresh
+
+    def _gap(self, task: Task, why: str) -> None:
+        self.gaps.append(Gap(task.when, task.target.label, why))
+
+    def _errors(self, task: Task, failure: Failure) -> list[Error]:
+        if line := lacking_tool(failure.output):
+            self._gap(task, f"the toolchain is incomplete ({line}): mend it, or give another toolkit")
+            return []
+        messages = read_messages(failure.output)[:_ERRORS_KEPT]
+        if not messages and "PLEASE submit" not in failure.output and "exited with -" not in failure.output:
+            messages = [Message(" ".join(failure.output.split())[-300:])]
+        if not messages:
+            self._gap(task, f"{failure.tool} crashed without naming an error: run again, and report it to its makers")
+        locator = Locator(self.classes, task, failure)
+        errors = []
+        for message in messages:
+            if message.kind == "missing-include" and (why := self._not_the_projects_fault(task, message, failure)):
+                self._gap(task, why)
+                break
+            errors.append(locator.error(message))
+        return errors
+
+    def _not_the_projects_fault(self, task: Task, message: Message, failure: Failure) -> str | None:
+        """A header that some configurations find is a finding, unless it comes in a package of its own."""
+        header, classes = message.subject, self.classes
+        command = task.target.variant_at(self.space.point(classes.witness(task))).command
+        if package := package_of(header, command.toolkit):
+            return f"{header} was not found: install {package}, or add its folder to flags"
+        if any(path.endswith(f"/{header}") for path in classes.project.generated):
+            return f"{header} is made by a custom command, and everybuild runs none: add a folder that has it to flags"
+        reading = classes.survey.readings.get(task.target.name)
+        includer = resolved(message.at.file, failure.cwd) if message.at else failure.cwd
+        if reading and reading.finds(header, os.path.dirname(classes.survey.site.places(command).expand(includer))):
+            return None
+        return f"{header} was not found in any configuration: install what provides it, or add its folder to flags"
+
+    def _compare_with_walk(self, task: Task, outcome: Outcome) -> None:
+        """The classes rest on the symbolic walk, so hold it against each real run of the preprocessor."""
+        reading = self.classes.survey.readings.get(task.target.name)
+        if reading is None or reading.problem or not self.classes.survey.symbolic:
+            return
+        point = self.space.point(self.classes.witness(task))
+        for name in filter(None, map(in_project, outcome.read)):
+            path = self.classes.project.root / name
+            file = self.classes.survey.library.known(str(path))
+            if path.exists() and not (file and (reading.blocks.get(file.body, self.space.false) & point).satisfiable()):
+                self._gap(task, f"the preprocessor read {name}, which was not foreseen: run with --no-classes")
+                return

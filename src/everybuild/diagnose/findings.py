@@ -1,0 +1,188 @@
+"""Make each cause a finding: its exact condition, its witness, and the nearest configuration that builds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from everybuild.diagnose.causes import Cause, causes_of
+from everybuild.diagnose.evidence import Evidence
+from everybuild.diagnose.locate import Error
+from everybuild.diagnose.reproduce import reproduction
+from everybuild.model import Finding, Grid, Location, Note, Phase, Refusal, Target
+from everybuild.model.places import GPU_COMPILER
+from everybuild.model.report import Cell
+from everybuild.projects.matrix import ARCH, TOOLKIT
+from everybuild.source.guards import Guards
+from everybuild.space import Cond, Config, Value, boxes, format_condition, implies
+
+_MAX_RELATED = 12
+_HEADLINES = {
+    "redefinition": "{} is defined twice",
+    "duplicate-symbol": "{} is defined in more than one object file",
+    "undefined-symbol": "{} is used, but its definition is not there",
+    "missing-include": "{} is not there to include",
+}
+
+
+@dataclass(frozen=True)
+class _Draft:
+    error: Error
+    related: list[Note]
+    phase: int
+    fails: Cond
+    passes: Cond
+    """Where it was seen not to fail."""
+    proven: bool
+    witness: Config
+    script: list[list[str]]
+    tool: str
+    targets: list[Target]
+
+
+def headline(error: Error) -> str:
+    if error.subject and error.kind in _HEADLINES:
+        return _HEADLINES[error.kind].format(error.subject)
+    return re.sub(r" \((?:declared|previous definition) at line [^()]*\)", "", error.text)
+
+
+def findings_of(evidence: Evidence) -> list[Finding]:
+    drafts = [_of_cause(evidence, cause) for cause in causes_of(evidence)]
+    by_place: dict[tuple[str, int], list[Refusal]] = {}
+    for refusal in evidence.classes.project.refusals:
+        by_place.setdefault((refusal.at.file, refusal.at.line), []).append(refusal)
+    drafts += [_of_refusals(evidence, refusals) for refusals in by_place.values()]
+    failing = evidence.space.any(draft.fails for draft in drafts)
+    drafts.sort(key=lambda draft: (draft.phase, draft.error.at.file, draft.error.at.line))
+    return [_finding(evidence, draft, failing) for draft in drafts]
+
+
+def _of_refusals(evidence: Evidence, refusals: Sequence[Refusal]) -> _Draft:
+    space, project, first = evidence.space, evidence.classes.project, refusals[0]
+    fails = space.any(refusal.when for refusal in refusals)
+    passes = space.any(target.when for target in project.targets.values())
+    at = Note(first.at.file, first.at.line, "")
+    error = Error("static-error" if first.deliberate else "other", first.at.note, "", at)
+    witness = space.pick(first.when)
+    proven = implies(space.universe, fails | passes)
+    return _Draft(error, [], -1, fails, passes, proven, witness, project.script(None, witness), first.tool, [])
+
+
+def _of_cause(evidence: Evidence, cause: Cause) -> _Draft:
+    space, classes = evidence.space, evidence.classes
+    project, survey = classes.project, classes.survey
+    # The best witness is one whose plain build stops at this very error.
+    sighting, error = min(cause.seen, key=lambda seen: (seen[0].hidden, seen[0].errors[0] is not seen[1]))
+    task, phase, witness = sighting.task, sighting.failure.phase, classes.witness(sighting.task)
+    targets = list(dict.fromkeys(seen.task.target for seen, _ in cause.seen))
+
+    file = survey.library.known(str(project.root / error.at.file))
+    exposed = project.links if phase == Phase.LINK else [unit for unit in project.units if unit.checked]
+    if phase != Phase.LINK and file and error.placed:
+        exposed = [unit for unit in exposed if unit in targets or file in survey.readings[unit.name].own_files]
+    unconfigured = space.any(gap.when for gap in project.gaps if gap.whole) | space.any(
+        r.when for r in project.refusals
+    )
+
+    def unknown(among: Sequence[Target]) -> Cond:
+        return space.universe & (unconfigured | space.any(t.when & ~evidence.reached(t, phase) for t in among))
+
+    proven = implies(unknown(exposed), cause.when)
+    passes = space.universe & ~unknown([task.target] if not proven else targets) & ~cause.when
+    fails = cause.when if proven else cause.when | (_box_around(evidence, cause.when, task.target, witness) & ~passes)
+
+    readings = [survey.readings[t.name] for t in targets if t.source] or list(survey.readings.values())
+    guards = Guards(space, readings)
+    places = [error.at, *error.related[:3]]
+    sources = [(survey.library.known(str(project.root / place.file)), place.line) for place in places]
+    own, *others = [guards.directives(file, line) if file and error.placed else [] for file, line in sources]
+    related = [
+        *own[:2],
+        *error.related[:3],
+        *own[2:],
+        *(note for notes in others for note in notes),
+        *error.related[3:],
+    ]
+    related += [
+        Note(other.at.file, other.at.line, f"also: {headline(other)}") for other in cause.followers if other.placed
+    ][:5]
+
+    script = project.script(task.target, witness)
+    toolchain = survey.site.toolbox.toolchain(space.axes[TOOLKIT].keys[witness[TOOLKIT]])
+    if (
+        sighting.hidden
+        and script[-1][0] == GPU_COMPILER
+        and (flags := toolchain.vendor.one_side_flags(sighting.failure.device))
+    ):
+        script[-1] = [part for word in script[-1] for part in (flags if word == "-c" else [word])]
+    by_driver = task.target.variant_at(space.point(witness)).command.argv[0] == GPU_COMPILER
+    tool = toolchain.title if by_driver and phase != Phase.LINK else f"{sighting.failure.tool} with {toolchain.title}"
+    return _Draft(error, related, phase, fails, passes, proven, witness, script, tool, targets)
+
+
+def _box_around(evidence: Evidence, fails: Cond, target: Target, witness: Config) -> Cond:
+    """Take it that changes which each still fail when made alone also fail together."""
+    space, box = evidence.space, target.when
+    for at, cells in enumerate(space.cells):
+        near = (space.point(space.changed(witness, {at: value})) for value in range(len(cells)))
+        box &= space.among(at, [value for value, point in enumerate(near) if implies(point, fails)])
+    return box
+
+
+def _finding(evidence: Evidence, draft: _Draft, failing: Cond) -> Finding:
+    space, error, witness = evidence.space, draft.error, draft.witness
+    toolkit, linker = space.axes[TOOLKIT].keys[witness[TOOLKIT]], space.key(witness, "linker") or ""
+    command, setup = reproduction(evidence.classes.survey.site.toolbox, toolkit, linker, draft.script)
+    related: dict[tuple[str, int], Note] = {}
+    for note in draft.related:
+        related.setdefault((note.file, note.line), note)
+    related.pop((error.at.file, error.at.line), None)
+    message = headline(error)
+    return Finding(
+        kind=error.kind,
+        message=message,
+        location=Location(error.at.file, error.at.line),
+        related=tuple(related.values())[:_MAX_RELATED],
+        condition=format_condition(space, draft.fails),
+        fails_in=tuple(boxes(space, draft.fails)),
+        extent="proven" if draft.proven else "estimated",
+        witness=space.describe(witness),
+        proof="confirmed",
+        reproduce=command,
+        setup=setup,
+        configurations=space.count(draft.fails),
+        confirmed_by=draft.tool,
+        builds_with=tuple(_changes(evidence, witness, draft.passes & ~failing)),
+        label=error.at.note or (error.text if error.subject and error.kind in _HEADLINES else ""),
+        subject=error.subject,
+        units=tuple(dict.fromkeys(target.label for target in draft.targets)),
+        grid=_grid(evidence, draft, failing),
+    )
+
+
+def _changes(evidence: Evidence, witness: Config, builds: Cond) -> list[dict[str, Value]]:
+    """For each axis the nearest value that builds when changed alone; failing that, the nearest configuration."""
+    space = evidence.space
+    alone = (builds & space.forget(space.point(witness), [at]) for at in range(len(space.axes)))
+    parts = [part for part in alone if part.satisfiable()] or [builds] * builds.satisfiable()
+    before = space.describe(witness).items()
+    changes = (space.describe(space.pick(part, witness)).items() for part in parts)
+    return [dict(new for new, old in zip(after, before, strict=False) if repr(new) != repr(old)) for after in changes]
+
+
+def _grid(evidence: Evidence, draft: _Draft, failing: Cond) -> Grid:
+    space = evidence.space
+
+    def cell(toolkit: int, arch: int) -> Cell:
+        here = space.universe & space.cells[TOOLKIT][toolkit] & space.cells[ARCH][arch]
+        if not here.satisfiable():
+            return "outside"
+        if (here & draft.fails).satisfiable():
+            return "fails" if implies(here, draft.fails) else "partly"
+        return "other" if implies(here, failing) else "builds" if implies(here, draft.passes | failing) else "unknown"
+
+    toolkits, archs = (space.values_in(space.universe, at) for at in (TOOLKIT, ARCH))
+    return Grid(
+        tuple(space.axes[TOOLKIT].keys[at] for at in toolkits),
+        tuple(space.axes[ARCH].keys[at] for at in archs),
+        tuple(tuple(cell(toolkit, arch) for arch in archs) for toolkit in toolkits),
+    )

@@ -1,0 +1,235 @@
+"""Find an error's place in the project, also where the tool names a temporary file, a symbol or nothing."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from everybuild.diagnose.code import Hit, lopsided_conditionals, search, word_pattern
+from everybuild.model import Failure, Note, Phase, Target
+from everybuild.model.places import PROJECT, in_project, resolved
+from everybuild.model.report import Kind
+from everybuild.plan import Classes, Task
+from everybuild.source import Reading
+from everybuild.store import Damaged
+from everybuild.toolchains.kinds import base_name, demangled
+from everybuild.toolchains.messages import Mention, Message
+
+SYMBOL_KINDS = ("duplicate-symbol", "undefined-symbol")
+_CLASHES = ("redefinition", "conflicting-declaration")
+_SYNTAX = re.compile(r"expected|not allowed|unexpected|is not permitted|expects")
+
+
+@dataclass
+class Error:
+    kind: Kind
+    text: str
+    subject: str
+    at: Note
+    related: list[Note] = field(default_factory=list)
+    placed: bool = True
+    """False if `at` is only the unit or target that failed."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """The same for every sighting of one error, in any unit, configuration and tool."""
+        if self.kind in (*SYMBOL_KINDS, "unsupported-arch") and self.subject:
+            return self.kind, self.subject
+        if self.kind == "unbalanced":
+            return self.kind, self.at.file
+        return (self.at.file, self.at.line) if self.placed else (self.kind, re.sub(r"\S*[/\d]\S*", "", self.text))
+
+
+class Locator:
+    """For the errors of one stage of one task."""
+
+    def __init__(self, classes: Classes, task: Task, failure: Failure) -> None:
+        self.classes, self.task, self.failure = classes, task, failure
+        self.project, self.survey = classes.project, classes.survey
+        self.point = classes.space.point(classes.witness(task))
+        self.readings = [self.survey.readings[unit.name] for unit in self._units(task)]
+
+    def _units(self, task: Task) -> list[Target]:
+        return (
+            [task.target] if task.target.source else [u for need in self.classes.needs(task) for u in self._units(need)]
+        )
+
+    def error(self, message: Message) -> Error:
+        text = re.sub(r"\$\{\w+\}/|\{project\}/", "", demangled(message.text))
+        error = Error(message.kind, text, message.subject, Note("", 0, ""))
+        places = self._in_ptx(message) or self._of_symbol(message) or self._named(message) or self._of_name(message)
+        places = places or self._of_arch(message) or self._through_include(message)
+        if not places:
+            places, error.placed = self._of_target(message), False
+        error.at, *error.related = places
+        self._check_braces(error)
+        return error
+
+    def _own(self, mention: Mention | None) -> Note | None:
+        if mention is None:
+            return None
+        path = resolved(mention.file.replace("{project}", PROJECT).replace("$$", "$"), self.failure.cwd)
+        if path.startswith(PROJECT) and not in_project(path):
+            return None
+        name = in_project(path) or in_project(self.survey.site.tool_places(self._toolkit).conceal_path(path))
+        return Note(name, max(mention.line, 1), mention.note) if name and (self.project.root / name).is_file() else None
+
+    @property
+    def _toolkit(self) -> str:
+        return self.task.target.variant_at(self.point).command.toolkit
+
+    def _named(self, message: Message) -> list[Note]:
+        """The places in the project that the tool itself names."""
+        others, trail = ([note for m in group if (note := self._own(m))] for group in (message.others, message.trail))
+        foreign = [m for m in (message.at, *message.others) if m and not self._own(m)]
+        if at := self._own(message.at):
+            clash = foreign and message.kind in _CLASHES
+            label = f"{os.path.basename(foreign[0].file)}:{foreign[0].line} has it too" if clash else ""
+            return [Note(at.file, at.line, label), *(others or self._earlier(message, at)), *trail]
+        places = [*others, *trail] if message.kind in _CLASHES else [*trail, *others]
+        if message.kind in _CLASHES and not others:
+            places = [*self._of_name(message), *places]
+        if places and message.at:
+            label = f"the error is at {os.path.basename(message.at.file)}:{message.at.line}"
+            places[0] = Note(places[0].file, places[0].line, label)
+        return places
+
+    def _earlier(self, message: Message, at: Note) -> list[Note]:
+        """Older compilers do not name the other definition."""
+        if message.kind not in _CLASHES or message.others:
+            return []
+        hits = [
+            hit for hit in self._hits(message) if hit.role != "use" and (hit.file.name, hit.line) != (at.file, at.line)
+        ]
+        return [_note(hit, f"another {hit.role}") for hit in hits[:1]]
+
+    def _hits(self, message: Message, readings: list[Reading] | None = None, anywhere: bool = False) -> list[Hit]:
+        if not (name := base_name(message.subject)):
+            return []
+        return list(search(readings or self.readings, word_pattern(name), None if anywhere else self.point))
+
+    def _of_name(self, message: Message) -> list[Note]:
+        if message.kind not in (*_CLASHES, "resource-limit"):
+            return []
+        definitions = [hit for hit in self._hits(message) if hit.role != "use"]
+        definitions.sort(key=lambda hit: hit.role != "definition")
+        places = [_note(hit, "") for hit in definitions[:1]]
+        if places and "shared" in message.text:
+            arrays = search(self.readings, re.compile(r"(?<!extern )__shared__"), self.point)
+            after = [hit for hit in arrays if hit.file is definitions[0].file and hit.line >= definitions[0].line]
+            places += [_note(hit, "shared memory") for hit in after[:1]]
+        return places
+
+    def _in_ptx(self, message: Message) -> list[Note]:
+        """ptxas names a line of its input: look for that instruction in the source, or else for its function."""
+        digest = self.failure.inputs.get(os.path.basename(message.at.file)) if message.at else None
+        if not message.at or not digest or not message.at.file.endswith(".ptx"):
+            return []
+        lines: list[str] = []
+        with suppress(Damaged):
+            ptx = self.survey.site.toolbox.files.store.blob(digest)
+            lines = ptx.decode(errors="replace").split("\n")[: message.at.line]
+        functions = re.findall(r"\.(?:entry|func)\s+(?:\(.*?\)\s*)?([\w$]+)", "\n".join(lines))
+        kernel = Message("", subject=demangled(functions[-1]) if functions else "", kind="resource-limit")
+        callers = [Note(note.file, note.line, "in this function") for note in self._of_name(kernel)]
+        opcodes = re.findall(r"(?<![\w%.$])[a-z]\w*(?:\.[\w:]+)+|^\s*[a-z]\w+(?=[\s;])", "".join(lines[-1:]))
+        for opcode in sorted(map(str.strip, opcodes), key=lambda opcode: message.subject not in opcode):
+            parts = opcode.split(".")
+            for size in range(len(parts), min(len(parts), 2) - 1, -1):  # its end may come from a macro or an operand
+                pattern = re.compile(rf'"(?:[^"]*(?:[^\w."]|\\[nt]))?{re.escape(".".join(parts[:size]))}(?!\w)')
+                if hit := next(search(self.readings, pattern, self.point), None):
+                    return [_note(hit, ""), *callers]
+        return callers
+
+    def _blamed(self, message: Message) -> list[Reading]:
+        def is_blamed(name: str) -> bool:
+            return any(
+                f"/{found}".endswith(f"/{name}") or f"/{name}".endswith(f"/{found}") for found in message.objects
+            )
+
+        return [reading for reading in self.readings if is_blamed(reading.unit.name)]
+
+    def _of_symbol(self, message: Message) -> list[Note]:
+        if message.kind not in SYMBOL_KINDS:
+            return []
+        blamed = self._blamed(message) or self.readings
+        hits = self._hits(message, blamed)
+        if message.kind == "duplicate-symbol":
+            definitions = [hit for hit in hits if hit.role == "definition"] or hits
+            definitions.sort(key=lambda hit: -sum(hit.file in reading.own_files for reading in blamed))
+            if not definitions:
+                return []
+            header = definitions[0].file
+            includes = [
+                i for r in blamed for i in r.inclusions if i.file is header and (i.when & self.point).satisfiable()
+            ]
+            others = [Note(i.block.file.name, i.line, "included here") for i in includes if i.block.file.name]
+            return [
+                _note(definitions[0], ""),
+                *(others or [_note(hit, "also defined here") for hit in definitions[1:3]]),
+            ]
+        # Of several calls to one template, take the one whose arguments are the symbol's.
+        words = set(re.findall(r"\w+", " ".join(re.findall(r"<(.*)>", message.subject.partition("(")[0]))))
+        uses = sorted(
+            (hit for hit in hits if hit.role == "use"), key=lambda hit: -len(words & set(re.findall(r"\w+", hit.text)))
+        )
+        declarations = [_note(hit, "declared here") for hit in hits if hit.role == "declaration"]
+        everywhere = self._hits(message, list(self.survey.readings.values()), anywhere=True)
+        definitions = [hit for hit in everywhere if hit.role == "definition"][:2]
+        places = [*(_note(hit, "") for hit in uses[:1]), *declarations[:1]]
+        places += [_note(hit, "a definition that this step does not get") for hit in definitions]
+        linked = {reading.unit for reading in self.readings}
+        absent = [unit for unit in self.project.units if unit not in linked and self.failure.phase == Phase.LINK]
+        owners = [unit for unit in absent if any(hit.file.name == unit.label for hit in definitions)]
+        return [*places, *(note for unit in owners for note in self.project.mentions(unit))]
+
+    def _of_arch(self, message: Message) -> list[Note]:
+        if message.kind != "unsupported-arch" or not (number := re.sub(r"^(compute|sm)_", "", message.subject)):
+            return []
+        named = self.project.in_build_files(rf"(?<![a-zA-Z\d.]){re.escape(number)}(?![\w.])", "", ("everybuild.toml",))
+        return [*named, *self.task.target.origin] if named else []
+
+    def _through_include(self, message: Message) -> list[Note]:
+        """The project's #include that leads to the header in which the error lies."""
+        if not message.at or not self.task.target.source:
+            return []
+        command = self.task.target.variant_at(self.point).command
+        file = self.survey.library.known(
+            self.survey.site.places(command).expand(resolved(message.at.file, command.cwd))
+        )
+        active = [i for i in self.readings[0].inclusions if (i.when & self.point).satisfiable()]
+        reaching = {file}
+        while outer := [i for i in active if i.file in reaching and i.block.file not in reaching]:
+            for inclusion in outer:
+                if inclusion.block.file.name:
+                    label = f"the error is at {os.path.basename(message.at.file)}:{message.at.line}"
+                    return [Note(inclusion.block.file.name, inclusion.line, label)]
+            reaching.update(inclusion.block.file for inclusion in outer)
+        return []
+
+    def _of_target(self, message: Message) -> list[Note]:
+        targets = [*(reading.unit for reading in self._blamed(message)), self.task.target]
+        declared = [note for target in targets for note in target.origin]
+        units = [*targets, *(reading.unit for reading in self.readings)]
+        sources = [Note(name, 1, "") for unit in units if (name := in_project(resolved(unit.source or "/", PROJECT)))]
+        places = [*sources[:1], *declared] if self.task.target.source else [*declared, *sources[:1]]
+        return places or [Note(next(iter(self.project.build_files), "."), 1, "")]
+
+    def _check_braces(self, error: Error) -> None:
+        """A brace that one branch forgets shows as a syntax error much further down."""
+        if error.kind not in ("other", "unbalanced") or not self.task.target.source or not _SYNTAX.search(error.text):
+            return
+        reading = self.readings[0]
+        for file in sorted(reading.own_files, key=lambda file: file.name != error.at.file):
+            groups = lopsided_conditionals(self.classes.space, reading, file, self.point)
+            if groups or (groups is not None and file.name == error.at.file):
+                error.kind = "unbalanced"
+                guards = [branch.guard.line for group in groups for branch in group if branch.guard]
+                error.related[:0] = [
+                    Note(file.name or "", line, "its branches differ in their braces") for line in guards[:4]
+                ]
+                return
+
+
+def _note(hit: Hit, note: str) -> Note:
+    return Note(hit.file.name or "", hit.line, note)

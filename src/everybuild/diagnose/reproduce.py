@@ -1,0 +1,42 @@
+"""Write the shell command that shows a failure without everybuild."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+
+from everybuild.model.places import GPU_COMPILER, PROJECT, WORK
+from everybuild.toolchains import Toolbox
+from everybuild.toolchains.conda import shell_path
+from everybuild.toolchains.toolbox import PROGRAMS
+
+
+def reproduction(toolbox: Toolbox, toolkit: str, linker: str, script: Sequence[Sequence[str]]) -> tuple[str, str]:
+    """The command, and the one that installs its tools."""
+    toolchain = toolbox.toolchain(toolkit)
+    used = [name for name in dict.fromkeys([linker, *(line[0] for line in script)]) if name in PROGRAMS]
+    installs = {path: setup for path in map(toolbox.program, used) if (setup := toolbox.installer.setup_command(path))}
+    path = [*map(shell_path, toolchain.installation.folders), '"$PATH"']
+    path += [shell_path(os.path.dirname(program)) for program in installs]
+    env = {name: value for name, value in toolbox.tool_env.items() if name != "LD_LIBRARY_PATH"} | toolchain.vendor.env
+    settings = [f"{name}={shlex.quote(value)}" for name, value in sorted(env.items())]
+    settings += [f"PATH={':'.join(path)}"] * (len(path) > 1)
+
+    alone = len(script) == 1
+    names = {name: shell_path(path) for name, path in toolbox.paths(toolchain).items()}
+    names |= {PROJECT: '"$PWD"', WORK: '"$(mktemp -d)"' if alone else '"$d"'}
+    on_path = os.path.dirname(toolchain.installation.compiler) in toolchain.installation.folders
+
+    def spelled(word: str) -> str:
+        if word == GPU_COMPILER and on_path:
+            return shlex.quote(os.path.basename(toolchain.installation.compiler))
+        return (
+            "".join(names.get(piece) or shlex.quote(piece) for piece in re.split(r"(\$\{\w+\})", word) if piece) or "''"
+        )
+
+    lines = " && ".join(" ".join(map(spelled, line)) for line in script)
+    exports = f"export {' '.join(settings)}; " if settings else ""
+    command = (
+        " ".join([*settings, lines]) if alone else f"""(d=$(mktemp -d); trap 'rm -rf "$d"' EXIT; {exports}{lines})"""
+    )
+    return command, " && ".join([*installs.values(), toolchain.setup])

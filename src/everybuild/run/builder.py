@@ -1,0 +1,50 @@
+"""From a job to its outcome."""
+
+import errno
+from collections.abc import Sequence
+
+from everybuild.errors import Unavailable
+from everybuild.model import Job, Outcome
+from everybuild.run.compiles import Compile
+from everybuild.run.links import link
+from everybuild.run.steps import Steps
+from everybuild.store import Damaged
+from everybuild.store.process import FULL_DISK
+from everybuild.toolchains.site import Site
+
+_ATTEMPTS = 20  # each finds one damaged blob, and a compile has about this many
+
+
+class Builder:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.steps = Steps(site.toolbox.files, site.toolbox.processes)
+
+    def outcome(self, job: Job, inputs: Sequence[Outcome] = ()) -> Outcome:
+        """`inputs` are the outcomes of the job's inputs."""
+        for outcome in inputs:
+            if outcome.status == "unchecked":
+                return outcome
+        if any(outcome.status != "built" for outcome in inputs):
+            return Outcome("blocked", reached=-1)
+        try:
+            for _ in range(_ATTEMPTS + len(inputs)):
+                try:
+                    return self._attempt(job, inputs)
+                except Damaged:
+                    inputs = [self._again(needed) for needed in job.inputs]
+            raise Unavailable("the cache keeps changing what is written to it: set EVERYBUILD_CACHE to another disk")
+        except Unavailable as error:
+            return Outcome("unchecked", why=str(error))
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            return Outcome("unchecked", why=FULL_DISK if full else f"{error}: check the cache folder, and run again")
+
+    def _again(self, job: Job) -> Outcome:
+        return self.outcome(job, [self._again(needed) for needed in job.inputs])
+
+    def _attempt(self, job: Job, inputs: Sequence[Outcome]) -> Outcome:
+        places = self.site.places(job.command)
+        if job.source:
+            return Compile(job, self.site.toolbox, self.steps, places).outcome()
+        return link(job, inputs, self.site.toolbox, self.steps, places)

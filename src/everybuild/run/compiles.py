@@ -1,0 +1,142 @@
+"""Run the stages of one compile."""
+
+import os
+import re
+from functools import partial
+from pathlib import Path
+
+from everybuild.errors import Unavailable
+from everybuild.model import Failure, Job, Outcome, Phase
+from everybuild.model.places import SOURCE, WORK, Places, resolved
+from everybuild.run.inputs import Inputs, concealed_markers, depfile_paths
+from everybuild.run.steps import Result, Seen, Step, Steps
+from everybuild.store import Finished, digest_of, key_of
+from everybuild.toolchains import Stage, Toolbox
+from everybuild.toolchains.flags import PreprocessorFlags
+from everybuild.toolchains.preprocessors import Preprocessor, stage_env
+from everybuild.toolchains.records import DEPFILE, OBJECT, UNIT_ID
+from everybuild.toolchains.stages import recipe_for
+
+_NAMED_HEADER = re.compile(r"""["<]([^"<>\n]+)[">]""")
+_NOT_FOUND = re.compile(r"error: '?(.+?)(?:: No such file|' file not found)")
+
+
+class Compile:
+    def __init__(self, job: Job, toolbox: Toolbox, steps: Steps, places: Places) -> None:
+        assert job.source
+        self.job, self.source, self.toolbox, self.steps, self.places = job, job.source, toolbox, steps, places
+        self.suffix = os.path.splitext(job.source)[1]
+        self.cwd = places.expand(job.command.cwd)
+        self.recipe = recipe_for(toolbox, job.command, self.suffix, places)
+        self.env = stage_env(toolbox, job.command, self.recipe, places)
+        self.made: dict[str, str] = {}
+        self.read: dict[str, Inputs] = {}
+        self.needed = {OBJECT, *(name for stage in self.recipe.stages for name in stage.needs)}
+
+    def outcome(self) -> Outcome:
+        """Every stage whose input exists is run, so that an error in one pass does not hide another's."""
+        if self.recipe.error:
+            tool = self.places.expand(self.job.command.argv[0])
+            failure = Failure(Phase.PREPROCESS, os.path.basename(tool), self.recipe.error, self.job.command.cwd)
+            return Outcome("failed", (failure,), reached=-1)
+        failures: list[Failure] = []
+        seconds, reached = 0.0, int(Phase.LINK)
+        for stage in self.recipe.stages:
+            missing = {
+                name for name in (*stage.needs, stage.reads == "source" and stage.text) if name
+            } - self.made.keys()
+            if stage.reads == "depfile" and not failures:
+                missing = set()  # not every file that a front end is told of gets written
+            if stage.phase > self.job.until or missing - {stage.optional}:
+                reached = min(reached, stage.phase - 1)
+                continue
+            step = self._step(stage, stage.alone if missing else stage.argv)
+            result = self.steps.result(step)
+            seconds += result.seconds
+            self._keep(stage, result)
+            if result.code:
+                tool = os.path.basename(self.places.expand(stage.argv[0]))
+                output = result.output or f"{tool} exited with {result.code}"
+                failures.append(
+                    Failure(stage.phase, tool, output, self.job.command.cwd, stage.device, dict(step.given))
+                )
+        read = frozenset(resolved(path, self.job.command.cwd) for inputs in self.read.values() for path in inputs.files)
+        if failures:
+            return Outcome("failed", tuple(failures), reached=reached, read=read, seconds=seconds)
+        if OBJECT not in self.made and self.job.until >= Phase.OBJECT:
+            raise Unavailable("the command makes no object file: remove flags such as -E, -ptx or -fsyntax-only")
+        products = {self.job.output: self.made[OBJECT]} if self.job.until >= Phase.OBJECT else {}
+        return Outcome("built", products=products, reached=reached, read=read, seconds=seconds)
+
+    def _keep(self, stage: Stage, result: Result) -> None:
+        if stage.reads == "markers":
+            self.read[stage.text] = result.inputs
+        if not result.code:
+            self.made |= result.products
+
+    def _step(self, stage: Stage, argv: tuple[str, ...]) -> Step:
+        unit_id = digest_of(self.job.output.encode())[:16]
+        # NVIDIA's tools only quote the source's name, and run where no relative name would be found.
+        source = (
+            resolved(self.source, self.job.command.cwd).replace("${", "{") if stage.reads == "nothing" else self.source
+        )
+        argv = tuple(word.replace(SOURCE, source).replace(UNIT_ID, unit_id) for word in argv)
+        toolchain = self.toolbox.toolchain(self.job.command.toolkit)
+        from_source = stage.reads == "source"
+        ingredients = {
+            "argv": PreprocessorFlags.of(argv).bare if from_source else argv,
+            "text": self.made[stage.text] if from_source else None,
+            "tool": self.toolbox.identity(self.places.expand(argv[0]), self.env),
+            "toolchain": self.toolbox.toolchain_identity(toolchain),
+            "env": sorted(self.toolbox.tool_env.items()),
+            "stored": stage.text in self.needed,
+        }
+        looks = {"markers": self._look_at_text, "depfile": self._look_at_depfile, "source": self._look_again}
+        return Step(
+            argv=argv,
+            cwd=WORK if stage.reads == "nothing" else self.job.command.cwd,
+            env=self.env,
+            places=self.places,
+            ingredients=ingredients,
+            given={name: self.made[name] for name in stage.needs if name in self.made},
+            look=partial(looks[stage.reads], stage) if stage.reads in looks else lambda done, places: Seen(),
+            keeps=self.needed.__contains__,
+            counted=stage.counted,
+        )
+
+    def _observe(self, stage: Stage, read: list[str], names: list[str]) -> Inputs:
+        preprocessor = Preprocessor(self.toolbox, self.job.command, self.recipe, stage, self.suffix, self.places)
+        flags = preprocessor.flags
+        folders = [*flags.folders, "."]
+        try:
+            start = preprocessor.start()
+            folders += [*start.quote_folders, *start.folders, *start.absent_folders]
+        except Unavailable:
+            if read[1:]:  # else it has rejected the same flags for the unit, before it looked for any header
+                raise
+        in_macros = [name for _, value in flags.defines for name in _NAMED_HEADER.findall(value)]
+        forced = [name for name in flags.forced if not name.startswith("${")]
+        read = [*read, *(name for name in flags.forced if name.startswith("${"))]
+        return self.steps.observer.observe(read, folders, [*names, *forced, *in_macros], self.places, self.cwd, True)
+
+    def _look_at_text(self, stage: Stage, done: Finished, places: Places) -> Seen:
+        text, entered = concealed_markers(done.stdout, places)
+        sought = _NOT_FOUND.findall(done.stderr)
+        named = [path for name in sought if (path := places.conceal_path(name)) != name]
+        inputs = self._observe(stage, [self.source, *entered, *named], sought)
+        if done.code:
+            return Seen(inputs, output=done.stderr)
+        if stage.text in self.needed:
+            return Seen(inputs, {stage.text: self.steps.store.add_blob(text)})
+        # The compiler will read the files again, and comments and spacing can decide a warning.
+        return Seen(inputs, {stage.text: key_of(text=digest_of(text), files=sorted(inputs.files.items(), key=str))})
+
+    def _look_at_depfile(self, stage: Stage, done: Finished, places: Places) -> Seen:
+        depfile = Path(places.expand(f"{WORK}/{DEPFILE}"))
+        paths = depfile_paths(depfile.read_text(errors="surrogateescape")) if depfile.exists() else []
+        return Seen(self._observe(stage, list(map(places.conceal_path, paths)), _NOT_FOUND.findall(done.stderr)))
+
+    def _look_again(self, stage: Stage, done: Finished, places: Places) -> Seen:
+        if not self.steps.observer.unchanged(self.read[stage.text], places, self.cwd):
+            raise Unavailable("the source changed while it was being compiled: run again")
+        return Seen()

@@ -1,0 +1,107 @@
+"""Carry out a plan: feed the scheduler, record what comes back, and narrow down each failure."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+
+from everybuild.diagnose import Evidence
+from everybuild.diagnose.evidence import Sighting
+from everybuild.diagnose.findings import headline
+from everybuild.model import Events, Location, Outcome, Phase, Target
+from everybuild.plan import Planner, Task
+from everybuild.run import Scheduler
+from everybuild.space import Cond, implies
+
+_TICK = 0.5
+
+
+class Campaign:
+    def __init__(self, planner: Planner, scheduler: Scheduler, events: Events, planned: int) -> None:
+        self.planner, self.scheduler, self.events = planner, scheduler, events
+        self.classes = planner.classes
+        self.evidence = Evidence(self.classes)
+        self.planned, self.finished, self.checked = planned, 0, 0
+        self.seconds: dict[Target, float] = {}
+        self._running: dict[Future[Outcome], list[Task]] = {}
+        self._narrowing: deque[Task] = deque()
+        self._narrowed: dict[Target, Phase] = {}
+        self._open: set[Task] = set()
+        self._waiting: list[Sighting] = []
+        self._failing: dict[object, Cond] = {}
+        self._busy_since: tuple[float, int] | None = None
+
+    def run(self) -> None:
+        """Raises `Stopped` if the processes are stopped meanwhile; what was recorded stays."""
+        plan, turn = self.planner.tasks(), 0
+        self._in_plan = set(self.planner.first_tasks)
+        while True:
+            while len(self._running) < self.scheduler.width and (task := self._next(plan, turn := turn + 1)):
+                self._running.setdefault(self.scheduler.submit(self.classes.job(task)), []).append(task)
+            if not self._running:
+                return
+            for future in self.scheduler.wait(self._running, _TICK):
+                self._collect(future)
+            self.scheduler.processes.raise_if_stopped()
+            self._narrow()
+            self.events.progress(self.finished, self.planned, self._seconds_left())
+
+    def salvage(self) -> None:
+        """After a stop, record the jobs that had ended."""
+        for future in list(self._running):
+            if future.done() and not future.cancelled() and not future.exception():
+                self._collect(future)
+
+    def _next(self, plan: Iterator[Task], turn: int) -> Task | None:
+        """Narrowing and the plan take turns, so that one broken file does not use up the budget."""
+        if self._narrowing and turn % 2:
+            return self._narrowing.popleft()
+        return next(plan, None) or (self._narrowing.popleft() if self._narrowing else None)
+
+    def _collect(self, future: Future[Outcome]) -> None:
+        outcome = future.result()
+        for task in self._running.pop(future):
+            gaps = len(self.evidence.gaps)
+            sightings = self.evidence.record(task, outcome)
+            self.finished += 1
+            self.checked += len(self.evidence.gaps) == gaps
+            self._open.discard(task)
+            if outcome.status == "built" and task.until == Phase.LINK:
+                self.seconds[task.target] = outcome.seconds
+            for sighting in sightings:
+                error = sighting.errors[0]
+                if error.key not in self._failing:
+                    self.events.confirmed(error.kind, headline(error), Location(error.at.file, error.at.line))
+                for key in {error.key for error in sighting.errors}:
+                    self._failing[key] = self._failing.get(key, self.classes.space.false)
+                    if task.target in self._narrowed:
+                        self._failing[key] |= task.when
+                self._waiting.append(sighting)
+
+    def _narrow(self) -> None:
+        """One target at a time: a header that breaks many units is narrowed on the first, which may explain the rest."""
+        while self._waiting and not self._open and self.planner.depth == "cover":
+            sighting = self._waiting.pop(0)
+            task, phase = sighting.task, sighting.failure.phase
+            explained = all(implies(task.when, self._failing[error.key]) for error in sighting.errors)
+            if explained or self._narrowed.get(task.target, -1) >= phase:
+                continue
+            self._narrowed[task.target] = phase
+            for earlier in self.evidence.sightings:
+                for error in earlier.errors if earlier.task.target is task.target else ():
+                    self._failing[error.key] |= earlier.task.when
+            fresh = [
+                new for new in self.planner.narrowing(task, phase) if Task(new.target, new.when) not in self._in_plan
+            ]
+            self._narrowing += fresh
+            self._open.update(fresh)
+            self.planned += len(fresh)
+
+    def _seconds_left(self) -> float | None:
+        """From the pace since the first tool ran: cached work before that says nothing of what is left."""
+        if self._busy_since is None:
+            self._busy_since = (time.monotonic(), self.finished) if self.scheduler.builder.steps.runs else None
+            return None
+        started, done_before = self._busy_since
+        done = self.finished - done_before
+        return (time.monotonic() - started) / done * max(self.planned - self.finished, 0) if done else None

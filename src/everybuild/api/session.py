@@ -1,0 +1,88 @@
+"""From paths and options to a project, with its tools at hand."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from everybuild.errors import EverybuildError
+from everybuild.model import Events, Gap, Unchecked
+from everybuild.projects import Matrix, matrix_of, require_project
+from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_list
+from everybuild.space import Cond, Space, format_condition
+from everybuild.store import Files, Processes, Store
+from everybuild.toolchains import Toolbox
+from everybuild.toolchains.site import Site
+
+StrPath = str | os.PathLike[str]
+Names = str | Sequence[str] | None
+"""A list, or one string with commas."""
+
+
+@dataclass(frozen=True)
+class Session:
+    settings: Settings
+    site: Site
+    matrix: Matrix
+
+
+def project_root(paths: Sequence[StrPath], config: StrPath | None = None) -> tuple[Path, list[Path]]:
+    """The project, and the parts of it that were named (none, if all of it is meant)."""
+    given = [Path(path).resolve() for path in paths] or [Path.cwd()]
+    for path, word in zip(given, paths, strict=False):
+        if not path.exists():
+            raise EverybuildError(f"{word} does not exist: give the project's folder, or files and folders in it")
+    common = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given]))
+    above, here = [common, *common.parents], Path.cwd()
+    top = next((at for at, folder in enumerate(above) if (folder / ".git").exists()), len(above))
+    marked = [folder for folder in above[: top + 1] if (folder / FILE_NAME).is_file()]
+    if config is not None:  # settings from elsewhere say nothing of where the root is
+        whole = given == [common] and (here not in above or (common / ".git").exists() or _declares_project(common))
+        marked = [common] if whole or here not in above else [here]
+    marked = marked or [folder for folder in above[: top + 1] if _declares_project(folder)]
+    root = marked[0] if marked else here if here in above and given != [common] else common
+    return root, [] if root in given else given
+
+
+def _declares_project(folder: Path) -> bool:
+    lists = folder / "CMakeLists.txt"
+    nested = (folder.parent / "CMakeLists.txt").is_file() and folder != Path.cwd()
+    return lists.is_file() and not nested and "project" in lists.read_text(errors="replace").lower()
+
+
+def open_session(
+    root: Path,
+    store: Store,
+    processes: Processes,
+    events: Events,
+    *,
+    config: StrPath | None,
+    toolkit: Names,
+    arch: Names,
+    only: str | None,
+    offline: bool,
+) -> Session:
+    settings = load(root, None if config is None else Path(config))
+    if toolkit is not None:
+        words = [os.path.abspath(os.path.expanduser(w)) if "/" in w else w for w in _words("--toolkit", toolkit)]
+        settings = replace(settings, toolkits=toolkit_list(words), overridden=frozenset({"toolkit"}))
+    if arch is not None:
+        settings = replace(settings, archs=arch_list(_words("--arch", arch)))
+    require_project(root, settings)
+    toolbox = Toolbox(Files(store), processes, events, offline=offline, env=settings.build.env)
+    return Session(settings, Site(root, toolbox), matrix_of(settings, toolbox, only))
+
+
+def _words(flag: str, names: str | Sequence[str]) -> list[str]:
+    words = [word.strip() for word in (names.split(",") if isinstance(names, str) else names) if word.strip()]
+    if not words:
+        raise EverybuildError(f"{flag} is empty: give one name, or several with commas between")
+    return words
+
+
+def unchecked_of(space: Space, gaps: Iterable[Gap]) -> tuple[Unchecked, ...]:
+    merged: dict[tuple[str, str], Cond] = {}
+    for gap in gaps:
+        merged[gap.what, gap.why] = merged.get((gap.what, gap.why), space.false) | gap.when
+    present = sorted((key for key, when in merged.items() if (when & space.universe).satisfiable()))
+    return tuple(Unchecked(what, why, format_condition(space, merged[what, why])) for what, why in present)

@@ -1,0 +1,66 @@
+"""The toolchains that the machine has, and those that everybuild installs."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from everybuild.errors import EverybuildError, Unavailable, suggestion
+from everybuild.model import Events
+from everybuild.space import names
+from everybuild.store import Files, Processes, Store
+from everybuild.toolchains import Toolbox
+from everybuild.toolchains.toolbox import PROGRAMS, gcc_packages
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    origin: str
+    """`machine` or `installed`."""
+    path: str
+    archs: tuple[str, ...] = ()
+
+
+def _toolbox(events: Events, offline: bool) -> Toolbox:
+    return Toolbox(Files(Store()), Processes(), events, offline=offline, env={})
+
+
+def list_tools(events: Events) -> list[Tool]:
+    toolbox = _toolbox(events, offline=True)
+    tools = [Tool(key, "machine", found.compiler, found.archs) for key, found in sorted(toolbox.on_machine.items())]
+    for name in toolbox.installer.installed():
+        try:
+            archs = toolbox.install(name).archs if names.toolkit_key(name) else ()
+        except Unavailable:
+            archs = ()
+        tools.append(Tool(name, "installed", str(toolbox.installer.home / name), archs))
+    return tools
+
+
+def install_tools(words: Sequence[str], events: Events, offline: bool) -> list[str]:
+    """Says where each one is. Raises `Unavailable` for one that is not to be had."""
+    toolbox, said = _toolbox(events, offline), []
+    for word in map(str.lower, words):
+        if names.toolkit_key(word):
+            found = toolbox.toolchain(toolbox.identify(word, Path.cwd())).installation
+            said.append(f"{found.key}: {found.compiler}")
+        elif word in PROGRAMS:
+            said.append(f"{word}: {toolbox.program(word)}")
+        elif gcc := re.fullmatch(r"gcc-(\d+)", word):
+            said.append(f"{word}: {toolbox.installer.ensure(word, gcc_packages(int(gcc[1])))}")
+        else:
+            raise EverybuildError(f"cannot install `{word}`; {suggestion(word, ['cuda-12.6', 'gcc-12', *PROGRAMS])}")
+    return said
+
+
+def remove_tools(words: Sequence[str], events: Events) -> list[str]:
+    installer = _toolbox(events, offline=True).installer
+    chosen = [names.toolkit_key(word) or word.lower() for word in words]
+    for name in chosen:
+        if name not in installer.installed():
+            have = ", ".join(installer.installed()) or "nothing"
+            raise EverybuildError(f"everybuild did not install {name}, so it leaves it alone; it has installed {have}")
+    for name in chosen:
+        installer.remove(name)
+    return [f"removed {name}" for name in chosen]

@@ -1,0 +1,101 @@
+"""The commands and their options."""
+
+import argparse
+import math
+import re
+
+from everybuild.version import __version__
+
+_DESCRIPTION = "Find every configuration in which a CUDA or HIP project fails to build, with no GPU."
+_EPILOG = """\
+examples:
+  everybuild check --toolkit cuda-12.2,cuda-13.0 --arch sm_52,sm_80,sm_90
+  everybuild check src/kernels --depth exact --only 'arch <= sm_70 and USE_FP16'
+  everybuild when src/kernels/reduce.cuh:42
+
+exit codes:
+  0  no finding
+  1  findings
+  2  the command could not run: bad usage or bad settings
+  3  no finding, but something could not be checked
+"""
+_UNITS = {"h": 3600, "m": 60, "min": 60, "s": 1, "": 1}
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*(min|[hms]?)\s*"
+
+
+def seconds(text: str) -> float:
+    if text.lower() == "none":
+        return math.inf
+    if not re.fullmatch(rf"(?:(?>{_AMOUNT}))+", text.lower()):
+        raise argparse.ArgumentTypeError(f"`{text}` is no duration: write 90s, 5m, 1h30m or none")
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_AMOUNT, text.lower()))
+
+
+def place(text: str) -> tuple[str, int]:
+    if not (found := re.fullmatch(r"(.+?)(?::(\d+)(?::\d+)?:?|\((\d+)\):?)", text)):
+        raise argparse.ArgumentTypeError(f"`{text}` is no place: write FILE:LINE, as in src/kernel.cu:42")
+    return found[1], int(found[2] or found[3])
+
+
+def parser() -> argparse.ArgumentParser:
+    raw = argparse.RawDescriptionHelpFormatter
+    top = argparse.ArgumentParser("everybuild", description=_DESCRIPTION, epilog=_EPILOG, formatter_class=raw)
+    top.add_argument("--version", action="version", version=f"everybuild {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, title="commands", metavar="COMMAND")
+
+    def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        # Abbreviations would become ambiguous, and so break, when an option is added.
+        return commands.add_parser(
+            name, help=summary, description=summary, epilog=epilog, formatter_class=raw, allow_abbrev=False
+        )
+
+    check = command("check", "say which configurations fail, where and why", _EPILOG)
+    check.add_argument("paths", nargs="*", metavar="PATH", help="the project (default: .), or files and folders in it")
+    _add_space(check)
+    _add_work(check)
+    _add_output(check)
+
+    when = command("when", "say in which configurations a line is compiled")
+    when.add_argument("place", type=place, metavar="FILE:LINE")
+    _add_space(when)
+    _add_output(when)
+
+    tools = command("toolchains", "list the compilers at hand, or install or remove some")
+    tools.add_argument("action", nargs="?", default="list", choices=("list", "install", "remove"))
+    tools.add_argument("names", nargs="*", metavar="NAME", help="such as cuda-12.6, gcc-12, lld or mold")
+    tools.add_argument("--offline", action="store_true", help="download nothing")
+    _add_output(tools)
+    return top
+
+
+def _add_space(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the configurations").add_argument
+    add("--config", metavar="FILE", help="settings to use in place of the project's everybuild.toml")
+    add("--toolkit", action="append", metavar="LIST", help="as in cuda-12.2,rocm-6.2; a path; or `system`")
+    add("--arch", action="append", metavar="LIST", help="as in sm_70,sm_80+sm_90,gfx90a,default")
+    add("--only", action="append", metavar="CONDITION", help="narrow the space, as in 'arch <= sm_70 and not NDEBUG'")
+    add("--offline", action="store_true", help="download no toolchain; what needs one is unchecked")
+
+
+def _add_work(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the work").add_argument
+    add(
+        "--depth",
+        choices=("cover", "exact"),
+        default="cover",
+        help="cover (default): every line meets every toolkit and every other condition; "
+        "exact: the same verdicts as building the whole matrix",
+    )
+    add("--budget", type=seconds, metavar="TIME", help="stop after, say, 5m (default: 10m on a terminal, else none)")
+    add("--require-complete", action="store_true", help="exit with 3 if the budget runs out")
+    add("--dry-run", action="store_true", help="print the plan and its estimated time, and build nothing")
+    add("--jobs", "-j", type=int, metavar="N", help="tools to run at once (default: one a core)")
+    add("--timeout", type=seconds, default="30m", metavar="TIME", help="the limit for one run of a tool (default: 30m)")
+    add("--no-cache", action="store_true", help="forget earlier results about the project")
+    add("--no-classes", action="store_true", help="give every distinct command line to the real preprocessor")
+
+
+def _add_output(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the answer").add_argument
+    add("--format", choices=("text", "json"), default="text")
+    add("--output", "-o", metavar="FILE", help="write it there, and not to standard output")

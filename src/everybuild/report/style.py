@@ -1,0 +1,33 @@
+"""Colours and words for the text reports."""
+
+import re
+from dataclasses import dataclass
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "1;33", "blue": "1;34"}
+
+
+@dataclass(frozen=True)
+class Style:
+    colour: bool = False
+    unicode: bool = True
+
+    def __call__(self, text: str, look: str = "") -> str:
+        """Text from the project or a tool goes through here, so that escape codes in it do nothing."""
+        text = _CONTROL.sub("?", text)
+        return f"\x1b[{_CODES[look]}m{text}\x1b[0m" if self.colour and look and text else text
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
+
+
+def listed(words: list[str], most: int = 3) -> str:
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")

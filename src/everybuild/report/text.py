@@ -1,0 +1,148 @@
+"""The answers, as text for people."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from everybuild.model import Finding, Grid, Presence, Report, Unchecked
+from everybuild.report.excerpt import excerpt
+from everybuild.report.style import Style, counted, duration, listed
+from everybuild.space import Value, spell
+
+_NOTES_SHOWN = 5
+_LARGEST_SHOWN = 10
+_GRID_WIDTH = 100
+_CELLS = {
+    "builds": ("✓", "+", "green", ""),
+    "fails": ("✗", "X", "red", ""),
+    "partly": ("◐", "x", "red", "fails with some values of the other axes"),
+    "other": ("!", "!", "yellow", "fails for another cause"),
+    "unknown": ("?", "?", "yellow", "not built"),
+    "outside": ("·", ".", "dim", ""),
+}
+
+
+def report_text(report: Report, root: Path, style: Style) -> str:
+    sections = [_finding(finding, report, root, style) for finding in report.findings]
+    sections += [
+        _unchecked(report.unchecked, style),
+        [f"{style('note', 'bold')}: {style(note)}" for note in report.notes],
+    ]
+    sections.append(_plan(report, style) if report.stopped == "dry-run" else [_summary(report, style)])
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def presence_text(presence: Presence, root: Path, style: Style) -> str:
+    def row(title: str, text: str) -> str:
+        return f"  {style(f'{title:<13}', 'bold')} {style(text)}"
+
+    share = f"{presence.count:,} of {counted(presence.configurations, 'configuration')}"
+    lines = [*excerpt(root, presence.location, "", "", presence.directives, style), ""]
+    lines.append(row("compiled when", f"{presence.condition}     {share}"))
+    if len(set(presence.passes.values())) > 1:
+        lines += [row(f"{side} pass", condition) for side, condition in presence.passes.items()]
+    lines += [row("in", listed(list(presence.units)))] if presence.units else []
+    return "\n".join([*lines, *_unchecked(presence.unchecked, style)]) + "\n"
+
+
+def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list[str]:
+    def row(title: str, text: str) -> str:
+        return f"  {style(f'{title:<11}', 'bold')} {text}"
+
+    others = [note for note in finding.related if note.note.startswith("also: ")]
+    notes = [note for note in finding.related if note not in others][:_NOTES_SHOWN]
+    about = "" if finding.extent == "proven" else "an estimated "
+    share = f"{about}{finding.configurations:,} of {counted(report.configurations, 'configuration')}"
+    lines = [
+        style(f"error[{finding.kind}]", "red") + style(f": {finding.message}", "bold"),
+        *excerpt(root, finding.location, finding.label, finding.subject, notes, style),
+        "",
+        row("fails when", f"{style(finding.condition, 'red')}     {share}, confirmed by {style(finding.confirmed_by)}"),
+    ]
+    if finding.builds_with:
+        witness = ", ".join(_setting(name, value) for name, value in finding.witness.items() if _varies(report, name))
+        changes = ", or ".join(map(_change, finding.builds_with[:4]))
+        lines.append(row("builds with", style(changes, "green") + style(f"     (from {witness[:200]})", "dim")))
+    if others:
+        lines.append(row("also at", style(listed([f"{note.file}:{note.line}" for note in others], 5))))
+    if len(finding.units) > 1:
+        lines.append(row("breaks", style(listed(list(finding.units)))))
+    return [*lines, row("reproduce", style(finding.reproduce)), *_grid(finding.grid, style)]
+
+
+def _varies(report: Report, name: str) -> bool:
+    return len(report.axes.get(name, "several")) > 1
+
+
+def _setting(name: str, value: Value) -> str:
+    if name in ("toolkit", "arch", "std", "linker"):
+        return spell(value)
+    return name if value is True else f"not {name}" if value is False else f"{name}={value}"
+
+
+def _change(values: Mapping[str, Value]) -> str:
+    return " and ".join(_setting(name, value) for name, value in values.items())
+
+
+def _grid(grid: Grid, style: Style) -> list[str]:
+    if len(grid.toolkits) * len(grid.archs) == 1:
+        return []
+    margin, width = max(map(len, grid.toolkits)) + 1, max(map(len, grid.archs)) + 2
+    across = max(1, _GRID_WIDTH // width)
+    lines = []
+    for first in range(0, len(grid.archs), across):
+        lines += [
+            "",
+            f"  {'':{margin}}" + "".join(f"{arch:^{width}}" for arch in grid.archs[first : first + across]).rstrip(),
+        ]
+        for toolkit, cells in zip(grid.toolkits, grid.cells, strict=True):
+            looks = (_CELLS[cell] for cell in cells[first : first + across])
+            marks = "".join(style(f"{look[not style.unicode]:^{width}}", look[2]) for look in looks)
+            lines.append(f"  {toolkit:{margin}}{marks}".rstrip())
+    used = {cell for row in grid.cells for cell in row}
+    legend = [f"{look[not style.unicode]} {look[3]}" for cell, look in _CELLS.items() if cell in used and look[3]]
+    return lines + ([style(f"  {'   '.join(legend)}", "dim")] if legend else [])
+
+
+def _unchecked(unchecked: Sequence[Unchecked], style: Style) -> list[str]:
+    by_reason: dict[tuple[str, str], list[str]] = {}
+    for item in unchecked:
+        by_reason.setdefault((item.why, item.condition), []).append(item.what)
+    lines = []
+    for (why, condition), what in by_reason.items():
+        where = "" if condition == "always" else f", when {condition}"
+        lines += [style("unchecked", "yellow") + style(f": {listed(what)}{where}", "bold"), f"  {style(why)}"]
+    return lines
+
+
+def _plan(report: Report, style: Style) -> list[str]:
+    plan = report.plan
+    lines = [style(counted(report.configurations, "configuration"), "bold")]
+    lines += [style(f"  {name}: {', '.join(map(spell, values))}") for name, values in report.axes.items()]
+    largest = sorted(plan.runs.items(), key=lambda item: -item[1])
+    lines += ["", style(f"Plan at depth {report.depth}", "bold")]
+    lines += [style(f"  {runs:>7,}  {name}") for name, runs in largest[:_LARGEST_SHOWN]]
+    if rest := largest[_LARGEST_SHOWN:]:
+        lines.append(f"  {sum(runs for _, runs in rest):>7,}  {len(rest)} others")
+    return [
+        *lines,
+        "",
+        f"{'At least ' * plan.truncated}{counted(plan.compiles, 'compile')} and {counted(plan.links, 'link')}, "
+        f"where the whole matrix has {counted(plan.matrix_compiles, 'compile')}: "
+        f"roughly {duration(plan.estimated_seconds)} if nothing is cached. 0% of the plan done (dry run).",
+    ]
+
+
+def _summary(report: Report, style: Style) -> str:
+    work = report.work
+    found = counted(len(report.findings), "finding") if report.findings else "No finding"
+    share = 100 * work.finished_runs // work.planned_runs if work.planned_runs else 100 * report.complete
+    text = (
+        f" in {counted(report.configurations, 'configuration')} at depth {report.depth}. {share}% of the plan done "
+        f"({work.finished_runs:,} of {'at least ' * report.plan.truncated}{work.planned_runs:,} compiles and links; "
+        f"{counted(work.compiler_runs, 'tool run')}, {work.cache_hits:,} cached, {duration(work.seconds)})"
+    )
+    if report.unchecked:
+        text += f"; {len(report.unchecked):,} unchecked"
+    if report.stopped:
+        text += f"; {'the budget ran out' if report.stopped == 'budget' else 'interrupted'}, and the next run goes on from here"
+    return style(found, "red" if report.findings else "green" if report.complete else "yellow") + f"{text}."

@@ -79,7 +79,7 @@ class Campaign:
                 self._waiting.append(sighting)
 
     def _narrow(self) -> None:
-        """One target at a time: a header that breaks many units is narrowed on the first, which may explain the rest."""
+        """One target at a time: if a header breaks many units, narrowing the first may explain the rest."""
         while self._waiting and not self._open and self.planner.depth == "cover":
             sighting = self._waiting.pop(0)
             task, phase = sighting.task, sighting.failure.phase

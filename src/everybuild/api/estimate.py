@@ -9,7 +9,7 @@ from everybuild.store import key_of
 
 # For a unit that has never been timed. An empty CUDA file takes the first; the second fits ggml's average.
 _SECONDS_AT_LEAST = 1.5
-_SECONDS_A_KILOBYTE = 0.2
+_SECONDS_A_KILOBYTE = 0.1
 _SECONDS_A_LINK = 0.5
 
 

@@ -1,8 +1,8 @@
 """Group errors by cause.
 
 The first error of a stage leads a cause. A later one belongs to the error before it unless it shows a life of its own:
-it also leads somewhere, or is absent where the other is present, and cannot be the other's aftermath. Leading errors are
-one cause when they have one place, or are about one name, or lie under one guard and fail together.
+it also leads somewhere, or is absent where the other is present, and cannot be the other's aftermath. Leading errors
+are one cause when they have one place, or are about one name, or lie under one guard and fail together.
 """
 
 import re
@@ -22,6 +22,8 @@ Key = tuple[object, ...]
 
 _DERAILING = ("unbalanced", "other", "missing-include")
 """After these, what else the compiler says means little."""
+_SPOILING = ("undeclared", "redefinition", "conflicting-declaration")
+_AFTERMATH = ("undeclared", "no-matching-overload", "unused")
 
 
 @dataclass(eq=False)
@@ -74,16 +76,18 @@ class _Grouping:
         return causes
 
     def follows(self, error: Error, leader: Error) -> bool:
-        if leader.kind in _DERAILING or error.kind in _DERAILING or _same_name(error, leader):
+        if leader.kind in _DERAILING or error.kind in _DERAILING or error.foreign or _same_name(error, leader):
             return True
-        if (
-            error.kind not in SYMBOL_KINDS
-            and error.subject
-            and word_in(base_name(error.subject), self.statement(leader))
-        ):
+        if error.kind not in SYMBOL_KINDS and word_in(base_name(error.subject), self.statement(leader)):
             return True  # the leader spoiled its declaration
-        if leader.kind == "undeclared" and error.kind in ("no-matching-overload", "unused"):
-            return self.guard(error) in (None, self.guard(leader)) or self.always_together(error, leader)
+        if (
+            leader.kind == "undeclared"
+            and error.kind in _AFTERMATH[1:]
+            and self.guard(error) in (None, self.guard(leader))
+        ):
+            return True
+        if leader.kind in _SPOILING and error.kind in _AFTERMATH:
+            return self.always_together(error, leader)
         apart = error.kind != leader.kind and self.guard(error) is not self.guard(leader)
         return self.always_together(error, leader) and not apart
 

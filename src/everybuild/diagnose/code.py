@@ -1,5 +1,6 @@
 """Search the project's code, as one configuration sees it."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from everybuild.source import Reading
 from everybuild.source.scan import Block, SourceFile
 from everybuild.space import Cond, Space
+from everybuild.toolchains.kinds import base_name
 
 _LITERAL = re.compile(r""""(?:[^"\\\n]|\\.)*"|(?<!\w)'(?:[^'\\\n]|\\.)*'""")
 _BEFORE_A_USE = re.compile(r"(?:^|\b(?:return|else|do|case|new|throw)|[^\w\s*&>]|[\s)][*&>]+\s|&&|->)\s*$")
@@ -57,6 +59,25 @@ def search(readings: Sequence[Reading], pattern: re.Pattern[str], point: Cond | 
                     if point is None or (where is not None and (where & point).satisfiable()):
                         met.add((file, number))
                         yield Hit(file, number, *found.span())
+
+
+def parameter_words(signature: str) -> set[str]:
+    return set(re.findall(r"\w+", signature.partition("(")[2])) - {"const"}
+
+
+def header_that_declares(reading: Reading, signature: str, point: Cond) -> str | None:
+    """The toolkit or system header with a function of this name and these parameter types."""
+    if not (name := base_name(signature)):
+        return None
+    pattern = re.compile(word_pattern(name).pattern + r"\s*\(([^()]*)\)[^;{]*([;{])")
+    found = [
+        (match[2] == ";", os.path.basename(block.file.path))
+        for block, where in reading.blocks.items()
+        if not block.file.name and block.texts and (where & point).satisfiable()
+        for match in pattern.finditer(" ".join(block.texts))
+        if parameter_words(signature) <= set(re.findall(r"\w+", match[1]))
+    ]
+    return min(found, key=lambda item: item[0])[1] if found else None
 
 
 def lopsided_conditionals(space: Space, reading: Reading, file: SourceFile, point: Cond) -> list[list[Block]] | None:

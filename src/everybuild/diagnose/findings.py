@@ -16,6 +16,7 @@ from everybuild.source.guards import Guards
 from everybuild.space import Cond, Config, Value, boxes, format_condition, implies
 
 _MAX_RELATED = 12
+_MAX_BOXES = 200
 _HEADLINES = {
     "redefinition": "{} is defined twice",
     "duplicate-symbol": "{} is defined in more than one object file",
@@ -88,7 +89,11 @@ def _of_cause(evidence: Evidence, cause: Cause) -> _Draft:
 
     proven = implies(unknown(exposed), cause.when)
     passes = space.universe & ~unknown([task.target] if not proven else targets) & ~cause.when
-    fails = cause.when if proven else cause.when | (_box_around(evidence, cause.when, task.target, witness) & ~passes)
+    fails = cause.when
+    if not proven:
+        seen = [seen.task for seen, _ in cause.seen[:_MAX_BOXES]]
+        around = (_box_around(evidence, cause.when, one.target, classes.witness(one)) for one in seen)
+        fails |= max(around, key=space.count) & ~passes
 
     readings = [survey.readings[t.name] for t in targets if t.source] or list(survey.readings.values())
     guards = Guards(space, readings)

@@ -5,7 +5,14 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from everybuild.diagnose.code import Hit, lopsided_conditionals, search, word_pattern
+from everybuild.diagnose.code import (
+    Hit,
+    header_that_declares,
+    lopsided_conditionals,
+    parameter_words,
+    search,
+    word_pattern,
+)
 from everybuild.model import Failure, Note, Phase, Target
 from everybuild.model.places import PROJECT, in_project, resolved
 from everybuild.model.report import Kind
@@ -29,6 +36,8 @@ class Error:
     related: list[Note] = field(default_factory=list)
     placed: bool = True
     """False if `at` is only the unit or target that failed."""
+    foreign: bool = False
+    """The compiler reported it in a header that is not the project's."""
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -62,6 +71,7 @@ class Locator:
         if not places:
             places, error.placed = self._of_target(message), False
         error.at, *error.related = places
+        error.foreign = bool(message.at) and self.failure.phase != Phase.ASSEMBLE and not self._own(message.at)
         self._check_braces(error)
         return error
 
@@ -85,7 +95,11 @@ class Locator:
         if at := self._own(message.at):
             clash = foreign and message.kind in _CLASHES
             label = f"{os.path.basename(foreign[0].file)}:{foreign[0].line} has it too" if clash else ""
-            return [Note(at.file, at.line, label), *(others or self._earlier(message, at)), *trail]
+            others = others or self._earlier(message, at)
+            if message.kind in _CLASHES and not others and not label:
+                header = header_that_declares(self.readings[0], message.subject, self.point)
+                label = f"{header} has it too" if header else ""
+            return [Note(at.file, at.line, label), *others, *trail]
         places = [*others, *trail] if message.kind in _CLASHES else [*trail, *others]
         if message.kind in _CLASHES and not others:
             places = [*self._of_name(message), *places]
@@ -101,6 +115,7 @@ class Locator:
         hits = [
             hit for hit in self._hits(message) if hit.role != "use" and (hit.file.name, hit.line) != (at.file, at.line)
         ]
+        hits = [hit for hit in hits if parameter_words(message.subject) <= set(re.findall(r"\w+", hit.text))]
         return [_note(hit, f"another {hit.role}") for hit in hits[:1]]
 
     def _hits(self, message: Message, readings: list[Reading] | None = None, anywhere: bool = False) -> list[Hit]:

@@ -10,7 +10,7 @@ from everybuild.space.sample import covering
 
 
 def unit_sample(classes: Classes, unit: Target, already: Sequence[Config]) -> list[Config]:
-    """Each region meets each toolkit, its own lowest and highest architecture, and both sides of each other condition."""
+    """Each region meets each toolkit, its lowest and highest architecture, and both sides of other conditions."""
     space, reading = classes.space, classes.survey.readings[unit.name]
     regions = list(dict.fromkeys([unit.when, *reading.regions]))
     values = [cell for at in _axes_in_flags(space, unit, reading.contexts) for cell in space.cells[at]]

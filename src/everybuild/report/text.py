@@ -144,5 +144,6 @@ def _summary(report: Report, style: Style) -> str:
     if report.unchecked:
         text += f"; {len(report.unchecked):,} unchecked"
     if report.stopped:
-        text += f"; {'the budget ran out' if report.stopped == 'budget' else 'interrupted'}, and the next run goes on from here"
+        reason = "the budget ran out" if report.stopped == "budget" else "interrupted"
+        text += f"; {reason}, and the next run goes on from here"
     return style(found, "red" if report.findings else "green" if report.complete else "yellow") + f"{text}."

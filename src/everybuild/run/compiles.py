@@ -17,6 +17,8 @@ from everybuild.toolchains.preprocessors import Preprocessor, stage_env
 from everybuild.toolchains.records import DEPFILE, OBJECT, UNIT_ID
 from everybuild.toolchains.stages import recipe_for
 
+_TEXT = "preprocessed text"
+"""Its file name is no part of the command, and differs between compiles that share the stage."""
 _NAMED_HEADER = re.compile(r"""["<]([^"<>\n]+)[">]""")
 _NOT_FOUND = re.compile(r"error: '?(.+?)(?:: No such file|' file not found)")
 
@@ -45,7 +47,7 @@ class Compile:
             missing = {
                 name for name in (*stage.needs, stage.reads == "source" and stage.text) if name
             } - self.made.keys()
-            if stage.reads == "depfile" and not failures:
+            if stage.reads == "depfile" and not failures and reached == Phase.LINK:
                 missing = set()  # not every file that a front end is told of gets written
             if stage.phase > self.job.until or missing - {stage.optional}:
                 reached = min(reached, stage.phase - 1)
@@ -72,7 +74,7 @@ class Compile:
         if stage.reads == "markers":
             self.read[stage.text] = result.inputs
         if not result.code:
-            self.made |= result.products
+            self.made |= {stage.text if name == _TEXT else name: digest for name, digest in result.products.items()}
 
     def _step(self, stage: Stage, argv: tuple[str, ...]) -> Step:
         unit_id = digest_of(self.job.output.encode())[:16]
@@ -89,7 +91,7 @@ class Compile:
             "tool": self.toolbox.identity(self.places.expand(argv[0]), self.env),
             "toolchain": self.toolbox.toolchain_identity(toolchain),
             "env": sorted(self.toolbox.tool_env.items()),
-            "stored": stage.text in self.needed,
+            "kept": stage.text in self.needed or sorted(name for name in self.needed if f"/{name}" in " ".join(argv)),
         }
         looks = {"markers": self._look_at_text, "depfile": self._look_at_depfile, "source": self._look_again}
         return Step(
@@ -100,7 +102,7 @@ class Compile:
             ingredients=ingredients,
             given={name: self.made[name] for name in stage.needs if name in self.made},
             look=partial(looks[stage.reads], stage) if stage.reads in looks else lambda done, places: Seen(),
-            keeps=self.needed.__contains__,
+            keeps=lambda name: (stage.text if name == _TEXT else name) in self.needed,
             counted=stage.counted,
         )
 
@@ -127,9 +129,9 @@ class Compile:
         if done.code:
             return Seen(inputs, output=done.stderr)
         if stage.text in self.needed:
-            return Seen(inputs, {stage.text: self.steps.store.add_blob(text)})
+            return Seen(inputs, {_TEXT: self.steps.store.add_blob(text)})
         # The compiler will read the files again, and comments and spacing can decide a warning.
-        return Seen(inputs, {stage.text: key_of(text=digest_of(text), files=sorted(inputs.files.items(), key=str))})
+        return Seen(inputs, {_TEXT: key_of(text=digest_of(text), files=sorted(inputs.files.items(), key=str))})
 
     def _look_at_depfile(self, stage: Stage, done: Finished, places: Places) -> Seen:
         depfile = Path(places.expand(f"{WORK}/{DEPFILE}"))

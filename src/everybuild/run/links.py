@@ -30,7 +30,7 @@ def link(job: Job, inputs: Sequence[Outcome], toolbox: Toolbox, steps: Steps, pl
     archives = is_archiver(command.argv[0])
     argv = command.argv
     if not archives:
-        argv += ("-Xlinker", "-t", *(("-Xlinker", f"-rpath-link={WORK}/{_NEEDED}") if needed else ()))
+        argv += ("-Xlinker", "--trace", *(("-Xlinker", f"-rpath-link={WORK}/{_NEEDED}") if needed else ()))
     linkers = re.findall(r"-fuse-ld=(\w+)", " ".join(argv))
     tools = [places.expand(argv[0]), toolchain.cxx, "ld", *(f"ld.{linker}" for linker in linkers)]
     cwd = places.expand(command.cwd)

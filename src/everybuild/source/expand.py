@@ -299,7 +299,19 @@ class _Expander:
     def substituted(self, macro: Macro, call: Sequence[Token], active: set[str]) -> Sequence[Token]:
         if not macro.takes_arguments and "##" not in macro.body:
             return macro.body
-        return _Substitution(macro, call, lambda tokens: self.expand(tokens, active, False)).of(macro.body)
+        omitted = (
+            not call and len(macro.parameters) == 1 and macro.variadic and "##" in macro.body and self.is_lenient()
+        )
+        return _Substitution(macro, call, omitted, lambda tokens: self.expand(tokens, active, False)).of(macro.body)
+
+    def is_lenient(self) -> bool:
+        """Whether `F()` omits the arguments of `F(...)`. To gcc in its strict modes it gives one empty argument."""
+        defined = {}
+        for name in ("__STRICT_ANSI__", "__clang__"):
+            if len(definitions := cases(self.scope.lookup(name), self.within)) > 1:
+                raise Split([part for part, _ in definitions])
+            defined[name] = definitions[0][1] is not None
+        return defined["__clang__"] or not defined["__STRICT_ANSI__"]
 
 
 def _narrowed(token: Token, part: Cond) -> Token:
@@ -312,7 +324,9 @@ def _narrowed(token: Token, part: Cond) -> Token:
 
 
 class _Substitution:
-    def __init__(self, macro: Macro, call: Sequence[Token], expand: Callable[[Sequence[Token]], list[Token]]) -> None:
+    def __init__(
+        self, macro: Macro, call: Sequence[Token], omitted: bool, expand: Callable[[Sequence[Token]], list[Token]]
+    ) -> None:
         self.macro, self.expand = macro, expand
         count = len(macro.parameters)
         arguments: list[list[Token]] = [[]]
@@ -323,7 +337,7 @@ class _Substitution:
                 arguments.append([])
             else:
                 arguments[-1].append(token)
-        self.rest_omitted = macro.variadic and (len(arguments) == count - 1 or (count == 1 and not call))
+        self.rest_omitted = omitted or (macro.variadic and len(arguments) == count - 1)
         arguments += [[]] * (macro.variadic and len(arguments) == count - 1)
         if len(arguments) != count and (count or call):
             raise Malformed

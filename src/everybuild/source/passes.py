@@ -1,4 +1,4 @@
-"""What the preprocessor passes of a unit start from: macros, search paths and forced includes, with their conditions."""
+"""What the passes of a unit start from: macros, search paths and forced includes, with their conditions."""
 
 import os
 from collections import defaultdict
@@ -22,8 +22,8 @@ from everybuild.toolchains.stages import macro_definitions, recipe_for
 K = TypeVar("K")
 
 _DYNAMIC = (
-    "__LINE__", "__FILE__", "__BASE_FILE__", "__COUNTER__", "__INCLUDE_LEVEL__", "__DATE__", "__TIME__", "__TIMESTAMP__",
-    "_Pragma",
+    "__LINE__", "__FILE__", "__BASE_FILE__", "__COUNTER__", "__INCLUDE_LEVEL__", "__DATE__", "__TIME__",
+    "__TIMESTAMP__", "_Pragma",
 )  # fmt: skip
 _STRICT_FLAGS = ("-Wundef", "-Werror=undef", "unused-macros", "-Weverything", "expansion-to-defined", "-Wreserved")
 

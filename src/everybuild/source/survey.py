@@ -106,7 +106,7 @@ def _walking() -> Iterator[None]:
 
 class Survey:
     def __init__(self, project: Project, site: Site, events: Events, *, symbolic: bool = True) -> None:
-        """Without `symbolic`, every distinct command line is a class: the reference that the classes are tested against."""
+        """Without `symbolic`, every distinct command line is a class: the reference for testing the classes."""
         self.project, self.space, self.site = project, project.space, site
         self.symbolic = symbolic
         self.library = Library(project.root)

@@ -4,13 +4,14 @@ Every block of text is entered with its presence condition: the configurations i
 there. A macro has one definition for each part of the space. Projected on any one configuration, the walk is exactly
 that configuration's run of the preprocessor.
 
-What an #include in a project file leads to is kept as a `Summary`, with the macros that it read and wrote. The next unit
-that reaches it with those macros unchanged takes the summary, so toolkit headers are walked once and not once a unit.
+What an #include in a project file leads to is kept as a `Summary`, with the macros that it read and wrote. The next
+unit that reaches it with those macros unchanged takes the summary, so toolkit headers are walked only once.
 """
 
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from everybuild.source.arithmetic import Unmodelled, Values
@@ -21,8 +22,10 @@ from everybuild.source.passes import Passes
 from everybuild.source.scan import WORD, Block, Directive, SourceFile
 from everybuild.source.search import Found, Library, Search
 from everybuild.space import Cond, Space
+from everybuild.toolchains.preprocessors import KNOWS_ELIFDEF
 
 MAX_INCLUDE_DEPTH = 200
+_ELIFDEF = ("elifdef", "elifndef")
 
 Table = dict[str, Entry[Any] | None]
 """Besides macros, it holds `#pragma once` marks and `push_macro` stacks, under names that no macro can have."""
@@ -148,10 +151,12 @@ class Walker:
                 self._include(item, block, found, where)
 
     def _conditional(self, branches: list[Block], found: Found, rest: Cond) -> None:
-        for branch in branches:
+        for branch, following in zip_longest(branches, branches[1:]):
             taken = self._test(branch, found, rest)
             if taken.satisfiable():
                 self._block(branch, found, taken)
+                if following and following.guard and following.guard.kind in _ELIFDEF:
+                    self._summary.verdicts.add(taken & ~self._defined(KNOWS_ELIFDEF))
                 if taken == rest:
                     return
                 rest &= ~taken
@@ -160,6 +165,8 @@ class Walker:
         guard = branch.guard
         if guard is None or guard.kind == "else":
             return within
+        if guard.kind in _ELIFDEF:
+            within &= self._defined(KNOWS_ELIFDEF)
         if guard.kind.endswith("def"):
             if not (name := WORD.match(guard.text)):
                 self._summary.verdicts.add(within)
@@ -243,8 +250,6 @@ class Walker:
         return self.oracle.answers(question, within, self._oracles, self._at[1])
 
     def built_in(self, name: str) -> str:
-        if name == "__LINE__":
-            return str(self._at[0].line)
         if name == "__FILE__":
             return f'"{self._at[2].path}"'
         raise Unmodelled(f"{self._at[1].name or self._at[1].path}:{self._at[0].line} has {name} in a directive")

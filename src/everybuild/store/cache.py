@@ -13,6 +13,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -27,6 +28,7 @@ Shelf = Literal["results", "facts"]
 """Results are about a project, and `--no-cache` forgets them. Facts are about the tools."""
 
 CACHE_VARIABLE = "EVERYBUILD_CACHE"
+_ENTRY_MAKERS = ("model", "store", "toolchains", "projects", "run")
 _DIGEST_LENGTH = 40
 _ABANDONED_AFTER = 7 * 24 * 3600
 
@@ -39,9 +41,17 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:_DIGEST_LENGTH]
 
 
+@cache
+def _own_code() -> str:
+    """The code that makes entries is an ingredient of them all, so that no other version's entry is ever a hit."""
+    package = Path(__file__).parents[1]
+    files = sorted(path for name in _ENTRY_MAKERS for path in (package / name).rglob("*.py"))
+    return digest_of(b"".join([__version__.encode(), *(path.read_bytes() for path in files)]))
+
+
 def key_of(**ingredients: object) -> str:
     """Each ingredient is named and delimited, so that no two sets of them run together."""
-    return digest_of(ascii((__version__, sorted(ingredients.items()))).encode())
+    return digest_of(ascii((_own_code(), sorted(ingredients.items()))).encode())
 
 
 def cache_home() -> Path:

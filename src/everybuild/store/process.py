@@ -21,7 +21,8 @@ _DISK_WORDS = re.compile(r"No space left on device|Disk quota exceeded|File size
 _KILL_WORDS = re.compile(
     r"(?:Killed|Terminated|Interrupt|Hangup) signal terminated program|died due to signal (?:1|2|9|15)\b"
     r"|terminated with signal (?:1|2|9|15)\b|unable to execute command: (?:Killed|Terminated)|^(?:Killed|Terminated)$"
-    r"|virtual memory exhausted|^\S+: out of memory allocating|LLVM ERROR: out of memory|^Catastrophic error: out of mem"
+    r"|virtual memory exhausted|^\S+: out of memory allocating|LLVM ERROR: out of memory"
+    r"|^Catastrophic error: out of mem"
     r"|Cannot allocate memory|Memory allocation failure|instance of 'std::bad_alloc'|: memory exhausted"
     r"|Compilation terminated by signal|^Termination requested",
     re.MULTILINE,

@@ -132,6 +132,7 @@ def classify(text: str) -> tuple[Kind, str]:
 
 def demangled(text: str) -> str:
     """The text with each mangled C++ name in it spelled out."""
+    text = re.sub(r"__device_stub_(_Z\w+)(?:\(.*?\)(?=['\"]|$))?", r"\1", text)  # nvcc's launcher stands for its kernel
     return re.sub(r"\b_Z\w+", lambda symbol: _demangle(symbol[0]), text)
 
 

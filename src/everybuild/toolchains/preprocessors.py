@@ -20,6 +20,8 @@ BUILT_IN_TESTS = (
     "__has_warning", "__has_embed", "__is_identifier", "__is_target_arch", "__is_target_vendor", "__is_target_os",
     "__is_target_environment", "__building_module",
 )  # fmt: skip
+KNOWS_ELIFDEF = "__everybuild_elifdef"
+"""Listed among the tests if #elifdef is a directive. To gcc before C++23 it is one only in the GNU dialects."""
 
 
 class Start(Struct, frozen=True):
@@ -66,6 +68,7 @@ class Preprocessor:
     def start(self) -> Start:
         def learn() -> tuple[Start, list[str]]:
             text = "".join(f"#ifdef {test}\n#define everybuild{test}\n#endif\n" for test in BUILT_IN_TESTS)
+            text += f"#if 0\n#elifdef __FILE__\n#define everybuild{KNOWS_ELIFDEF}\n#endif\n"
             done = self._run(self.flags.with_folders, text, "-dM", "-v", "-w")
             lists = re.search(r'"\.\.\." search starts here:\n(.*?)(?:#include <.*?\n(.*?))?End of', done.stderr, re.S)
             if done.code or not lists:

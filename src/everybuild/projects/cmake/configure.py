@@ -32,6 +32,10 @@ _BOOKKEEPING = re.compile(
 )
 _ERROR = re.compile(r"^CMake Error(?: at (.+?):(\d+)(?: \((\w+)\))?| in (.+?))?:\s*(.*?)(?=^\S|\Z)", re.M | re.S)
 _DETECTED = re.compile(r"^CMAKE_(?:(?!MAKE_PROGRAM)\w+:FILEPATH|EXECUTABLE_FORMAT:INTERNAL|UNAME:INTERNAL)=.*\n", re.M)
+_LACKING = re.compile(
+    r"(?i)not (?:be )?found|NOTFOUND|(?:could|can) ?n[o']t (?:find|locate)(?! source)"
+    r"|unable to|install|submodule|missing"
+)
 _VERSIONS_KEPT = 4
 
 
@@ -201,5 +205,4 @@ def is_projects_own(configured: Configured) -> bool:
         r"find_|project|enable_language|cmake_|include|add_subdirectory|file|execute", configured.failed_command
     ):
         return False
-    lacking = r"(?i)not (?:be )?found|NOTFOUND|(?:could|can) ?n[o']t (?:find|locate)(?! source)|unable to|install|submodule|missing"
-    return not re.search(lacking, configured.error.note)
+    return not _LACKING.search(configured.error.note)

@@ -77,40 +77,39 @@ class _Reader:
         default = set(ninja("commands").splitlines())
         listed = zip(json.loads(ninja("compdb")), json.loads(ninja("compdb", "-x")), strict=True)
         steps = [whole for short, whole in listed if short["command"] and short["command"] in default]
-        commands = {step["output"]: self.tool_command(step) for step in steps}
-        built = {self.name(output) for output, argv in commands.items() if argv}
-        reply = Reply(generated=[self.path(output) for output, argv in commands.items() if not argv])
+        rules = dict(line.rpartition(": ")[::2] for line in ninja("targets", "all").splitlines())
+        reply = Reply(generated=[self.path(output) for output, rule in rules.items() if rule == "CUSTOM_COMMAND"])
+        absent = {path for path in reply.generated if not os.path.exists(self.places.expand(path))}
+        tool_steps = [step for step in steps if re.search("_(COMPILER|LINKER)__", rules.get(step["output"], ""))]
+        built = {self.name(step["output"]) for step in tool_steps}
         for step in steps:
-            name, argv = self.name(step["output"]), commands[step["output"]]
-            if not argv or re.search(r"\.[gp]ch$", name):
-                if name.endswith(".o"):
-                    reply.skipped[name] = (
-                        "it is made by a custom command or an unknown compiler, and everybuild runs neither"
-                    )
+            if rules.get(step["output"]) == "CUSTOM_COMMAND" and re.search(
+                r"\b(nvcc|hipcc)\b|\.cu\.o", step["command"]
+            ):
+                reply.skipped[self.name(step["output"])] = f"it {_CUSTOM}"
+        for step in tool_steps:
+            name, argv = self.name(step["output"]), self.tool_command(step)
+            if re.search(r"\.[gp]ch$", name):  # its header is compiled as part of each unit
                 continue
-            compiles = step["file"] in argv and name.endswith(".o") and not name.endswith("cmake_device_link.o")
-            edge = self.compile(step, argv) if compiles else self.link(step, argv, built)
-            needs = [edge.source] if edge.source else [self.path(word) for word in argv if word != step["output"]]
-            absent = [
-                path for path in needs if path in reply.generated and not os.path.exists(self.places.expand(path))
-            ]
-            if absent:
-                reply.skipped[name] = f"{absent[0].rpartition('}/')[2]} {_CUSTOM}"
+            if not argv:
+                reply.skipped[name] = "it is made by a tool that everybuild does not know"
+                continue
+            edge = self.compile(step, argv) if "_COMPILER__" in rules[step["output"]] else self.link(step, argv, built)
+            if needed := absent.intersection([edge.source] if edge.source else map(self.path, argv)):
+                reply.skipped[name] = f"{min(needed).rpartition('}/')[2]} {_CUSTOM}"
             elif re.search(r"`|(?<!\\)\$\(", step["command"].partition(" -o ")[0]):
-                reply.skipped[name] = "its flags hold a shell command: give them with execute_process instead"
+                reply.skipped[name] = "its flags hold a shell command: work them out with execute_process instead"
             else:
                 reply.edges.append(edge)
         return _without_broken_links(reply)
 
     def owner(self, output: str) -> Any:
         folders = (self.by_folder.get(part) for part in output.split("/"))
-        return self.by_artifact.get(self.name(output)) or next(filter(None, folders), None)
+        unversioned = re.sub(r"(?<=\.so)[.\d]+$", "", self.name(output))
+        return self.by_artifact.get(unversioned) or next(filter(None, folders), None)
 
     def tool_command(self, step: dict[str, str]) -> list[str] | None:
         """The compiler's or archiver's part of a shell line, without launchers such as ccache."""
-        custom = step["command"].startswith("cd ") and self.name(step["output"]) not in self.by_artifact
-        if custom or not self.owner(step["output"]):
-            return None
         try:
             words = shlex.split(step["command"])
         except ValueError:
@@ -144,7 +143,8 @@ class _Reader:
         return Edge(own, None, words, tuple(name for name in inputs if name != own), self.origin(step))
 
     def origin(self, step: dict[str, str]) -> tuple[Note, ...]:
-        target = self.owner(step["output"])
+        if not (target := self.owner(step["output"])):
+            return ()
         graph, node = target["backtraceGraph"], target.get("backtrace")
         notes = []
         while node is not None:

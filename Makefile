@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint hip
+
+# The example has faults, so exit code 1 is the one that is wanted.
+demo: $(READY)
+	$(BIN)/everybuild check examples/blur --depth exact; test $$? -eq 1
+
+test: $(READY) hip
+	$(BIN)/everybuild toolchains install cuda-12.0 cuda-12.2 cuda-13.0 lld mold cmake ninja </dev/null
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The tests need a real hipcc, which conda-forge does not supply.
+hip:
+	@command -v hipcc >/dev/null || { \
+	  sudo=$$(test "$$(id -u)" -eq 0 || echo sudo); \
+	  $$sudo apt-get update && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y hipcc g++ git; }
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

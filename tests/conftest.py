@@ -1,0 +1,30 @@
+import os
+
+import pytest
+from hypothesis import settings
+from support import Workspace
+
+from everybuild.store.cache import cache_home
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Toolchains are shared with the user's, since they are large. Results and facts are not."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EVERYBUILD_TOOLCHAINS", os.environ.get("EVERYBUILD_TOOLCHAINS", str(cache_home() / "toolchains")))
+        patch.setenv("EVERYBUILD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Workspace(tmp_path / "project")
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVERYBUILD_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"

@@ -1,0 +1,51 @@
+"""The real preprocessor, to hold the symbolic one against."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from everybuild.model.places import SOURCE
+from everybuild.model.project import with_switches
+from everybuild.toolchains.preprocessors import stage_env
+from everybuild.toolchains.records import UNIT_ID
+from everybuild.toolchains.stages import recipe_for
+
+
+@dataclass(frozen=True)
+class Pass:
+    where: object
+    """The configuration and the pass, as a condition."""
+    accepted: bool
+    text: str
+    cwd: str
+
+    @property
+    def tokens(self):
+        return re.findall(r"\w+|\S", re.sub(r"(?m)^# \d.*", "", self.text)) if self.accepted else None
+
+
+def real_passes(classes, unit, config, *flags):
+    space, site = classes.space, classes.survey.site
+    point = space.point(config)
+    command = unit.variant_at(point).command
+    command = replace(command, argv=with_switches(command.argv, classes.project.switches, point))
+    places = site.places(command)
+    recipe = recipe_for(site.toolbox, command, os.path.splitext(unit.source)[1], places)
+    stages = sorted((stage for stage in recipe.stages if stage.reads == "markers"), key=lambda stage: stage.device)
+    assert stages, recipe.error
+    cwd, env = places.expand(command.cwd), stage_env(site.toolbox, command, recipe, places)
+    places = places.also({SOURCE: places.expand(unit.source), UNIT_ID: "0"})
+    passes = []
+    for number, stage in enumerate(stages):
+        done = subprocess.run([*map(places.expand, stage.argv), *flags], cwd=cwd, env=env, capture_output=True)
+        passes.append(Pass(point & space.passes[number], not done.returncode, done.stdout.decode("latin-1"), cwd))
+    return passes
+
+
+def predicted_marks(reading, where, pattern):
+    """The marks in the project's blocks that the walk takes for active."""
+    active = (block for block, when in reading.blocks.items() if block.file.name and (when & where).satisfiable())
+    return {mark for block in active for text in block.texts for mark in re.findall(pattern, text)}

@@ -1,0 +1,90 @@
+"""Small projects on disk, and ways to run everybuild on them."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import everybuild
+from everybuild.api.session import open_session
+from everybuild.model import Events
+from everybuild.plan import Classes
+from everybuild.projects import load_project
+from everybuild.source import Survey
+from everybuild.store import Processes, Store
+
+REPOSITORY = Path(__file__).parents[1]
+EVERYBUILD = [sys.executable, "-m", "everybuild"]
+CUDA, ROCM = "cuda-12.2", "system"
+"""With a gfx architecture, `system` is whichever ROCm the machine has."""
+KERNEL = "__global__ void fill(int *out) { *out = 1; }\n"
+
+
+def _table(name, values):
+    def toml(value):
+        inline = isinstance(value, dict) and ", ".join(f'"{key}" = {toml(inner)}' for key, inner in value.items())
+        return f"{{ {inline} }}" if inline else json.dumps(value)
+
+    return f"[{name}]\n" + "".join(f'"{key}" = {toml(value)}\n' for key, value in values.items())
+
+
+class Workspace:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir(parents=True)
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(dedent(text).removeprefix("\n"))
+        return self
+
+    def settings(self, toolkit=(CUDA,), arch=("sm_80",), macros=None, build=None, sources=("*.cu",), **matrix):
+        build = ({"sources": sources} if sources else {}) | (build or {})
+        matrix = {"toolkit": toolkit, "arch": arch, **matrix} | ({"macros": macros} if macros else {})
+        return self.write({"everybuild.toml": _table("matrix", matrix) + _table("build", build)})
+
+    def check(self, depth="exact", **options):
+        return everybuild.check(self.root, depth=depth, **options)
+
+    def finding(self, **options):
+        report = self.check(**options)
+        assert not report.unchecked
+        (finding,) = report.findings
+        return finding
+
+    def run(self, *words, **options):
+        return subprocess.run([*EVERYBUILD, *words], cwd=self.root, text=True, capture_output=True, **options)
+
+    def shell(self, command):
+        return subprocess.run(["sh", "-c", command], cwd=self.root, text=True, stdout=-1, stderr=-2)
+
+    def contents(self):
+        return {path: path.is_file() and path.read_bytes() for path in self.root.rglob("*")}
+
+    def classes(self):
+        return classes_of(self.root)
+
+
+def session_of(root, config=None):
+    return open_session(
+        root, Store(), Processes(2), Events(), config=config, toolkit=None, arch=None, only=None, offline=False
+    )
+
+
+def classes_of(root, config=None):
+    session = session_of(root, config)
+    project = load_project(session.site, session.settings, session.matrix, Events())
+    return Classes(project, Survey(project, session.site, Events()))
+
+
+def script(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{dedent(body)}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def place(note):
+    return f"{note.file}:{note.line}"

@@ -1,0 +1,88 @@
+"""Finding and installing toolchains, and installing everybuild itself."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+from support import CUDA, EVERYBUILD, KERNEL, REPOSITORY, script, session_of
+
+
+@pytest.fixture
+def no_toolchains(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVERYBUILD_TOOLCHAINS", str(tmp_path / "toolchains"))
+    return tmp_path / "toolchains"
+
+
+def listed(project):
+    tools = json.loads(project.run("toolchains", "--format", "json").stdout)["toolchains"]
+    return {(tool["name"], tool["origin"]): tool for tool in tools}
+
+
+def test_offline_downloads_nothing(project, no_toolchains):
+    report = project.write({"a.cu": KERNEL}).settings(["cuda-12.1"]).check(offline=True)
+    assert report.exit_code() == 3 and "--offline" in report.unchecked[0].why
+    assert not no_toolchains.exists()
+
+
+def test_a_channel_that_does_not_answer(project, no_toolchains, tmp_path, monkeypatch):
+    monkeypatch.setenv("EVERYBUILD_CHANNEL", (tmp_path / "no-channel").as_uri())
+    done = project.write({"a.cu": KERNEL}).settings(["cuda-12.1"]).run("check")
+    assert done.returncode == 3 and "could not be installed" in done.stdout
+
+
+def test_installing_survives_a_kill_and_a_rival(project, no_toolchains):
+    install = [*EVERYBUILD, "toolchains", "install", "cuda-12.1"]
+    with subprocess.Popen(install, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as doomed:
+        while doomed.poll() is None and not (no_toolchains / "cuda-12.1/bin").exists():
+            time.sleep(0.002)
+        doomed.kill()
+    rivals = [subprocess.Popen(install, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) for _ in range(2)]
+    said = "".join(rival.communicate()[1] for rival in rivals)
+    assert [rival.returncode for rival in rivals] == [0, 0] and said.count("downloading") <= 1
+    assert project.write({"a.cu": KERNEL}).settings(["cuda-12.1"]).check(offline=True).complete
+    assert "sm_90a" in listed(project)["cuda-12.1", "installed"]["archs"]
+    assert project.run("toolchains", "remove", "CUDA-12.1").returncode == 0
+    assert ("cuda-12.1", "installed") not in listed(project)
+
+
+@pytest.mark.parametrize("way", ["CUDA_HOME", "wrapper on PATH"])
+def test_a_toolkit_on_the_machine_is_used(project, tmp_path, monkeypatch, way):
+    real = session_of(project.settings().root).site.toolbox.toolchain(CUDA).installation
+    monkeypatch.setenv("EVERYBUILD_TOOLCHAINS", str(tmp_path / "none"))
+    if way == "CUDA_HOME":
+        monkeypatch.setenv("CUDA_HOME", real.root)
+    else:
+        script(tmp_path / "bin/nvcc", f'exec {real.compiler} "$@"')
+        monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    assert (CUDA, "machine") in listed(project)
+    assert project.write({"a.cu": KERNEL}).check(offline=True).complete
+
+
+def test_a_host_compiler_that_is_too_new_is_replaced(project, tmp_path, monkeypatch):
+    for name in ("gcc", "g++", *(f"g++-{major}" for major in range(7, 13))):
+        script(
+            tmp_path / "bin" / name,
+            f'[ "$1" = -dumpversion ] && echo 99 && exit; exec {shutil.which("g++")} -D__GNUC__=99 "$@"',
+        )
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    code = KERNEL + "#ifdef BAD\nint x = missing;\n#endif\n"
+    finding = project.write({"a.cu": code}).settings(macros={"BAD": [False, True]}, build={"link": "shared"}).finding()
+    assert finding.condition == "BAD" and "gxx=12" in finding.setup
+    assert "missing" in project.shell(finding.reproduce).stdout
+
+
+def test_a_wheel_checks_the_example_from_outside_the_checkout(tmp_path, empty_cache):
+    """Its dependencies are borrowed from this environment, to keep the test quick."""
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, REPOSITORY], check=True)
+    subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", *tmp_path.glob("*.whl")], check=True)
+    assert (tmp_path / "site/everybuild/py.typed").exists()
+    example = shutil.copytree(REPOSITORY / "examples/blur", tmp_path / "blur")
+    command = [tmp_path / "site/bin/everybuild", "check", "--toolkit", CUDA, "--arch", "sm_52", "--only", "BLUR_HALF"]
+    env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    done = subprocess.run(command, cwd=example, env=env, capture_output=True, text=True)
+    assert done.returncode == 1 and "error[redefinition]" in done.stdout

@@ -1,5 +1,6 @@
 """Carry out a parsed command, and give its exit code."""
 
+import gc
 import math
 import os
 import signal
@@ -43,6 +44,7 @@ def execute(arguments: Namespace) -> int:
         return 3 if isinstance(error, Unavailable) else 2
     finally:
         reporter.close()
+        gc.freeze()  # else Python spends a second at exit on taking the source's blocks apart
 
 
 def _require_writable(output: str | None) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -82,16 +83,13 @@ def passes_of(variants: Sequence[Variant], suffix: str, project: Project, site: 
     answering: dict[str, Cond] = {}
     oracles: dict[str, Preprocessor] = {}
     count, strict = 1, False
-    for command, when in contexts.items():
-        places = site.places(command)
-        recipe = recipe_for(site.toolbox, command, suffix, places)
-        stages = sorted((stage for stage in recipe.stages if stage.reads == "markers"), key=lambda stage: stage.device)
-        first = int(bool(stages) and stages[0].device)
-        if (count := max(count, first + len(stages))) > MAX_PASSES:
+    with ThreadPoolExecutor(site.toolbox.processes.jobs) as pool:  # the first time, each needs a run of the driver
+        asked = list(pool.map(lambda command: _preprocessors(site, command, suffix), contexts))
+    for when, preprocessors in zip(contexts.values(), asked, strict=True):
+        if (count := max(count, max(preprocessors, default=0) + 1)) > MAX_PASSES:
             raise Unmodelled(f"it has more than {MAX_PASSES} passes")
-        for number, stage in enumerate(stages, first):
-            where = when & space.passes[number]
-            preprocessor = Preprocessor(site.toolbox, command, recipe, stage, suffix, places)
+        for number, preprocessor in preprocessors.items():
+            where, places = when & space.passes[number], preprocessor.places
             start, flags = preprocessor.start(), preprocessor.flags
             mark = ("-D", SWITCHES[2:])
             at = flags.defines.index(mark) if mark in flags.defines else len(flags.defines)
@@ -122,6 +120,15 @@ def passes_of(variants: Sequence[Variant], suffix: str, project: Project, site: 
         oracles=tuple((oracles[key], where) for key, where in answering.items()),
         strict=strict,
     )
+
+
+def _preprocessors(site: Site, command: Command, suffix: str) -> dict[int, Preprocessor]:
+    """By the number of their pass."""
+    places = site.places(command)
+    recipe = recipe_for(site.toolbox, command, suffix, places)
+    stages = sorted((stage for stage in recipe.stages if stage.reads == "markers"), key=lambda stage: stage.device)
+    preprocessors = (Preprocessor(site.toolbox, command, recipe, stage, suffix, places) for stage in stages)
+    return dict(enumerate(preprocessors, int(bool(stages) and stages[0].device)))
 
 
 def _search_path(cwd: str, quote_folders: Sequence[str], folders: Sequence[str], places: Places) -> SearchPath:

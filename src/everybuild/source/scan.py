@@ -11,7 +11,7 @@ _FOLDED = "\x01"
 _SPLICE = re.compile(r"\\[ \t]*\n")
 _SPLICED_LINE = re.compile(r"\x01[^\n]*")
 _LEXICAL = re.compile(
-    r"""//[^\n]*|/\*.*?(?:\*/|\Z)"""
+    r"""//[^\n]*|/\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?"""
     r"""|"(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))([^\s()\\]{0,16})\(.*?\)\1\""""
     r"""|"(?:[^"\\\n]|\\[^\n])*"?"""
     r"""|'(?:(?<![0-9a-fA-F]')|(?<=\bu8'))(?:[^'\\\n]|\\[^\n])*'?"""
@@ -21,6 +21,7 @@ _LEXICAL = re.compile(
 _DIRECTIVE = re.compile(r"\n([ \t\f\v\x01]*)(?:#|%:)[ \t\x01]*(\w*)([^\n]*)")
 _MACRO_PRAGMA = re.compile(r'(push|pop)_macro\s*\(\s*"([^"]+)"')
 WORD = re.compile(r"[\w$\x80-\xff]+")
+_ONLY_WORDS = [chr(code) if WORD.match(chr(code)) else " " for code in range(256)]
 
 _OPENS = ("if", "ifdef", "ifndef")
 _CONTINUES = ("elif", "elifdef", "elifndef", "else")
@@ -54,7 +55,7 @@ class Block:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(WORD.findall(" ".join(self.texts)))
+        return frozenset(filter(None, " ".join(self.texts).translate(_ONLY_WORDS).split(" ")))
 
     def inner(self, line: int) -> "Block":
         """The innermost block that holds a line. A conditional directive lies outside its own branch."""

@@ -29,11 +29,13 @@ class Library:
         self.root = f"{root}/".replace("//", "/")
         self.macros = Macros()
         self.is_file = cache(os.path.isfile)
+        self._real_folder = cache(os.path.realpath)
         self._by_path: dict[str, SourceFile] = {}
 
     def file(self, path: str) -> SourceFile:
         if path not in self._by_path:
-            real = os.path.realpath(path)
+            folder, base = os.path.split(path)
+            real = os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_folder(folder), base)
             if real not in self._by_path:
                 inside = [known for known in (real, os.path.normpath(path)) if known.startswith(self.root)]
                 name = inside[0].removeprefix(self.root) if inside else None

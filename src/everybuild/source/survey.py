@@ -101,6 +101,8 @@ def _walking() -> Iterator[None]:
     finally:
         sys.setrecursionlimit(limit)
         if collecting:
+            gc.freeze()  # with the next line: what the walk made counts as old, and is not searched for garbage
+            gc.unfreeze()
             gc.enable()
 
 

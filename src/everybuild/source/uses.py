@@ -30,9 +30,11 @@ class Uses:
                 self._leads_to[user].add(name)
         self._pasting = _closure([_PASTE], self._mentioned_by)
         self._by_start: defaultdict[str, list[str]] = defaultdict(list)
+        self._by_end: defaultdict[str, list[str]] = defaultdict(list)
         for name in {*self._leads_to, *own_macros}:
             for size in range(1, len(name)):
                 self._by_start[name[:size]].append(name)
+                self._by_end[name[size:]].append(name)
         self._in_block: dict[Block, frozenset[str]] = {}
 
     def in_block(self, block: Block) -> frozenset[str]:
@@ -45,8 +47,9 @@ class Uses:
     def _with_pasted(self, words: Set[str]) -> set[str]:
         known = _closure([*words, *digits], self._mentions)  # __LINE__ and __COUNTER__ give any number
         while True:
-            starts = {name for word in self._by_start.keys() & known for name in self._by_start[word]}
-            if not (pasted := [name for name in starts - known if _is_made_of(name, known)]):
+            starts = set().union(*(self._by_start[word] for word in self._by_start.keys() & known))
+            ends = set().union(*(self._by_end[word] for word in self._by_end.keys() & known))
+            if not (pasted := [name for name in (starts & ends) - known if _is_made_of(name, known)]):
                 return known
             known |= _closure(pasted, self._mentions)
 
@@ -61,8 +64,7 @@ def _closure(start: Iterable[str], edges: dict[str, set[str]]) -> set[str]:
 
 
 def _is_made_of(name: str, pieces: Set[str]) -> bool:
-    ends = [0]
-    for end in range(1, len(name) + 1):
-        if any(name[start:end] in pieces for start in ends):
-            ends.append(end)
-    return ends[-1] == len(name)
+    rests = {name}
+    while rests and pieces.isdisjoint(rests):
+        rests = {rest[size:] for rest in rests for size in range(1, len(rest)) if rest[:size] in pieces}
+    return bool(rests)

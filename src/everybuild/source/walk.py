@@ -68,6 +68,8 @@ class _Test(NamedTuple):
     holds: Cond
     error: Cond
     undefined: set[Cond]
+    only_in: Found | None
+    """Set if the result depends on the file in which the test stands."""
 
 
 class Walker:
@@ -78,13 +80,14 @@ class Walker:
         self.search = Search(passes.paths, library)
         self._oracles = passes.oracles
         self._summaries: dict[tuple[Found, Cond], list[Summary]] = {}
-        self._tests: dict[tuple[Directive, Found, Cond], list[_Test]] = {}
+        self._tests: dict[tuple[str, Cond], list[_Test]] = {}
 
     def walk(self, source: str, passes: Passes) -> Summary:
         self._table: Table = dict(passes.table)
         self._top = self._summary = Summary()
         self._read: Table = {}
         self._undefined: set[Cond] = set()
+        self._only_in: Found | None = None
         for names, where in passes.forced:
             for name in names:
                 self._depth = 1  # as if the source included it
@@ -172,17 +175,20 @@ class Walker:
                 self._summary.verdicts.add(within)
                 return self.space.false
             return within & (~self._defined(name[0]) if guard.kind.endswith("ndef") else self._defined(name[0]))
-        known = self._tests.setdefault((guard, found, within), [])
-        test = next((test for test in known if list(map(self._table.get, test.names)) == test.entries), None)
-        if test is None:
+        known = self._tests.setdefault((guard.text, within), [])
+        test: _Test
+        for test in reversed(known):
+            if list(map(self._table.get, test.names)) == test.entries and test.only_in in (None, found):
+                for read, entry in zip(test.names, test.entries, strict=True):
+                    self._summary.seen.setdefault(read, entry)
+                break
+        else:
             self._begin(guard, branch.file, found)
             values = truth(self, guard.text, within)
             holds = self.space.any(where for number, where in values.items() if number and number[0])
             error = values.get(None, self.space.false)
-            known.append(test := _Test(list(self._read), list(self._read.values()), holds, error, self._undefined))
-        else:
-            for read, entry in zip(test.names, test.entries, strict=True):
-                self._summary.seen.setdefault(read, entry)
+            test = _Test(list(self._read), list(self._read.values()), holds, error, self._undefined, self._only_in)
+            known.append(test)
         if test.error.satisfiable():
             self._summary.verdicts.add(test.error)
         if branch.file.name:
@@ -191,7 +197,7 @@ class Walker:
 
     def _begin(self, directive: Directive, file: SourceFile, found: Found) -> None:
         self._at = directive, file, found
-        self._read, self._undefined = {}, set()
+        self._read, self._undefined, self._only_in = {}, set(), None
 
     def _include(self, directive: Directive, block: Block, found: Found, within: Cond) -> None:
         self._begin(directive, block.file, found)
@@ -244,6 +250,8 @@ class Walker:
         return entry
 
     def has_include(self, name: str, angled: bool, following: bool) -> Cond:
+        if following or not angled:
+            self._only_in = self._at[2]
         return ~self._lookup(name, angled, following, self._at[2]).get(None, self.space.false)
 
     def answers(self, question: str, within: Cond) -> Values:
@@ -251,6 +259,7 @@ class Walker:
 
     def built_in(self, name: str) -> str:
         if name == "__FILE__":
+            self._only_in = self._at[2]
             return f'"{self._at[2].path}"'
         raise Unmodelled(f"{self._at[1].name or self._at[1].path}:{self._at[0].line} has {name} in a directive")
 

@@ -1,5 +1,6 @@
 """Hashes of files, and facts that hold for as long as some files stay the same."""
 
+import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterable
@@ -7,13 +8,12 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from everybuild.store.cache import Store, digest_of, key_of
+from everybuild.store.cache import Store, key_of
 
 T = TypeVar("T")
 Signature = tuple[int, int, int, int]
 
 _LARGE = 1 << 20
-_PIECE = 1 << 24
 
 
 def signature(path: str) -> Signature | None:
@@ -47,7 +47,7 @@ class Files:
             if digest is None:
                 try:
                     with open(path, "rb") as file:
-                        digest = digest_of("".join(map(digest_of, iter(lambda: file.read(_PIECE), b""))).encode())
+                        digest = hashlib.file_digest(file, "sha256").hexdigest()
                 except OSError:
                     return None
                 if key:

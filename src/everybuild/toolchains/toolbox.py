@@ -14,6 +14,7 @@ from everybuild.model import Events
 from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
 from everybuild.space import names
 from everybuild.store import Files, Finished, Processes, key_of
+from everybuild.store.files import signature
 from everybuild.toolchains.conda import Installer, NotOffered, install_command
 from everybuild.toolchains.cuda import Cuda
 from everybuild.toolchains.records import Installation, Toolchain, Vendor, version_of
@@ -184,6 +185,13 @@ class Toolbox:
             parts = self._parts(path, env) if path else []
             self._identities[executable, env["PATH"]] = self.files.identity(parts)
         return self._identities[executable, env["PATH"]]
+
+    def stamp(self, executables: Sequence[str], env: Mapping[str, str]) -> str:
+        """What changes when one of these tools is replaced. Enough for facts about them, and it reads no file."""
+        if (place := (" ".join(executables), f"stamp {env['PATH']}")) not in self._identities:
+            paths = [shutil.which(executable, path=env["PATH"]) or executable for executable in executables]
+            self._identities[place] = key_of(stamps=[(path, (signature(path) or ())[:3]) for path in paths])
+        return self._identities[place]
 
     def toolchain_identity(self, toolchain: Toolchain) -> str:
         place = (toolchain.installation.compiler, "")

@@ -43,7 +43,9 @@ class Hit:
 
 def word_pattern(name: str) -> re.Pattern[str]:
     spaced = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", name)))
-    return re.compile(rf"(?<!\w){spaced}(?!\w)" if name[-1:].isalnum() or name[-1:] == "_" else rf"(?<!\w){spaced}")
+    return re.compile(
+        rf"(?<!\w){spaced}(?!\w)" if name[-1:].isalnum() or name[-1:] == "_" else rf"(?<!\w){spaced}(?![-+=<>&|*])"
+    )
 
 
 def search(readings: Sequence[Reading], pattern: re.Pattern[str], point: Cond | None) -> Iterator[Hit]:

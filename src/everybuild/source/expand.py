@@ -110,7 +110,7 @@ def _each_case(within: Cond, attempt: Callable[[Cond], T]) -> Iterator[tuple[Con
 
 def _plain(token: Token) -> str:
     if isinstance(token, Choice):
-        raise Split(token.parts)
+        raise Split(token.parts) if token.parts else Unmodelled("it pastes or quotes the value of a built-in test")
     return token
 
 
@@ -166,7 +166,11 @@ class _Input:
         return _Painted(token) if isinstance(token, str) and token in self.active else token
 
     def opens_call(self) -> bool:
-        return (token := self.peek()) is not None and _plain(token) == "("
+        return (
+            (token := self.peek()) is not None
+            and (isinstance(token, str) or bool(token.parts))
+            and _plain(token) == "("
+        )
 
     def push(self, name: str, tokens: Sequence[Token]) -> None:
         self.active.add(name)
@@ -282,6 +286,8 @@ class _Expander:
         return Choice(self.is_defined(words[0]), ())
 
     def built_in(self, name: str, source: _Input, testing: bool) -> list[Token]:
+        if name == "__FLT_EVAL_METHOD__":  # clang lists it with no other macro, but it has a value
+            return [Choice(self.scope.answers(name, self.within), ())]
         if not name.startswith(("__has_", "__is_", "__building_")):
             return [self.scope.built_in(name)]
         if not testing:

@@ -18,7 +18,7 @@ BUILT_IN_TESTS = (
     "__has_include", "__has_include_next", "__has_attribute", "__has_cpp_attribute", "__has_c_attribute",
     "__has_declspec_attribute", "__has_builtin", "__has_constexpr_builtin", "__has_feature", "__has_extension",
     "__has_warning", "__has_embed", "__is_identifier", "__is_target_arch", "__is_target_vendor", "__is_target_os",
-    "__is_target_environment", "__building_module",
+    "__is_target_environment", "__building_module", "__FILE_NAME__", "__FLT_EVAL_METHOD__",
 )  # fmt: skip
 KNOWS_ELIFDEF = "__everybuild_elifdef"
 """Listed among the tests if #elifdef is a directive. To gcc before C++23 it is one only in the GNU dialects."""
@@ -74,10 +74,11 @@ class Preprocessor:
             if done.code or not lists:
                 raise Unavailable(f"the preprocessor rejects its flags: {done.stderr.strip().splitlines()[-1:]}")
             macros = re.findall(r"^#define (.*)", done.stdout.decode("latin-1"), re.M)
+            tests = [macro[10:].strip() for macro in macros if macro.startswith("everybuild__")]
             absent = re.findall(r'^ignoring nonexistent directory "(.*)"', done.stderr, re.M)
             start = Start(
                 macros=tuple(macro for macro in macros if not macro.startswith("everybuild__")),
-                tests=tuple(macro[10:].strip() for macro in macros if macro.startswith("everybuild__")),
+                tests=tuple(test for test in tests if not any(macro.startswith(f"{test} ") for macro in macros)),
                 quote_folders=self._concealed(lists[1].splitlines()),
                 folders=self._concealed((lists[2] or "").splitlines()),
                 absent_folders=self._concealed(absent),

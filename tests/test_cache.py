@@ -138,9 +138,10 @@ def test_a_library_that_changes_or_appears_earlier(project, linker, changed):
     assert_now_fails(project, "help()")
 
 
-def test_a_response_file(project):
+@pytest.mark.parametrize("flags", [["--options-file", "flags.rsp"], ["-Xcompiler", "@flags.rsp"]])
+def test_a_response_file(project, flags):
     project.write({"a.cu": "#ifdef BAD\n#error from the file\n#endif\n", "flags.rsp": "-O1"})
-    settle(project.settings(build={"flags": ["--options-file", "flags.rsp"]}))
+    settle(project.settings(build={"flags": flags}))
     assert_now_fails(project.write({"flags.rsp": "-DBAD"}), "from the file")
 
 

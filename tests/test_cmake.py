@@ -3,6 +3,7 @@ import subprocess
 import pytest
 from support import CUDA, KERNEL, ROCM, place
 
+from everybuild import EverybuildError
 from everybuild.store import Processes
 
 ON_OFF = ["OFF", "ON"]
@@ -201,3 +202,69 @@ def test_settings_reach_cmake_and_git_is_left_alone(project):
     before = project.contents()
     assert project.finding().condition == "std <= c++14"
     assert project.contents() == before
+
+
+def test_files_that_an_included_module_reads_by_relative_names(project):
+    files = {
+        "cmake/Gen.cmake": "configure_file(config.h.in config.h)\nfile(STRINGS LEVEL level)\n",
+        "config.h.in": "#cmakedefine WIDE\n",
+        "LEVEL": "1",
+        "a.cpp": '#include "config.h"\n#if defined(WIDE) && LEVEL > 1\n#error wide and high\n#endif\n',
+    }
+    lists = """
+        include(cmake/Gen.cmake)
+        add_library(p OBJECT a.cpp)
+        target_include_directories(p PRIVATE ${CMAKE_BINARY_DIR})
+        target_compile_definitions(p PRIVATE LEVEL=${level})
+    """
+    assert not cmake(project, lists, files, "CXX", options={"WIDE": ON_OFF}).check().findings
+    assert project.write({"LEVEL": "2"}).finding().condition == "WIDE"
+
+
+@pytest.mark.parametrize(
+    ("lists", "edited"),
+    [
+        ("file(COPY inc/ DESTINATION ${CMAKE_BINARY_DIR}/p)", "inc/h.h"),
+        ("file(CREATE_LINK ${CMAKE_SOURCE_DIR}/inc ${CMAKE_BINARY_DIR}/p SYMBOLIC)", "inc/h.h"),
+        ("file(WRITE ${CMAKE_BINARY_DIR}/p/h.h)\nfile(GLOB more ../common/*.cpp)", "../common/new.cpp"),
+    ],
+    ids=["copied", "linked", "beside the project"],
+)
+def test_files_that_reach_the_build_by_another_way(project, lists, edited):
+    lists += "\nadd_library(p OBJECT a.cpp ${more})\ntarget_include_directories(p PRIVATE ${CMAKE_BINARY_DIR})"
+    files = {"a.cpp": "#include <p/h.h>\n", "inc/h.h": "", "../common/old.cpp": ""}
+    assert cmake(project, lists, files, "CXX").check().complete
+    assert "edited" in project.write({edited: "#error edited\n"}).finding().message
+
+
+def test_the_users_own_build_folder_and_a_link_loop_are_left_alone(project):
+    lists = "configure_file(a.cpp ${CMAKE_SOURCE_DIR}/build/made.h)\nadd_library(p OBJECT a.cpp)"
+    cmake(project, lists, {"a.cpp": "", "build/CMakeCache.txt": ""}, "CXX")
+    (project.root / "loop").symlink_to("loop")
+    assert project.check().complete and not (project.root / "build/made.h").exists()
+
+
+@pytest.mark.parametrize("args", [["-D", "WIDE=OFF"], ["-DCMAKE_CUDA_ARCHITECTURES=80"], ["-G", "Unix Makefiles"]])
+def test_configure_args_cannot_override_an_axis(project, args):
+    cmake(project, "", {}, "CXX", options={"WIDE": ON_OFF}, build={"configure-args": args})
+    with pytest.raises(EverybuildError, match=r"configure-args: everybuild sets `.*` itself"):
+        project.check()
+
+
+def test_axes_that_do_not_reach_the_build_are_named(project):
+    lists = 'option(WITH_FAST "")\nset(CMAKE_CXX_FLAGS -O1)\nadd_library(p OBJECT a.cpp)'
+    cmake(project, lists, {"a.cpp": ""}, "CXX", options={"WITH_FSAT": ON_OFF}, macros={"X": [False, True]})
+    overwritten, misspelt, _no_gpu_code = project.check().notes
+    assert "do not reach a.cpp" in overwritten and "did you mean `WITH_FAST`" in misspelt
+
+
+def test_a_library_that_only_some_configurations_build(project):
+    lists = """
+        if(PART)
+          add_library(part STATIC part.cpp)
+        endif()
+        add_executable(tool main.cpp)
+        target_link_libraries(tool part)
+    """
+    cmake(project, lists, {"part.cpp": "", "main.cpp": "int main() {}\n"}, "CXX", options={"PART": ON_OFF})
+    assert project.finding().condition == "not PART"

@@ -70,8 +70,11 @@ def test_a_header_that_no_configuration_finds(project):
 
 
 def test_a_library_header_that_only_one_toolkit_has_installed(project):
-    project.write({"a.cu": "#include <cusparse.h>\n", "deps/cusparse.h": ""})
-    assert_unchecked(project.settings(flags={"deps": {"with": ["-Ideps"], "without": []}}).check(), "libcusparse-dev")
+    project.write({"a.cu": "#include <cusparse.h>\n", "../deps/cusparse.h": ""})
+    assert_unchecked(
+        project.settings(flags={"deps": {"with": [f"-I{project.root.parent}/deps"], "without": []}}).check(),
+        "libcusparse-dev",
+    )
 
 
 def test_a_missing_library(project):
@@ -136,3 +139,11 @@ def test_a_budget_stops_the_run_and_the_next_goes_on(project, gcc_with, tmp_path
     assert project.run("check", "--budget", "0s", "--require-complete").returncode == 3
     trouble.unlink()
     assert project.check().work.compiler_runs == 1
+
+
+def test_an_ignored_unit_that_keeps_a_link_from_being_checked(project):
+    blocks = "".join(f"#ifdef S{n}\nint v{n};\n#endif\n" for n in range(4))
+    files = {"a.cpp": blocks, "vendor.cpp": "#if defined(S0) && defined(S1) && defined(S2)\n#error no\n#endif\n"}
+    macros = {f"S{n}": [False, True] for n in range(4)}
+    project.write(files).settings(macros=macros, sources=["*.cpp"], build={"link": "shared", "ignore": ["vendor.cpp"]})
+    assert_unchecked(project.check(), "it is ignored and does not compile")

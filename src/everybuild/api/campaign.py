@@ -66,6 +66,8 @@ class Campaign:
             self.finished += 1
             self.checked += len(self.evidence.gaps) == gaps
             self._open.discard(task)
+            if outcome.status == "blocked":
+                self._ask_why(task)
             if outcome.status == "built" and task.until == Phase.LINK:
                 self.seconds[task.target] = outcome.seconds
             for sighting in sightings:
@@ -77,6 +79,15 @@ class Campaign:
                     if task.target in self._narrowed:
                         self._failing[key] |= task.when
                 self._waiting.append(sighting)
+
+    def _ask_why(self, link: Task) -> None:
+        """One of its inputs failed. Where the plan does not hold that input itself, nothing else would report it."""
+        for task in self.classes.needs(link):
+            planned = task in self._in_plan or (self.planner.depth == "exact" and task.target in self.planner.targets)
+            if not planned:
+                self._in_plan.add(task)
+                self._narrowing.append(task)
+                self.planned += 1
 
     def _narrow(self) -> None:
         """One target at a time: if a header breaks many units, narrowing the first may explain the rest."""

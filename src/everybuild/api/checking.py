@@ -13,10 +13,11 @@ from everybuild.api.estimate import plan_of, remember_times
 from everybuild.api.session import Names, Session, StrPath, open_session, project_root, unchecked_of
 from everybuild.diagnose import Evidence, findings_of
 from everybuild.errors import EverybuildError, Stopped, suggestion
-from everybuild.model import Events, Gap, Plan, Report, Target, Work
-from everybuild.model.report import Depth
+from everybuild.model import Events, Finding, Gap, Plan, Report, Target, Work
+from everybuild.model.report import BuildSystem, Depth
 from everybuild.plan import Classes, Planner
 from everybuild.projects import load_project
+from everybuild.rules.prediction import Prediction, predict
 from everybuild.run import Builder, Scheduler
 from everybuild.source import Survey
 from everybuild.store import Processes, Store
@@ -32,6 +33,7 @@ def check(
     toolkit: Names = None,
     arch: Names = None,
     only: str | None = None,
+    build_system: BuildSystem = "auto",
     budget: float | None = None,
     dry_run: bool = False,
     jobs: int | None = None,
@@ -56,13 +58,14 @@ def check(
     processes = Processes(jobs or len(os.sched_getaffinity(0)), timeout)
     session = open_session(
         root, Store(forget=not cache), processes, events,
-        config=config, toolkit=toolkit, arch=arch, only=only, offline=offline,
+        config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
     )  # fmt: skip
     run = _Run(session, depth, events)
     stopped: Literal["budget", "interrupt", "dry-run"] | None = "dry-run" if dry_run else None
     try:
         with _stopping_after(None if dry_run else budget, processes):
-            run.plan(parts, classes)
+            # Suspects only change the order of a `cover` or `exact` plan, and add a few runs: not worth a dry run's time.
+            run.plan(parts, classes, predicting=not dry_run or depth in ("predict", "quick"))
             if not dry_run:
                 run.build()
     except Stopped:
@@ -92,15 +95,19 @@ class _Run:
         self.builder = Builder(session.site)
         self.summary = _NO_PLAN
         self.campaign: Campaign | None = None
-        self.notes = list(session.matrix.notes)
+        self.notes = [*session.notes, *session.matrix.notes]
+        self.prediction = Prediction([], [], [], [])
 
-    def plan(self, parts: Sequence[Path], symbolic: bool) -> None:
+    def plan(self, parts: Sequence[Path], symbolic: bool, predicting: bool) -> None:
         session = self.session
         project = load_project(session.site, session.settings, session.matrix, self.events)
+        self.notes += project.notes
         survey = Survey(project, session.site, self.events, symbolic=symbolic)
         classes = Classes(project, survey)
+        targets = _chosen(classes, parts)
+        self.prediction = predict(survey, self.events, targets) if predicting else self.prediction
         self.events.status("planning")
-        planner = Planner(classes, _chosen(classes, parts), self.depth)
+        planner = Planner(classes, targets, self.depth, [*self.prediction.sure, *self.prediction.unsure])
         self.summary = plan_of(planner)
         self.campaign = Campaign(
             planner, Scheduler(self.builder), self.events, self.summary.compiles + self.summary.links
@@ -109,6 +116,8 @@ class _Run:
 
     def _admit_limits(self, planner: Planner, evidence: Evidence) -> None:
         project, space = planner.classes.project, planner.space
+        if self.depth in ("predict", "quick"):
+            evidence.gaps += self.prediction.gaps
         for unit in planner.targets:
             reading = planner.classes.survey.readings.get(unit.name)
             if reading and reading.problem and self.depth == "cover" and not planner.is_small(unit):
@@ -132,6 +141,9 @@ class _Run:
             self.campaign.salvage()
             remember_times(self.campaign.classes, self.campaign.seconds)
 
+    def _findings(self, evidence: Evidence) -> list[Finding]:
+        return findings_of(evidence, self.prediction.sure, confirming=self.depth != "predict")
+
     def report(self, stopped: Literal["budget", "interrupt", "dry-run"] | None, seconds: float) -> Report:
         space, campaign = self.session.matrix.space, self.campaign
         unchecked = unchecked_of(space, campaign.evidence.gaps if campaign else self.session.matrix.gaps)
@@ -144,7 +156,8 @@ class _Run:
             },
             complete=not stopped and not unchecked,
             stopped=stopped,
-            findings=tuple(findings_of(campaign.evidence)) if campaign and stopped != "dry-run" else (),
+            findings=tuple(self._findings(campaign.evidence)) if campaign and stopped != "dry-run" else (),
+            hazards=tuple(self.prediction.hazards),
             unchecked=unchecked,
             notes=tuple(self.notes),
             plan=self.summary,

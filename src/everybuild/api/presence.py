@@ -1,11 +1,11 @@
 """`everybuild.when`."""
 
 import os
-from pathlib import Path
 
-from everybuild.api.session import Names, StrPath, open_session, project_root, unchecked_of
+from everybuild.api.session import Names, StrPath, open_session, project_root, real_place, unchecked_of
 from everybuild.errors import EverybuildError
 from everybuild.model import Events, Gap, Location, Presence
+from everybuild.model.report import BuildSystem
 from everybuild.projects import load_project
 from everybuild.source import Survey
 from everybuild.source.arithmetic import Unmodelled
@@ -22,11 +22,12 @@ def when(
     toolkit: Names = None,
     arch: Names = None,
     only: str | None = None,
+    build_system: BuildSystem = "auto",
     offline: bool = False,
     events: Events | None = None,
 ) -> Presence:
     """Say in which configurations a line is compiled. No compiler is given a file of the project's."""
-    path, events = Path(file).resolve(), events or Events()
+    path, events = real_place(file), events or Events()
     if not path.is_file():
         raise EverybuildError(f"{file} is not a file: give a source file or header of the project's, as FILE:LINE")
     if not 1 <= line <= (count := len(path.read_bytes().splitlines())):
@@ -34,7 +35,7 @@ def when(
     root, _ = project_root([file], config)
     session = open_session(
         root, Store(), Processes(len(os.sched_getaffinity(0))), events,
-        config=config, toolkit=toolkit, arch=arch, only=only, offline=offline,
+        config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
     )  # fmt: skip
     project = load_project(session.site, session.settings, session.matrix, events)
     survey, space = Survey(project, session.site, events), project.space

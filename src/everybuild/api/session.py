@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from everybuild.errors import EverybuildError
+from everybuild.infer import from_folder
 from everybuild.model import Events, Gap, Unchecked
-from everybuild.projects import Matrix, matrix_of, require_project
+from everybuild.model.report import BuildSystem
+from everybuild.projects import Matrix, matrix_of, needs_inference
 from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_list
 from everybuild.space import Cond, Space, format_condition
 from everybuild.store import Files, Processes, Store
@@ -24,11 +26,12 @@ class Session:
     settings: Settings
     site: Site
     matrix: Matrix
+    notes: tuple[str, ...]
 
 
 def project_root(paths: Sequence[StrPath], config: StrPath | None = None) -> tuple[Path, list[Path]]:
     """The project, and the parts of it that were named (none, if all of it is meant)."""
-    given = [Path(path).resolve() for path in paths] or [Path.cwd()]
+    given = [real_place(path) for path in paths] or [Path.cwd()]
     for path, word in zip(given, paths, strict=False):
         if not path.exists():
             raise EverybuildError(f"{word} does not exist: give the project's folder, or files and folders in it")
@@ -42,6 +45,11 @@ def project_root(paths: Sequence[StrPath], config: StrPath | None = None) -> tup
     marked = marked or [folder for folder in above[: top + 1] if _declares_project(folder)]
     root = marked[0] if marked else here if here in above and given != [common] else common
     return root, [] if root in given else given
+
+
+def real_place(path: StrPath) -> Path:
+    """A file that is a link to somewhere else still belongs to the project in which the link lies."""
+    return Path(path).parent.resolve() / Path(path).name if os.path.isfile(path) else Path(os.path.realpath(path))
 
 
 def _declares_project(folder: Path) -> bool:
@@ -61,6 +69,7 @@ def open_session(
     arch: Names,
     only: str | None,
     offline: bool,
+    build_system: BuildSystem = "auto",
 ) -> Session:
     settings = load(root, None if config is None else Path(config))
     if toolkit is not None:
@@ -68,9 +77,11 @@ def open_session(
         settings = replace(settings, toolkits=toolkit_list(words), overridden=frozenset({"toolkit"}))
     if arch is not None:
         settings = replace(settings, archs=arch_list(_words("--arch", arch)))
-    require_project(root, settings)
+    notes: list[str] = []
+    if needs_inference(root, settings, build_system):
+        settings, notes = from_folder(root, settings, store.home)
     toolbox = Toolbox(Files(store), processes, events, offline=offline, env=settings.build.env)
-    return Session(settings, Site(root, toolbox), matrix_of(settings, toolbox, only))
+    return Session(settings, Site(root, toolbox), matrix_of(settings, toolbox, only), tuple(notes))
 
 
 def _words(flag: str, names: str | Sequence[str]) -> list[str]:

@@ -74,6 +74,12 @@ def _add_space(command: argparse.ArgumentParser) -> None:
     add("--toolkit", action="append", metavar="LIST", help="as in cuda-12.2,rocm-6.2; a path; or `system`")
     add("--arch", action="append", metavar="LIST", help="as in sm_70,sm_80+sm_90,gfx90a,default")
     add("--only", action="append", metavar="CONDITION", help="narrow the space, as in 'arch <= sm_70 and not NDEBUG'")
+    add(
+        "--build-system",
+        choices=("auto", "cmake", "none"),
+        default="auto",
+        help="`none` runs no script of the project's",
+    )
     add("--offline", action="store_true", help="download no toolchain; what needs one is unchecked")
 
 
@@ -81,9 +87,10 @@ def _add_work(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("the work").add_argument
     add(
         "--depth",
-        choices=("cover", "exact"),
+        choices=("predict", "quick", "cover", "exact"),
         default="cover",
-        help="cover (default): every line meets every toolkit and every other condition; "
+        help="predict: read the source and build nothing; quick: also build each suspect; "
+        "cover (default): every line meets every toolkit and every other condition; "
         "exact: the same verdicts as building the whole matrix",
     )
     add("--budget", type=seconds, metavar="TIME", help="stop after, say, 5m (default: 10m on a terminal, else none)")

@@ -42,6 +42,13 @@ def execute(arguments: Namespace) -> int:
         reporter.close()
         print(reporter.style("error", "red") + reporter.style(f": {error}"), file=sys.stderr)
         return 3 if isinstance(error, Unavailable) else 2
+    except Exception as error:  # Python's own exit code for this, 1, would mean "findings"
+        if sys.flags.dev_mode:
+            raise
+        reporter.close()
+        said = f": everybuild has a bug ({error!r}). Please report it, with the output of a run under PYTHONDEVMODE=1"
+        print(reporter.style("error", "red") + reporter.style(said), file=sys.stderr)
+        return 2
     finally:
         reporter.close()
         gc.freeze()  # else Python spends a second at exit on taking the source's blocks apart
@@ -84,6 +91,7 @@ def _space(arguments: Namespace, reporter: Reporter) -> dict[str, Any]:
         "toolkit": arguments.toolkit and ",".join(arguments.toolkit),
         "arch": arguments.arch and ",".join(arguments.arch),
         "only": only,
+        "build_system": arguments.build_system,
         "offline": arguments.offline,
         "events": reporter,
     }

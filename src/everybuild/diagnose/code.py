@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from everybuild.source import Reading
+from everybuild.source.braces import lopsided, own_braces
 from everybuild.source.scan import Block, SourceFile
 from everybuild.space import Cond, Space
 from everybuild.toolchains.kinds import base_name
 
-_LITERAL = re.compile(r""""(?:[^"\\\n]|\\.)*"|(?<!\w)'(?:[^'\\\n]|\\.)*'""")
 _BEFORE_A_USE = re.compile(r"(?:^|\b(?:return|else|do|case|new|throw)|[^\w\s*&>]|[\s)][*&>]+\s|&&|->)\s*$")
 _LOOKAHEAD = 12
 
@@ -84,19 +84,7 @@ def header_that_declares(reading: Reading, signature: str, point: Cond) -> str |
 
 def lopsided_conditionals(space: Space, reading: Reading, file: SourceFile, point: Cond) -> list[list[Block]] | None:
     """None if the file's braces balance at `point`; else the conditionals whose branches differ in their braces."""
-
-    def own(block: Block) -> int:
-        code = _LITERAL.sub("", "\n".join(text for text in block.texts if not text.startswith("#")))
-        return code.count("{") - code.count("}")
-
-    def net(block: Block) -> int:
-        return own(block) + sum(net(item[0]) for item in block.items if isinstance(item, list))
-
-    def is_lopsided(group: list[Block]) -> bool:
-        has_else = group[-1].guard is not None and group[-1].guard.kind == "else"
-        return len({*map(net, group), *([] if has_else else [0])}) > 1
-
-    counts = [(reading.blocks[block] & point, own(block)) for block in file.blocks if block in reading.blocks]
+    counts = [(reading.blocks[block] & point, own_braces(block)) for block in file.blocks if block in reading.blocks]
     if not any(sum(count for where, count in counts if (where & one).satisfiable()) for one in space.passes):
         return None
-    return [block.siblings for block in file.blocks if block.siblings[:1] == [block] and is_lopsided(block.siblings)]
+    return lopsided(file)

@@ -8,9 +8,9 @@ from everybuild.diagnose.locate import Error, Locator
 from everybuild.model import Failure, Gap, Outcome, Phase, Target
 from everybuild.model.places import in_project, resolved
 from everybuild.plan import Classes, Task
+from everybuild.source.headers import excuse_for
 from everybuild.space import Cond
-from everybuild.toolchains.libraries import package_of
-from everybuild.toolchains.messages import Message, lacking_tool, read_messages
+from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages
 
 _ERRORS_KEPT = 40
 
@@ -65,6 +65,11 @@ class Evidence:
         if line := lacking_tool(failure.output):
             self._gap(task, f"the toolchain is incomplete ({line}): mend it, or give another toolkit")
             return []
+        if failure.phase == Phase.LINK and (library := missing_library(failure.output)):
+            own = {os.path.basename(link.name).partition(".")[0] for link in self.classes.project.links}
+            if f"lib{library.removeprefix('-l')}" not in own:  # else some other configuration builds it
+                self._gap(task, f"{library} was not found: install that library, or add its folder to link-flags")
+                return []
         messages = read_messages(failure.output)[:_ERRORS_KEPT]
         if not messages and "PLEASE submit" not in failure.output and "exited with -" not in failure.output:
             messages = [Message(" ".join(failure.output.split())[-300:])]
@@ -80,18 +85,11 @@ class Evidence:
         return errors
 
     def _not_the_projects_fault(self, task: Task, message: Message, failure: Failure) -> str | None:
-        """A header that some configurations find is a finding, unless it comes in a package of its own."""
-        header, classes = message.subject, self.classes
-        command = task.target.variant_at(self.space.point(classes.witness(task))).command
-        if package := package_of(header, command.toolkit):
-            return f"{header} was not found: install {package}, or add its folder to flags"
-        if any(path.endswith(f"/{header}") for path in classes.project.generated):
-            return f"{header} is made by a custom command, and everybuild runs none: add a folder that has it to flags"
-        reading = classes.survey.readings.get(task.target.name)
+        command = task.target.variant_at(self.space.point(self.classes.witness(task))).command
         includer = resolved(message.at.file, failure.cwd) if message.at else failure.cwd
-        if reading and reading.finds(header, os.path.dirname(classes.survey.site.places(command).expand(includer))):
-            return None
-        return f"{header} was not found in any configuration: install what provides it, or add its folder to flags"
+        beside = os.path.dirname(self.classes.survey.site.places(command).expand(includer))
+        reading = self.classes.survey.readings.get(task.target.name)
+        return excuse_for(self.classes.project, reading, message.subject, beside, command.toolkit)
 
     def _compare_with_walk(self, task: Task, outcome: Outcome) -> None:
         """The classes rest on the symbolic walk, so hold it against each real run of the preprocessor."""

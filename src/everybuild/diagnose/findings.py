@@ -12,11 +12,13 @@ from everybuild.model import Finding, Grid, Location, Note, Phase, Refusal, Targ
 from everybuild.model.places import GPU_COMPILER
 from everybuild.model.report import Cell
 from everybuild.projects.matrix import ARCH, TOOLKIT
+from everybuild.rules.prediction import Forecast
 from everybuild.source.guards import Guards
 from everybuild.space import Cond, Config, Value, boxes, format_condition, implies
 
 _MAX_RELATED = 12
 _MAX_BOXES = 200
+_MAX_UNITS = 8
 _HEADLINES = {
     "redefinition": "{} is defined twice",
     "duplicate-symbol": "{} is defined in more than one object file",
@@ -37,6 +39,7 @@ class _Draft:
     witness: Config
     script: list[list[str]]
     tool: str
+    """Empty for a prediction."""
     targets: list[Target]
 
 
@@ -46,8 +49,10 @@ def headline(error: Error) -> str:
     return re.sub(r" \((?:declared|previous definition) at line [^()]*\)", "", error.text)
 
 
-def findings_of(evidence: Evidence) -> list[Finding]:
-    drafts = [_of_cause(evidence, cause) for cause in causes_of(evidence)]
+def findings_of(evidence: Evidence, forecasts: Sequence[Forecast] = (), confirming: bool = True) -> list[Finding]:
+    """While `confirming`, a forecast is never a finding itself: it only says how far a confirmed one may reach."""
+    drafts = [_of_cause(evidence, cause, forecasts) for cause in causes_of(evidence)]
+    drafts += [] if confirming else [_of_forecast(evidence, forecast) for forecast in forecasts]
     by_place: dict[tuple[str, int], list[Refusal]] = {}
     for refusal in evidence.classes.project.refusals:
         by_place.setdefault((refusal.at.file, refusal.at.line), []).append(refusal)
@@ -68,7 +73,29 @@ def _of_refusals(evidence: Evidence, refusals: Sequence[Refusal]) -> _Draft:
     return _Draft(error, [], -1, fails, passes, proven, witness, project.script(None, witness), first.tool, [])
 
 
-def _of_cause(evidence: Evidence, cause: Cause) -> _Draft:
+def _of_forecast(evidence: Evidence, forecast: Forecast) -> _Draft:
+    space, first = evidence.space, forecast.first
+    error = Error(first.kind, first.message, first.subject, first.at, list(first.related))
+    others = [Note(s.at.file, s.at.line, f"also: {s.message}") for s in forecast.members[1:]]
+    targets = list(dict.fromkeys(suspect.target for suspect in forecast.members))
+    related = [*_related(evidence, error, targets), *list(dict.fromkeys(others))[:5]]
+    witness = space.pick(space.in_any_pass(first.when) & first.target.when)
+    script = evidence.classes.project.script(first.target, witness)
+    return _Draft(error, related, first.phase, forecast.when, space.false, False, witness, script, "", targets)
+
+
+def _related(evidence: Evidence, error: Error, targets: Sequence[Target]) -> list[Note]:
+    """The error's other places, and the directives that guard them all."""
+    survey = evidence.classes.survey
+    readings = [survey.readings[t.name] for t in targets[:_MAX_UNITS] if t.source] or list(survey.readings.values())
+    guards = Guards(evidence.space, readings)
+    places = [error.at, *error.related[:3]]
+    sources = [(survey.library.known(str(survey.project.root / place.file)), place.line) for place in places]
+    own, *others = [guards.directives(file, line) if file and error.placed else [] for file, line in sources]
+    return [*own[:2], *error.related[:3], *own[2:], *(note for notes in others for note in notes), *error.related[3:]]
+
+
+def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -> _Draft:
     space, classes = evidence.space, evidence.classes
     project, survey = classes.project, classes.survey
     # The best witness is one whose plain build stops at this very error.
@@ -93,20 +120,12 @@ def _of_cause(evidence: Evidence, cause: Cause) -> _Draft:
     if not proven:
         seen = [seen.task for seen, _ in cause.seen[:_MAX_BOXES]]
         around = (_box_around(evidence, cause.when, one.target, classes.witness(one)) for one in seen)
-        fails |= max(around, key=space.count) & ~passes
+        places = {(place.file, place.line) for place in (error.at, *error.related)}
+        foreseen = [f.when for f in forecasts if any((s.at.file, s.at.line) in places for s in f.members)]
+        foreseen = [when for when in foreseen if implies(cause.when, when) and not (when & passes).satisfiable()]
+        fails |= max((*around, *foreseen), key=space.count) & ~passes
 
-    readings = [survey.readings[t.name] for t in targets if t.source] or list(survey.readings.values())
-    guards = Guards(space, readings)
-    places = [error.at, *error.related[:3]]
-    sources = [(survey.library.known(str(project.root / place.file)), place.line) for place in places]
-    own, *others = [guards.directives(file, line) if file and error.placed else [] for file, line in sources]
-    related = [
-        *own[:2],
-        *error.related[:3],
-        *own[2:],
-        *(note for notes in others for note in notes),
-        *error.related[3:],
-    ]
+    related = _related(evidence, error, targets)
     related += [
         Note(other.at.file, other.at.line, f"also: {headline(other)}") for other in cause.followers if other.placed
     ][:5]
@@ -141,7 +160,7 @@ def _finding(evidence: Evidence, draft: _Draft, failing: Cond) -> Finding:
     for note in draft.related:
         related.setdefault((note.file, note.line), note)
     related.pop((error.at.file, error.at.line), None)
-    message = headline(error)
+    message = headline(error) if draft.tool else error.text
     return Finding(
         kind=error.kind,
         message=message,
@@ -151,13 +170,13 @@ def _finding(evidence: Evidence, draft: _Draft, failing: Cond) -> Finding:
         fails_in=tuple(boxes(space, draft.fails)),
         extent="proven" if draft.proven else "estimated",
         witness=space.describe(witness),
-        proof="confirmed",
+        proof="confirmed" if draft.tool else "predicted",
         reproduce=command,
         setup=setup,
         configurations=space.count(draft.fails),
         confirmed_by=draft.tool,
         builds_with=tuple(_changes(evidence, witness, draft.passes & ~failing)),
-        label=error.at.note or (error.text if error.subject and error.kind in _HEADLINES else ""),
+        label=error.at.note or (error.text if message != error.text and error.kind in _HEADLINES else ""),
         subject=error.subject,
         units=tuple(dict.fromkeys(target.label for target in draft.targets)),
         grid=_grid(evidence, draft, failing),

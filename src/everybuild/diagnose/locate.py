@@ -14,7 +14,7 @@ from everybuild.diagnose.code import (
     word_pattern,
 )
 from everybuild.model import Failure, Note, Phase, Target
-from everybuild.model.places import PROJECT, in_project, resolved
+from everybuild.model.places import BUILD, PROJECT, in_project, resolved
 from everybuild.model.report import Kind
 from everybuild.plan import Classes, Task
 from everybuild.source import Reading
@@ -67,7 +67,7 @@ class Locator:
         text = re.sub(r"\$\{\w+\}/|\{project\}/", "", demangled(message.text))
         error = Error(message.kind, text, message.subject, Note("", 0, ""))
         places = self._in_ptx(message) or self._of_symbol(message) or self._named(message) or self._of_name(message)
-        places = places or self._of_arch(message) or self._through_include(message)
+        places = places or self._of_flag(message) or self._through_include(message)
         if not places:
             places, error.placed = self._of_target(message), False
         error.at, *error.related = places
@@ -79,9 +79,10 @@ class Locator:
         if mention is None:
             return None
         path = resolved(mention.file.replace("{project}", PROJECT).replace("$$", "$"), self.failure.cwd)
-        if path.startswith(PROJECT) and not in_project(path):
-            return None
-        name = in_project(path) or in_project(self.survey.site.tool_places(self._toolkit).conceal_path(path))
+        places = self.survey.site.tool_places(self._toolkit)
+        name = in_project(path) or in_project(places.conceal_path(path))
+        if not name and path == resolved(self.task.target.source or "/", self.failure.cwd) and BUILD not in path:
+            name = os.path.relpath(places.expand(path), self.project.root)  # a source beside the project
         return Note(name, max(mention.line, 1), mention.note) if name and (self.project.root / name).is_file() else None
 
     @property
@@ -116,6 +117,7 @@ class Locator:
             hit for hit in self._hits(message) if hit.role != "use" and (hit.file.name, hit.line) != (at.file, at.line)
         ]
         hits = [hit for hit in hits if parameter_words(message.subject) <= set(re.findall(r"\w+", hit.text))]
+        hits = [hit for hit in hits if "(" not in message.subject or hit.text.count(",") == message.subject.count(",")]
         return [_note(hit, f"another {hit.role}") for hit in hits[:1]]
 
     def _hits(self, message: Message, readings: list[Reading] | None = None, anywhere: bool = False) -> list[Hit]:
@@ -198,10 +200,10 @@ class Locator:
         owners = [unit for unit in absent if any(hit.file.name == unit.label for hit in definitions)]
         return [*places, *(note for unit in owners for note in self.project.mentions(unit))]
 
-    def _of_arch(self, message: Message) -> list[Note]:
-        if message.kind != "unsupported-arch" or not (number := re.sub(r"^(compute|sm)_", "", message.subject)):
-            return []
-        named = self.project.in_build_files(rf"(?<![a-zA-Z\d.]){re.escape(number)}(?![\w.])", "", ("everybuild.toml",))
+    def _of_flag(self, message: Message) -> list[Note]:
+        if not message.at and (flag := re.search(r"(?:option|argument):? '(-[^']+)'", message.text)):
+            return self.project.in_build_files(re.escape(flag[1]), "", ("everybuild.toml",))
+        named = self.project.naming_arch(message.subject) if message.kind == "unsupported-arch" else []
         return [*named, *self.task.target.origin] if named else []
 
     def _through_include(self, message: Message) -> list[Note]:

@@ -76,6 +76,7 @@ class Project:
     """The commands that build a target (or only configure) from the root, writing under `WORK` alone."""
     refusals: tuple[Refusal, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    notes: tuple[str, ...] = ()
     generated: frozenset[str] = field(default_factory=frozenset)
     """Files that only the build itself makes."""
     build_files: tuple[str, ...] = ()
@@ -97,6 +98,11 @@ class Project:
                 code = (line.partition("#")[0] for line in lines)
                 places += [Note(file, number, note) for number, text in enumerate(code, 1) if re.search(pattern, text)]
         return places[:3]
+
+    def naming_arch(self, arch: str) -> list[Note]:
+        number = re.sub(r"^(compute|sm)_", "", arch)
+        pattern = rf"(?<![a-zA-Z\d.]){re.escape(number)}(?![\w.])"
+        return self.in_build_files(pattern, "", ("everybuild.toml",)) if number else []
 
     def mentions(self, unit: Target) -> list[Note]:
         name = os.path.basename(unit.label)

@@ -22,7 +22,8 @@ Kind = Literal[
     "undefined-symbol",
     "other",
 ]
-Depth = Literal["cover", "exact"]
+Depth = Literal["predict", "quick", "cover", "exact"]
+BuildSystem = Literal["auto", "cmake", "none"]
 Cell = Literal["builds", "fails", "partly", "other", "unknown", "outside"]
 
 

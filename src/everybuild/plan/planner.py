@@ -9,6 +9,7 @@ from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
 from everybuild.plan.classes import Classes, Task
 from everybuild.plan.cover import link_sample, unit_sample
+from everybuild.rules.prediction import Forecast
 from everybuild.space import Config
 
 ALL_UP_TO = 12
@@ -19,7 +20,10 @@ _NARROWED_IN_FULL = {True: 512, False: 48}
 
 
 class Planner:
-    def __init__(self, classes: Classes, targets: Sequence[Target], depth: Depth) -> None:
+    def __init__(
+        self, classes: Classes, targets: Sequence[Target], depth: Depth, forecasts: Sequence[Forecast] = ()
+    ) -> None:
+        self.forecasts = forecasts
         self.classes, self.space, self.targets, self.depth = classes, classes.space, targets, depth
         self._samples: dict[object, list[Config]] = {}
 
@@ -28,7 +32,19 @@ class Planner:
 
     @cached_property
     def first_tasks(self) -> list[Task]:
-        """Those of `cover`: every file once before any file twice, and links after compiles."""
+        """A witness of each suspect, then those of `cover`."""
+        if self.depth == "predict":
+            return []
+        tasks: list[Task] = []
+        for suspect in (forecast.first for forecast in self.forecasts):
+            task = self.classes.task_at(
+                suspect.target, self.space.pick(self.space.in_any_pass(suspect.when) & suspect.target.when)
+            )
+            tasks.append(Task(task.target, task.when, suspect.phase) if self.depth == "quick" else task)
+        return list(dict.fromkeys(tasks if self.depth == "quick" else [*tasks, *self._cover()]))
+
+    def _cover(self) -> list[Task]:
+        """Every file once before any file twice, and links after compiles."""
         by_target: dict[Target, dict[Task, None]] = {target: {} for target in self.targets}
 
         def add(task: Task) -> None:
@@ -72,7 +88,7 @@ class Planner:
 
     def sizes(self) -> Counter[Target]:
         """The number of tasks of each target, counted up to `COUNTED_UP_TO`."""
-        if self.depth == "cover":
+        if self.depth != "exact":
             return Counter(task.target for task in self.first_tasks)
         sizes = Counter({target: self.classes.count(target, COUNTED_UP_TO) for target in self.targets})
         if any(not target.source for target in self.targets):  # links may take units that are not checked themselves

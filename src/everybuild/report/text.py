@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from everybuild.model import Finding, Grid, Presence, Report, Unchecked
+from everybuild.model.report import Hazard
 from everybuild.report.excerpt import excerpt
 from everybuild.report.style import Style, counted, duration, listed
 from everybuild.space import Value, spell
@@ -23,6 +24,7 @@ _CELLS = {
 
 def report_text(report: Report, root: Path, style: Style) -> str:
     sections = [_finding(finding, report, root, style) for finding in report.findings]
+    sections.append(_hazards(report.hazards, style))
     sections += [
         _unchecked(report.unchecked, style),
         [f"{style('note', 'bold')}: {style(note)}" for note in report.notes],
@@ -50,13 +52,14 @@ def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list
 
     others = [note for note in finding.related if note.note.startswith("also: ")]
     notes = [note for note in finding.related if note not in others][:_NOTES_SHOWN]
+    proof = f"confirmed by {finding.confirmed_by}" if finding.proof == "confirmed" else "predicted, not built"
     about = "" if finding.extent == "proven" else "an estimated "
     share = f"{about}{finding.configurations:,} of {counted(report.configurations, 'configuration')}"
     lines = [
         style(f"error[{finding.kind}]", "red") + style(f": {finding.message}", "bold"),
         *excerpt(root, finding.location, finding.label, finding.subject, notes, style),
         "",
-        row("fails when", f"{style(finding.condition, 'red')}     {share}, confirmed by {style(finding.confirmed_by)}"),
+        row("fails when", f"{style(finding.condition, 'red')}     {share}, {style(proof)}"),
     ]
     if finding.builds_with:
         witness = ", ".join(_setting(name, value) for name, value in finding.witness.items() if _varies(report, name))
@@ -66,7 +69,11 @@ def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list
         lines.append(row("also at", style(listed([f"{note.file}:{note.line}" for note in others], 5))))
     if len(finding.units) > 1:
         lines.append(row("breaks", style(listed(list(finding.units)))))
-    return [*lines, row("reproduce", style(finding.reproduce)), *_grid(finding.grid, style)]
+    return [
+        *lines,
+        row("reproduce", style(finding.reproduce)),
+        *(_grid(finding.grid, style) if report.depth in ("cover", "exact") else []),
+    ]
 
 
 def _varies(report: Report, name: str) -> bool:
@@ -103,6 +110,17 @@ def _grid(grid: Grid, style: Style) -> list[str]:
     return lines + ([style(f"  {'   '.join(legend)}", "dim")] if legend else [])
 
 
+def _hazards(hazards: Sequence[Hazard], style: Style) -> list[str]:
+    lines = [
+        style(f"hazard[{hazard.kind}]", "yellow")
+        + style(f" {hazard.location.file}:{hazard.location.line}: {hazard.message}")
+        for hazard in hazards[:_LARGEST_SHOWN]
+    ]
+    return lines + [f"and {len(hazards) - _LARGEST_SHOWN} more hazards, in --format json"] * (
+        len(hazards) > _LARGEST_SHOWN
+    )
+
+
 def _unchecked(unchecked: Sequence[Unchecked], style: Style) -> list[str]:
     by_reason: dict[tuple[str, str], list[str]] = {}
     for item in unchecked:
@@ -135,12 +153,14 @@ def _plan(report: Report, style: Style) -> list[str]:
 def _summary(report: Report, style: Style) -> str:
     work = report.work
     found = counted(len(report.findings), "finding") if report.findings else "No finding"
-    share = 100 * work.finished_runs // work.planned_runs if work.planned_runs else 100 * report.complete
+    share = 100 * work.finished_runs // work.planned_runs if work.planned_runs else 100 * (not report.stopped)
     text = (
         f" in {counted(report.configurations, 'configuration')} at depth {report.depth}. {share}% of the plan done "
         f"({work.finished_runs:,} of {'at least ' * report.plan.truncated}{work.planned_runs:,} compiles and links; "
         f"{counted(work.compiler_runs, 'tool run')}, {work.cache_hits:,} cached, {duration(work.seconds)})"
     )
+    if report.depth == "predict":
+        text = text.partition(" (")[0] + f" (nothing was compiled, {duration(work.seconds)})"
     if report.unchecked:
         text += f"; {len(report.unchecked):,} unchecked"
     if report.stopped:

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Sequence
 
-from everybuild.errors import Unavailable
 from everybuild.model import Failure, Job, Outcome, Phase
 from everybuild.model.places import WORK, Places
 from everybuild.run.steps import Seen, Step, Steps
@@ -15,10 +14,6 @@ from everybuild.toolchains.flags import is_archiver, link_options
 _NEEDED = "needed"
 """The folder in which a linker finds the shared libraries that its inputs need, by their sonames."""
 _SYSTEM_FOLDERS = ("/usr/local/lib", "/usr/local/lib64", "/usr/lib", "/usr/lib64")
-_MISSING_LIBRARY = re.compile(
-    r"(?:cannot find|unable to find library|library not found:|cannot open|Could not open input file) '?([^\s:']+)"
-    r"|error: (?:no such file or directory: '([^']+)'|(\S+): No such file)"
-)
 
 
 def link(job: Job, inputs: Sequence[Outcome], toolbox: Toolbox, steps: Steps, places: Places) -> Outcome:
@@ -40,16 +35,16 @@ def link(job: Job, inputs: Sequence[Outcome], toolbox: Toolbox, steps: Steps, pl
         traced = {line: re.sub(r"^trace: |\(.*\)$", "", line) for line in said}
         traced = {line: path for line, path in traced.items() if os.path.isfile(os.path.join(cwd, path))}
         output = "\n".join([*(line for line in said if line not in traced and line[:1] not in "/("), done.stderr])
-        if done.code and (missing := _MISSING_LIBRARY.search(output)):
-            name = places.conceal(missing[missing.lastindex or 1]).rpartition("}/")[2]
-            raise Unavailable(f"{name} was not found: install that library, or add its folder to link-flags")
         scratch = os.path.dirname(places.paths[WORK])
         read = [places.conceal_path(path) for path in traced.values() if not path.startswith(scratch)]
-        words = [part for word in argv for part in re.split("[,=]", word) if part and not part.startswith(("-", WORK))]
+        words = [part for word in argv for part in re.split("[,=@]", word) if part and not part.startswith(("-", WORK))]
         read += [word for word in words[1:] if os.path.isfile(os.path.join(cwd, places.expand(word)))]
         folders = [*_search_folders(argv, env), *map(os.path.dirname, read), *_SYSTEM_FOLDERS]
         names = [*_library_names(argv), *(re.sub(r"\.a$", ".so", os.path.basename(path)) for path in read)]
         names += map(os.path.basename, read)
+        # lld does not trace an archive from which it took nothing, and that may be just what is wrong.
+        candidates = (f"{folder}/{name}" for folder in dict.fromkeys(folders) for name in _library_names(argv))
+        read += [path for path in candidates if os.path.isfile(os.path.join(cwd, places.expand(path)))]
         return Seen(steps.observer.observe(read, folders, names, places, cwd, False), output=output)
 
     ingredients = {

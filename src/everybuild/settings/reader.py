@@ -182,6 +182,8 @@ class _Reader:
     def values(self, key: Key, values: Any) -> list[Value]:
         if not isinstance(values, list) or not values or not all(isinstance(value, Value) for value in values):
             self.document.reject(key, "expected one or more values, as in [false, true] or [32, 128]")
+        if any("\0" in spell(value) for value in values):
+            self.document.reject(key, "a value holds a NUL character; remove it")
         return list({spell(value): value for value in values}.values())
 
     def members(self, key: Key) -> list[Axis]:
@@ -196,7 +198,11 @@ class _Reader:
     def build(self) -> Build:
         env = self.table("build", "env")
         for name, value in env.items():
-            if not isinstance(value, str | int) or isinstance(value, bool) or not re.fullmatch(r"\w+", name):
+            if (
+                not isinstance(value, str | int)
+                or isinstance(value, bool)
+                or not re.fullmatch(r"\w+=[^\0]*", f"{name}={value}")
+            ):
                 self.document.reject(("build", "env", name), 'expected a variable and a string, as in MAX_JOBS = "1"')
         has_sources = self.get("build", "sources") is not None
         link = self.checked(("build", "link"), self.text("build", "link") or "none", _one_of(_LINKS))

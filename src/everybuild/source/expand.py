@@ -38,7 +38,7 @@ class Scope(Protocol):
 
     def built_in(self, name: str) -> str: ...
 
-    def undefined(self, where: Cond) -> None:
+    def undefined(self, name: str, where: Cond) -> None:
         """A name counted as 0, which -Wundef warns of."""
 
 
@@ -89,6 +89,11 @@ def headers(scope: Scope, text: str, within: Cond) -> Iterator[tuple[Cond, tuple
         return iter([(within, (text[1:end], text[0] == "<"))])
     tokens = TOKEN.findall(text)
     return _each_case(within, lambda part: _header(_Expander(scope, part, False).expand(tokens, set(), False)))
+
+
+def expansion(scope: Scope, tokens: Sequence[str], point: Cond) -> list[str]:
+    """Code as one pass of one configuration expands it. Raises `Malformed` or `Unmodelled`."""
+    return list(map(_plain, _Expander(scope, point, choices=False).expand(tokens, set(), testing=False)))
 
 
 def _each_case(within: Cond, attempt: Callable[[Cond], T]) -> Iterator[tuple[Cond, T | None]]:
@@ -263,7 +268,7 @@ class _Expander:
         if token == "true":
             return self.is_defined("__cplusplus")
         if token != "false":
-            self.scope.undefined(self.within)
+            self.scope.undefined(token, self.within)
         return {ZERO: self.within}
 
     def holds(self, where: Cond) -> Values:

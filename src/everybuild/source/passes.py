@@ -52,6 +52,10 @@ class Passes:
     paths: tuple[tuple[SearchPath, Cond], ...]
     forced: tuple[tuple[tuple[str, ...], Cond], ...]
     oracles: tuple[tuple[Preprocessor, Cond], ...]
+    each: tuple[tuple[Preprocessor, Cond], ...]
+    """Every pass of every context."""
+    refusals: tuple[tuple[str, Cond], ...]
+    """What the driver said, where it rejects the flags."""
     strict: bool
     """Warnings are on that look at directives themselves."""
 
@@ -82,14 +86,16 @@ def passes_of(variants: Sequence[Variant], suffix: str, project: Project, site: 
     forced: dict[tuple[str, ...], Cond] = {}
     answering: dict[str, Cond] = {}
     oracles: dict[str, Preprocessor] = {}
+    each = []
     count, strict = 1, False
     with ThreadPoolExecutor(site.toolbox.processes.jobs) as pool:  # the first time, each needs a run of the driver
         asked = list(pool.map(lambda command: _preprocessors(site, command, suffix), contexts))
-    for when, preprocessors in zip(contexts.values(), asked, strict=True):
+    for when, (_, preprocessors) in zip(contexts.values(), asked, strict=True):
         if (count := max(count, max(preprocessors, default=0) + 1)) > MAX_PASSES:
             raise Unmodelled(f"it has more than {MAX_PASSES} passes")
         for number, preprocessor in preprocessors.items():
             where, places = when & space.passes[number], preprocessor.places
+            each.append((preprocessor, where))
             start, flags = preprocessor.start(), preprocessor.flags
             mark = ("-D", SWITCHES[2:])
             at = flags.defines.index(mark) if mark in flags.defines else len(flags.defines)
@@ -118,17 +124,19 @@ def passes_of(variants: Sequence[Variant], suffix: str, project: Project, site: 
         paths=tuple(paths.items()),
         forced=tuple(forced.items()),
         oracles=tuple((oracles[key], where) for key, where in answering.items()),
+        each=tuple(each),
+        refusals=tuple((error, when) for when, (error, _) in zip(contexts.values(), asked, strict=True) if error),
         strict=strict,
     )
 
 
-def _preprocessors(site: Site, command: Command, suffix: str) -> dict[int, Preprocessor]:
-    """By the number of their pass."""
+def _preprocessors(site: Site, command: Command, suffix: str) -> tuple[str, dict[int, Preprocessor]]:
+    """The driver's refusal, if any, and the preprocessors by the number of their pass."""
     places = site.places(command)
     recipe = recipe_for(site.toolbox, command, suffix, places)
     stages = sorted((stage for stage in recipe.stages if stage.reads == "markers"), key=lambda stage: stage.device)
     preprocessors = (Preprocessor(site.toolbox, command, recipe, stage, suffix, places) for stage in stages)
-    return dict(enumerate(preprocessors, int(bool(stages) and stages[0].device)))
+    return recipe.error, dict(enumerate(preprocessors, int(bool(stages) and stages[0].device)))
 
 
 def _search_path(cwd: str, quote_folders: Sequence[str], folders: Sequence[str], places: Places) -> SearchPath:

@@ -22,6 +22,7 @@ _DIRECTIVE = re.compile(r"\n([ \t\f\v\x01]*)(?:#|%:)[ \t\x01]*(\w*)([^\n]*)")
 _MACRO_PRAGMA = re.compile(r'(push|pop)_macro\s*\(\s*"([^"]+)"')
 WORD = re.compile(r"[\w$\x80-\xff]+")
 _ONLY_WORDS = [chr(code) if WORD.match(chr(code)) else " " for code in range(256)]
+UNTERMINATED = "#if"
 
 _OPENS = ("if", "ifdef", "ifndef")
 _CONTINUES = ("elif", "elifdef", "elifndef", "else")
@@ -50,12 +51,18 @@ class Block:
     items: "list[Directive | list[Block]]" = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     """Its own text, and the directives that reach the compiler; not that of the blocks inside it."""
+    starts: list[int] = field(default_factory=list)
+    """The line on which each of `texts` starts."""
     changes: list[Directive] = field(default_factory=list)
     """Its own directives that change a macro."""
 
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset(filter(None, " ".join(self.texts).translate(_ONLY_WORDS).split(" ")))
+
+    def add(self, text: str, line: int) -> None:
+        self.texts.append(text)
+        self.starts.append(line)
 
     def inner(self, line: int) -> "Block":
         """The innermost block that holds a line. A conditional directive lies outside its own branch."""
@@ -83,13 +90,17 @@ class SourceFile:
         """A project file's lines without comments. A continued line is whole on its first."""
         return self._code.replace(_FOLDED, "\n").split("\n")
 
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset().union(*(block.words for block in self.blocks))
+
     def _parse(self, code: str, macros: Macros) -> None:
         block, line, position = self.body, 0, 0
         for found in _DIRECTIVE.finditer(code):
             before, kind, rest = found.groups()
             text = code[position : found.start()]
             if text.strip(" \t\n\f\v\x01"):
-                block.texts.append(text)
+                block.add(text, line)
             line += text.count("\n") + text.count(_FOLDED) + 1 + before.count(_FOLDED)
             folded = found[0].count(_FOLDED) - before.count(_FOLDED)
             directive = Directive(kind, rest.replace(_FOLDED, " ").strip() if folded else rest.strip(), line)
@@ -105,11 +116,11 @@ class SourceFile:
                 _add(block, directive, macros)
         tail = code[position:]
         if tail.strip(" \t\n\f\v\x01"):
-            block.texts.append(tail)
+            block.add(tail, line)
         while block.parent:
             block.last = line + tail.count("\n") + tail.count(_FOLDED)
+            block.parent.add(UNTERMINATED, block.siblings[0].first - 1)  # an error wherever it is reached
             block = block.parent
-            block.texts.append("#")  # an unterminated conditional is an error wherever it is reached
         block.last = line + tail.count("\n") + tail.count(_FOLDED)
 
     def _branch(self, parent: Block, guard: Directive, group: list[Block], line: int) -> Block:
@@ -131,7 +142,7 @@ def _add(block: Block, directive: Directive, macros: Macros) -> None:
         directive.kind = "once"
     elif kind not in ("include", "include_next", "import"):
         if kind or text:
-            block.texts.append(f"#{kind} {text}")
+            block.add(f"#{kind} {text}", directive.line)
         return
     block.items.append(directive)
 

@@ -41,6 +41,7 @@ class Reading:
     """The conditions of the project's own blocks of code, in the host pass and in the device passes."""
     summaries: tuple[Summary, ...] = ()
     walker: Walker | None = None
+    passes: Passes | None = None
     has_device_code: bool = True
     problem: str = ""
     """Why it could not be walked."""
@@ -61,10 +62,6 @@ class Reading:
     @property
     def inclusions(self) -> Iterator[Inclusion]:
         return (inclusion for summary in self.summaries for inclusion in summary.inclusions)
-
-    def finds(self, header: str, beside: str) -> bool:
-        """Whether any configuration has the header on its search path."""
-        return self.walker is not None and any(self.walker.search.header(header, beside, None, True))
 
 
 class _Digest:
@@ -91,8 +88,8 @@ def _digest(summary: Summary) -> _Digest:
 
 
 @contextmanager
-def _walking() -> Iterator[None]:
-    """The walk makes millions of objects and no garbage, and recurses once for each nested include and #if."""
+def deep_work() -> Iterator[None]:
+    """Reading source makes millions of objects and no garbage, and recurses for each nested include, #if and block."""
     collecting, limit = gc.isenabled(), sys.getrecursionlimit()
     gc.disable()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
@@ -113,12 +110,12 @@ class Survey:
         self.symbolic = symbolic
         self.library = Library(project.root)
         self.readings: dict[str, Reading] = {}
-        self._oracle = Oracle(site.toolbox.files.store)
+        self.oracle = Oracle(site.toolbox.files.store)
         self._passes: dict[tuple[tuple[Variant, ...], str], Passes] = {}
         self._walkers: dict[object, Walker] = {}
         self._in_passes = cache(self._in_each_pass)
         walked: dict[Reading, Passes] = {}
-        with _walking():
+        with deep_work():
             for number, unit in enumerate(project.units):
                 events.status(f"reading {unit.label} ({number + 1} of {len(project.units)})")
                 site.toolbox.processes.raise_if_stopped()
@@ -145,9 +142,9 @@ class Survey:
             passes = self._passes[key] = passes_of(*key, self.project, self.site, self.library.macros)
         shared = (passes.paths, tuple((preprocessor.answers_key, where) for preprocessor, where in passes.oracles))
         if (walker := self._walkers.get(shared)) is None:
-            walker = self._walkers[shared] = Walker(self.space, passes, self.library, self._oracle)
+            walker = self._walkers[shared] = Walker(self.space, passes, self.library, self.oracle)
         reading.summaries = tuple(walker.walk(source, passes).with_descendants())
-        reading.walker, reading.contexts = walker, passes.contexts
+        reading.walker, reading.passes, reading.contexts = walker, passes, passes.contexts
         reading.has_device_code = passes.count > 1 or not passes.whole.satisfiable()
         return passes
 
@@ -187,7 +184,7 @@ class Survey:
         for summary in reading.summaries:
             conditions.update(dict.fromkeys([*_digest(summary).code, *summary.verdicts]))
             if passes.strict:
-                conditions.update(dict.fromkeys([*_digest(summary).own_branches, *summary.undefined]))
+                conditions.update(dict.fromkeys([*_digest(summary).own_branches, *(u[2] for u in summary.undefined)]))
         varying = {(name, where): None for name, where in passes.defines if tells(where)}
         for summary in reading.summaries:
             for where, blocks in _digest(summary).changes.items():

@@ -16,7 +16,10 @@ _PASTE = "##"
 
 
 class Uses:
-    def __init__(self, macros: Macros, watched: Iterable[str], own_macros: Iterable[str]) -> None:
+    def __init__(
+        self, macros: Macros, watched: Iterable[str], own_macros: Iterable[str], most_pieces: int = 1000
+    ) -> None:
+        self._most_pieces = most_pieces
         self._mentions: defaultdict[str, set[str]] = defaultdict(set)
         self._mentioned_by: defaultdict[str, set[str]] = defaultdict(set)
         for macro in macros.by_text.values():
@@ -49,7 +52,9 @@ class Uses:
         while True:
             starts = set().union(*(self._by_start[word] for word in self._by_start.keys() & known))
             ends = set().union(*(self._by_end[word] for word in self._by_end.keys() & known))
-            if not (pasted := [name for name in (starts & ends) - known if _is_made_of(name, known)]):
+            if not (
+                pasted := [name for name in (starts & ends) - known if _is_made_of(name, known, self._most_pieces)]
+            ):
                 return known
             known |= _closure(pasted, self._mentions)
 
@@ -63,8 +68,10 @@ def _closure(start: Iterable[str], edges: dict[str, set[str]]) -> set[str]:
     return reached
 
 
-def _is_made_of(name: str, pieces: Set[str]) -> bool:
+def _is_made_of(name: str, pieces: Set[str], most: int) -> bool:
     rests = {name}
-    while rests and pieces.isdisjoint(rests):
+    for _ in range(most):
+        if not rests or not pieces.isdisjoint(rests):
+            return bool(rests)
         rests = {rest[size:] for rest in rests for size in range(1, len(rest)) if rest[:size] in pieces}
-    return bool(rests)
+    return False

@@ -38,6 +38,13 @@ class Inclusion(NamedTuple):
     when: Cond
 
 
+class Absence(NamedTuple):
+    block: Block
+    line: int
+    header: str
+    when: Cond
+
+
 @dataclass(eq=False)
 class Summary:
     blocks: list[tuple[Block, Cond]] = field(default_factory=list)
@@ -45,8 +52,9 @@ class Summary:
     children: "list[Summary]" = field(default_factory=list)
     verdicts: set[Cond] = field(default_factory=set)
     """Where a directive itself is in error, or draws a warning."""
-    undefined: set[Cond] = field(default_factory=set)
-    """Where an #if counts a name as 0."""
+    absences: list[Absence] = field(default_factory=list)
+    undefined: list[tuple[Block, str, Cond]] = field(default_factory=list)
+    """Where an #if in the project counts a name as 0."""
     seen: Table = field(default_factory=dict)
     """Each macro that it read or wrote, as it found it."""
     written: Table = field(default_factory=dict)
@@ -67,7 +75,7 @@ class _Test(NamedTuple):
     entries: list[Entry[Any] | None]
     holds: Cond
     error: Cond
-    undefined: set[Cond]
+    undefined: list[tuple[str, Cond]]
     only_in: Found | None
     """Set if the result depends on the file in which the test stands."""
 
@@ -86,7 +94,7 @@ class Walker:
         self._table: Table = dict(passes.table)
         self._top = self._summary = Summary()
         self._read: Table = {}
-        self._undefined: set[Cond] = set()
+        self._undefined: list[tuple[str, Cond]] = []
         self._only_in: Found | None = None
         for names, where in passes.forced:
             for name in names:
@@ -192,12 +200,12 @@ class Walker:
         if test.error.satisfiable():
             self._summary.verdicts.add(test.error)
         if branch.file.name:
-            self._summary.undefined |= test.undefined
+            self._summary.undefined += [(branch, name, where) for name, where in test.undefined]
         return test.holds
 
     def _begin(self, directive: Directive, file: SourceFile, found: Found) -> None:
         self._at = directive, file, found
-        self._read, self._undefined, self._only_in = {}, set(), None
+        self._read, self._undefined, self._only_in = {}, [], None
 
     def _include(self, directive: Directive, block: Block, found: Found, within: Cond) -> None:
         self._begin(directive, block.file, found)
@@ -205,6 +213,8 @@ class Walker:
             results: dict[Found | None, Cond] = {None: where}
             if header:
                 results = self._lookup(*header, directive.kind == "include_next", found)
+                if None in results and (absent := results[None] & where).satisfiable():
+                    self._summary.absences.append(Absence(block, directive.line, header[0], absent))
             if directive.kind == "import":
                 raise Unmodelled("it uses #import")
             for target, part in self._enter_each(results, where, remember=block.file.name is not None):
@@ -263,5 +273,5 @@ class Walker:
             return f'"{self._at[2].path}"'
         raise Unmodelled(f"{self._at[1].name or self._at[1].path}:{self._at[0].line} has {name} in a directive")
 
-    def undefined(self, where: Cond) -> None:
-        self._undefined.add(where)
+    def undefined(self, name: str, where: Cond) -> None:
+        self._undefined.append((name, where))

@@ -11,6 +11,7 @@ import msgspec
 from everybuild.model.places import BUILD, Places
 from everybuild.store.cache import Store, key_of
 
+_LINK = b"\x01symbolic link to "
 IN_SOURCE = ".in-source"
 """The folder of a tree that holds what configuring wrote among the project's own files."""
 
@@ -19,7 +20,7 @@ def add_tree(store: Store, files: Mapping[str, Path], places: Places) -> str:
     """Store files by their names in the tree. Paths of this machine in their text are replaced by names."""
     blobs = {}
     for name, path in sorted(files.items()):
-        data = path.read_bytes()
+        data = _LINK + os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()
         if b"\0" not in data:
             data = os.fsencode(places.conceal(os.fsdecode(data)))
         blobs[name] = store.add_blob(data)
@@ -39,6 +40,11 @@ def laid_out(store: Store, tree: str, places: Places) -> Path:
         data = store.blob(digest)
         if b"\0" not in data:
             data = os.fsencode(places.expand(os.fsdecode(data)))
+        if data.startswith(_LINK):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                (folder / name).symlink_to(os.fsdecode(data.removeprefix(_LINK)))
+            continue
         with suppress(OSError):
             if (folder / name).read_bytes() == data:
                 continue

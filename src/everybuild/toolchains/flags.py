@@ -96,7 +96,10 @@ def without_side_outputs(argv: Sequence[str]) -> list[str]:
     kept: list[str] = []
     at = 0
     while at < len(argv):
-        if list(argv[at : at + 2]) == ["-Xclang", "-include-pch"]:
+        if list(argv[at : at + 2]) == ["-Xclang", "-include-pch"] or list(argv[at : at + 3]) in (
+            ["-Xlinker", "-Map", "-Xlinker"],
+            ["-Xlinker", "--Map", "-Xlinker"],
+        ):
             at += 4
         elif argv[at] in _SIDE_OUTPUTS_WITH_VALUE:
             at += 2
@@ -115,6 +118,9 @@ def with_response_files(argv: Sequence[str], read: Callable[[str], str | None], 
     """Write out `@file` and `--options-file file`, so that their flags are part of the cache key."""
     words: list[str] = []
     for flag, value, spelled in _options(argv, ("@", "--options-file", "-optf")):
+        if for_host := re.fullmatch(r"(?:-Xcompiler|--compiler-options)[ =](@[^,]+)", " ".join(spelled)):
+            words += [f"-Xcompiler={word}" for word in with_response_files([for_host[1]], read, depth + 1)]
+            continue
         texts = [read(name) for name in value.removeprefix("=").split(",")] if flag else [None]
         if None in texts or depth > _MAX_RESPONSE_NESTING:
             words += spelled

@@ -12,7 +12,11 @@ _PATTERNS: list[tuple[Kind, tuple[str, ...]]] = [
     ("static-error", (r"^#error", r"static.assert(ion)? (failed|expression)")),
     (
         "missing-include",
-        (r"^(?P<name>.+): No such file or directory$", rf"^{_Q} file not found", rf"cannot open source file {_Q}"),
+        (
+            r"^(?!cannot find )(?P<name>.+): No such file or directory$",
+            rf"^{_Q} file not found",
+            rf"cannot open source file {_Q}",
+        ),
     ),
     (
         "duplicate-symbol",

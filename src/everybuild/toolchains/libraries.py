@@ -35,3 +35,7 @@ def package_of(header: str, toolkit: str) -> str | None:
             return "ROCm's rocthrust"
     known = _OTHERS | (_PACKAGES if toolkit.startswith("cuda") else {})
     return next((package for pattern, package in known.items() if re.match(pattern, header)), None)
+
+
+def is_toolkit_library(header: str, toolkit: str) -> bool:
+    return package_of(header, toolkit) not in (None, *_OTHERS.values())

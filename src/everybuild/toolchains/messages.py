@@ -55,6 +55,10 @@ _SUMMARY = re.compile(
     r"|.*more undefined references to|.*: hidden symbol .* isn't defined|.*warnings being treated as errors"
 )
 
+_MISSING_LIBRARY = re.compile(
+    r"(?:cannot find|unable to find library|library not found:|cannot open|Could not open input file) '?([^\s:']+)"
+    r"|error: (?:no such file or directory: '([^']+)'|(\S+): No such file)"
+)
 _LACKING = re.compile(
     r"Failed to preprocess host compiler properties|Cannot find compiler|cannot find 'ld'|invalid linker name"
     r"|cannot execute '|unable to execute command: (?!Segm|Abort)|^(?:sh: \d+: )?\S+: (?:command )?not found$"
@@ -66,6 +70,12 @@ _LACKING = re.compile(
 def lacking_tool(output: str) -> str | None:
     """The line that shows that the toolchain itself is incomplete, if there is one."""
     return next((line.strip() for line in output.splitlines() if line[:1] != " " and _LACKING.search(line)), None)
+
+
+def missing_library(output: str) -> str | None:
+    """The library or file that a linker could not find."""
+    found = _MISSING_LIBRARY.search(output)
+    return found[found.lastindex or 1].rpartition("}/")[2] if found else None
 
 
 def read_messages(output: str) -> list[Message]:

@@ -46,6 +46,7 @@ class Preprocessor:
         self, toolbox: Toolbox, command: Command, recipe: Recipe, stage: Stage, suffix: str, places: Places
     ) -> None:
         self.toolbox, self.places, self.suffix = toolbox, places, suffix
+        self.command, self.recipe, self.stage = command, recipe, stage
         self.cwd = places.expand(command.cwd)
         self.env = stage_env(toolbox, command, recipe, places)
         self.flags = PreprocessorFlags.of(_as_preprocess(stage))

@@ -152,6 +152,8 @@ class Toolbox:
         """One that the toolkit accepts, and whether that is another than the `g++` which it would take by itself."""
         if chosen := shutil.which(self.project_env.get("CXX", "-"), path=self._path):
             return chosen, True
+        if "CXX" in self.project_env:
+            raise Unavailable(f"CXX in [build] env is {self.project_env['CXX']}, which is not on PATH: install it")
         newest = newest_gcc or _DEFAULT_GCC
         for name in ("g++", *(f"g++-{major}" for major in range(newest, 6, -1))):
             if (path := shutil.which(name, path=self._path)) and (not newest_gcc or self._gcc_major(path) <= newest):

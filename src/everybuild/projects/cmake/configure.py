@@ -24,18 +24,18 @@ from everybuild.store.files import signature
 from everybuild.store.trees import IN_SOURCE, add_tree, entries, tree_files
 from everybuild.toolchains.site import Site
 
-_READ_BY_CMAKE = re.compile(r"CMAKE_\w+|CC|CXX|(C|CXX|CUDA|HIP|LD)FLAGS|CUDA\w*|ROCM_\w+|PKG_CONFIG\w*|\w+_(ROOT|DIR)")
-_INSTALL_FOLDERS = [f"{prefix}/{folder}" for prefix in ("/usr", "/usr/local") for folder in ("include", "lib", "bin")]
+_READ_BY_CMAKE = re.compile(
+    r"PATH|CMAKE_\w+|CC|CXX|(C|CXX|CUDA|HIP|LD)FLAGS|CUDA\w*|ROCM_\w+|PKG_CONFIG\w*|\w+_(ROOT|DIR)"
+)
+_INSTALL_FOLDERS = ("include", "lib", "bin")
 _BOOKKEEPING = re.compile(
     r"(?:^|/)(?:\.cmake|\.git|\.ninja_\w+|CMakeCache\.txt|compile_commands\.json|[^/]*\.(?:ninja|cmake|log|rsp))(?:/|$)"
     r"|(?:^|/)CMakeFiles/(?![^/]+\.dir/)"
 )
 _ERROR = re.compile(r"^CMake Error(?: at (.+?):(\d+)(?: \((\w+)\))?| in (.+?))?:\s*(.*?)(?=^\S|\Z)", re.M | re.S)
 _DETECTED = re.compile(r"^CMAKE_(?:(?!MAKE_PROGRAM)\w+:FILEPATH|EXECUTABLE_FORMAT:INTERNAL|UNAME:INTERNAL)=.*\n", re.M)
-_LACKING = re.compile(
-    r"(?i)not (?:be )?found|NOTFOUND|(?:could|can) ?n[o']t (?:find|locate)(?! source)"
-    r"|unable to|install|submodule|missing"
-)
+_LACKING = re.compile(r"(?i)not (?:be )?found|NOTFOUND|(?:could|can) ?n[o']t (?:find|locate)(?! source)|submodule")
+_PERHAPS_LACKING = re.compile(r"(?i)unable to|install|missing")
 _VERSIONS_KEPT = 4
 
 
@@ -105,13 +105,15 @@ class Configurer:
             return ""
 
     def _state(self, trace: Trace, places: Places, env: Mapping[str, str]) -> str:
+        prefixes = ["/usr", "/usr/local", *trace.looked, *filter(None, env.get("CMAKE_PREFIX_PATH", "").split(":"))]
         return key_of(
             files=self.toolbox.files.identity(map(places.expand, trace.files)),
             names=self._names,
-            contents=trace.runs_scripts and self._contents,
+            contents=trace.reads_anything and self._contents,
             head=trace.runs_git and self._head,
             env=[env.get(name) for name in trace.environment],
-            installed=[signature(folder) for folder in _INSTALL_FOLDERS],
+            installed=[signature(f"{prefix}/{folder}") for prefix in prefixes for folder in _INSTALL_FOLDERS],
+            looked=[_listing(path) for path in trace.looked],
         )
 
     def _new_folder(self) -> Path:
@@ -141,10 +143,16 @@ class Configurer:
             argv = [self.cmake, "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", "-S", ".", "-B", str(build), *tracing]
             env = env | {"TMPDIR": str(folder), "PWD": str(mirror.root)}
             done = self.toolbox.processes.run([*argv, *map(places.expand, words)], cwd=mirror.root, env=env)
-            trace = read_trace(folder / "trace", places, self._modules(folder / "trace"))
-            watched = [places.conceal_path(os.path.normpath(path)) for path in cmake_inputs(build, mirror.root)]
-            files = [path.removeprefix(str(mirror.prefix)) for path in (*trace.files, *watched)]
-            trace = replace(trace, files=tuple(file for file in dict.fromkeys(files) if str(folder) not in file))
+            trace = read_trace(
+                folder / "trace", places, self._modules(folder / "trace"), cmake_inputs(build, mirror.root)
+            )
+            files, looked = (
+                tuple(path.removeprefix(str(mirror.prefix)) or "/" for path in paths if str(folder) not in path)
+                for paths in (trace.files, trace.looked)
+            )
+            trace = replace(
+                trace, files=files, looked=tuple(path for path in looked if not self.site.root.is_relative_to(path))
+            )
             configured = _failed(trace, done.stderr, places) if done.code else self._read(trace, mirror, places, env)
             if detection and not seed and not done.code and not trace.picks_compilers:
                 self._detections[detection] = _detected_compilers(build, self._new_folder() / "seed")
@@ -171,11 +179,16 @@ class Configurer:
         reply = read_reply(build, places, lambda word: places.conceal(word).replace(str(mirror.prefix), ""), ninja)
         files = {f"{IN_SOURCE}/{name}": path for name, path in mirror.written().items()}
         writes_to_source = bool(files)
-        for folder, _, names in os.walk(build, followlinks=False):
-            made = {os.path.relpath(f"{folder}/{name}", build): Path(folder, name) for name in names}
-            files |= {name: path for name, path in made.items() if not _BOOKKEEPING.search(name) and path.is_file()}
+        for folder, folders, names in os.walk(build):
+            made = {os.path.relpath(f"{folder}/{name}", build): Path(folder, name) for name in (*names, *folders)}
+            kept = {name: path for name, path in made.items() if path.is_file() or path.is_symlink()}
+            files |= {name: path for name, path in kept.items() if not _BOOKKEEPING.search(name)}
         tree = add_tree(self.store, files, places)
         return Configured(trace, tuple(reply.edges), tree, reply.skipped, tuple(reply.generated), writes_to_source)
+
+
+def _listing(path: str) -> object:
+    return sorted(os.listdir(path)) if os.path.isdir(path) and os.access(path, os.R_OK) else os.path.exists(path)
 
 
 def _detected_compilers(build: Path, seed: Path) -> Path:
@@ -197,7 +210,7 @@ def _failed(trace: Trace, said: str, places: Places) -> Configured:
     return Configured(trace, error=Note(file, int(found[2] or 1), text), failed_command=found[3] or "")
 
 
-def is_projects_own(configured: Configured) -> bool:
+def is_projects_own(configured: Configured, others_configure: bool = True) -> bool:
     """Whether a failed configure is the project's doing, and not something that this machine lacks."""
     if not configured.error or not configured.error.file:
         return False
@@ -205,4 +218,5 @@ def is_projects_own(configured: Configured) -> bool:
         r"find_|project|enable_language|cmake_|include|add_subdirectory|file|execute", configured.failed_command
     ):
         return False
-    return not _LACKING.search(configured.error.note)
+    said = configured.error.note
+    return not _LACKING.search(said) and (others_configure or not _PERHAPS_LACKING.search(said))

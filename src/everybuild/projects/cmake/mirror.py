@@ -31,8 +31,10 @@ class Mirror:
         real, copy = self.original / name, self.root / name
         if entered:
             copy.mkdir()
-        elif real.is_symlink() and real.resolve().is_relative_to(self.original):
-            copy.symlink_to(self.root / real.resolve().relative_to(self.original))
+        elif real.is_symlink() and (target := Path(os.path.realpath(real))).is_relative_to(self.original):
+            copy.symlink_to(self.root / target.relative_to(self.original))
+        elif os.path.exists(real / "CMakeCache.txt"):  # the user's own build: a link would let CMake write into it
+            return
         elif real.name == ".git" and real.is_dir():
             _copy_history(real, copy)
         elif real.is_file() and real.stat().st_size <= _LINKED_ABOVE and os.access(real, os.R_OK):

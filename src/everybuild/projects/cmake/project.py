@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
-from everybuild.errors import Unavailable
+from everybuild.errors import Unavailable, suggestion
 from everybuild.model import Command, Events, Gap, Project, Refusal, Target, Variant
 from everybuild.model.places import BUILD, PROJECT, SWITCHES, WORK, in_project
 from everybuild.model.project import with_switches
@@ -49,6 +49,7 @@ class _CMake:
         self.site, self.settings, self.matrix, self.space = site, settings, matrix, matrix.space
         self.gaps = [*matrix.gaps, *linker_gaps(matrix, site.toolbox)]
         self.parts: list[Part] = []
+        self.read: set[str] = set()
 
     def variables(self, config: Config, switches: Sequence[str]) -> tuple[dict[str, str], list[str]]:
         """The cache variables of a configuration, and the arguments that are not plain variables."""
@@ -56,8 +57,13 @@ class _CMake:
         toolchain = self.site.toolbox.toolchain(self.matrix.toolkit(config))
         variables = toolchain.vendor.cmake_variables(toolchain, self.matrix.arch(config))
         others = []
-        for word in build.configure_args:
-            if given := re.fullmatch(r"-D(CMAKE_\w+_FLAGS)(?::\w+)?=(.*)", word, re.S):
+        axes = {*variables, *(axis.setting for axis in space.axes if axis.role in ("option", "member"))}
+        for word in _joined(build.configure_args):
+            given = re.fullmatch(r"-D([^:=]+)(?::\w+)?=(.*)", word, re.S)
+            if word[:2] in ("-G", "-B", "-S") or (given and given[1] in axes - {"CMAKE_CXX_COMPILER"}):
+                problem = f"everybuild sets `{given[1] if given else word[:2]}` itself; remove it, and use [matrix]"
+                self.settings.document.reject(("build", "configure-args"), problem, word)
+            if given and re.fullmatch(r"CMAKE_\w+_(FLAGS|STANDARD)", given[1]):
                 variables[given[1]] = given[2]
             else:
                 others.append(word)
@@ -148,6 +154,7 @@ class _CMake:
         except (Unavailable, OSError) as error:
             self.gaps.append(Gap(region, "CMakeLists.txt", str(error)))
             return
+        self.read.update(self.space.axes[at].setting for at in read)
         for at in read:
             yield from combinations(self.space, region & ~self.space.cells[at][config[at]], [at])
             region &= self.space.cells[at][config[at]]
@@ -161,7 +168,7 @@ class _CMake:
             if not (error := configured.error):
                 continue
             deliberate = configured.failed_command == "message"
-            if is_projects_own(configured) and (some_configure or deliberate):
+            if is_projects_own(configured, some_configure) and (some_configure or deliberate):
                 refusals.append(Refusal(when, error, "CMake", deliberate))
             else:
                 at = f" at {error.file}:{error.line}" if error.file else ""
@@ -176,9 +183,22 @@ class _CMake:
             self.script,
             refusals=tuple(refusals),
             gaps=tuple(self.gaps),
+            notes=tuple(self.notes()),
             generated=frozenset(path for _, configured in self.parts for path in configured.generated),
             build_files=tuple(dict.fromkeys(file for _, done in self.parts for file in done.trace.build_files)),
         )
+
+    def notes(self) -> Iterator[str]:
+        """An axis that does not reach the build is checked, but not in the way that the user thinks."""
+        edges = [edge for _, configured in self.parts for edge in configured.edges if edge.source]
+        if self.matrix.switches and (deaf := [edge for edge in edges if SWITCHES not in edge.argv]):
+            source = (deaf[0].source or "").rpartition("}/")[2]
+            yield f"the macro axes do not reach {source}: the CMake code overwrites CMAKE_<LANG>_FLAGS"
+        declared = {name for _, configured in self.parts for name in configured.trace.defaults}
+        for name in dict.fromkeys(self.space.axes[at].setting for at in self.space.with_role("option", "member")):
+            if edges and name not in declared and name not in self.read:
+                hint = f"; {suggestion(name, sorted(declared))}" if declared else ""
+                yield f"the CMake code never reads the option {name}{hint}"[:300]
 
     def adopt_defaults(self) -> None:
         """The default configuration has the options as the project declares them."""
@@ -237,6 +257,11 @@ class _CMake:
             goal = [] if target.name.startswith("elsewhere/") else [target.name]
             lines.append([ninja, "-C", f"{WORK}/build", *goal])
         return lines
+
+
+def _joined(args: Sequence[str]) -> list[str]:
+    """`-D X=1` as one word."""
+    return re.sub(r"(?<![^\0])-D\0", "-D", "\0".join(args)).split("\0") if args else []
 
 
 def _quoted(flag: str) -> str:

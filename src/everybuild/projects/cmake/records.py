@@ -25,7 +25,10 @@ class Trace(Struct, frozen=True):
     files: tuple[str, ...]
     build_files: tuple[str, ...]
     environment: tuple[str, ...]
-    runs_scripts: bool
+    looked: tuple[str, ...]
+    """The paths outside the project that it searched or tested."""
+    reads_anything: bool
+    """It copies folders, compiles or runs programs, so any of the project's files may matter."""
     runs_git: bool
     picks_compilers: bool
     defaults: dict[str, str]

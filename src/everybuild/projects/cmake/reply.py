@@ -19,6 +19,7 @@ from everybuild.toolchains.flags import is_archiver, with_response_files, withou
 
 QUERIES = ("codemodel-v2", "toolchains-v1", "cmakeFiles-v1")
 _C_FAMILY = ("C", "CXX", "CUDA", "HIP", "ASM")
+_HOST_DRIVER = re.compile(r"(?:^|[/-])(?:gcc|[gc]\+\+|clang\+*)(?:-[\d.]+)?$")
 _CUSTOM = "is made by a custom command, and everybuild runs none"
 
 
@@ -115,10 +116,14 @@ class _Reader:
         except ValueError:
             return None
         for part in _parts(words):
-            start = next((at for at, word in enumerate(part) if word in self.compilers or is_archiver(word)), None)
+            start = next((at for at, word in enumerate(part) if self.is_tool(word)), None)
             if start is not None and step["output"] in part:
                 return without_side_outputs(with_response_files(part[start:], self.response_file))
         return None
+
+    def is_tool(self, word: str) -> bool:
+        """A CUDA target is linked by the host compiler, also where the project has enabled no language for that."""
+        return word in self.compilers or is_archiver(word) or _HOST_DRIVER.search(word) is not None
 
     def response_file(self, name: str) -> str | None:
         return (self.build / name).read_text(errors="replace") if os.path.isfile(self.build / name) else None
@@ -132,7 +137,12 @@ class _Reader:
         own = self.name(step["output"])
         inputs: dict[str, None] = {}
 
+        libraries = {re.sub(r".*?lib([^/]+)\.(?:a|so)$", r"-l\1", name): name for name in sorted(built) if name != own}
+        searches_build = any(self.conceal(word).startswith(f"-L{BUILD}") for word in argv)
+
         def moved(part: str, before: str) -> str:
+            if part.startswith("-l") and part in libraries and searches_build:
+                part = libraries[part]
             if not part or part.startswith("-") or before == "-soname" or self.name(part) not in built:
                 return self.conceal(part)
             inputs[self.name(part)] = None

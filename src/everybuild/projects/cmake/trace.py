@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from everybuild.model.places import BUILD, Places, in_project
+from everybuild.model.places import BUILD, PROJECT, Places, in_project
 from everybuild.projects.cmake.records import Trace
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -23,12 +23,15 @@ class _Line(msgspec.Struct):
     file: str = ""
 
 
-def read_trace(path: Path, places: Places, cmake_root: str) -> Trace:
+def read_trace(path: Path, places: Places, cmake_root: str, watched: list[str]) -> Trace:
     """A name counts as read if it stands in a command that ran, or in a reference anywhere in a file that ran."""
     decoder = msgspec.json.Decoder(_Line)
     words: dict[str, None] = {}
     listfiles: dict[str, None] = {}
-    read: dict[str, None] = {}
+    read = dict.fromkeys(watched)
+    folders: dict[str, None] = {}
+    looked: set[str] = set()
+    root, reads_anything = places.paths[PROJECT], False
     defaults: dict[str, str] = {}
     commands: set[str] = set()
     picks_compilers = False
@@ -44,10 +47,18 @@ def read_trace(path: Path, places: Places, cmake_root: str) -> Trace:
             values = args[2:3] or ["OFF"] if command == "option" else args[1 : args.index("CACHE")]
             defaults.setdefault(args[0], ";".join(values))
         picks_compilers |= own and command == "set" and bool(_PICKS_COMPILER.match(args[0]))
+        if line.file.endswith("/CMakeLists.txt"):
+            folders[os.path.dirname(line.file)] = None
         if command in _READS_FILES:
-            folder = os.path.dirname(line.file)
-            named = [os.path.join(folder, arg) for arg in args if own or arg.startswith("/")]
-            read.update(dict.fromkeys(filter(os.path.isfile, named)))
+            # A relative path starts from the current source folder, which the trace does not give.
+            bases = list(folders) if own and not line.file.endswith("/CMakeLists.txt") else []
+            named = [os.path.join(base, arg) for base in (os.path.dirname(line.file), *bases) for arg in args[:40]]
+            read.update(dict.fromkeys(filter(os.path.isfile, named if own else filter(os.path.isabs, args))))
+        copies = own and command == "file" and args[0] in ("COPY", "INSTALL")
+        compiles = command.startswith(("try_", "check_")) and any(root in arg for arg in args)
+        reads_anything |= copies or compiles
+        if own and command.startswith(("find_", "file", "if", "elseif", "set", "list")):
+            looked.update(_outside_folders(command, args, os.path.dirname(line.file), places))
         if command == "execute_process" and own:
             commands.update(os.path.basename(args[at + 1]) for at in range(len(args) - 1) if args[at] == "COMMAND")
     own_files = [file for file in (*listfiles, *read) if not file.startswith(cmake_root) and os.path.isfile(file)]
@@ -62,11 +73,23 @@ def read_trace(path: Path, places: Places, cmake_root: str) -> Trace:
         files=tuple(file for file in dict.fromkeys(concealed) if not file.startswith(BUILD)),
         build_files=tuple(filter(None, (in_project(places.conceal_path(file)) for file in listfiles))),
         environment=tuple(sorted(set(re.findall(r"ENV\{(\w+)\}", text)))),
-        runs_scripts=bool(commands - {"git"}),
+        looked=tuple(sorted(looked)),
+        reads_anything=reads_anything or bool(commands - {"git"}),
         runs_git="git" in commands,
         picks_compilers=picks_compilers,
         defaults=defaults,
     )
+
+
+def _outside_folders(command: str, args: list[str], base: str, places: Places) -> list[str]:
+    """Where a search or a glob looks, beyond the project and the build."""
+    if command in ("set", "list") and not any(arg.endswith(("_PATH", "_ROOT", "_DIR")) for arg in args[:2]):
+        return []
+    paths = [
+        os.path.normpath(os.path.join(base, part)) for arg in args for part in arg.split(";") if part[:1] in ("/", ".")
+    ]
+    fixed = [re.sub(r"/[^/]*[*?].*", "", path) for path in paths]
+    return [path for path in fixed if not places.conceal_path(path).startswith((PROJECT, BUILD))]
 
 
 def _with_literal_text(patterns: set[str], text: str) -> set[str]:

@@ -1,0 +1,83 @@
+"""Which functions a unit generates code for.
+
+Calls are followed by name. They are *surely* followed only where no constant condition stands around them and only one
+function fits; else they are merely *perhaps* followed.
+"""
+
+from collections import defaultdict
+
+from everybuild.outline.atlas import View
+from everybuild.outline.records import Declaration, Use
+from everybuild.space import Cond, implies
+
+
+def fits(function: Declaration, use: Use) -> bool:
+    if use.arguments is None or use.arguments < 0:
+        return True
+    open_ended = function.sort != "function" or any("..." in parameter for parameter in function.parameters)
+    return open_ended or use.arguments <= len(function.parameters)
+
+
+class Reach:
+    def __init__(self, view: View, surely: bool) -> None:
+        self.view, self.surely, self.false = view, surely, view.space.false
+        self.reached: dict[Declaration, Cond] = {}
+        self._named: dict[str, Cond] = {}
+        """Where reached code mentions each name."""
+        self._functions: dict[str, list[Declaration]] = {}
+        self._waiting: defaultdict[str, list[tuple[Declaration, Cond]]] = defaultdict(list)
+        self._pending: list[tuple[Declaration, Cond]] = [
+            (declaration, declaration.when) for outline in view.outlines for declaration in outline.roots
+        ]
+        while self._pending:
+            self._visit(*self._pending.pop())
+
+    def of(self, declaration: Declaration) -> Cond:
+        return self.reached.get(declaration, self.false)
+
+    def mentions(self, name: str) -> Cond:
+        return self._named.get(name, self.false)
+
+    def _visit(self, declaration: Declaration, where: Cond) -> None:
+        where &= declaration.when & ~self.of(declaration)
+        if not where.satisfiable():
+            return
+        self.reached[declaration] = self.of(declaration) | where
+        uses = declaration.body.outer_uses
+        if declaration.sort == "instantiation":
+            uses = [*uses, *(Use(name, 0, where) for name in (declaration.name, *declaration.template_arguments))]
+        for use in uses:
+            if (use.gate is None or not self.surely) and (used := use.when & where).satisfiable():
+                self._follow(use, used)
+
+    def _follow(self, use: Use, where: Cond) -> None:
+        if not implies(where, self.mentions(use.name)):
+            self._named[use.name] = self.mentions(use.name) | where
+            self._pending += [(member, called & where) for member, called in self._waiting[use.name]]
+        if use.name not in self._functions:
+            found = (d for outline in self.view.outlines for d in outline.by_name.get(use.name, ()))
+            self._functions[use.name] = [d for d in found if d.defines and d.sort in ("function", "alias")]
+        fitting = [function for function in self._functions[use.name] if fits(function, use)]
+        for function in fitting:
+            own, called = _owner(function), where & function.when
+            if self.surely:
+                for other in fitting:
+                    is_rival = (
+                        _shape(other) != _shape(function) and _owner(other).partition("<")[0] == own.partition("<")[0]
+                    )
+                    called &= ~other.when if is_rival else called
+                if function.template_arguments or "<" in own:  # which specialisation is meant takes types to tell
+                    continue
+            if own and function.sort == "function" and own.isidentifier():
+                self._waiting[own].append((function, called))
+                called &= self.mentions(own)
+            self._pending.append((function, called))
+
+
+def _owner(function: Declaration) -> str:
+    """The class that must be named somewhere for a member to be meant."""
+    return function.scope.names[-1] if function.scope.in_class else ""
+
+
+def _shape(function: Declaration) -> object:
+    return function.parameters, function.template, function.template_arguments, function.scope.names

@@ -1,0 +1,214 @@
+"""Turn a file into a few plain token lists that, together, hold all its code.
+
+A conditional may cut a declaration anywhere, so the skimmer is not given conditionals. It is given the file as a few
+chosen passes of chosen configurations see it. Each token carries the condition of its block and of the macro definitions
+that made it, so what is learned from one list holds for every configuration that has those tokens.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from everybuild.outline.records import Outline, Use
+from everybuild.outline.tokens import INCLUDE, UNEXPANDED, Origin, Tokens
+from everybuild.source.arithmetic import Malformed, Unmodelled, Values
+from everybuild.source.expand import expansion
+from everybuild.source.macros import TOKEN, Entry, Macro, assigned
+from everybuild.source.passes import unite
+from everybuild.source.scan import Block, SourceFile
+from everybuild.space import Cond, Space, implies
+
+_MAX_VARIANTS = 24
+_MAX_FOR_MACROS = 3
+"""Variants that are added only for other definitions of the macros in code that has been seen."""
+_LITERAL = re.compile(r"""[\s()+-]*(?:\.?\d[\w.'+-]*|"[^"]*")[\s()]*""")
+_LINE_OR_TOKEN = re.compile(rf"[\n\x01]|{TOKEN.pattern}")
+
+
+class Change(NamedTuple):
+    """A #define, or with no macro an #undef."""
+
+    macro: Macro | None
+    when: Cond
+    file: SourceFile | None
+    line: int
+
+
+class _Piece(NamedTuple):
+    holds: Cond
+    texts: list[str]
+    origins: list[Origin]
+
+
+class _Segment:
+    """The code between two directives."""
+
+    def __init__(self, text: str, line: int, when: Cond) -> None:
+        self.when, self.pieces = when, list[_Piece]()
+        self.made: set[str] = set()
+        """The words that came out of macros."""
+        self.texts: list[str] = []
+        self.origins: list[Origin] = []
+        origin = Origin(line, when)
+        for token in _LINE_OR_TOKEN.findall(text) if text != INCLUDE else [text]:
+            if token in "\n\x01":
+                origin = Origin(origin.line + 1, when)
+            else:
+                self.texts.append(token)
+                self.origins.append(origin)
+
+
+class Variants:
+    def __init__(
+        self,
+        space: Space,
+        outline: Outline,
+        blocks: Mapping[Block, Cond],
+        changes: Callable[[str], Sequence[Change]],
+        macro_names: frozenset[str],
+    ) -> None:
+        self.space, self.outline, self.changes, self.macro_names = space, outline, changes, macro_names
+        texts = [
+            (line + 0.5, text, when)
+            for block, when in blocks.items()
+            for line, text in zip(block.starts, block.texts, strict=True)
+            if not text.startswith("#")
+        ]
+        includes = (
+            (item, when) for block, when in blocks.items() for item in block.items if not isinstance(item, list)
+        )
+        texts += [(item.line, INCLUDE, when) for item, when in includes if item.kind.startswith("include")]
+        self.segments = [
+            _Segment(text, int(line), when) for line, text, when in sorted(texts, key=lambda item: item[0])
+        ]
+        # A block that stops in mid-declaration gives that declaration another form wherever it is left out.
+        self.without = [
+            blocks[block.parent] & ~when
+            for block, when in blocks.items()
+            if block.parent
+            and block.texts
+            and block.texts[-1][0] != "#"
+            and block.texts[-1].rstrip(" \t\n\x01")[-1] not in ";{})"
+        ]
+        self._entries: dict[tuple[str, int], Entry[Macro] | None] = {}
+        self._expansions: dict[tuple[object, ...], list[tuple[Cond, list[str]]]] = {}
+        self._line, self._point, self._holds = 0, space.true, space.true
+
+    def __iter__(self) -> Iterator[Tokens]:
+        yield from self._chosen()
+        for segment in self.segments:
+            if (unseen := segment.when & ~self.space.any(piece.holds for piece in segment.pieces)).satisfiable():
+                for word in segment.made if segment.pieces else set(segment.texts):
+                    unite(self.outline.doubtful, word, unseen)
+
+    def _chosen(self) -> Iterator[Tokens]:
+        spare = _MAX_FOR_MACROS
+        for _ in range(_MAX_VARIANTS):
+            unseen = [segment.when for segment in self.segments if not segment.pieces]
+            unseen += self.without
+            partly = [s.when & ~self.space.any(piece.holds for piece in s.pieces) for s in self.segments if s.pieces]
+            wanted = [where for where in dict.fromkeys([*unseen, *partly]) if where.satisfiable()]
+            spare -= not self.space.any(unseen).satisfiable()
+            if not wanted or spare < 0:
+                return
+            chosen = wanted[0]
+            for where in wanted:
+                chosen = both if (both := chosen & where).satisfiable() else chosen
+            chosen &= self.space.point(self.space.pick(chosen))
+            self._point = next(point for one in self.space.passes if (point := chosen & one).satisfiable())
+            self.without = [where for where in self.without if not implies(self._point, where)]
+            pieces = [self._piece(segment) for segment in self.segments if implies(self._point, segment.when)]
+            yield Tokens([t for piece in pieces for t in piece.texts], [o for piece in pieces for o in piece.origins])
+
+    def _piece(self, segment: _Segment) -> _Piece:
+        for piece in segment.pieces:
+            if implies(self._point, piece.holds):
+                return piece
+        texts: list[str] = []
+        origins: list[Origin] = []
+        holds, done = segment.when, 0
+        for at in [at for at, text in enumerate(segment.texts) if text in self.macro_names]:
+            name, self._line = segment.texts[at], segment.origins[at].line
+            if at < done or not self._entry(name):
+                continue
+            end = _end_of_call(segment.texts, at + 1)
+            where, expanded = self._expanded(segment.texts[at:end])
+            holds &= where
+            segment.made.update(expanded)
+            texts += [*segment.texts[done:at], *expanded]
+            origins += segment.origins[done:at] + [Origin(self._line, segment.when & where)] * len(expanded)
+            done = end
+            if expanded[:1] != [name]:
+                self.outline.macros_used.setdefault((name, segment.when), Use(name, self._line, segment.when))
+        segment.pieces.append(
+            _Piece(holds, *_respelled(texts + segment.texts[done:], origins + segment.origins[done:]))
+        )
+        return segment.pieces[-1]
+
+    def _expanded(self, call: list[str]) -> tuple[Cond, list[str]]:
+        known = self._expansions.setdefault((self._entry(call[0]), *call), [])
+        for where, tokens in known:
+            if implies(self._point, where):
+                return where, tokens
+        self._holds = self.space.true
+        try:
+            tokens = expansion(self, call, self._point)
+        except (Malformed, Unmodelled, RecursionError):
+            tokens = call
+        known.append((self._holds, tokens))
+        return known[-1]
+
+    def _entry(self, name: str) -> Entry[Macro] | None:
+        """The definitions in force at the current line. Those that are only literals are of no use to the skimmer."""
+        if name not in self.macro_names or name in UNEXPANDED:
+            return None
+        changes, file = self.changes(name), self.outline.file
+        own = [change for change in changes if change.file is file and change.line < self._line]
+        if (name, len(own)) not in self._entries:
+            entry: Entry[Macro] | None = None
+            for change in (*(change for change in changes if change.file is not file), *own):
+                entry = assigned(entry, change.when, change.macro)
+            literal = all(not macro.takes_arguments and _LITERAL.fullmatch(macro.text) for _, macro in entry or ())
+            self._entries[name, len(own)] = None if literal else entry
+        return self._entries[name, len(own)]
+
+    # What follows is the `Scope` in which code is expanded. It has no built-in macros.
+
+    def lookup(self, name: str) -> Entry[Macro] | None:
+        if entry := self._entry(name):
+            held = [where for where, _ in entry if implies(self._point, where)]
+            self._holds &= held[0] if held else ~self.space.any(where for where, _ in entry)
+        return entry
+
+    def has_include(self, name: str, angled: bool, following: bool) -> Cond:
+        raise Malformed
+
+    def answers(self, question: str, within: Cond) -> Values:
+        raise Malformed
+
+    def built_in(self, name: str) -> str:
+        return name
+
+    def undefined(self, name: str, where: Cond) -> None:
+        """Only an #if counts names as 0."""
+
+
+def _end_of_call(texts: list[str], at: int) -> int:
+    depth = 0
+    for end in range(at, len(texts)):
+        depth += (texts[end] == "(") - (texts[end] == ")")
+        if depth <= 0:
+            return end + 1 if end > at else at
+    return at
+
+
+def _respelled(texts: list[str], origins: list[Origin]) -> tuple[list[str], list[Origin]]:
+    """`>>` may close two templates, and `<<<` opens a launch."""
+    for at in reversed([at for at, text in enumerate(texts) if text in ("<<", ">>")]):
+        if texts[at] == ">>":
+            texts[at : at + 1] = ">", ">"
+            origins.insert(at, origins[at])
+        elif texts[at + 1 : at + 2] == ["<"] and texts[at - 1] != "operator":
+            texts[at : at + 2] = ["<<<"]
+            del origins[at]
+    return texts, origins

@@ -1,0 +1,92 @@
+"""What the rules are given, and what they give."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from everybuild.model import Gap, Note, Phase, Target
+from everybuild.model.report import Hazard, Kind
+from everybuild.outline import Atlas, Declaration, Outline, Use, View
+from everybuild.outline.atlas import Index
+from everybuild.outline.reach import Reach
+from everybuild.source import Survey
+from everybuild.source.scan import SourceFile
+from everybuild.space import Cond
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    kind: Kind
+    message: str
+    at: Note
+    when: Cond
+    """It may depend on the pass."""
+    target: Target
+    subject: str = ""
+    related: tuple[Note, ...] = ()
+    phase: Phase = Phase.FRONT_END
+    sure: bool = True
+    """False if it is worth a compile, but not a word at `predict`."""
+
+
+@dataclass
+class Context:
+    survey: Survey
+    targets: set[Target]
+    """The units and links that are to be checked."""
+    hazards: list[Hazard] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.space, self.project = self.survey.space, self.survey.project
+        self.atlas = Atlas(self.survey)
+        self.views = [view for view in self.atlas.views.values() if view.unit in self.targets]
+        self.links = [link for link in self.project.links if link in self.targets]
+        self._reach: dict[tuple[View, bool], Reach] = {}
+        self.shared: dict[object, object] = {}
+        """What one rule works out for the next."""
+
+    @cached_property
+    def viewers(self) -> dict[Outline, list[View]]:
+        """The units that see each of the project's outlines."""
+        viewers: defaultdict[Outline, list[View]] = defaultdict(list)
+        for view in self.views:
+            self.survey.site.toolbox.processes.raise_if_stopped()
+            for outline in view.outlines:
+                viewers[outline].append(view)
+        return dict(viewers)
+
+    def first_views(self) -> Iterator[tuple[Outline, View]]:
+        """Each outline whose file is included at namespace scope, with one unit that sees it."""
+        return ((outline, views[0]) for outline, views in self.viewers.items() if views[0].scope_of(outline.file))
+
+    def indexes(self, views: Sequence[View] | None = None) -> Iterable[tuple[Index, View]]:
+        """Each summary of the walk, with the first unit that has it."""
+        return {index: view for view in reversed(views or self.views) for index in view.indexes}.items()
+
+    def reach(self, view: View, surely: bool = True) -> Reach:
+        if (view, surely) not in self._reach:
+            self._reach[view, surely] = Reach(view, surely)
+        return self._reach[view, surely]
+
+    def checked_where(self, view: View, owner: Declaration | None, use: Use) -> tuple[Cond, Cond]:
+        """Where the compiler surely looks a name up, and where it perhaps does: in a template, only if instantiated."""
+        dependent = (
+            use.arguments is not None
+            or use.form == "member"
+            or (use.form == "qualified" and not self._is_namespace(view, use))
+        )
+        if owner is None or not (owner.is_template and dependent):
+            return use.when, use.when
+        surely = use.when & self.reach(view).of(owner) if use.gate is None else self.space.false
+        return surely, use.when & self.reach(view, surely=False).of(owner)
+
+    @staticmethod
+    def _is_namespace(view: View, use: Use) -> bool:
+        return not use.qualifier or any(placed.declaration.sort == "namespace" for placed in view.own(use.qualifier))
+
+
+def note_at(file: SourceFile, line: int, text: str = "") -> Note:
+    return Note(file.name or os.path.basename(file.path), line, text)

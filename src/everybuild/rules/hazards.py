@@ -1,0 +1,77 @@
+"""Risks that no configuration at hand fails on. They never change the exit code.
+
+- `kernel-in-header`: a kernel that is not a template stands in a header's unnamed namespace. Some toolkits make it a global
+  symbol all the same, and a user's link then fails on duplicates.
+- `version-macro`: a version macro is compared where no header has defined it, so it counts as 0.
+- `dead-branch`: no configuration compiles a branch that tests the architecture or the toolkit, so nothing checks it.
+- `fails-to-load`: a shared library links with a symbol undefined; see `undefined-symbol`.
+"""
+
+import re
+from collections.abc import Iterator
+
+from everybuild.model import Location
+from everybuild.model.report import Hazard
+from everybuild.outline.records import UNNAMED
+from everybuild.rules.context import Context
+from everybuild.source.scan import WORD, Block
+
+_VERSIONS = {
+    r"CUDA_VERSION|CUDART_VERSION|(CUB|THRUST|CCCL)_\w*VERSION|CUBLAS_VER\w+|CUDNN_\w+|NCCL_VERSION_CODE": "__NVCC__",
+    r"HIP_VERSION\w*|ROCM_VERSION\w*": "__HIP__",
+}
+_OF_THE_MATRIX = re.compile(r"__CUDA_ARCH__|CUDA(RT)?_VERSION|__CUDACC_VER_\w+")
+
+
+def hazards(context: Context) -> list[Hazard]:
+    found = [*context.hazards, *_kernels_in_headers(context), *_version_macros(context), *_dead_branches(context)]
+    return sorted(
+        dict.fromkeys(found),
+        key=lambda hazard: (hazard.kind == "dead-branch", hazard.location.file, hazard.location.line),
+    )
+
+
+def _kernels_in_headers(context: Context) -> Iterator[Hazard]:
+    for outline, view in context.first_views():
+        kernels = [d for d in outline.declarations if "__global__" in d.specifiers and d.defines and not d.is_template]
+        for placed in view.placed(outline, kernels) if outline.file not in view.indexes[0].files else ():
+            kernel = placed.declaration
+            if UNNAMED in placed.names and kernel.specifiers.isdisjoint(("static", "inline")):
+                message = f"the kernel {kernel.name} in a header's unnamed namespace may link twice: make it a template"
+                yield Hazard("kernel-in-header", message, Location(outline.file.name or "", kernel.line))
+
+
+def _version_macros(context: Context) -> Iterator[Hazard]:
+    for index, view in context.indexes():
+        for branch, name, when in index.summary.undefined:
+            vendor = next((macro for pattern, macro in _VERSIONS.items() if re.fullmatch(pattern, name)), None)
+            in_doubt = when & view.defined(vendor or "") & ~view.opaque
+            # That an old release of a library has no such macro is the usual way to tell it.
+            old_release = not name.startswith(("CUDA", "HIP", "ROCM")) and any(c.macro for c in view.changes(name))
+            if in_doubt.satisfiable() and not old_release and branch.guard and not _asks_if_defined(branch, name):
+                message = f"{name} is compared where no header has defined it, so it counts as 0: include its header"
+                yield Hazard("version-macro", message, Location(branch.file.name or "", branch.guard.line))
+
+
+def _asks_if_defined(branch: Block, name: str) -> bool:
+    """Or tests for another platform in the same breath, which is the usual way to say the same."""
+    return (
+        branch.guard is not None
+        and re.search(rf"defined\W*(?:{name}|\w*(?:HIP|ROCM|CUDA_?CC))", branch.guard.text) is not None
+    )
+
+
+def _dead_branches(context: Context) -> Iterator[Hazard]:
+    entered: dict[Block, None] = {}
+    for outline, views in context.viewers.items():
+        entered.update(dict.fromkeys(views[0].blocks(outline.file)))
+    for block in entered:
+        for group in (item for item in block.items if isinstance(item, list)):
+            tests = {word for branch in group if branch.guard for word in WORD.findall(branch.guard.text)}
+            if any(map(_OF_THE_MATRIX.fullmatch, tests)) and not any(
+                re.search("HIP|ROCM|MUSA|MSC", word) for word in tests
+            ):
+                for branch in group:
+                    if branch not in entered and branch.guard and any(text[0] != "#" for text in branch.texts):
+                        at = Location(block.file.name or "", branch.guard.line)
+                        yield Hazard("dead-branch", "no configuration compiles this branch", at)

@@ -1,0 +1,82 @@
+"""A model of the link: which units each target has under which options, and what each of them exports."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from everybuild.model import Project, Target
+from everybuild.outline import Declaration, Placed, View
+from everybuild.outline.records import UNNAMED
+from everybuild.source.passes import unite
+from everybuild.space import Cond
+from everybuild.toolchains.flags import is_archiver
+
+
+@dataclass
+class Members:
+    """The units of a link, by name, each with the condition under which it is there."""
+
+    objects: dict[str, Cond] = field(default_factory=dict)
+    archived: dict[str, Cond] = field(default_factory=dict)
+    """In static libraries: taken only if something needs them."""
+    shared: dict[str, Cond] = field(default_factory=dict)
+
+    def every(self) -> dict[str, Cond]:
+        united = dict(self.objects)
+        for name, when in (*self.archived.items(), *self.shared.items()):
+            unite(united, name, when)
+        return united
+
+
+def where_flag(project: Project, link: Target, *flags: str) -> Cond:
+    has = (v.when for v in link.variants if any(flag in " ".join(v.command.argv).replace(",", " ") for flag in flags))
+    return project.space.any(has)
+
+
+def where_archive(project: Project, link: Target) -> Cond:
+    return project.space.any(variant.when for variant in link.variants if is_archiver(variant.command.argv[0]))
+
+
+def members_of(project: Project, link: Target) -> Members:
+    members, taken = Members(), dict[str, Cond]()
+    for variant in link.variants:
+        for name in variant.inputs:
+            unite(taken, name, variant.when)
+    for name, when in taken.items():
+        target = project.targets[name]
+        if target.source:
+            unite(members.objects, name, when)
+            continue
+        archive = where_archive(project, target)
+        for unit, where in members_of(project, target).every().items():
+            unite(members.archived, unit, where & when & archive)
+            unite(members.shared, unit, where & when & ~archive)
+    return members
+
+
+def separable(view: View) -> Cond:
+    """Where device code is linked across units."""
+    return view.space.in_any_pass(view.defined("__CUDACC_RDC__") | view.defined("__CLANG_RDC__"))
+
+
+def strong_definitions(view: View) -> Iterator[tuple[Placed, Cond]]:
+    """What collides if another unit defines it too, and in which configurations this unit does."""
+    space = view.space
+    for outline in view.outlines:
+        for placed in view.placed(outline, outline.exports):
+            declaration = placed.declaration
+            if UNNAMED in placed.names or any(
+                map(_softens, (other.declaration for other in view.own(declaration.name)))
+            ):
+                continue
+            when = space.in_pass(declaration.sure, 0)
+            on_device = not declaration.specifiers.isdisjoint(("__device__", "__constant__", "__managed__"))
+            if declaration.sort == "variable" and on_device:
+                when = space.in_any_pass(declaration.sure) & separable(view)
+            elif declaration.space == {"__device__"}:  # nvcc gives it a host symbol too, and clang does not
+                when &= ~space.in_any_pass(view.defined("__clang__")) | separable(view)
+            yield placed, when
+
+
+def _softens(declaration: Declaration) -> bool:
+    """An earlier declaration can make a definition inline or internal."""
+    return "inline" in declaration.specifiers or "weak" in declaration.specifiers or declaration.is_internal

@@ -1,0 +1,36 @@
+"""A header is included where it does not exist, although other configurations have it.
+
+Usually a version test is wrong, or a header of a newer toolkit is included with no test. A header that no configuration
+has, or one from a package that is not installed, is unchecked instead, and prediction goes on without it.
+"""
+
+import os
+from collections.abc import Iterator
+
+from everybuild.model import Gap, Phase
+from everybuild.projects.matrix import TOOLKIT
+from everybuild.rules.context import Context, Suspect, note_at
+from everybuild.source.headers import excuse_for
+
+KIND = "missing-include"
+
+
+def suspects(context: Context) -> Iterator[Suspect]:
+    space = context.space
+    for view in context.views:
+        excused = space.false
+        for block, line, header, when in view.absences:
+            if not (when := when & ~excused).satisfiable():  # the compiler has stopped at an earlier one
+                continue
+            toolkit = space.axes[TOOLKIT].keys[space.pick(when)[TOOLKIT]]
+            if why := excuse_for(context.project, view.reading, header, os.path.dirname(block.file.path), toolkit):
+                context.gaps.append(Gap(space.in_any_pass(when), view.unit.label, why))
+                excused |= when
+                continue
+            at = note_at(block.file, line)
+            if not block.file.name and (entry := view.entry(block.file, when)):
+                at = note_at(entry.block.file, entry.line, f"{at.file}:{line} includes it")
+            elif not block.file.name:
+                continue
+            message = f"{header} is not there to include"
+            yield Suspect("missing-include", message, at, when, view.unit, header, phase=Phase.PREPROCESS)

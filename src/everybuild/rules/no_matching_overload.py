@@ -1,0 +1,123 @@
+"""A call fits its function in some configurations and not in others.
+
+A toolkit has added a parameter, or an architecture lacks an overload. Without types, two things can be told from the
+source: the number of arguments, and an atomic function whose overload for a plainly declared pointer is missing. Guard
+the call, or give it a fallback.
+"""
+
+import re
+from collections.abc import Iterator
+
+from everybuild.outline import Declaration, Outline, Use, View
+from everybuild.outline.reach import fits
+from everybuild.rules.context import Context, Suspect, note_at
+from everybuild.space import Cond
+
+KIND = "no-matching-overload"
+
+_MAX_FOREIGN_BLOCKS = 60
+_MAX_CALLERS = 4
+_DEFAULTED = re.compile(r"=|\w\s*\(|\b_*[A-Z][A-Z_\d]{3,}\s*$")
+"""A default argument, which a macro may spell."""
+
+
+def suspects(context: Context) -> Iterator[Suspect]:
+    for outline, view in context.first_views():
+        for name, uses in outline.uses_by_name.items():
+            calls = [(owner, use) for owner, use in uses if use.arguments not in (None, -1) and use.form != "member"]
+            lacking = {count: _rejecting(view, name, count or 0) for count in {use.arguments for _, use in calls}}
+            for owner, use in calls:
+                message = f"no {name} takes {use.arguments} argument{'s' * (use.arguments != 1)}"
+                yield from _suspects(context, view, outline, owner, use, lacking[use.arguments], message)
+                for type_, where in _pointees(view, owner, use) if owner and name.startswith("atomic") else ():
+                    when = where & _lacking_overload(view, name, type_)
+                    yield from _suspects(context, view, outline, owner, use, when, f"no {name} takes a {type_} *")
+
+
+def _suspects(
+    context: Context, view: View, outline: Outline, owner: Declaration | None, use: Use, when: Cond, message: str
+) -> Iterator[Suspect]:
+    if (use.when & when & ~view.opaque).satisfiable():
+        for where, sure in zip(context.checked_where(view, owner, use), (True, False), strict=True):
+            at = note_at(outline.file, use.line)
+            yield Suspect(
+                "no-matching-overload", message, at, where & when & ~view.opaque, view.unit, use.name, sure=sure
+            )
+
+
+def _rejecting(view: View, name: str, count: int) -> Cond:
+    """Where the name is declared, but not for so many arguments; provided that somewhere else it is."""
+    space = view.space
+    taking = declared = space.any(change.when for change in view.changes(name) if change.macro)
+    for outline in view.outlines:
+        for d in outline.by_name.get(name, ()):
+            declared |= d.when
+            if d.sort != "function" or (d.least_arguments <= count and fits(d, Use(name, 0, d.when, arguments=count))):
+                taking |= d.when
+        taking |= outline.doubtful.get(name, space.false)
+    if taking == view.passes.whole:
+        return space.false
+    blocks = list(view.foreign_blocks(name))
+    if len(blocks) > _MAX_FOREIGN_BLOCKS:
+        return space.false
+    for block, when in blocks:
+        declared |= when
+        if any(
+            _may_take(text, found.end(), count) for text in block.texts for found in re.finditer(rf"{name}\b", text)
+        ):
+            taking |= when
+    renamed = re.search(r"_v\d+$", name)  # a macro chooses among versions of one function
+    return declared & ~taking if taking.satisfiable() or renamed else space.false
+
+
+def _may_take(text: str, at: int, count: int) -> bool:
+    """Read a foreign parameter list as text. Anything else that mentions the name may make it take anything."""
+    found = re.compile(r"\s*\(((?:[^()<>]|\([^()]*\))*)\)").match(text, at)
+    if not found or "..." in found[1]:
+        return True
+    parameters = [part for part in re.sub(r"\([^()]*\)", "()", found[1]).split(",") if part.strip() not in ("", "void")]
+    return sum(not _DEFAULTED.search(part) for part in parameters) <= count <= len(parameters)
+
+
+def _pointees(view: View, owner: Declaration, use: Use) -> list[tuple[str, Cond]]:
+    """The types that the first argument may point to."""
+    types = [local.type for local in owner.body.locals.values() if local.name == use.first_argument]
+    if len(types) != 1 or len(types[0]) != 2 or types[0][1] != "*":
+        return []
+    if owner.template and owner.template[1:] == types[0][:1]:
+        return _instances(view, owner, _MAX_CALLERS)
+    aliases = [placed.declaration for placed in view.own(types[0][0])]
+    named = [(alias.type[0], alias.sure) for alias in aliases if alias.sort == "alias" and len(alias.type) == 1]
+    return (
+        named
+        if len({alias.scope.names for alias in aliases}) == 1
+        else [(types[0][0], view.space.true)] * (not aliases)
+    )
+
+
+def _instances(view: View, template: Declaration, depth: int) -> list[tuple[str, Cond]]:
+    """The types that a template of one parameter is plainly given."""
+    alike = [placed.declaration for placed in view.own(template.name)]
+    if not depth or any(
+        d.sort == "function" and (d.template_arguments or d.parameters != template.parameters) for d in alike
+    ):
+        return []
+    instances = [("".join(d.template_arguments), d.when) for d in alike if d.sort == "instantiation" and d.is_root]
+    for outline in view.outlines:
+        for caller, use in outline.uses_by_name.get(template.name, ()):
+            if caller and use.gate is None and len(use.template_arguments) == 1:
+                if caller.template and caller.template[1:] == use.template_arguments:
+                    instances += [(type_, when & use.when) for type_, when in _instances(view, caller, depth - 1)]
+                elif not caller.is_template:
+                    instances.append((use.template_arguments[0], use.when))
+    return instances
+
+
+def _lacking_overload(view: View, name: str, type_: str) -> Cond:
+    pattern = re.compile(rf"{name}\s*\(\s*{re.escape(type_)}\s*\*")
+    blocks = list(view.foreign_blocks(name))
+    having = view.space.any(when for block, when in blocks if any(map(pattern.search, block.texts)))
+    own = [placed.declaration.when for placed in view.own(name)] + [change.when for change in view.changes(name)]
+    return (
+        view.space.any(when for _, when in blocks) & ~having & ~view.space.any(own) if having.satisfiable() else having
+    )

@@ -1,0 +1,95 @@
+"""Run every rule, and gather the suspects by cause."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from everybuild.model import Events, Gap, Target
+from everybuild.model.report import Hazard
+from everybuild.rules import RULES
+from everybuild.rules.context import Context, Suspect
+from everybuild.rules.hazards import hazards
+from everybuild.source import Survey
+from everybuild.source.guards import Guards
+from everybuild.source.passes import unite
+from everybuild.source.survey import deep_work
+from everybuild.space import Cond, implies
+
+_DERAILING = ("unbalanced", "missing-include", "static-error", "unsupported-arch")
+"""Where a unit has one of these, what else seems wrong with it is likely its aftermath."""
+
+
+@dataclass(eq=False)
+class Forecast:
+    """One predicted cause."""
+
+    members: list[Suspect]
+    when: Cond
+    """By configuration, whatever the pass."""
+
+    @property
+    def first(self) -> Suspect:
+        return self.members[0]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    sure: list[Forecast]
+    unsure: list[Forecast]
+    hazards: list[Hazard]
+    gaps: list[Gap]
+
+
+def predict(survey: Survey, events: Events, targets: Sequence[Target]) -> Prediction:
+    space = survey.space
+    suspects: list[Suspect] = []
+    derailed: dict[Target, Cond] = {}
+    with deep_work():
+        context = Context(survey, set(targets))
+        for rule in RULES:
+            events.status(f"predicting: {rule.KIND}")
+            survey.site.toolbox.processes.raise_if_stopped()
+            found = [s for s in rule.suspects(context) if (s.when & ~derailed.get(s.target, space.false)).satisfiable()]
+            for suspect in found:
+                if suspect.sure and suspect.kind in _DERAILING:
+                    unite(derailed, suspect.target, space.in_any_pass(suspect.when))
+            suspects += found
+        risks = hazards(context)
+    sure = _by_cause(survey, [suspect for suspect in suspects if suspect.sure])
+    unsure = _by_cause(survey, [suspect for suspect in suspects if not suspect.sure])
+    unsure = [f for f in unsure if not any(_is_named_alike(f.first, s.first) and implies(f.when, s.when) for s in sure)]
+    unread = [reading for reading in survey.readings.values() if reading.problem and reading.unit in context.targets]
+    gaps = [Gap(r.unit.when, r.unit.label, f"it was not read, since {r.problem}: use --depth exact") for r in unread]
+    return Prediction(sure, unsure, risks, [*context.gaps, *gaps])
+
+
+def _is_named_alike(a: Suspect, b: Suspect) -> bool:
+    return a.kind == b.kind and (
+        (a.at.file, a.at.line) == (b.at.file, b.at.line) or (bool(a.subject) and a.subject == b.subject)
+    )
+
+
+def _by_cause(survey: Survey, suspects: list[Suspect]) -> list[Forecast]:
+    """One name or place is one cause. So are suspects that fail together under one guard, or for one declaration's."""
+    space = survey.space
+    by_name: dict[object, Forecast] = {}
+    for suspect in sorted(suspects, key=lambda suspect: (suspect.phase, suspect.at.file, suspect.at.line)):
+        when = space.in_any_pass(suspect.when) & suspect.target.when
+        named = suspect.subject and suspect.kind not in ("unused", "redefinition")
+        key: object = (suspect.kind, suspect.subject if named else (suspect.at.file, suspect.at.line))
+        if when.satisfiable():
+            forecast = by_name.setdefault(key, Forecast([], space.false))
+            forecast.members.append(suspect)
+            forecast.when |= when
+    by_guard: dict[object, Forecast] = {}
+    for key, forecast in by_name.items():
+        first = forecast.first
+        place = first.related[0] if first.kind == "undeclared" and first.related else first.at
+        file = survey.library.known(str(survey.project.root / place.file))
+        reading = survey.readings.get(first.target.name)
+        guard = file and Guards(space, [reading]).innermost(file, place.line) if reading else None
+        # The uses in one link, and the names of one header, go together too.
+        together = guard or (first.target if not first.target.source else first.at.note or key)
+        known = by_guard.setdefault((first.kind, together, forecast.when), forecast)
+        if known is not forecast:
+            known.members += forecast.members
+    return list(by_guard.values())

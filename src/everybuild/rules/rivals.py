@@ -1,0 +1,128 @@
+"""Pairs of declarations that one unit sees of one name in one scope."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple, cast
+
+from everybuild.outline import Declaration, Outline, Placed, View
+from everybuild.outline.records import UNNAMED, Words
+from everybuild.rules.context import Context
+from everybuild.source.scan import SourceFile
+from everybuild.space import Cond
+
+_SORTS = ("function", "variable", "type", "alias", "enumerator")
+_MAX_FOREIGN_FILES = 12
+_MAX_ALIAS_DEPTH = 3
+
+
+class Rivals(NamedTuple):
+    first: Placed
+    second: Placed
+    when: Cond
+    view: View
+
+
+def rivals(context: Context) -> list[Rivals]:
+    if "rivals" not in context.shared:
+        pairs = (*_within_the_project(context), *_against_the_toolkit(context))
+        ordered = (_ordered(one, a, b) for view, a, b in pairs for one in _views_to_try(context, view, a, b))
+        context.shared["rivals"] = list(filter(None, ordered))
+    return cast("list[Rivals]", context.shared["rivals"])
+
+
+def _views_to_try(context: Context, view: View, a: Placed, b: Placed) -> list[View]:
+    """Whether two linkages clash depends on their order, which each unit decides for itself."""
+    if a.c_linkage == b.c_linkage:
+        return [view]
+    return [other for other in context.viewers[a.outline] if other.blocks(b.outline.file)]
+
+
+def _ordered(view: View, a: Placed, b: Placed) -> Rivals | None:
+    when = a.declaration.sure & b.declaration.sure
+    if a.names != b.names or not when.satisfiable():
+        return None
+    first, second = sorted((a, b), key=lambda p: view.position(p.outline.file, p.declaration.line, when))
+    return Rivals(first, second, when, view)
+
+
+def _within_the_project(context: Context) -> Iterator[tuple[View, Placed, Placed]]:
+    groups: defaultdict[object, list[tuple[Outline, Declaration]]] = defaultdict(list)
+    for outline in context.viewers:
+        for d in outline.declarations:
+            if d.sort in _SORTS and d.scope.names[-1:] != ("",):
+                arity = len(d.parameters) if not d.scope.c_linkage or d.sort != "function" else -1
+                for key in {arity, len(d.parameters)}:
+                    groups[d.name, d.scope.names, d.sort == "function", key, d.template_arguments].append((outline, d))
+    met: set[tuple[Declaration, Declaration]] = set()
+    for members in groups.values():
+        by_view: defaultdict[View, list[tuple[Outline, Declaration]]] = defaultdict(list)
+        in_one_file = len({outline for outline, _ in members}) == 1
+        for outline, declaration in members if len(members) > 1 else ():
+            for view in context.viewers[outline][: 1 if in_one_file else None]:
+                by_view[view].append((outline, declaration))
+        for seen, view in {tuple(seen): view for view, seen in reversed(by_view.items())}.items():
+            for (one, a), (other, b) in combinations(seen, 2):
+                if (a, b) not in met and (one, a.line) != (other, b.line) and (a.sure & b.sure).satisfiable():
+                    met.add((a, b))
+                    yield from ((view, x, y) for x in view.placed(one, [a]) for y in view.placed(other, [b]))
+
+
+def _against_the_toolkit(context: Context) -> Iterator[tuple[View, Placed, Placed]]:
+    met: set[tuple[Declaration, SourceFile]] = set()
+    for outline, views in context.viewers.items():
+        exposed = [d for d in outline.declarations if d.sort in ("function", "type", "alias") and not d.scope.in_class]
+        exposed = [d for d in exposed if UNNAMED not in d.scope.names and not d.template_arguments]
+        for index, view in context.indexes(views):
+            for declaration in exposed if index.foreign else ():
+                words = {*re.findall(r"[A-Za-z_]\w*", " ".join([declaration.name, *sum(declaration.parameters, ())]))}
+                if not index.foreign_words.issuperset([*words, *declaration.scope.names]):
+                    continue
+                blocks = (
+                    block
+                    for when, (held, blocks) in index.foreign.items()
+                    if words <= held and (when & declaration.sure).satisfiable()
+                    for block in blocks
+                    if words <= block.words
+                )
+                pattern = _declarator(declaration)
+                files = {block.file for block in blocks if any(map(pattern.search, block.texts))}
+                fresh = [file for file in files if (declaration, file) not in met]
+                met.update((declaration, file) for file in fresh)
+                for placed in view.placed(outline, [declaration]) if 0 < len(fresh) <= _MAX_FOREIGN_FILES else ():
+                    others = view.foreign(declaration.name, sorted(fresh, key=lambda file: file.path))
+                    yield from ((view, placed, other) for other in others if other.declaration.sort in _SORTS)
+
+
+def _declarator(declaration: Declaration) -> re.Pattern[str]:
+    """What a foreign header must hold to be worth skimming."""
+    name = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", declaration.name)))
+    if declaration.sort != "function":
+        return re.compile(rf"\b(?:struct|class|union|enum|typedef|using)\b[^;{{}}]*\b{name}\s*[;{{:=]")
+    words = [word for word in (declaration.parameters or [()])[0] if word.isidentifier() and word != "const"]
+    return re.compile(rf"{name}\s*\([^,;{{}}()]*{re.escape(words[-1]) if words else ''}")
+
+
+def same_parameters(view: View, a: Declaration, b: Declaration) -> Cond:
+    """Where two functions take the same types, looking through the project's own plain aliases."""
+    where = view.space.true if len(a.parameters) == len(b.parameters) else view.space.false
+    for one, other in zip(a.parameters, b.parameters, strict=False):
+        if one != other and where.satisfiable():
+            if a.is_template or b.is_template:
+                return view.space.false
+            ones, others = _spellings(view, one, 0), _spellings(view, other, 0)
+            where &= view.space.any(x & y for words, x in ones for same, y in others if words == same)
+    return where
+
+
+def _spellings(view: View, words: Words, depth: int) -> list[tuple[Words, Cond]]:
+    spellings = [(words, view.space.true)]
+    for at, word in enumerate(words if depth < _MAX_ALIAS_DEPTH and "::" not in words else ()):
+        aliases = [placed.declaration for placed in view.own(word)] if word.isidentifier() else []
+        if len({alias.scope.names for alias in aliases}) == 1:
+            for alias in aliases:
+                if alias.sort == "alias" and not alias.is_template and all(map(str.isidentifier, alias.type)):
+                    inner = _spellings(view, (*words[:at], *alias.type, *words[at + 1 :]), depth + 1)
+                    spellings += [(spelled, where & alias.sure) for spelled, where in inner]
+    return spellings

@@ -1,0 +1,174 @@
+"""Generated code uses a function whose definition is not there in some configurations.
+
+The build files leave out its source, or a guard leaves out its definition or its explicit instantiation, while the call
+stays. A `__device__` function in another unit needs separable compilation. So, from CUDA 13 on, does a kernel template
+that is launched in one unit and instantiated in another. A shared library that allows undefined symbols links all the
+same and fails to load, which is reported as a hazard.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from everybuild.model import Location, Note, Phase, Target
+from everybuild.model.report import Hazard
+from everybuild.outline import Declaration, Outline, Use, View
+from everybuild.outline.records import Words
+from everybuild.rules.context import Context, Suspect, note_at
+from everybuild.rules.linking import Members, members_of, separable, where_archive, where_flag
+from everybuild.space import Cond, format_condition, implies
+
+KIND = "undefined-symbol"
+
+
+class _Provider(NamedTuple):
+    view: View
+    outline: Outline
+    declaration: Declaration
+
+
+class _Need(NamedTuple):
+    outline: Outline
+    use: Use
+    prototype: Note
+    surely: Cond
+    perhaps: Cond
+
+
+def suspects(context: Context) -> Iterator[Suspect]:
+    providers: defaultdict[str, list[_Provider]] = defaultdict(list)
+    for view in context.atlas.views.values() if context.links else context.views:
+        for outline in view.outlines:
+            for d in outline.offers:
+                providers[d.name].append(_Provider(view, outline, d))
+    for view in context.views:
+        yield from _of_device_calls(context, view, providers)
+    for link in context.links:
+        yield from _of_link(context, link, providers)
+
+
+def _needs(context: Context, view: View, name: str, host: bool) -> Iterator[_Need]:
+    """The uses of a function that the unit declares and does not define."""
+    space = view.space
+    if not (uses := [(o, owner, use) for o in view.outlines for owner, use in o.uses_by_name.get(name, ()) if owner]):
+        return
+    alike = view.own(name)
+    prototypes = [p for p in alike if p.declaration.sort == "function" and not p.declaration.defines]
+    prototypes = [
+        p
+        for p in prototypes
+        if (p.declaration.space != {"__device__"}) == host and "weak" not in p.declaration.specifiers
+    ]
+    if not prototypes or any("virtual" in p.declaration.specifiers for p in prototypes):
+        return
+    at_hand = [p.declaration.when for p in alike if p.declaration.defines or p.declaration.sort != "function"]
+    at_hand += [when for index in view.indexes for when in index.mentions(name)]
+    side = space.passes[0] if host else ~space.passes[0]
+    wanted = space.any(p.declaration.when for p in prototypes) & ~space.any(at_hand) & side
+    prototype = note_at(prototypes[0].outline.file, prototypes[0].declaration.line, "declared here")
+    for outline, owner, use in uses:
+        elsewhere = owner.space == {"__host__"} if not host else "__host__" not in owner.space
+        if (use.when & wanted).satisfiable() and not elsewhere and use.gate != frozenset() and owner.name != name:
+            perhaps = use.when & wanted & context.reach(view, surely=False).of(owner)
+            surely = (
+                perhaps & context.reach(view).of(owner) if use.gate is None else _chosen(view, owner, use) & perhaps
+            )
+            yield _Need(outline, use, prototype, space.in_any_pass(surely), space.in_any_pass(perhaps))
+
+
+def _chosen(view: View, owner: Declaration, use: Use) -> Cond:
+    """A branch of a template that tests its arguments against types is taken where the unit itself names those types."""
+    if not owner.is_template or not use.gate or use.gate.isdisjoint(owner.scope.known):
+        return view.space.false
+    source = next(outline for outline in view.outlines if outline.file in view.indexes[0].files)
+    types = [
+        word for word in use.gate - owner.scope.known if any(p.declaration.sort == "alias" for p in view.own(word))
+    ]
+    named = [
+        view.space.any(use.when for _, use in source.uses_by_name.get(word, ()))
+        for word in types
+        if word in source.file.words
+    ]
+    return view.space.all(named) if named else view.space.false
+
+
+def _suspects(
+    target: Target, need: _Need, when: Cond, providers: list[_Provider], more: list[Note], phase: Phase
+) -> Iterator[Suspect]:
+    use = need.use
+    name = use.name + (f"<{' '.join(use.template_arguments)}>".replace(" ,", ",") if use.template_arguments else "")
+    others = [
+        note_at(p.outline.file, p.declaration.line, "a definition that this step does not get") for p in providers[:1]
+    ]
+    for where, sure in ((need.surely, True), (need.perhaps, False)):
+        message = f"{name} is used, but its definition is not there"
+        at, related = note_at(need.outline.file, use.line), (need.prototype, *others, *more)
+        yield Suspect("undefined-symbol", message, at, where & when, target, name, related, phase, sure)
+
+
+def _of_device_calls(context: Context, view: View, providers: dict[str, list[_Provider]]) -> Iterator[Suspect]:
+    names = {name for outline in view.outlines for name in outline.device_prototypes if name in providers}
+    for name in sorted(names):
+        for need in _needs(context, view, name, host=False):
+            yield from _suspects(view.unit, need, ~separable(view), providers[name], [], Phase.ASSEMBLE)
+
+
+def _of_link(context: Context, link: Target, providers: dict[str, list[_Provider]]) -> Iterator[Suspect]:
+    project, space = context.project, context.space
+    whole = link.when & ~where_archive(project, link) & ~where_flag(project, link, "-dlink", "--hip-link -r")
+    lenient = where_flag(project, link, " -shared") & ~where_flag(project, link, "--no-undefined", "-z defs")
+    members = members_of(project, link)
+    present = members.every()
+    if not whole.satisfiable() or not all(name in context.atlas.views for name in present):
+        return
+
+    @cache
+    def provided(name: str, arguments: Words) -> tuple[Cond, list[_Provider]]:
+        """Where the link has a definition, and all those that it ever has."""
+        alike = [p for p in providers[name] if p.view.unit.name in present and _gives(p.declaration, arguments)]
+        wheres = (space.in_pass(p.declaration.when, 0) & present[p.view.unit.name] & ~_made_local(p) for p in alike)
+        return space.any(wheres), alike
+
+    doubtful = {name for name, offers in providers.items() if offers[0].declaration.sort == "instantiation"}
+    doubtful |= {name for name in providers if provided(name, ())[1] and not implies(whole, provided(name, ())[0])}
+    for unit in {**members.objects, **members.archived} if doubtful else ():
+        view = context.atlas.views[unit]
+        for name in sorted({name for outline in view.outlines for name in outline.uses_by_name.keys() & doubtful}):
+            for need in _needs(context, view, name, host=True):
+                given, alike = provided(name, need.use.template_arguments)
+                when = whole & _taken(context, members, unit) & ~given if alike else space.false
+                absent = [p.view.unit for p in alike if (when & ~p.view.unit.when).satisfiable()]
+                more = project.mentions(absent[0]) if absent else []
+                for suspect in _suspects(link, need, when, alike, more, Phase.LINK):
+                    yield replace(suspect, when=suspect.when & ~lenient)
+                    if suspect.sure and (unloadable := suspect.when & lenient).satisfiable():
+                        text = f"{link.label} links but does not load when {format_condition(space, unloadable)}"
+                        at = Location(suspect.at.file, suspect.at.line)
+                        context.hazards.append(Hazard("fails-to-load", f"{text}: {suspect.message}", at))
+
+
+def _gives(declaration: Declaration, arguments: Words) -> bool:
+    return not arguments or not declaration.template_arguments or declaration.template_arguments == arguments
+
+
+def _made_local(provider: _Provider) -> Cond:
+    """Where nvcc makes the launcher of a kernel template local to its unit."""
+    view = provider.view
+    if provider.declaration.sort != "instantiation" or "__global__" not in provider.declaration.specifiers:
+        return view.space.false
+    local = (where for p, where in view.passes.each if any("--static-host-stub" in s.argv for s in p.recipe.stages))
+    return view.space.in_any_pass(view.space.any(local)) & ~separable(view)
+
+
+def _taken(context: Context, members: Members, unit: str) -> Cond:
+    """Where a unit's object gets into the link: directly, or from a library because a direct one needs it."""
+    space, views = context.space, context.atlas.views
+    taken = members.objects.get(unit, space.false)
+    names = {d.name for outline in views[unit].outlines for d in outline.exports} if unit in members.archived else set()
+    for other, there in members.objects.items():
+        for name in names:
+            if any(name in outline.uses_by_name for outline in views[other].outlines):
+                taken |= space.in_pass(context.reach(views[other]).mentions(name), 0) & there & members.archived[unit]
+    return taken

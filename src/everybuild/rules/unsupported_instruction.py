@@ -1,0 +1,98 @@
+"""Inline PTX, AMD assembly or an AMD builtin is generated for a target that lacks it.
+
+The real ptxas or clang is given a tiny probe of each statement, per toolkit and target, and its answer is kept. Only code
+that a kernel reaches counts: an inline function that nobody calls, or one behind a constant condition, is never
+assembled. `sm_90a` also makes plain `compute_90` code, which ptxas checks from 12.9 on. Guard the statement by what it
+needs, such as `__CUDA_ARCH_FEAT_SM90_ALL`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from everybuild.model import Phase
+from everybuild.outline import Assembly, Declaration, Outline, View
+from everybuild.rules.context import Context, Suspect, note_at
+from everybuild.source.arithmetic import ZERO
+from everybuild.source.passes import unite
+from everybuild.space import Cond
+from everybuild.toolchains.kinds import classify
+from everybuild.toolchains.preprocessors import Preprocessor
+from everybuild.toolchains.probes import Assembler, Statement, assembler_of, complaints
+
+KIND = "unsupported-instruction"
+
+
+class _Site(NamedTuple):
+    outline: Outline
+    function: Declaration
+    line: int
+    gate: frozenset[str] | None
+
+
+def suspects(context: Context) -> Iterator[Suspect]:
+    for site, when, message, subject in (*_assembly(context), *_builtins(context)):
+        left = {True: when if site.gate is None else context.space.false, False: when}
+        for view in context.viewers[site.outline]:
+            for sure in (True, False):
+                where = left[sure] & context.reach(view, sure).of(site.function) if left[sure].satisfiable() else None
+                if where and where.satisfiable():
+                    left[sure] &= ~where
+                    at = note_at(site.outline.file, site.line)
+                    yield Suspect(
+                        "unsupported-instruction", message, at, where, view.unit, subject, (), Phase.ASSEMBLE, sure
+                    )
+
+
+def _device_functions(context: Context) -> Iterator[tuple[Outline, View, Declaration]]:
+    for outline, view in context.first_views():
+        functions = (declaration for declaration in outline.declarations if declaration.space != {"__host__"})
+        yield from ((outline, view, function) for function in functions)
+
+
+def _builtins(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
+    for outline, view, function in _device_functions(context):
+        for use in function.body.outer_uses:
+            within = use.when & view.defined("__HIP_DEVICE_COMPILE__")
+            if use.name.startswith("__builtin_amdgcn_") and within.satisfiable():
+                question = f"__has_builtin({use.name})"
+                answers = context.survey.oracle.answers(question, within, view.passes.oracles, outline.file)
+                if ZERO in answers:
+                    site = _Site(outline, function, use.line, use.gate)
+                    yield site, answers[ZERO], f"the target lacks {use.name}", use.name
+
+
+def _assembly(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
+    found: list[tuple[_Site, Assembly]] = []
+    passes = {}
+    for outline, view, function in _device_functions(context):
+        for assembly in function.body.assembly.values():
+            # A block that one statement opens and another closes cannot be probed alone.
+            if assembly.text.strip() and assembly.text.count("{") == assembly.text.count("}"):
+                found.append((_Site(outline, function, assembly.line, assembly.gate), assembly))
+                passes[id(view.passes)] = view.passes
+    targets: dict[Assembler, Cond] = {}
+    askers: dict[Assembler, Preprocessor] = {}
+    for preprocessor, where in (one for each in passes.values() for one in each.each):
+        if assembler := assembler_of(preprocessor):
+            unite(targets, assembler, where)
+            askers.setdefault(assembler, preprocessor)
+    statements = [(assembly.text, assembly.constraints) for _, assembly in found]
+    with ThreadPoolExecutor(context.survey.site.toolbox.processes.jobs) as pool:
+        answers = list(pool.map(lambda assembler: complaints(askers[assembler], assembler, statements), targets))
+    said: defaultdict[Statement, list[tuple[str, Cond]]] = defaultdict(list)
+    for answer, where in zip(answers, targets.values(), strict=True):
+        for statement, text in answer.items():
+            said[statement].append((text, where))
+    for (site, assembly), statement in zip(found, statements, strict=True):
+        # Any other complaint may be the probe's fault, unless another assembler takes the same probe.
+        taken = any(not text for text, _ in said[statement])
+        rejected = [
+            (text, both)
+            for text, where in said[statement]
+            if text and (taken or "requires" in text or "not supported" in text)
+            if (both := where & assembly.when).satisfiable()
+        ]
+        if rejected:
+            yield site, context.space.any(where for _, where in rejected), rejected[0][0], classify(rejected[0][0])[1]

@@ -1,0 +1,20 @@
+"""Whether a missing header is the project's fault."""
+
+from everybuild.model import Project
+from everybuild.source.survey import Reading
+from everybuild.toolchains.libraries import is_toolkit_library, package_of
+
+
+def excuse_for(project: Project, reading: Reading | None, header: str, beside: str, toolkit: str) -> str | None:
+    """Why it is unchecked, with the way out. None if it is a finding: some configurations find it, and others do not."""
+    if any(path.endswith(f"/{header}") for path in project.generated):
+        return f"{header} is made by a custom command, and everybuild runs none: add a folder that has it to flags"
+    results = reading.walker.search.header(header, beside, None, True) if reading and reading.walker else {}
+    found = [result.path for result in results if result]
+    in_project = any(path.startswith(f"{project.root}/") for path in found)
+    # One toolkit may have been installed with its libraries, and another without.
+    if found and (in_project or not is_toolkit_library(header, toolkit)):
+        return None
+    if package := package_of(header, toolkit):
+        return f"{header} was not found: install {package}, or add its folder to flags"
+    return f"{header} was not found in any configuration: install what provides it, or add its folder to flags"

@@ -1,0 +1,33 @@
+"""Which warnings about unused things a compile makes errors of."""
+
+from everybuild.toolchains.preprocessors import Preprocessor
+
+_GROUPS = {
+    "variable": ("unused-variable", "unused", "all", "everything"),
+    "alias": ("unused-local-typedef", "unused-local-typedefs", "unused", "all", "everything"),
+    "function": ("unused-function", "unused", "all", "everything"),
+    "parameter": ("unused-parameter", "extra", "everything"),
+}
+_NEVER_REFERENCED = ("177", "declared_but_not_referenced")
+
+
+def fatal_if_unused(preprocessor: Preprocessor) -> frozenset[str]:
+    front_ends = [stage.argv for stage in preprocessor.recipe.stages if stage.argv[0].endswith(("cicc", "cudafe++"))]
+    if front_ends:  # the host compiler is given what these write, in which they have marked what is unused
+        words = " ".join(front_ends[0])
+        silenced = "--no_warnings" in words or (
+            "suppress" in words and any(name in words for name in _NEVER_REFERENCED)
+        )
+        return frozenset(("variable", "function") if "--promote_warnings" in words and not silenced else ())
+    flags = preprocessor.flags.bare
+    return frozenset(sort for sort, groups in _GROUPS.items() if "-w" not in flags and _is_error(flags, groups))
+
+
+def _is_error(flags: tuple[str, ...], groups: tuple[str, ...]) -> bool:
+    enabled, fatal = False, "-Werror" in flags
+    for group in groups:
+        if f"-Wno-{group}" in flags or f"-Wno-error={group}" in flags:
+            return False
+        enabled |= f"-W{group}" in flags or f"-Werror={group}" in flags
+        fatal |= f"-Werror={group}" in flags
+    return enabled and fatal

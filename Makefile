@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint hip
+.PHONY: demo test lint docs hip
 
 # The example has faults, so exit code 1 is the one that is wanted.
 demo: $(READY)
@@ -17,6 +17,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python docs/write_rules.py
 
 # The tests need a real hipcc, which conda-forge does not supply.
 hip:

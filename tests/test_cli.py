@@ -108,7 +108,8 @@ def test_bad_usage(project, words, said):
 
 
 def test_a_folder_that_is_no_project(project):
-    done = project.run("check")
+    assert "has no .cu or .hip file" in project.run("check").stderr
+    done = project.write({"Makefile": "", "a.cu": KERNEL}).run("check")
     assert done.returncode == 2 and 'sources = ["src/*.cu"]' in done.stderr
 
 

@@ -64,7 +64,7 @@ def check(
     stopped: Literal["budget", "interrupt", "dry-run"] | None = "dry-run" if dry_run else None
     try:
         with _stopping_after(None if dry_run else budget, processes):
-            # Suspects only change the order of a `cover` or `exact` plan, and add a few runs: not worth a dry run's time.
+            # To a `cover` or `exact` plan, suspects only add an order and a few runs: not worth a dry run's time.
             run.plan(parts, classes, predicting=not dry_run or depth in ("predict", "quick"))
             if not dry_run:
                 run.build()

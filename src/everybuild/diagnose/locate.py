@@ -234,12 +234,12 @@ class Locator:
 
     def _check_braces(self, error: Error) -> None:
         """A brace that one branch forgets shows as a syntax error much further down."""
-        if error.kind not in ("other", "unbalanced") or not self.task.target.source or not _SYNTAX.search(error.text):
+        if error.kind not in ("other", "unbalanced") or not self.task.target.source:
             return
         reading = self.readings[0]
         for file in sorted(reading.own_files, key=lambda file: file.name != error.at.file):
             groups = lopsided_conditionals(self.classes.space, reading, file, self.point)
-            if groups or (groups is not None and file.name == error.at.file):
+            if groups or (groups is not None and file.name == error.at.file and _SYNTAX.search(error.text)):
                 error.kind = "unbalanced"
                 guards = [branch.guard.line for group in groups for branch in group if branch.guard]
                 error.related[:0] = [

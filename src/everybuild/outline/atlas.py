@@ -143,8 +143,12 @@ class View:
             key = (tuple(blocks.items()), tuple(change[:2] for change in setting))
             if key not in self.atlas.outlines:
                 outline = self.atlas.outlines[key] = Outline(file)
-                for tokens in Variants(self.space, outline, blocks, self.changes, self.atlas.macro_names):
-                    Skimmer(tokens, outline).skim()
+                try:
+                    for tokens in Variants(self.space, outline, blocks, self.changes, self.atlas.macro_names):
+                        Skimmer(tokens, outline).skim()
+                except (RecursionError, LookupError):  # nested too deep, or cut off in mid-declaration
+                    doubtful = dict.fromkeys(file.words, self.space.true)
+                    outline = self.atlas.outlines[key] = Outline(file, doubtful=doubtful, is_read=False)
                 outline.seen.clear()
             self._outlines[file] = self.atlas.outlines[key]
         return self._outlines[file]

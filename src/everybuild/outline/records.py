@@ -151,6 +151,7 @@ class Outline:
     macros_used: dict[tuple[str, Cond], Use] = field(default_factory=dict)
     doubtful: dict[str, Cond] = field(default_factory=dict)
     """The words that macros make, where the expansion of those macros was not looked at."""
+    is_read: bool = True
     seen: dict[object, Declaration] = field(default_factory=dict)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Find the declarations in a list of tokens: scopes by their braces, declarators by their shape."""
 
 from everybuild.outline.bodies import BodyReader
+from everybuild.outline.heads import Head, type_words, without_attributes, without_own_const
 from everybuild.outline.records import UNNAMED, Declaration, Outline, Scope, Sort, Words
 from everybuild.outline.tokens import (
     ASSEMBLY,
@@ -8,7 +9,6 @@ from everybuild.outline.tokens import (
     BUILT_IN_TYPES,
     CLASS_KEYS,
     INCLUDE,
-    QUALIFIERS,
     SPECIFIERS,
     UNEVALUATED,
     Tokens,
@@ -16,7 +16,6 @@ from everybuild.outline.tokens import (
 )
 
 _INLINE = frozenset({"__forceinline__", "__inline__", "__inline"})
-_DROPPED = (QUALIFIERS - {"const", "volatile"}) | CLASS_KEYS | SPECIFIERS | {"template"}
 _AFTER_PARAMETERS = frozenset(
     {"{", ";", ":", "const", "noexcept", "=", "->", "override", "final", "throw", "try", "requires"}
 )
@@ -113,7 +112,7 @@ class Skimmer:
             own = [texts[p] for p in range(at + 2, close) if is_name(texts[p]) and texts[p + 1] in (",", ">", "=")]
             scope = scope._replace(known=scope.known.union(own), templated=scope.templated or bool(template))
             template, at = tuple(texts[at + 2 : close - 1]), close
-        head = _Head(tokens, at, end)
+        head = Head(tokens, at, end)
         specifiers = given | {"inline" if word in _INLINE else word for word in head.words if word in SPECIFIERS}
         if not ATTRIBUTES.isdisjoint(texts[at : head.end]) or "[" in head.words[:1]:
             specifiers |= {"annotated", *(["weak"] if {"weak", "__weak__"} & set(texts[at : head.end]) else [])}
@@ -144,7 +143,7 @@ class Skimmer:
         return stop
 
     def class_(
-        self, start: int, head: "_Head", end: int, scope: Scope, template: Words | None, specifiers: frozenset[str]
+        self, start: int, head: Head, end: int, scope: Scope, template: Words | None, specifiers: frozenset[str]
     ) -> int:
         texts, tokens = self.texts, self.tokens
         level = [at for at in head.level if at > (head.class_key or 0) or at == head.class_key]
@@ -191,7 +190,7 @@ class Skimmer:
                 self.vague(first, last, scope)
                 continue
             name = names[-1]
-            type_ = type_ if type_ is not None else _type_words(tokens, first, name)
+            type_ = type_ if type_ is not None else type_words(tokens, first, name)
             is_class = len(names) == 1 and not CLASS_KEYS.isdisjoint(texts[at:name])
             sort: Sort = "instantiation" if instantiates else "alias" if "typedef" in specifiers else "variable"
             made = self.add(
@@ -212,7 +211,7 @@ class Skimmer:
             self.read(made, name + 1, last, True)
 
     def function(
-        self, start: int, head: "_Head", end: int, scope: Scope, template: Words | None, specifiers: frozenset[str]
+        self, start: int, head: Head, end: int, scope: Scope, template: Words | None, specifiers: frozenset[str]
     ) -> int:
         texts, tokens, opener = self.texts, self.tokens, head.parameters or 0
         close, has_body = tokens.partner[opener], texts[head.end] == "{"
@@ -227,7 +226,7 @@ class Skimmer:
                 break
             last, first = first - 1, before[-1] - (texts[before[-1]] == "<")
             path.insert(0, "".join(texts[first:last]))
-        result = _type_words(tokens, head.level[0], first)
+        result = type_words(tokens, head.level[0], first)
         owner = (path or scope.names or [""])[-1].partition("<")[0]
         if not result and texts[name] not in ("operator", owner):
             stop = stop if texts[close + 1] in _AFTER_PARAMETERS else close + 1
@@ -259,7 +258,7 @@ class Skimmer:
                 template,
                 specifiers | ({"qualified"} if path else set()),
             )
-            made.tail = _without_attributes(tokens, close + 1, initialisers)
+            made.tail = without_attributes(tokens, close + 1, initialisers)
             made.defines = has_body or "default" in made.tail or "delete" in made.tail
             self.parameters(made, spans)
         self.read(made, head.level[0], first, False)
@@ -277,10 +276,10 @@ class Skimmer:
             name = words[-1] if len(words) > 1 and is_name(texts[words[-1]]) and texts[words[-1] - 1] != "::" else None
             if name is not None and texts[name + 1] in ("<", "*", "&"):
                 name = None
-            type_ = _type_words(tokens, first, default if name is None else name) + tuple(
+            type_ = type_words(tokens, first, default if name is None else name) + tuple(
                 texts[name + 1 : default] if name else ()
             )
-            types.append(_without_own_const(type_))
+            types.append(without_own_const(type_))
             function.least_arguments += default == last and "..." not in type_
             reader = BodyReader(tokens, function.body, function.scope)
             if name is not None:
@@ -290,63 +289,3 @@ class Skimmer:
             reader.read(first, last, statements=False)
         function.parameters = () if types == [("void",)] else tuple(types)
         function.least_arguments = min(function.least_arguments, len(function.parameters))
-
-
-class _Head:
-    """A declaration up to its `;` or the `{` of its body."""
-
-    def __init__(self, tokens: Tokens, start: int, end: int) -> None:
-        texts = tokens.texts
-        self.level: list[int] = []
-        self.parameters: int | None = None
-        self.class_key: int | None = None
-        self.end, assigned, initialisers, in_operator = end, False, False, False
-        for at in tokens.level(start, end):
-            text, before = texts[at], texts[at - 1]
-            opens_value = assigned or (initialisers and (is_name(before) or before == ">"))
-            if text == ";" or (text == "{" and not opens_value and (self.parameters or self.class_key is not None)):
-                self.end = at
-                break
-            self.level.append(at)
-            if text == "operator":
-                in_operator = True
-            elif text == "(" and not assigned and self.parameters is None and before != "operator":
-                is_pointer = texts[at + 1] in ("*", "&") and not in_operator
-                if (in_operator or is_name(before) or before == ">") and not is_pointer:
-                    self.parameters, self.class_key, in_operator = at, None, False
-                elif is_pointer:
-                    assigned = True
-            elif text in CLASS_KEYS and self.class_key is None and self.parameters is None and not assigned:
-                self.class_key = at
-            elif text == "=" and not in_operator and self.parameters is None:
-                assigned, self.class_key = True, None
-            elif text == ":" and self.parameters:
-                initialisers = True
-        self.words = [texts[at] for at in self.level]
-
-
-def _without_attributes(tokens: Tokens, start: int, end: int) -> Words:
-    words, at = [], start
-    while at < end:
-        text = tokens.texts[at]
-        if text in ATTRIBUTES or text in ASSEMBLY or tokens.texts[at : at + 2] == ["[", "["]:
-            at = tokens.after(at + (text != "["))
-        else:
-            words.append(text)
-            at += 1
-    return tuple(words)
-
-
-def _type_words(tokens: Tokens, start: int, end: int) -> Words:
-    words = [word for word in _without_attributes(tokens, start, end) if word not in _DROPPED]
-    # `unsigned int` is `unsigned`, and `long int` is `long`.
-    return tuple(
-        word for word in words if word != "int" or {"unsigned", "long", "short"}.isdisjoint(words) or "<" in words
-    )
-
-
-def _without_own_const(type_: Words) -> Words:
-    """To a caller, `const int` is `int` and `T *const` is `T *`."""
-    if {"*", "&", "&&", "["}.isdisjoint(type_) and "<" not in type_:
-        return tuple(word for word in type_ if word != "const")
-    return type_[:-1] if type_[-1:] == ("const",) else type_

@@ -1,8 +1,8 @@
 """Turn a file into a few plain token lists that, together, hold all its code.
 
 A conditional may cut a declaration anywhere, so the skimmer is not given conditionals. It is given the file as a few
-chosen passes of chosen configurations see it. Each token carries the condition of its block and of the macro definitions
-that made it, so what is learned from one list holds for every configuration that has those tokens.
+chosen passes of chosen configurations see it. Each token carries the condition of its block and of the macro
+definitions that made it, so what is learned from one list holds for every configuration that has those tokens.
 """
 
 import re

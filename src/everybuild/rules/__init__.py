@@ -3,6 +3,7 @@
 from everybuild.rules import (
     conflicting_declaration,
     duplicate_symbol,
+    hazards,
     missing_include,
     no_matching_overload,
     redefinition,
@@ -16,7 +17,7 @@ from everybuild.rules import (
 )
 from everybuild.rules.context import Context, Suspect
 
-__all__ = ["RULES", "Context", "Suspect"]
+__all__ = ["RULES", "Context", "Suspect", "hazards"]
 
 RULES = (
     unsupported_arch,

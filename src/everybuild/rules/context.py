@@ -73,15 +73,17 @@ class Context:
 
     def checked_where(self, view: View, owner: Declaration | None, use: Use) -> tuple[Cond, Cond]:
         """Where the compiler surely looks a name up, and where it perhaps does: in a template, only if instantiated."""
-        dependent = (
-            use.arguments is not None
-            or use.form == "member"
-            or (use.form == "qualified" and not self._is_namespace(view, use))
-        )
-        if owner is None or not (owner.is_template and dependent):
+        if owner is None or not owner.is_template:
             return use.when, use.when
-        surely = use.when & self.reach(view).of(owner) if use.gate is None else self.space.false
-        return surely, use.when & self.reach(view, surely=False).of(owner)
+        of_a_class = use.form == "member" or (use.form == "qualified" and not self._is_namespace(view, use))
+        dependent = use.arguments is not None or of_a_class
+        # nvcc's device passes do not even parse a function template until it is instantiated.
+        lazy = view.defined("__NVCC__") & ~self.space.passes[0] if owner.sort == "function" else self.space.false
+        at_once = self.space.false if dependent else use.when & ~lazy
+        if at_once == use.when:
+            return at_once, at_once
+        surely = self.reach(view).of(owner) if use.gate is None or not dependent else self.space.false
+        return at_once | (use.when & surely), at_once | (use.when & self.reach(view, surely=False).of(owner))
 
     @staticmethod
     def _is_namespace(view: View, use: Use) -> bool:

@@ -1,8 +1,8 @@
 """Two units of one link define the same symbol.
 
-Typically a header defines a kernel or a function that is not a template, and an option makes a second unit include it. A
-`__device__` variable collides only under separable compilation. Make the definition `static` or a template, or move it to
-one source file. `inline __global__` draws a warning that `-Werror=all-warnings` makes an error.
+Typically a header defines a kernel or a function that is not a template, and an option makes a second unit include it.
+A `__device__` variable collides only under separable compilation. Make the definition `static` or a template, or move
+it to one source file. `inline __global__` draws a warning that `-Werror=all-warnings` makes an error.
 """
 
 from collections import defaultdict

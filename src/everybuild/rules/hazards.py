@@ -1,7 +1,7 @@
 """Risks that no configuration at hand fails on. They never change the exit code.
 
-- `kernel-in-header`: a kernel that is not a template stands in a header's unnamed namespace. Some toolkits make it a global
-  symbol all the same, and a user's link then fails on duplicates.
+- `kernel-in-header`: a kernel that is not a template stands in a header's unnamed namespace. Some toolkits make it a
+  global symbol all the same, and a user's link then fails on duplicates.
 - `version-macro`: a version macro is compared where no header has defined it, so it counts as 0.
 - `dead-branch`: no configuration compiles a branch that tests the architecture or the toolkit, so nothing checks it.
 - `fails-to-load`: a shared library links with a symbol undefined; see `undefined-symbol`.

@@ -57,17 +57,21 @@ def _rejecting(view: View, name: str, count: int) -> Cond:
         taking |= outline.doubtful.get(name, space.false)
     if taking == view.passes.whole:
         return space.false
-    blocks = list(view.foreign_blocks(name))
+    spelled = re.sub(r"_v\d+$", "", name)  # a macro chooses among versions of one function, also in its declaration
+    blocks = list(
+        dict.fromkeys([*view.foreign_blocks(name), *(view.foreign_blocks(spelled) if spelled != name else ())])
+    )
     if len(blocks) > _MAX_FOREIGN_BLOCKS:
         return space.false
     for block, when in blocks:
         declared |= when
         if any(
-            _may_take(text, found.end(), count) for text in block.texts for found in re.finditer(rf"{name}\b", text)
+            _may_take(text, found.end(), count)
+            for text in block.texts
+            for found in re.finditer(rf"(?:{name}|{spelled})\b", text)
         ):
             taking |= when
-    renamed = re.search(r"_v\d+$", name)  # a macro chooses among versions of one function
-    return declared & ~taking if taking.satisfiable() or renamed else space.false
+    return declared & ~taking if taking.satisfiable() or spelled != name else space.false
 
 
 def _may_take(text: str, at: int, count: int) -> bool:

@@ -59,6 +59,8 @@ def predict(survey: Survey, events: Events, targets: Sequence[Target]) -> Predic
     unsure = [f for f in unsure if not any(_is_named_alike(f.first, s.first) and implies(f.when, s.when) for s in sure)]
     unread = [reading for reading in survey.readings.values() if reading.problem and reading.unit in context.targets]
     gaps = [Gap(r.unit.when, r.unit.label, f"it was not read, since {r.problem}: use --depth exact") for r in unread]
+    why = "its declarations could not be made out: use --depth cover"
+    gaps += [Gap(views[0].unit.when, o.file.name or "", why) for o, views in context.viewers.items() if not o.is_read]
     return Prediction(sure, unsure, risks, [*context.gaps, *gaps])
 
 
@@ -80,16 +82,24 @@ def _by_cause(survey: Survey, suspects: list[Suspect]) -> list[Forecast]:
             forecast = by_name.setdefault(key, Forecast([], space.false))
             forecast.members.append(suspect)
             forecast.when |= when
-    by_guard: dict[object, Forecast] = {}
-    for key, forecast in by_name.items():
-        first = forecast.first
-        place = first.related[0] if first.kind == "undeclared" and first.related else first.at
-        file = survey.library.known(str(survey.project.root / place.file))
-        reading = survey.readings.get(first.target.name)
-        guard = file and Guards(space, [reading]).innermost(file, place.line) if reading else None
-        # The uses in one link, and the names of one header, go together too.
-        together = guard or (first.target if not first.target.source else first.at.note or key)
-        known = by_guard.setdefault((first.kind, together, forecast.when), forecast)
-        if known is not forecast:
-            known.members += forecast.members
-    return list(by_guard.values())
+    forecasts = list(by_name.values())
+    for of_declaration in (True, False):
+        together: dict[object, Forecast] = {}
+        for forecast in forecasts:
+            key = (forecast.first.kind, _tie(survey, forecast, of_declaration), forecast.when)
+            if (known := together.setdefault(key, forecast)) is not forecast:
+                known.members += forecast.members
+        forecasts = list(together.values())
+    for forecast in forecasts:  # the place that fails most widely speaks for the cause
+        forecast.members.sort(key=lambda suspect: -space.count(space.in_any_pass(suspect.when)))
+    return forecasts
+
+
+def _tie(survey: Survey, forecast: Forecast, of_declaration: bool) -> object:
+    """What suspects of one cause share: a link, a guard, or the header that they clash with or lack."""
+    first = forecast.first
+    if not (reading := survey.readings.get(first.target.name)):
+        return first.target
+    place = first.related[0] if of_declaration and first.kind == "undeclared" and first.related else first.at
+    file = survey.library.known(str(survey.project.root / place.file))
+    return (file and Guards(survey.space, [reading]).innermost(file, place.line)) or first.at.note or forecast

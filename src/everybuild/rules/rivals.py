@@ -3,17 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple, cast
 
 from everybuild.outline import Declaration, Outline, Placed, View
 from everybuild.outline.records import UNNAMED, Words
+from everybuild.outline.tokens import is_name
 from everybuild.rules.context import Context
 from everybuild.source.scan import SourceFile
 from everybuild.space import Cond
 
 _SORTS = ("function", "variable", "type", "alias", "enumerator")
 _MAX_FOREIGN_FILES = 12
+_MAX_FOREIGN_BLOCKS = 60
 _MAX_ALIAS_DEPTH = 3
 
 
@@ -76,7 +78,7 @@ def _against_the_toolkit(context: Context) -> Iterator[tuple[View, Placed, Place
         exposed = [d for d in exposed if UNNAMED not in d.scope.names and not d.template_arguments]
         for index, view in context.indexes(views):
             for declaration in exposed if index.foreign else ():
-                words = {*re.findall(r"[A-Za-z_]\w*", " ".join([declaration.name, *sum(declaration.parameters, ())]))}
+                words = _telling_words(declaration)
                 if not index.foreign_words.issuperset([*words, *declaration.scope.names]):
                     continue
                 blocks = (
@@ -95,17 +97,24 @@ def _against_the_toolkit(context: Context) -> Iterator[tuple[View, Placed, Place
                     yield from ((view, placed, other) for other in others if other.declaration.sort in _SORTS)
 
 
+def _telling_words(declaration: Declaration) -> set[str]:
+    """An operator has no name to go by, so its parameters' types must do."""
+    if not declaration.name.startswith("operator"):
+        return {declaration.name}
+    return {"operator", *(word for words in declaration.parameters[:1] for word in words if word.isidentifier())}
+
+
 def _declarator(declaration: Declaration) -> re.Pattern[str]:
     """What a foreign header must hold to be worth skimming."""
     name = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", declaration.name)))
     if declaration.sort != "function":
         return re.compile(rf"\b(?:struct|class|union|enum|typedef|using)\b[^;{{}}]*\b{name}\s*[;{{:=]")
-    words = [word for word in (declaration.parameters or [()])[0] if word.isidentifier() and word != "const"]
+    words = [word.strip("_") for word in (declaration.parameters or [()])[0] if word.isidentifier() and word != "const"]
     return re.compile(rf"{name}\s*\([^,;{{}}()]*{re.escape(words[-1]) if words else ''}")
 
 
 def same_parameters(view: View, a: Declaration, b: Declaration) -> Cond:
-    """Where two functions take the same types, looking through the project's own plain aliases."""
+    """Where two functions take the same types, looking through plain aliases."""
     where = view.space.true if len(a.parameters) == len(b.parameters) else view.space.false
     for one, other in zip(a.parameters, b.parameters, strict=False):
         if one != other and where.satisfiable():
@@ -119,10 +128,20 @@ def same_parameters(view: View, a: Declaration, b: Declaration) -> Cond:
 def _spellings(view: View, words: Words, depth: int) -> list[tuple[Words, Cond]]:
     spellings = [(words, view.space.true)]
     for at, word in enumerate(words if depth < _MAX_ALIAS_DEPTH and "::" not in words else ()):
-        aliases = [placed.declaration for placed in view.own(word)] if word.isidentifier() else []
-        if len({alias.scope.names for alias in aliases}) == 1:
-            for alias in aliases:
-                if alias.sort == "alias" and not alias.is_template and all(map(str.isidentifier, alias.type)):
-                    inner = _spellings(view, (*words[:at], *alias.type, *words[at + 1 :]), depth + 1)
-                    spellings += [(spelled, where & alias.sure) for spelled, where in inner]
+        for target, when in _meanings(view, word) if is_name(word) else ():
+            inner = _spellings(view, (*words[:at], *target, *words[at + 1 :]), depth + 1)
+            spellings += [(spelled, where & when) for spelled, where in inner]
     return spellings
+
+
+def _meanings(view: View, name: str) -> list[tuple[Words, Cond]]:
+    """What a name is an alias of, if no other scope has that name."""
+    if own := [placed.declaration for placed in view.own(name)]:
+        plain = [d for d in own if d.sort == "alias" and not d.is_template and all(map(str.isidentifier, d.type))]
+        return [(d.type, d.sure) for d in plain] if len({d.scope.names for d in own}) == 1 else []
+    pattern = re.compile(rf"typedef\s+(\w+)\s+{name}\s*;")
+    blocks = list(islice(view.foreign_blocks(name), _MAX_FOREIGN_BLOCKS))
+    found: list[tuple[Words, Cond]] = [
+        ((target,), when) for block, when in blocks for text in block.texts for target in pattern.findall(text)
+    ]
+    return found if len({target for target, _ in found}) == 1 else []

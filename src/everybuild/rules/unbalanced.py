@@ -1,7 +1,7 @@
 """A file's braces balance in some configurations and not in others, or its conditionals do not balance at all.
 
-One branch of an `#if` closes a block that the other leaves open. The compiler reports that as a syntax error much further
-down. Move the brace out of the conditional.
+One branch of an `#if` closes a block that the other leaves open. The compiler reports that as a syntax error much
+further down. Move the brace out of the conditional.
 """
 
 import re

@@ -1,7 +1,7 @@
 """A type, function, member, variable or macro exists in only some of the configurations that use it.
 
-An intrinsic is missing on an old architecture, CUDA 13 has removed a member, HIP lacks a CUDA name, or an option guards a
-declaration but not its use. What a toolkit declares is read from its own headers. Guard the use as the declaration is
+An intrinsic is missing on an old architecture, CUDA 13 has removed a member, HIP lacks a CUDA name, or an option guards
+a declaration but not its use. What a toolkit declares is read from its own headers. Guard the use as the declaration is
 guarded. A name that no configuration declares is not predicted: the compiler may have it built in.
 """
 
@@ -19,7 +19,9 @@ from everybuild.space import Cond, implies
 
 KIND = "undeclared"
 
-_PERHAPS_BUILT_IN = re.compile(r"_[A-Z]|__(builtin|atomic|sync|is|has|nvvm|type|underlying|make|remove|u?int128|nv_is)")
+_PERHAPS_BUILT_IN = re.compile(
+    r"_[A-Z]|__(builtin|atomic|sync|is|has|nvvm|type|underlying|make|remove|u?int128|nv_is)_"
+)
 _MAX_FILES_SKIMMED = 8
 _MOST_PIECES = 3
 """Of a pasted name. With more, the single letters in any header spell every short name."""

@@ -18,7 +18,7 @@ from everybuild.outline import Declaration, Outline, Use, View
 from everybuild.outline.records import Words
 from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.rules.linking import Members, members_of, separable, where_archive, where_flag
-from everybuild.space import Cond, format_condition, implies
+from everybuild.space import Cond, Space, format_condition, implies
 
 KIND = "undefined-symbol"
 
@@ -79,17 +79,16 @@ def _needs(context: Context, view: View, name: str, host: bool) -> Iterator[_Nee
 
 
 def _chosen(view: View, owner: Declaration, use: Use) -> Cond:
-    """A branch of a template that tests its arguments against types is taken where the unit itself names those types."""
+    """A template's branch for certain types is taken where the unit itself names those types."""
     if not owner.is_template or not use.gate or use.gate.isdisjoint(owner.scope.known):
         return view.space.false
     source = next(outline for outline in view.outlines if outline.file in view.indexes[0].files)
     types = [
         word for word in use.gate - owner.scope.known if any(p.declaration.sort == "alias" for p in view.own(word))
     ]
+    uses = [use for declaration in source.declarations for use in declaration.body.uses.values()]
     named = [
-        view.space.any(use.when for _, use in source.uses_by_name.get(word, ()))
-        for word in types
-        if word in source.file.words
+        view.space.any(use.when for use in uses if use.name == word) for word in types if word in source.file.words
     ]
     return view.space.all(named) if named else view.space.false
 
@@ -128,7 +127,7 @@ def _of_link(context: Context, link: Target, providers: dict[str, list[_Provider
     def provided(name: str, arguments: Words) -> tuple[Cond, list[_Provider]]:
         """Where the link has a definition, and all those that it ever has."""
         alike = [p for p in providers[name] if p.view.unit.name in present and _gives(p.declaration, arguments)]
-        wheres = (space.in_pass(p.declaration.when, 0) & present[p.view.unit.name] & ~_made_local(p) for p in alike)
+        wheres = (_where_defined(space, p.declaration) & present[p.view.unit.name] & ~_made_local(p) for p in alike)
         return space.any(wheres), alike
 
     doubtful = {name for name, offers in providers.items() if offers[0].declaration.sort == "instantiation"}
@@ -136,6 +135,10 @@ def _of_link(context: Context, link: Target, providers: dict[str, list[_Provider
     for unit in {**members.objects, **members.archived} if doubtful else ():
         view = context.atlas.views[unit]
         for name in sorted({name for outline in view.outlines for name in outline.uses_by_name.keys() & doubtful}):
+            for need in _needs(context, view, name, host=False):
+                given, alike = provided(name, ())
+                when = whole & members.objects.get(unit, space.false) & separable(view) & ~given
+                yield from _suspects(link, need, when, alike, [], Phase.LINK) if alike else ()
             for need in _needs(context, view, name, host=True):
                 given, alike = provided(name, need.use.template_arguments)
                 when = whole & _taken(context, members, unit) & ~given if alike else space.false
@@ -147,6 +150,10 @@ def _of_link(context: Context, link: Target, providers: dict[str, list[_Provider
                         text = f"{link.label} links but does not load when {format_condition(space, unloadable)}"
                         at = Location(suspect.at.file, suspect.at.line)
                         context.hazards.append(Hazard("fails-to-load", f"{text}: {suspect.message}", at))
+
+
+def _where_defined(space: Space, function: Declaration) -> Cond:
+    return space.in_any_pass(function.when) if function.space == {"__device__"} else space.in_pass(function.when, 0)
 
 
 def _gives(declaration: Declaration, arguments: Words) -> bool:

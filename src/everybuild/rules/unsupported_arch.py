@@ -1,7 +1,7 @@
 """The build files hard-code an architecture that some toolkit does not support.
 
-CUDA 13 dropped everything below sm_75, and an older toolkit does not know the newest. The compiler's driver is asked with
-the project's flags and an empty file. Make the list depend on the toolkit's version.
+CUDA 13 dropped everything below sm_75, and an older toolkit does not know the newest. The compiler's driver is asked
+with the project's flags and an empty file. Make the list depend on the toolkit's version.
 """
 
 from collections.abc import Iterator

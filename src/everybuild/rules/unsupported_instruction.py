@@ -1,18 +1,19 @@
 """Inline PTX, AMD assembly or an AMD builtin is generated for a target that lacks it.
 
-The real ptxas or clang is given a tiny probe of each statement, per toolkit and target, and its answer is kept. Only code
-that a kernel reaches counts: an inline function that nobody calls, or one behind a constant condition, is never
+The real ptxas or clang is given a tiny probe of each statement, per toolkit and target, and its answer is kept. Only
+code that a kernel reaches counts: an inline function that nobody calls, or one behind a constant condition, is never
 assembled. `sm_90a` also makes plain `compute_90` code, which ptxas checks from 12.9 on. Guard the statement by what it
 needs, such as `__CUDA_ARCH_FEAT_SM90_ALL`.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from everybuild.model import Phase
-from everybuild.outline import Assembly, Declaration, Outline, View
+from everybuild.outline import Assembly, Declaration, Outline, Use, View
 from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.source.arithmetic import ZERO
 from everybuild.source.passes import unite
@@ -22,6 +23,9 @@ from everybuild.toolchains.preprocessors import Preprocessor
 from everybuild.toolchains.probes import Assembler, Statement, assembler_of, complaints
 
 KIND = "unsupported-instruction"
+
+_INTRINSIC = re.compile(r"__|cuda[A-Z]")
+_STATEMENT = r'\basm\s*(?:volatile|__volatile__)?\s*\(\s*"([^"{}]*)"\s*((?::[^;]*)?)\)\s*;'
 
 
 class _Site(NamedTuple):
@@ -63,6 +67,30 @@ def _builtins(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
                     yield site, answers[ZERO], f"the target lacks {use.name}", use.name
 
 
+def _in_intrinsic(context: Context, view: View, use: Use) -> list[Assembly]:
+    """A toolkit may declare an intrinsic for every architecture, and define it as one instruction that few have."""
+    key = ("intrinsic", use.name, id(view.passes))
+    if key not in context.shared:
+        pattern = re.compile(rf"{use.name}\s*\([^(){{}};]*\)\s*\{{[^{{}}]*?{_STATEMENT}")
+        blocks = view.foreign_blocks(use.name) if _INTRINSIC.match(use.name) and not view.own(use.name) else ()
+        matches = [
+            ([m for text in block.texts for m in pattern.findall(text)], when)
+            for block, when in blocks
+            if "asm" in block.words
+        ]
+        context.shared[key] = [(each[0], when) for each, when in matches if len(each) == 1]
+    return [
+        Assembly(
+            use.line,
+            use.when & when,
+            text.replace("\\n", "\n").replace("\\t", " "),
+            tuple(re.findall(r'"([=+]?\w)"', operands)),
+            None,
+        )
+        for (text, operands), when in cast("list[tuple[tuple[str, str], Cond]]", context.shared[key])
+    ]
+
+
 def _assembly(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
     found: list[tuple[_Site, Assembly]] = []
     passes = {}
@@ -71,6 +99,12 @@ def _assembly(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
             # A block that one statement opens and another closes cannot be probed alone.
             if assembly.text.strip() and assembly.text.count("{") == assembly.text.count("}"):
                 found.append((_Site(outline, function, assembly.line, assembly.gate), assembly))
+                passes[id(view.passes)] = view.passes
+        for use in function.body.outer_uses:
+            for assembly in (
+                _in_intrinsic(context, view, use) if use.arguments is not None and use.form == "name" else ()
+            ):
+                found.append((_Site(outline, function, use.line, use.gate), assembly))
                 passes[id(view.passes)] = view.passes
     targets: dict[Assembler, Cond] = {}
     askers: dict[Assembler, Preprocessor] = {}

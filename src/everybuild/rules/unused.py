@@ -1,7 +1,7 @@
 """A local variable, alias, parameter or static function is used in only some configurations, and warnings are errors.
 
-It counts only under flags that make that warning an error, such as `-Wall -Werror` or nvcc's `-Werror=all-warnings`. Give
-the declaration the guard of its uses.
+It counts only under flags that make that warning an error, such as `-Wall -Werror` or nvcc's `-Werror=all-warnings`.
+Give the declaration the guard of its uses.
 """
 
 import re

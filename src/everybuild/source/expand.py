@@ -6,7 +6,6 @@ directive is `Split`: begun again under each of the narrower conditions.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from everybuild.source.arithmetic import (
@@ -21,6 +20,8 @@ from everybuild.source.arithmetic import (
     merge,
 )
 from everybuild.source.macros import BUILT_IN, TOKEN, Entry, Macro, cases
+from everybuild.source.stream import Choice, Input, Painted, Split, Token, plain, spelled
+from everybuild.source.substitution import Substitution
 from everybuild.space import Cond
 
 T = TypeVar("T")
@@ -40,32 +41,6 @@ class Scope(Protocol):
 
     def undefined(self, name: str, where: Cond) -> None:
         """A name counted as 0, which -Wundef warns of."""
-
-
-class Split(Exception):
-    def __init__(self, parts: Sequence[Cond]) -> None:
-        self.parts = parts
-
-
-@dataclass(eq=False, slots=True)
-class Choice:
-    values: Values
-    parts: Sequence[Cond]
-    """Within each of these, it is plain tokens."""
-
-
-class _Painted(str):
-    """A macro's name met inside its own expansion: it is never expanded again."""
-
-    __slots__ = ()
-
-
-@dataclass(slots=True)
-class _End:
-    name: str
-
-
-Token = str | Choice
 
 
 def truth(scope: Scope, text: str, within: Cond) -> Values:
@@ -93,7 +68,7 @@ def headers(scope: Scope, text: str, within: Cond) -> Iterator[tuple[Cond, tuple
 
 def expansion(scope: Scope, tokens: Sequence[str], point: Cond) -> list[str]:
     """Code as one pass of one configuration expands it. Raises `Malformed` or `Unmodelled`."""
-    return list(map(_plain, _Expander(scope, point, choices=False).expand(tokens, set(), testing=False)))
+    return list(map(plain, _Expander(scope, point, choices=False).expand(tokens, set(), testing=False)))
 
 
 def _each_case(within: Cond, attempt: Callable[[Cond], T]) -> Iterator[tuple[Cond, T | None]]:
@@ -113,21 +88,8 @@ def _each_case(within: Cond, attempt: Callable[[Cond], T]) -> Iterator[tuple[Con
     raise Unmodelled(f"a directive expands in more than {_MAX_CASES} ways")
 
 
-def _plain(token: Token) -> str:
-    if isinstance(token, Choice):
-        raise Split(token.parts) if token.parts else Unmodelled("it pastes or quotes the value of a built-in test")
-    return token
-
-
-def _spelled(tokens: Sequence[Token]) -> str:
-    text = ""
-    for word in map(_plain, tokens):
-        text += f" {word}" if text[-1:].isalnum() and word[0].isalnum() else word
-    return text
-
-
 def _header(tokens: Sequence[Token]) -> tuple[str, bool]:
-    text = _spelled(tokens)
+    text = spelled(tokens)
     if len(text) > 2 and text[0] == '"' and (end := text.find('"', 1)) > 0:
         return text[1:end], False
     if len(text) > 2 and text[0] == "<" and ">" in text:
@@ -149,48 +111,6 @@ def _is_operand(tokens: Sequence[Token]) -> bool:
     return False
 
 
-class _Input:
-    """The tokens still to be read, and the macros whose expansions they lie in."""
-
-    def __init__(self, tokens: Sequence[Token], active: set[str]) -> None:
-        self.stack: list[Token | _End] = list(reversed(tokens))
-        self.active = set(active)
-
-    def peek(self) -> Token | None:
-        while self.stack:
-            if not isinstance(top := self.stack[-1], _End):
-                return top
-            self.active.discard(top.name)
-            self.stack.pop()
-        return None
-
-    def take(self) -> Token:
-        if (token := self.peek()) is None:
-            raise Malformed
-        self.stack.pop()
-        return _Painted(token) if isinstance(token, str) and token in self.active else token
-
-    def opens_call(self) -> bool:
-        return (
-            (token := self.peek()) is not None
-            and (isinstance(token, str) or bool(token.parts))
-            and _plain(token) == "("
-        )
-
-    def push(self, name: str, tokens: Sequence[Token]) -> None:
-        self.active.add(name)
-        self.stack += [_End(name), *reversed(tokens)]
-
-    def parenthesised(self) -> list[Token]:
-        if self.take() != "(":
-            raise Malformed
-        tokens, depth = [], 0
-        while (token := self.take()) != ")" or depth:
-            depth += (token == "(") - (token == ")")
-            tokens.append(token)
-        return tokens
-
-
 class _Expander:
     def __init__(self, scope: Scope, within: Cond, choices: bool) -> None:
         self.scope, self.within, self.choices = scope, within, choices
@@ -198,13 +118,13 @@ class _Expander:
 
     def expand(self, tokens: Sequence[Token], active: set[str], testing: bool) -> list[Token]:
         """`testing`: these tokens go straight to an #if, so `defined` and `__has_include` take effect."""
-        source, out = _Input(tokens, active), []
+        source, out = Input(tokens, active), []
         while source.peek() is not None:
             self.tokens_left -= 1
             if self.tokens_left < 0:
                 raise Unmodelled(f"a directive expands to more than {_MAX_TOKENS} tokens")
             token = source.take()
-            if isinstance(token, Choice | _Painted) or not _is_name(token):
+            if isinstance(token, Choice | Painted) or not _is_name(token):
                 out.append(token)
             elif token == "defined" and testing:
                 out.append(self.defined(source))
@@ -212,7 +132,7 @@ class _Expander:
                 out += self.name(token, source, testing)
         return out
 
-    def name(self, name: str, source: _Input, testing: bool) -> list[Token]:
+    def name(self, name: str, source: Input, testing: bool) -> list[Token]:
         definitions = cases(self.scope.lookup(name), self.within)
         if len(definitions) > 1:
             return [self.choice(name, definitions, source, testing)]
@@ -225,7 +145,7 @@ class _Expander:
         source.push(name, self.substituted(macro, call, source.active))
         return []
 
-    def choice(self, name: str, definitions: list[tuple[Cond, Macro | None]], source: _Input, testing: bool) -> Choice:
+    def choice(self, name: str, definitions: list[tuple[Cond, Macro | None]], source: Input, testing: bool) -> Choice:
         parts = [part for part, _ in definitions]
         calls = {macro is not None and macro.takes_arguments for _, macro in definitions}
         if not self.choices or len(calls) > 1 or any(macro is BUILT_IN for _, macro in definitions):
@@ -238,7 +158,7 @@ class _Expander:
             inner = _Expander(self.scope, part, choices=True)
             narrowed = [_narrowed(token, part) for token in call]
             try:
-                body = inner.substituted(macro, narrowed, source.active) if macro else [_Painted(name)]
+                body = inner.substituted(macro, narrowed, source.active) if macro else [Painted(name)]
                 tokens = inner.expand(body, source.active | {name}, testing)
                 names = [token for token in tokens if isinstance(token, str) and _is_name(token)]
                 # A name that is left may still be called, or tested, once this is put in its place.
@@ -283,14 +203,14 @@ class _Expander:
             merge(values, ZERO if macro is None else ONE, part)
         return values
 
-    def defined(self, source: _Input) -> Choice:
+    def defined(self, source: Input) -> Choice:
         operand = source.parenthesised() if source.opens_call() else [source.take()]
-        words = list(map(_plain, operand))
+        words = list(map(plain, operand))
         if len(words) != 1 or not _is_name(words[0]):
             raise Malformed
         return Choice(self.is_defined(words[0]), ())
 
-    def built_in(self, name: str, source: _Input, testing: bool) -> list[Token]:
+    def built_in(self, name: str, source: Input, testing: bool) -> list[Token]:
         if name == "__FLT_EVAL_METHOD__":  # clang lists it with no other macro, but it has a value
             return [Choice(self.scope.answers(name, self.within), ())]
         if not name.startswith(("__has_", "__is_", "__building_")):
@@ -305,7 +225,7 @@ class _Expander:
             operand = _Expander(self.scope, self.within, choices=False).expand(operand, source.active, False)
         if "include" in name:
             return [Choice(self.holds(self.scope.has_include(*_header(operand), name.endswith("_next"))), ())]
-        return [Choice(self.scope.answers(f"{name}({_spelled(operand)})", self.within), ())]
+        return [Choice(self.scope.answers(f"{name}({spelled(operand)})", self.within), ())]
 
     def substituted(self, macro: Macro, call: Sequence[Token], active: set[str]) -> Sequence[Token]:
         if not macro.takes_arguments and "##" not in macro.body:
@@ -313,7 +233,7 @@ class _Expander:
         omitted = (
             not call and len(macro.parameters) == 1 and macro.variadic and "##" in macro.body and self.is_lenient()
         )
-        return _Substitution(macro, call, omitted, lambda tokens: self.expand(tokens, active, False)).of(macro.body)
+        return Substitution(macro, call, omitted, lambda tokens: self.expand(tokens, active, False)).of(macro.body)
 
     def is_lenient(self) -> bool:
         """Whether `F()` omits the arguments of `F(...)`. To gcc in its strict modes it gives one empty argument."""
@@ -332,59 +252,3 @@ def _narrowed(token: Token, part: Cond) -> Token:
     for number, where in token.values.items():
         merge(values, number, where & part)
     return Choice(values, token.parts)
-
-
-class _Substitution:
-    def __init__(
-        self, macro: Macro, call: Sequence[Token], omitted: bool, expand: Callable[[Sequence[Token]], list[Token]]
-    ) -> None:
-        self.macro, self.expand = macro, expand
-        count = len(macro.parameters)
-        arguments: list[list[Token]] = [[]]
-        depth = 0
-        for token in call:
-            depth += (token == "(") - (token == ")")
-            if token == "," and not depth and not (macro.variadic and len(arguments) == count):
-                arguments.append([])
-            else:
-                arguments[-1].append(token)
-        self.rest_omitted = omitted or (macro.variadic and len(arguments) == count - 1)
-        arguments += [[]] * (macro.variadic and len(arguments) == count - 1)
-        if len(arguments) != count and (count or call):
-            raise Malformed
-        self.arguments = dict(zip(macro.parameters, arguments, strict=False))
-        self.rest = macro.parameters[-1] if macro.variadic else None
-
-    def of(self, body: Sequence[str]) -> list[Token]:
-        out: list[Token] = []
-        at, left_is_empty = 0, False
-        while at < len(body):
-            pasting = body[at] == "##" and 0 < at < len(body) - 1
-            at += pasting
-            if pasting and body[at] == self.rest and body[at - 2] == ",":  # GNU's `, ## __VA_ARGS__`
-                out = out[:-1] if self.rest_omitted else [*out, *self.arguments[body[at]]]
-                at += 1
-                continue
-            piece, at = self.piece(body, at, pasting)
-            if pasting and piece and not left_is_empty:
-                pasted = _plain(out.pop()) + _plain(piece[0])
-                if len(TOKEN.findall(pasted)) != 1:
-                    raise Malformed
-                piece = [pasted, *piece[1:]]
-            left_is_empty = not piece and (left_is_empty or not pasting)
-            out += piece
-        return out
-
-    def piece(self, body: Sequence[str], at: int, pasting: bool) -> tuple[list[Token], int]:
-        """What the body's token at `at` stands for, and where the next one begins."""
-        token = body[at]
-        if token == "#" and self.macro.takes_arguments and at + 1 < len(body):
-            operand, end = self.piece(body, at + 1, pasting=True)
-            return ['"' + _spelled(operand).replace("\\", "\\\\").replace('"', '\\"') + '"'], end
-        if token == "__VA_OPT__" and self.rest:
-            inner = list(map(_plain, _Input(body[at + 1 :], set()).parenthesised()))
-            return self.of(inner) if self.expand(self.arguments[self.rest]) else [], at + len(inner) + 3
-        if token not in self.arguments:
-            return [token], at + 1
-        raw = pasting or list(body[at + 1 : at + 2]) == ["##"]
-        return self.arguments[token] if raw else self.expand(self.arguments[token]), at + 1

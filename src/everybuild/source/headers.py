@@ -6,7 +6,7 @@ from everybuild.toolchains.libraries import is_toolkit_library, package_of
 
 
 def excuse_for(project: Project, reading: Reading | None, header: str, beside: str, toolkit: str) -> str | None:
-    """Why it is unchecked, with the way out. None if it is a finding: some configurations find it, and others do not."""
+    """Why it is unchecked, with the way out. None if it is a finding: only some configurations find it."""
     if any(path.endswith(f"/{header}") for path in project.generated):
         return f"{header} is made by a custom command, and everybuild runs none: add a folder that has it to flags"
     results = reading.walker.search.header(header, beside, None, True) if reading and reading.walker else {}

@@ -34,10 +34,10 @@ def read_trace(path: Path, places: Places, cmake_root: str, watched: list[str]) 
     root, reads_anything = places.paths[PROJECT], False
     defaults: dict[str, str] = {}
     commands: set[str] = set()
-    picks_compilers = False
+    picks_compilers, not_own = False, (cmake_root, f"{places.paths[BUILD]}/CMakeFiles/")
     for raw in path.read_text(errors="replace").splitlines() if path.exists() else []:
         line = decoder.decode(raw)
-        command, args, own = line.cmd.lower(), line.args, not line.file.startswith(cmake_root)
+        command, args, own = line.cmd.lower(), line.args, not line.file.startswith(not_own)
         if not args:
             continue
         listfiles[line.file] = None

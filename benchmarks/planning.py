@@ -1,4 +1,4 @@
-"""Time planning against one real compile, and `--version` against a bare Python, in one run.
+"""Time planning and prediction against one real compile, and `--version` against a bare Python, in one run.
 
 usage: python benchmarks/planning.py PROJECT UNIT [--config FILE] [--baseline CONDITION]
 """
@@ -6,6 +6,7 @@ usage: python benchmarks/planning.py PROJECT UNIT [--config FILE] [--baseline CO
 import argparse
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -24,7 +25,9 @@ EVERYBUILD = str(Path(sys.executable).with_name("everybuild"))
 
 def timed(command: list[str], cwd: Path, env: dict[str, str] | None = None) -> tuple[float, str]:
     started = time.perf_counter()
-    done = subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), stdout=subprocess.PIPE, text=True)
+    if done.returncode > 1:
+        sys.exit(f"{command} exited with {done.returncode}")
     return time.perf_counter() - started, done.stdout
 
 
@@ -61,6 +64,11 @@ def main() -> None:
             f"{depth}: {sizes['compiles']:,} of {sizes['matrix_compiles']:,} compiles, planned in "
             f"{cold / compile_:.2f} compiles with an empty cache, {warm / compile_:.2f} with toolchain facts"
         )
+
+    predict = [EVERYBUILD, "check", "--depth", "predict", "--no-cache", *(["--config", str(config)] if config else [])]
+    _, (seconds, _) = timed(predict, root), timed(predict, root)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    print(f"predict: {seconds / compile_:.2f} compiles with toolchain facts; no process took over {peak:.0f} MB")
 
     bare, version = (median(words, root, 21) for words in ([sys.executable, "-c", ""], [EVERYBUILD, "--version"]))
     print(f"--version: {version / bare:.2f} times a bare Python ({bare * 1000:.0f} ms)")

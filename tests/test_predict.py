@@ -63,6 +63,10 @@ FOUND = {
         "__global__ void k() { cudaGridDependencySynchronize(); }\n",
         {"toolkit": ["cuda-13.0"], "arch": ["sm_80", "sm_90"]},
     ),
+    "an int where a toolkit wants a struct": case(
+        "void f(void *p, int device) { cudaMemAdvise(p, 8, cudaMemAdviseSetReadMostly, device); }\n",
+        {"toolkit": [CUDA, "cuda-13.0"]},
+    ),
     "AMD assembly": case(
         HIP_HEADER + '__global__ void k(int *x) { asm volatile("v_dot4_i32_i8 %0, %0, %0, %0" : "+v"(*x)); }\n',
         HIP | {"arch": ["gfx900", "gfx906"]},
@@ -245,6 +249,18 @@ def test_prediction_goes_on_without_a_third_party_header(project):
     assert "install torch" in report.unchecked[0].why
 
 
+def test_a_guard_that_a_missing_header_may_decide_raises_no_alarm(project):
+    code = '#include "config.h"\n#if !HAVE_SYNC\n__global__ void k(int *x) { *x = __shfl(*x, 0); }\n#endif\n'
+    report = project.write({"a.cu": code}).settings(**OLD_AND_NEW).check("predict")
+    assert (report.findings, report.exit_code()) == ((), 3)
+
+
+@pytest.mark.parametrize("depth", ["predict", "exact"])
+def test_angle_brackets_do_not_find_a_header_beside_the_file(project, depth):
+    report = project.write({"a.cu": "#include <near.h>\n", "near.h": ""}).settings().check(depth)
+    assert not report.findings and "add its folder to flags" in report.unchecked[0].why
+
+
 def test_hazards_do_not_change_the_exit_code(project):
     files = {
         "k.cuh": f"namespace {{\n{KERNEL}}}\n",
@@ -276,6 +292,7 @@ def test_with_no_build_system_the_folder_is_read(project):
         "lib/util/math.h": "#error not the system's\n",
         "src/a.cu": '#include <math.h>\n#include "lib/config.h"\n#include "part.cu"\n'
         "#if defined(_WIN32) || defined(USE_ROCM) || LIMIT > 2\n#error elsewhere\n#endif\n",
+        "src/amd.hip": "#error only for ROCm\n",
         "src/part.cu": "#ifdef WITH_SUMS\nwide total;\n#endif\n",
     }
     report = project.write(files).check("quick", build_system="none", toolkit=CUDA, arch="sm_80")

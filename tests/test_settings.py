@@ -1,6 +1,7 @@
 import pytest
 from support import CUDA, KERNEL
 
+import everybuild
 from everybuild import EverybuildError
 from everybuild.projects.globs import is_ignored
 
@@ -62,6 +63,15 @@ def test_the_space_keeps_the_spelling_of_the_settings(project, encoding):
     report = project.check(dry_run=True)
     assert report.axes == {"toolkit": ["CUDA-12.2", "13.0"], "arch": ["SM_52", "8.0"], "LEVEL": [False, 0, True, 1]}
     assert report.configurations == 2 * 4 + 1
+
+
+def test_the_root_with_settings_from_elsewhere(project, tmp_path, monkeypatch):
+    project.write({"src/a.cu": KERNEL, "lib/b.cu": KERNEL}).settings(sources=["*/*.cu"])
+    config = (project.root / "everybuild.toml").rename(tmp_path / "outside.toml")
+    monkeypatch.chdir(tmp_path)
+    assert len(everybuild.check("project", config=config, dry_run=True).plan.runs) == 2
+    monkeypatch.chdir(project.root)
+    assert everybuild.check("src", config=config, dry_run=True).plan.runs == {"src/a.cu": 1}
 
 
 def test_options_replace_and_narrow_the_settings(project, tmp_path):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from glob import glob
 from pathlib import Path
 
 from everybuild.errors import EverybuildError
@@ -39,9 +40,11 @@ def project_root(paths: Sequence[StrPath], config: StrPath | None = None) -> tup
     above, here = [common, *common.parents], Path.cwd()
     top = next((at for at, folder in enumerate(above) if (folder / ".git").exists()), len(above))
     marked = [folder for folder in above[: top + 1] if (folder / FILE_NAME).is_file()]
-    if config is not None:  # settings from elsewhere say nothing of where the root is
-        whole = given == [common] and (here not in above or (common / ".git").exists() or _declares_project(common))
-        marked = [common] if whole or here not in above else [here]
+    if config is not None:  # settings from elsewhere say nothing of where the root is, unless by their globs
+        globs = load(here, Path(config)).build.sources or ()
+        from_here = _declares_project(here) or (here / ".git").exists() or any(glob(g, recursive=True) for g in globs)
+        is_part = here in above and not (common / ".git").exists() and (from_here or given != [common])
+        marked = [here if is_part and not _declares_project(common) else common]
     marked = marked or [folder for folder in above[: top + 1] if _declares_project(folder)]
     root = marked[0] if marked else here if here in above and given != [common] else common
     return root, [] if root in given else given

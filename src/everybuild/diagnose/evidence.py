@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from everybuild.diagnose.locate import Error, Locator
 from everybuild.model import Failure, Gap, Outcome, Phase, Target
-from everybuild.model.places import in_project, resolved
+from everybuild.model.places import in_project
 from everybuild.plan import Classes, Task
 from everybuild.source.headers import excuse_for
 from everybuild.space import Cond
@@ -78,18 +78,16 @@ class Evidence:
         locator = Locator(self.classes, task, failure)
         errors = []
         for message in messages:
-            if message.kind == "missing-include" and (why := self._not_the_projects_fault(task, message, failure)):
+            if message.kind == "missing-include" and (why := self._not_the_projects_fault(task, message)):
                 self._gap(task, why)
                 break
             errors.append(locator.error(message))
         return errors
 
-    def _not_the_projects_fault(self, task: Task, message: Message, failure: Failure) -> str | None:
+    def _not_the_projects_fault(self, task: Task, message: Message) -> str | None:
         command = task.target.variant_at(self.space.point(self.classes.witness(task))).command
-        includer = resolved(message.at.file, failure.cwd) if message.at else failure.cwd
-        beside = os.path.dirname(self.classes.survey.site.places(command).expand(includer))
         reading = self.classes.survey.readings.get(task.target.name)
-        return excuse_for(self.classes.project, reading, message.subject, beside, command.toolkit)
+        return excuse_for(self.classes.project, reading, message.subject, command.toolkit)
 
     def _compare_with_walk(self, task: Task, outcome: Outcome) -> None:
         """The classes rest on the symbolic walk, so hold it against each real run of the preprocessor."""

@@ -44,6 +44,7 @@ def from_folder(root: Path, settings: Settings, cache: Path) -> tuple[Settings, 
     switches = [name for name in switches if name not in of_vendor]
     build = replace(
         settings.build,
+        by_suffix=any(name.endswith(".hip") for name in sources),
         sources=tuple(map(glob.escape, sources)),
         flags=(*settings.build.flags, *(f"-I{folder}" for folder in tree.folders)),
     )
@@ -84,7 +85,7 @@ class _Tree:
                 return path
         fitting = [name for name in self.by_base[os.path.basename(header)] if f"/{name}".endswith(f"/{header}")]
         folders = {name: name.removesuffix(header).rstrip("/") or "." for name in fitting}
-        if angled and "/" not in header:  # `<math.h>` is not the project's `util/math.h`
+        if angled and _may_be_the_systems(header):  # `<math.h>` is not the project's `util/math.h`
             fitting = [name for name in fitting if os.path.basename(folders[name]) in ("include", "inc")]
         if not fitting:
             return None
@@ -105,6 +106,11 @@ class _Tree:
             tested.update(word for word in WORD.findall(text) if word.isidentifier() and word.isascii())
             valued.update(re.findall(r"(\w+)\s*(?:[-+*/<>=(]|!=)", text), re.findall(r"[-+*/<>=]\s*(\w+)", text))
         return {n for n in tested - defined - valued if not _NOT_THE_PROJECTS.match(n) and n.lower() not in KEYWORDS}
+
+
+def _may_be_the_systems(header: str) -> bool:
+    bare = "/" not in header and ("." not in header or header.startswith(("cuda", "cublas", "hip")))
+    return bare or os.path.exists(f"/usr/include/{header}")
 
 
 def _headers(file: SourceFile) -> Iterator[tuple[str, bool]]:

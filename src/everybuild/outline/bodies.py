@@ -157,25 +157,24 @@ class BodyReader:
         if launch := texts[following] == "<<<":
             ends = (p for p in tokens.level(following, end, False) if texts[p : p + 4] == [">", ">", ">", "("])
             following = next(ends, end - 3) + 3
-        count, first = None, ""
+        count, plain = None, tuple[str, ...]()
         if texts[following] == "(":
-            count, first = self.arguments(following)
+            count, plain = self.arguments(following)
         line, when = tokens.origins[at]
         qualifier = texts[at - 2] if form == "qualified" and (is_name(texts[at - 2]) or texts[at - 2] == ">") else ""
-        key = (text, when, form, qualifier, count, given, gate, first)
+        key = (text, when, form, qualifier, count, given, gate, plain)
         if key not in self.body.uses:
-            self.body.uses[key] = Use(text, line, when, form, qualifier, count, given, gate, launch, first)
+            self.body.uses[key] = Use(text, line, when, form, qualifier, count, given, gate, launch, plain)
 
-    def arguments(self, opener: int) -> tuple[int, str]:
+    def arguments(self, opener: int) -> tuple[int, tuple[str, ...]]:
         texts, close = self.texts, self.tokens.partner[opener]
         spans = self.tokens.split(opener + 1, close)
         doubtful = "..." in texts[opener:close] or (
             "<" in texts[opener:close] and spans != self.tokens.split(opener + 1, close, False)
         )
-        head = texts[opener + 1 : opener + 4]
-        first = head[0] if head[1] in (",", "+") else head[1] if head[0] == "&" and head[2] == "[" else ""
+        plain = tuple(_plain_argument(texts[first:last]) for first, last in spans)
         # Where a conditional cuts through the arguments, another configuration may have more of them.
-        return -1 if doubtful or len(self.tokens.conditions(opener, close)) > 1 else len(spans), first
+        return -1 if doubtful or len(self.tokens.conditions(opener, close)) > 1 else len(spans), plain
 
     def may_be_declared(self, at: int, before: str, after: str) -> bool:
         texts = self.texts
@@ -275,3 +274,9 @@ class BodyReader:
         for other in tokens.conditions(opener, opener + size + 1):
             when &= other
         self.body.assembly[line, text, when] = Assembly(line, when, text, constraints, gate)
+
+
+def _plain_argument(words: list[str]) -> str:
+    if len(words) == 1 or words[1:2] == ["+"]:
+        return words[0]
+    return words[1] if words[:1] == ["&"] and words[2:3] == ["["] and words[-1] == "]" and "." not in words else ""

@@ -40,8 +40,8 @@ class Use(NamedTuple):
     gate: frozenset[str] | None = None
     """If code is generated for it only when some constant conditions hold: the words of those conditions."""
     launch: bool = False
-    first_argument: str = ""
-    """The variable that the first argument points into, if it is plainly one."""
+    plain_arguments: Words = ()
+    """For each argument, the variable or number that it is, or points into; "" where it is more than that."""
 
 
 class Assembly(NamedTuple):

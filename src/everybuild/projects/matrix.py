@@ -91,7 +91,8 @@ def _on_machine(settings: Settings, toolbox: Toolbox) -> list[str]:
     found = sorted(toolbox.on_machine)
     families = {names.arch_rank(member)[0] for arch in settings.archs for member in _members(arch)}
     if not families and not settings.toolkits:
-        families = {vendor_of(found[0]).family} if found else set()
+        only_hip = all(source.endswith(".hip") for source in settings.build.sources or [""])
+        families = {"rocm"} if only_hip else {vendor_of(key).family for key in found[:1]}
     return [key for key in found if not families or vendor_of(key).family in families]
 
 

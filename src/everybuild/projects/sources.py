@@ -11,7 +11,7 @@ from everybuild.model.project import with_switches
 from everybuild.projects.globs import is_ignored
 from everybuild.projects.matrix import ARCH, TOOLKIT, Matrix, linker_gaps
 from everybuild.settings import Settings
-from everybuild.space import Cond, Config
+from everybuild.space import Cond, Config, implies
 from everybuild.space.sample import combinations
 from everybuild.toolchains.flags import with_response_files, without_side_outputs
 from everybuild.toolchains.site import Site
@@ -29,13 +29,17 @@ def sources_project(site: Site, settings: Settings, matrix: Matrix) -> Project:
         )
     commands = _Commands(site, settings, matrix)
     compiles = commands.variants(matrix.usable, [*space.with_role("std"), *matrix.flag_axes], commands.compile)
-    units = [
-        Target(_object_name(source), source, matrix.usable, compiles, checked=not is_ignored(source, build.ignore))
-        for source in _sources(site.root, settings)
-    ]
+    keys = space.axes[TOOLKIT].keys
+    rocm = space.among(TOOLKIT, [at for at, key in enumerate(keys) if key.startswith("rocm")])
+    units = []
+    for source in _sources(site.root, settings):
+        when = matrix.usable & (rocm if source.endswith(".hip") else ~rocm) if build.by_suffix else matrix.usable
+        variants = tuple(variant for variant in compiles if implies(variant.when, when))
+        units.append(Target(_object_name(source), source, when, variants, checked=not is_ignored(source, build.ignore)))
+    units = [unit for unit in units if unit.variants or not build.by_suffix]
     targets = {unit.name: unit for unit in units}
     gaps = list(matrix.gaps)
-    if build.link != "none":
+    if build.link != "none" and not build.by_suffix:
         gaps += linker_gaps(matrix, site.toolbox)
         linkable = matrix.usable & ~space.any(gap.when for gap in gaps)
         name, objects = _LINKED[build.link], tuple(targets)

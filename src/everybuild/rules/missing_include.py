@@ -4,7 +4,6 @@ Usually a version test is wrong, or a header of a newer toolkit is included with
 has, or one from a package that is not installed, is unchecked instead, and prediction goes on without it.
 """
 
-import os
 from collections.abc import Iterator
 
 from everybuild.model import Gap, Phase
@@ -19,11 +18,11 @@ def suspects(context: Context) -> Iterator[Suspect]:
     space = context.space
     for view in context.views:
         excused = space.false
-        for block, line, header, when in view.absences:
+        for block, line, header, when, _ in view.absences:
             if not (when := when & ~excused).satisfiable():  # the compiler has stopped at an earlier one
                 continue
             toolkit = space.axes[TOOLKIT].keys[space.pick(when)[TOOLKIT]]
-            if why := excuse_for(context.project, view.reading, header, os.path.dirname(block.file.path), toolkit):
+            if why := excuse_for(context.project, view.reading, header, toolkit):
                 context.gaps.append(Gap(space.in_any_pass(when), view.unit.label, why))
                 excused |= when
                 continue

@@ -1,8 +1,8 @@
 """A call fits its function in some configurations and not in others.
 
-A toolkit has added a parameter, or an architecture lacks an overload. Without types, two things can be told from the
-source: the number of arguments, and an atomic function whose overload for a plainly declared pointer is missing. Guard
-the call, or give it a fallback.
+A toolkit has added a parameter, or an architecture lacks an overload. Without types, three things can be told from the
+source: the number of arguments, a plain `int` where a CUDA call now wants a struct, and an atomic function whose
+overload for a plainly declared pointer is missing. Guard the call, or give it a fallback.
 """
 
 import re
@@ -29,6 +29,9 @@ def suspects(context: Context) -> Iterator[Suspect]:
             for owner, use in calls:
                 message = f"no {name} takes {use.arguments} argument{'s' * (use.arguments != 1)}"
                 yield from _suspects(context, view, outline, owner, use, lacking[use.arguments], message)
+                for position, when in _now_structs(view, owner, use) if owner and name.startswith("cu") else ():
+                    message = f"{name} takes a struct as argument {position + 1}, and is given an int"
+                    yield from _suspects(context, view, outline, owner, use, when, message)
                 for type_, where in _pointees(view, owner, use) if owner and name.startswith("atomic") else ():
                     when = where & _lacking_overload(view, name, type_)
                     yield from _suspects(context, view, outline, owner, use, when, f"no {name} takes a {type_} *")
@@ -66,7 +69,7 @@ def _rejecting(view: View, name: str, count: int) -> Cond:
     for block, when in blocks:
         declared |= when
         if any(
-            _may_take(text, found.end(), count)
+            _takes(_parameters(text, found.end()), count)
             for text in block.texts
             for found in re.finditer(rf"(?:{name}|{spelled})\b", text)
         ):
@@ -74,18 +77,41 @@ def _rejecting(view: View, name: str, count: int) -> Cond:
     return declared & ~taking if taking.satisfiable() or spelled != name else space.false
 
 
-def _may_take(text: str, at: int, count: int) -> bool:
-    """Read a foreign parameter list as text. Anything else that mentions the name may make it take anything."""
+def _parameters(text: str, at: int) -> list[str] | None:
+    """A foreign parameter list, read as text. None for anything else that mentions the name: that may take anything."""
     found = re.compile(r"\s*\(((?:[^()<>]|\([^()]*\))*)\)").match(text, at)
     if not found or "..." in found[1]:
-        return True
-    parameters = [part for part in re.sub(r"\([^()]*\)", "()", found[1]).split(",") if part.strip() not in ("", "void")]
-    return sum(not _DEFAULTED.search(part) for part in parameters) <= count <= len(parameters)
+        return None
+    return [part for part in re.sub(r"\([^()]*\)", "()", found[1]).split(",") if part.strip() not in ("", "void")]
+
+
+def _takes(parameters: list[str] | None, count: int) -> bool:
+    return parameters is None or sum(not _DEFAULTED.search(part) for part in parameters) <= count <= len(parameters)
+
+
+def _now_structs(view: View, owner: Declaration, use: Use) -> Iterator[tuple[int, Cond]]:
+    """The arguments that are plainly an int, with where every fitting declaration wants a struct in its place."""
+    ints = {local.name for local in owner.body.locals.values() if local.type in (("int",), ("const", "int"))}
+    positions = [at for at, word in enumerate(use.plain_arguments) if word in ints or word.isdigit()]
+    fitting = [
+        (parameters, when)
+        for block, when in (view.foreign_blocks(use.name) if positions and not view.own(use.name) else ())
+        for text in block.texts
+        for found in re.finditer(rf"(?:\w|\*)\s+(?<!return ){use.name}\b", text)
+        if _takes(parameters := _parameters(text, found.end()), use.arguments or 0)
+    ]
+    for at in positions:
+        by_value = [
+            (bool(each and re.fullmatch(r"\s*struct\s+\w+\s+\w+\s*", each[at])), when) for each, when in fitting
+        ]
+        others = view.space.any(when for is_struct, when in by_value if not is_struct)
+        if others.satisfiable():
+            yield at, view.space.any(when for is_struct, when in by_value if is_struct) & ~others
 
 
 def _pointees(view: View, owner: Declaration, use: Use) -> list[tuple[str, Cond]]:
     """The types that the first argument may point to."""
-    types = [local.type for local in owner.body.locals.values() if local.name == use.first_argument]
+    types = [local.type for local in owner.body.locals.values() if (local.name,) == use.plain_arguments[:1]]
     if len(types) != 1 or len(types[0]) != 2 or types[0][1] != "*":
         return []
     if owner.template and owner.template[1:] == types[0][:1]:

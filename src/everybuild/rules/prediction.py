@@ -1,7 +1,7 @@
 """Run every rule, and gather the suspects by cause."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from everybuild.model import Events, Gap, Target
 from everybuild.model.report import Hazard
@@ -11,6 +11,7 @@ from everybuild.rules.hazards import hazards
 from everybuild.source import Survey
 from everybuild.source.guards import Guards
 from everybuild.source.passes import unite
+from everybuild.source.scan import WORD
 from everybuild.source.survey import deep_work
 from everybuild.space import Cond, implies
 
@@ -49,6 +50,7 @@ def predict(survey: Survey, events: Events, targets: Sequence[Target]) -> Predic
             events.status(f"predicting: {rule.KIND}")
             survey.site.toolbox.processes.raise_if_stopped()
             found = [s for s in rule.suspects(context) if (s.when & ~derailed.get(s.target, space.false)).satisfiable()]
+            found = [replace(s, sure=False) if s.sure and _rests_on_a_missing_header(context, s) else s for s in found]
             for suspect in found:
                 if suspect.sure and suspect.kind in _DERAILING:
                     unite(derailed, suspect.target, space.in_any_pass(suspect.when))
@@ -62,6 +64,22 @@ def predict(survey: Survey, events: Events, targets: Sequence[Target]) -> Predic
     why = "its declarations could not be made out: use --depth cover"
     gaps += [Gap(views[0].unit.when, o.file.name or "", why) for o, views in context.viewers.items() if not o.is_read]
     return Prediction(sure, unsure, risks, [*context.gaps, *gaps])
+
+
+def _rests_on_a_missing_header(context: Context, suspect: Suspect) -> bool:
+    """Whether a guard around it tests a macro that nothing defines, where a header is missing that might."""
+    view = context.atlas.views.get(suspect.target.name)
+    if not view or not (view.opaque & suspect.when).satisfiable():
+        return False
+    for place in (suspect.at, *suspect.related):
+        file = context.survey.library.known(str(context.project.root / place.file))
+        block = file.body.inner(place.line) if file else None
+        while block and block.parent:
+            tested = (word for branch in block.siblings if branch.guard for word in WORD.findall(branch.guard.text))
+            if any(word[0].isupper() and word not in context.atlas.macro_names for word in tested):
+                return True
+            block = block.parent
+    return False
 
 
 def _is_named_alike(a: Suspect, b: Suspect) -> bool:
@@ -96,10 +114,11 @@ def _by_cause(survey: Survey, suspects: list[Suspect]) -> list[Forecast]:
 
 
 def _tie(survey: Survey, forecast: Forecast, of_declaration: bool) -> object:
-    """What suspects of one cause share: a link, a guard, or the header that they clash with or lack."""
+    """What suspects of one cause share: a link, a guard, a foreign header, or a file of assembly."""
     first = forecast.first
     if not (reading := survey.readings.get(first.target.name)):
         return first.target
     place = first.related[0] if of_declaration and first.kind == "undeclared" and first.related else first.at
     file = survey.library.known(str(survey.project.root / place.file))
-    return (file and Guards(survey.space, [reading]).innermost(file, place.line)) or first.at.note or forecast
+    guard = file and Guards(survey.space, [reading]).innermost(file, place.line)
+    return guard or first.at.note or (file if first.kind == "unsupported-instruction" else forecast)

@@ -20,6 +20,8 @@ class Build:
     configure_args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     python: str | None = None
+    by_suffix: bool = False
+    """The sources were found in the folder, so `.hip` files are for ROCm alone, and then the others for CUDA."""
 
 
 @dataclass(frozen=True)

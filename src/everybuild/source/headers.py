@@ -5,12 +5,12 @@ from everybuild.source.survey import Reading
 from everybuild.toolchains.libraries import is_toolkit_library, package_of
 
 
-def excuse_for(project: Project, reading: Reading | None, header: str, beside: str, toolkit: str) -> str | None:
+def excuse_for(project: Project, reading: Reading | None, header: str, toolkit: str) -> str | None:
     """Why it is unchecked, with the way out. None if it is a finding: only some configurations find it."""
     if any(path.endswith(f"/{header}") for path in project.generated):
         return f"{header} is made by a custom command, and everybuild runs none: add a folder that has it to flags"
-    results = reading.walker.search.header(header, beside, None, True) if reading and reading.walker else {}
-    found = [result.path for result in results if result]
+    absences = (absence for summary in (reading.summaries if reading else ()) for absence in summary.absences)
+    found = [path for absence in absences if absence.header == header for path in absence.elsewhere]
     in_project = any(path.startswith(f"{project.root}/") for path in found)
     # One toolkit may have been installed with its libraries, and another without.
     if found and (in_project or not is_toolkit_library(header, toolkit)):

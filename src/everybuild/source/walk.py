@@ -43,6 +43,8 @@ class Absence(NamedTuple):
     line: int
     header: str
     when: Cond
+    elsewhere: tuple[str, ...]
+    """Where the search paths of other configurations have it."""
 
 
 @dataclass(eq=False)
@@ -214,7 +216,11 @@ class Walker:
             if header:
                 results = self._lookup(*header, directive.kind == "include_next", found)
                 if None in results and (absent := results[None] & where).satisfiable():
-                    self._summary.absences.append(Absence(block, directive.line, header[0], absent))
+                    self._summary.absences.append(
+                        Absence(
+                            block, directive.line, header[0], absent, tuple(found.path for found in results if found)
+                        )
+                    )
             if directive.kind == "import":
                 raise Unmodelled("it uses #import")
             for target, part in self._enter_each(results, where, remember=block.file.name is not None):

@@ -26,6 +26,7 @@ class Campaign:
         self._running: dict[Future[Outcome], list[Task]] = {}
         self._narrowing: deque[Task] = deque()
         self._narrowed: dict[Target, Phase] = {}
+        self._in_plan = set(planner.first_tasks)
         self._open: set[Task] = set()
         self._waiting: list[Sighting] = []
         self._failing: dict[object, Cond] = {}
@@ -34,7 +35,6 @@ class Campaign:
     def run(self) -> None:
         """Raises `Stopped` if the processes are stopped meanwhile; what was recorded stays."""
         plan, turn = self.planner.tasks(), 0
-        self._in_plan = set(self.planner.first_tasks)
         while True:
             while len(self._running) < self.scheduler.width and (task := self._next(plan, turn := turn + 1)):
                 self._running.setdefault(self.scheduler.submit(self.classes.job(task)), []).append(task)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from everybuild.diagnose.locate import Error, Locator
 from everybuild.model import Failure, Gap, Outcome, Phase, Target
-from everybuild.model.places import in_project
 from everybuild.plan import Classes, Task
 from everybuild.source.headers import excuse_for
 from everybuild.space import Cond
@@ -95,7 +94,7 @@ class Evidence:
         if reading is None or reading.problem or not self.classes.survey.symbolic:
             return
         point = self.space.point(self.classes.witness(task))
-        for name in filter(None, map(in_project, outcome.read)):
+        for name in outcome.read:
             path = self.classes.project.root / name
             file = self.classes.survey.library.known(str(path))
             if path.exists() and not (file and (reading.blocks.get(file.body, self.space.false) & point).satisfiable()):

@@ -57,6 +57,6 @@ class Outcome(Struct, frozen=True):
     reached: int = Phase.LINK
     """Every stage up to this phase was run."""
     read: frozenset[str] = frozenset()
-    """The files that the preprocessor entered."""
+    """The project's files that the preprocessor entered, from its root."""
     seconds: float = 0.0
     """What its stages took when they ran, now or in an earlier run."""

@@ -5,7 +5,7 @@ skimmed when a rule asks about a name that stands in it: the rest of those megab
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,6 +42,7 @@ class Index:
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
+        self._holding: dict[str, list[tuple[Block, Cond]]] = {}
 
     @cached_property
     def files(self) -> dict[SourceFile, dict[Block, Cond]]:
@@ -74,6 +75,12 @@ class Index:
     def foreign_words(self) -> set[str]:
         return set().union(*(words for words, _ in self.foreign.values()))
 
+    def holding(self, word: str) -> list[tuple[Block, Cond]]:
+        if word not in self._holding:
+            groups = [(when, blocks) for when, (held, blocks) in self.foreign.items() if word in held]
+            self._holding[word] = [(block, when) for when, blocks in groups for block in blocks if word in block.words]
+        return self._holding[word]
+
     def mentions(self, name: str) -> list[Cond]:
         """Where a foreign header has the word, or any file defines it as a macro."""
         held = (
@@ -94,6 +101,8 @@ class Atlas:
         self.survey, self.space = survey, survey.space
         self.macro_names = frozenset(macro.name for macro in survey.library.macros.by_text.values())
         self.outlines: dict[object, Outline] = {}
+        self.declaring: defaultdict[str, list[Outline]] = defaultdict(list)
+        """The outlines of the project's files that declare each name, or may."""
         indexes = {summary: Index(summary) for reading in survey.readings.values() for summary in reading.summaries}
         self.views = {
             name: View(self, reading, [indexes[summary] for summary in reading.summaries])
@@ -111,6 +120,8 @@ class View:
         self.unit, self.passes = reading.unit, reading.passes
         self._outlines: dict[SourceFile, Outline] = {}
         self._scopes: dict[SourceFile, Scope | None] = {}
+        self._includers: dict[SourceFile, list[Inclusion]] = {}
+        self._foreign_blocks: dict[str, list[tuple[Block, Cond]]] = {}
         self._changes: dict[str, list[Change]] = {}
 
     def blocks(self, file: SourceFile) -> dict[Block, Cond]:
@@ -124,9 +135,11 @@ class View:
 
     def changes(self, name: str) -> list[Change]:
         """What the flags and each file do to a macro. The unit's own file comes first, as it usually does."""
+        if name not in self.atlas.macro_names:
+            return []
         if name not in self._changes:
             given = [Change(m, when, None, 0) for when, m in self.passes.table.get(name) or () if m is not BUILT_IN]
-            made = [change for index in self.indexes for change in index.changes.get(name, ())]
+            made = [change for index in self.indexes if name in index.changes for change in index.changes[name]]
             order = {file: at for at, file in enumerate(dict.fromkeys(change.file for change in made))}
             self._changes[name] = given + sorted(made, key=lambda change: (order[change.file], change.line))
         return self._changes[name]
@@ -150,6 +163,8 @@ class View:
                     doubtful = dict.fromkeys(file.words, self.space.true)
                     outline = self.atlas.outlines[key] = Outline(file, doubtful=doubtful, is_read=False)
                 outline.seen.clear()
+                for name in outline.declared if file.name else ():
+                    self.atlas.declaring[name].append(outline)
             self._outlines[file] = self.atlas.outlines[key]
         return self._outlines[file]
 
@@ -159,7 +174,28 @@ class View:
         return [self.outline(file) for file in self.reading.own_files]
 
     def includers(self, file: SourceFile) -> list[Inclusion]:
-        return [inclusion for index in self.indexes for inclusion in index.includers.get(file, ())]
+        if file not in self._includers:
+            self._includers[file] = [
+                i for index in self.indexes if file in index.includers for i in index.includers[file]
+            ]
+        return self._includers[file]
+
+    @cached_property
+    def parts(self) -> frozenset[Outline | Index]:
+        return frozenset([*self.outlines, *self.indexes])
+
+    @cached_property
+    def unplaced(self) -> list[Outline]:
+        """Those that are included in a function, a class or an initialiser: any word in them may be a declaration."""
+        return [outline for outline in self.outlines if not self.scope_of(outline.file)]
+
+    @cached_property
+    def with_foreign(self) -> list[Index]:
+        return [index for index in self.indexes if index.foreign]
+
+    def declaring(self, name: str) -> list[Outline]:
+        parts = self.parts
+        return [outline for outline in self.atlas.declaring.get(name, ()) if outline in parts]
 
     def scope_of(self, file: SourceFile) -> Scope | None:
         """Into which scope a file is first included; None if that is no namespace."""
@@ -178,14 +214,14 @@ class View:
         return [Placed(declaration, outline, outer) for declaration in declarations] if outer is not None else []
 
     def own(self, name: str) -> list[Placed]:
-        return [placed for o in self.outlines if name in o.by_name for placed in self.placed(o, o.by_name[name])]
+        return [placed for o in self.declaring(name) for placed in self.placed(o, o.by_name.get(name, ()))]
 
-    def foreign_blocks(self, word: str) -> Iterator[tuple[Block, Cond]]:
+    def foreign_blocks(self, word: str) -> list[tuple[Block, Cond]]:
         """The blocks of toolkit and system headers that hold a word."""
-        for index in self.indexes:
-            for when, (held, blocks) in index.foreign.items() if word in index.foreign_words else ():
-                if word in held:
-                    yield from [(block, when) for block in blocks if word in block.words]
+        if word not in self._foreign_blocks:
+            holding = [index for index in self.with_foreign if word in index.foreign_words]
+            self._foreign_blocks[word] = [item for index in holding for item in index.holding(word)]
+        return self._foreign_blocks[word]
 
     def foreign(self, name: str, files: Sequence[SourceFile]) -> list[Placed]:
         outlines = map(self.outline, files)

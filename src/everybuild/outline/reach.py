@@ -55,7 +55,7 @@ class Reach:
             self._named[use.name] = self.mentions(use.name) | where
             self._pending += [(member, called & where) for member, called in self._waiting[use.name]]
         if use.name not in self._functions:
-            found = (d for outline in self.view.outlines for d in outline.by_name.get(use.name, ()))
+            found = (d for outline in self.view.declaring(use.name) for d in outline.by_name.get(use.name, ()))
             self._functions[use.name] = [d for d in found if d.defines and d.sort in ("function", "alias")]
         fitting = [function for function in self._functions[use.name] if fits(function, use)]
         for function in fitting:

@@ -60,7 +60,10 @@ class Context:
 
     def first_views(self) -> Iterator[tuple[Outline, View]]:
         """Each outline whose file is included at namespace scope, with one unit that sees it."""
-        return ((outline, views[0]) for outline, views in self.viewers.items() if views[0].scope_of(outline.file))
+        for outline, views in self.viewers.items():
+            self.survey.site.toolbox.processes.raise_if_stopped()
+            if views[0].scope_of(outline.file):
+                yield outline, views[0]
 
     def indexes(self, views: Sequence[View] | None = None) -> Iterable[tuple[Index, View]]:
         """Each summary of the walk, with the first unit that has it."""

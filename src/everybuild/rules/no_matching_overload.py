@@ -17,6 +17,7 @@ KIND = "no-matching-overload"
 
 _MAX_FOREIGN_BLOCKS = 60
 _MAX_CALLERS = 4
+_CUDA_CALL = re.compile(r"cu(da)?[A-Z]")
 _DEFAULTED = re.compile(r"=|\w\s*\(|\b_*[A-Z][A-Z_\d]{3,}\s*$")
 """A default argument, which a macro may spell."""
 
@@ -29,7 +30,7 @@ def suspects(context: Context) -> Iterator[Suspect]:
             for owner, use in calls:
                 message = f"no {name} takes {use.arguments} argument{'s' * (use.arguments != 1)}"
                 yield from _suspects(context, view, outline, owner, use, lacking[use.arguments], message)
-                for position, when in _now_structs(view, owner, use) if owner and name.startswith("cu") else ():
+                for position, when in _now_structs(view, owner, use) if owner and _CUDA_CALL.match(name) else ():
                     message = f"{name} takes a struct as argument {position + 1}, and is given an int"
                     yield from _suspects(context, view, outline, owner, use, when, message)
                 for type_, where in _pointees(view, owner, use) if owner and name.startswith("atomic") else ():
@@ -52,7 +53,7 @@ def _rejecting(view: View, name: str, count: int) -> Cond:
     """Where the name is declared, but not for so many arguments; provided that somewhere else it is."""
     space = view.space
     taking = declared = space.any(change.when for change in view.changes(name) if change.macro)
-    for outline in view.outlines:
+    for outline in view.declaring(name):
         for d in outline.by_name.get(name, ()):
             declared |= d.when
             if d.sort != "function" or (d.least_arguments <= count and fits(d, Use(name, 0, d.when, arguments=count))):

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations, islice
+from itertools import combinations
 from typing import NamedTuple, cast
 
 from everybuild.outline import Declaration, Outline, Placed, View
@@ -140,7 +140,7 @@ def _meanings(view: View, name: str) -> list[tuple[Words, Cond]]:
         plain = [d for d in own if d.sort == "alias" and not d.is_template and all(map(str.isidentifier, d.type))]
         return [(d.type, d.sure) for d in plain] if len({d.scope.names for d in own}) == 1 else []
     pattern = re.compile(rf"typedef\s+(\w+)\s+{name}\s*;")
-    blocks = list(islice(view.foreign_blocks(name), _MAX_FOREIGN_BLOCKS))
+    blocks = view.foreign_blocks(name) if len(view.foreign_blocks(name)) <= _MAX_FOREIGN_BLOCKS else []
     found: list[tuple[Words, Cond]] = [
         ((target,), when) for block, when in blocks for text in block.texts for target in pattern.findall(text)
     ]

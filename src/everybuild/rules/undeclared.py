@@ -71,10 +71,11 @@ def _lacks(outline: Outline, views: list[View]) -> Iterator[_Lack]:
     providers: set[object] | None = None
     open_names: list[str] = []
     for view in views:
+        view.atlas.survey.site.toolbox.processes.raise_if_stopped()
         if not view.scope_of(outline.file):
             continue
         names = open_names
-        if providers is None or not providers.issubset([*view.outlines, *view.indexes]):
+        if providers is None or not providers.issubset(view.parts):
             providers, names, open_names = set(), list(needs), []
         for name in names:
             lacking = _not_declared(view, name, needs[name], providers)
@@ -87,12 +88,14 @@ def _lacks(outline: Outline, views: list[View]) -> Iterator[_Lack]:
 
 def _not_declared(view: View, name: str, needed: Cond, providers: set[object]) -> Cond:
     """Where the project neither declares the name nor defines it as a macro."""
-    for outline in view.outlines:
-        if name in outline.declared or (name in outline.file.words and not view.scope_of(outline.file)):
+    for outline in view.declaring(name):
+        providers.add(outline)
+        if not (needed := needed & ~outline.declared[name]).satisfiable():
+            return needed
+    for outline in view.unplaced:
+        if name in outline.file.words:
             providers.add(outline)
-            needed &= ~outline.declared[name] if view.scope_of(outline.file) else view.space.false
-            if not needed.satisfiable():
-                return needed
+            return view.space.false
     for index in view.indexes if name in view.atlas.macro_names else ():
         for change in index.changes.get(name, ()):
             providers.add(index)
@@ -115,7 +118,7 @@ def _judged(view: View, outline: Outline, name: str, lacking: Cond, providers: s
     notes += [note_at(placed.outline.file, placed.declaration.line, "declared here") for placed in real[:1]]
     macros = [change for change in view.changes(name) if change.macro and change.file and change.file.name]
     notes += [note_at(change.file, change.line, "defined here") for change in macros[:1] if change.file]
-    mentioning = [index for index in view.indexes if name in index.foreign_words]
+    mentioning = [index for index in view.with_foreign if name in index.foreign_words]
     providers.update(mentioning)
     mentioned = space.any(when for index in mentioning for when in index.mentions(name))
     if locals_:  # other functions' uses of the name are no business of this local

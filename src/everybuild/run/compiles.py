@@ -7,7 +7,7 @@ from pathlib import Path
 
 from everybuild.errors import Unavailable
 from everybuild.model import Failure, Job, Outcome, Phase
-from everybuild.model.places import SOURCE, WORK, Places, resolved
+from everybuild.model.places import SOURCE, WORK, Places, in_project, resolved
 from everybuild.run.inputs import Inputs, concealed_markers, depfile_paths
 from everybuild.run.steps import Result, Seen, Step, Steps
 from everybuild.store import Finished, digest_of, key_of
@@ -62,7 +62,8 @@ class Compile:
                 failures.append(
                     Failure(stage.phase, tool, output, self.job.command.cwd, stage.device, dict(step.given))
                 )
-        read = frozenset(resolved(path, self.job.command.cwd) for inputs in self.read.values() for path in inputs.files)
+        paths = {path for inputs in self.read.values() for path in inputs.files}
+        read = frozenset(filter(None, (in_project(resolved(path, self.job.command.cwd)) for path in paths)))
         if failures:
             return Outcome("failed", tuple(failures), reached=reached, read=read, seconds=seconds)
         if OBJECT not in self.made and self.job.until >= Phase.OBJECT:

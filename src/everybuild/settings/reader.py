@@ -205,7 +205,8 @@ class _Reader:
             ):
                 self.document.reject(("build", "env", name), 'expected a variable and a string, as in MAX_JOBS = "1"')
         has_sources = self.get("build", "sources") is not None
-        link = self.checked(("build", "link"), self.text("build", "link") or "none", _one_of(_LINKS))
+        given = self.text("build", "link")
+        link = "none" if given is None else self.checked(("build", "link"), given, _one_of(_LINKS))
         return Build(
             sources=self.words("build", "sources") if has_sources else None,
             flags=self.words("build", "flags"),

@@ -12,6 +12,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
+from operator import eq
 from typing import Any, NamedTuple
 
 from everybuild.source.arithmetic import Unmodelled, Values
@@ -131,7 +132,7 @@ class Walker:
     def _enter_remembering(self, found: Found, file: SourceFile, where: Cond) -> None:
         outer, known = self._summary, self._summaries.setdefault((found, where), [])
         for summary in known:
-            if list(map(self._table.get, summary.seen)) == list(summary.seen.values()):
+            if all(map(eq, map(self._table.get, summary.seen), summary.seen.values())):
                 self._table.update(summary.written)
                 break
         else:

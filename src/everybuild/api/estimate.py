@@ -7,7 +7,8 @@ from everybuild.plan import Classes, Planner
 from everybuild.plan.planner import COUNTED_UP_TO
 from everybuild.store import key_of
 
-# For a unit that has never been timed. An empty CUDA file takes the first; the second fits ggml's average.
+# For a unit that has never been timed. An empty CUDA file takes the first. The second is a rough guess from one
+# template-heavy project: it only feeds a dry run's estimate, and a measured time replaces it.
 _SECONDS_AT_LEAST = 1.5
 _SECONDS_A_KILOBYTE = 0.1
 _SECONDS_A_LINK = 0.5

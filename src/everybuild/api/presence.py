@@ -46,7 +46,7 @@ def when(
     block = source.body.inner(line)
     readings = [reading for reading in survey.readings.values() if source in reading.own_files]
     guards = Guards(space, readings)
-    host, device = guards.sides(guards.presence(block))
+    host, device = space.sides(guards.presence(block))
     passes = {"host": host, "device": device} if any(r.has_device_code for r in readings) else {"host": host}
     # Where a unit is built in only part of the space, its build files decide too.
     gated = [note for r in readings if r.unit.when != session.matrix.usable for note in project.mentions(r.unit)]

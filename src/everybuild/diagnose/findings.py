@@ -79,7 +79,7 @@ def _of_forecast(evidence: Evidence, forecast: Forecast) -> _Draft:
     others = [Note(s.at.file, s.at.line, f"also: {s.message}") for s in forecast.members[1:]]
     targets = list(dict.fromkeys(suspect.target for suspect in forecast.members))
     related = [*_related(evidence, error, targets), *list(dict.fromkeys(others))[:5]]
-    witness = space.pick(space.in_any_pass(first.when) & first.target.when)
+    witness = space.pick(first.configurations(space))
     script = evidence.classes.project.script(first.target, witness)
     return _Draft(error, related, first.phase, forecast.when, space.false, False, witness, script, "", targets)
 

@@ -25,6 +25,8 @@ class Planner:
     ) -> None:
         self.forecasts = forecasts
         self.classes, self.space, self.targets, self.depth = classes, classes.space, targets, depth
+        self.units = [target for target in targets if target.source]
+        self.links = [target for target in targets if not target.source]
         self._samples: dict[object, list[Config]] = {}
 
     def is_small(self, target: Target) -> bool:
@@ -37,9 +39,7 @@ class Planner:
             return []
         tasks: list[Task] = []
         for suspect in (forecast.first for forecast in self.forecasts):
-            task = self.classes.task_at(
-                suspect.target, self.space.pick(self.space.in_any_pass(suspect.when) & suspect.target.when)
-            )
+            task = self.classes.task_at(suspect.target, self.space.pick(suspect.configurations(self.space)))
             tasks.append(Task(task.target, task.when, suspect.phase) if self.depth == "quick" else task)
         return list(dict.fromkeys(tasks if self.depth == "quick" else [*tasks, *self._cover()]))
 
@@ -53,11 +53,10 @@ class Planner:
                 for needed in self.classes.needs(task):
                     add(needed)
 
-        links, units = ([t for t in self.targets if bool(t.source) == is_unit] for is_unit in (False, True))
-        for link in links:
+        for link in self.links:
             for task in self._all(link) if self.is_small(link) else self._at(link, link_sample(self.classes, link)):
                 add(task)
-        for unit in units:
+        for unit in self.units:
             linked = list(by_target[unit])
             sample = list(self._all(unit) if self.is_small(unit) else self._at(unit, self._sample(unit, linked)))
             by_target[unit] = dict.fromkeys([*sample, *linked])
@@ -82,8 +81,7 @@ class Planner:
         yield from self.first_tasks
         if self.depth == "exact":
             done = set(self.first_tasks)
-            units, links = ([t for t in self.targets if bool(t.source) == is_unit] for is_unit in (True, False))
-            rest = chain(_in_turns(map(self._all, units)), _in_turns(map(self._all, links)))
+            rest = chain(_in_turns(map(self._all, self.units)), _in_turns(map(self._all, self.links)))
             yield from (task for task in rest if task not in done)
 
     def sizes(self) -> Counter[Target]:
@@ -91,7 +89,7 @@ class Planner:
         if self.depth != "exact":
             return Counter(task.target for task in self.first_tasks)
         sizes = Counter({target: self.classes.count(target, COUNTED_UP_TO) for target in self.targets})
-        if any(not target.source for target in self.targets):  # links may take units that are not checked themselves
+        if self.links:  # links may take units that are not checked themselves
             sizes.update(task.target for task in self.first_tasks if task.target not in self.targets)
         return sizes
 

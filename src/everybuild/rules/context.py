@@ -13,7 +13,7 @@ from everybuild.outline.atlas import Index
 from everybuild.outline.reach import Reach
 from everybuild.source import Survey
 from everybuild.source.scan import SourceFile
-from everybuild.space import Cond
+from everybuild.space import Cond, Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,10 @@ class Suspect:
     phase: Phase = Phase.FRONT_END
     sure: bool = True
     """False if it is worth a compile, but not a word at `predict`."""
+
+    def configurations(self, space: Space) -> Cond:
+        """Where its target is built and some pass has it."""
+        return space.in_any_pass(self.when) & self.target.when
 
 
 @dataclass

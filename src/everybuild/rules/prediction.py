@@ -93,7 +93,7 @@ def _by_cause(survey: Survey, suspects: list[Suspect]) -> list[Forecast]:
     space = survey.space
     by_name: dict[object, Forecast] = {}
     for suspect in sorted(suspects, key=lambda suspect: (suspect.phase, suspect.at.file, suspect.at.line)):
-        when = space.in_any_pass(suspect.when) & suspect.target.when
+        when = suspect.configurations(space)
         named = suspect.subject and suspect.kind not in ("unused", "redefinition")
         key: object = (suspect.kind, suspect.subject if named else (suspect.at.file, suspect.at.line))
         if when.satisfiable():

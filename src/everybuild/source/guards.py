@@ -17,10 +17,6 @@ class Guards:
     def presence(self, block: Block) -> Cond:
         return self.space.any(reading.blocks[block] for reading in self.readings if block in reading.blocks)
 
-    def sides(self, where: Cond) -> tuple[Cond, Cond]:
-        """A presence condition in the host pass, and in some device pass."""
-        return self.space.in_pass(where, 0), self.space.in_any_pass(where & ~self.space.passes[0])
-
     def innermost(self, file: SourceFile, line: int) -> Block | None:
         """The closest branch around a line that some configuration or pass does not take."""
         return next(self._deciding(file.body.inner(line)), None)
@@ -74,8 +70,8 @@ class Guards:
             self._explain(block, notes, met, upwards=False)
 
     def _phrase(self, verb: str, branch: Block) -> str:
-        host, device = self.sides(self.presence(branch))
-        host_reached, device_reached = self.sides(self.presence(branch.parent or branch))
+        host, device = self.space.sides(self.presence(branch))
+        host_reached, device_reached = self.space.sides(self.presence(branch.parent or branch))
         if not (host | device).satisfiable():
             return f"never {verb}"
         both = host_reached & device_reached

@@ -174,7 +174,7 @@ class Survey:
             telling = filter(tells[id(passes)], conditions)
             reading.splitters = _distinct(part for where in telling for part in self._in_passes(where, passes.count))
             own_code = _distinct(where for summary in reading.summaries for where in _digest(summary).own_code)
-            reading.regions = _distinct(part for where in own_code for part in self._by_side(where))
+            reading.regions = _distinct(part for where in own_code for part in self.space.sides(where))
 
     def _conditions(
         self, reading: Reading, passes: Passes, tells: "_Tells"
@@ -194,9 +194,6 @@ class Survey:
 
     def _in_each_pass(self, where: Cond, count: int) -> list[Cond]:
         return [self.space.in_pass(where, number) for number in range(count)]
-
-    def _by_side(self, where: Cond) -> list[Cond]:
-        return [self.space.in_pass(where, 0), self.space.in_any_pass(where & ~self.space.passes[0])]
 
 
 class _Tells:

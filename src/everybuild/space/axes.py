@@ -138,6 +138,10 @@ class Space:
     def in_pass(self, condition: Cond, number: int) -> Cond:
         return self.in_any_pass(condition & self.passes[number])
 
+    def sides(self, condition: Cond) -> tuple[Cond, Cond]:
+        """A condition in the host pass, and in some device pass."""
+        return self.in_pass(condition, 0), self.in_any_pass(condition & ~self.passes[0])
+
     def count(self, condition: Cond) -> int:
         return (condition & self.universe & self._counted).sat_count(self._manager.num_vars())
 

@@ -6,7 +6,6 @@ from everybuild.api.session import Names, StrPath, open_session, project_root, r
 from everybuild.errors import EverybuildError
 from everybuild.model import Events, Gap, Location, Presence
 from everybuild.model.report import BuildSystem
-from everybuild.projects import load_project
 from everybuild.source import Survey
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.guards import Guards
@@ -37,7 +36,7 @@ def when(
         root, Store(), Processes(len(os.sched_getaffinity(0))), events,
         config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
     )  # fmt: skip
-    project = load_project(session.site, session.settings, session.matrix, events)
+    project = session.project(events)
     survey, space = Survey(project, session.site, events), project.space
     try:
         source = survey.library.file(str(path))

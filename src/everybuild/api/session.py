@@ -8,9 +8,9 @@ from pathlib import Path
 
 from everybuild.errors import EverybuildError
 from everybuild.infer import from_folder
-from everybuild.model import Events, Gap, Unchecked
+from everybuild.model import Events, Gap, Project, Unchecked
 from everybuild.model.report import BuildSystem
-from everybuild.projects import Matrix, matrix_of, needs_inference
+from everybuild.projects import Matrix, load_project, matrix_of, needs_inference
 from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_list
 from everybuild.space import Cond, Space, format_condition
 from everybuild.store import Files, Processes, Store
@@ -28,6 +28,13 @@ class Session:
     site: Site
     matrix: Matrix
     notes: tuple[str, ...]
+
+    def project(self, events: Events) -> Project:
+        return load_project(self.site, self.settings, self.matrix, events)
+
+    def at(self, root: Path) -> "Session":
+        """The same settings and the very same space, for a copy or another revision of the project."""
+        return replace(self, site=Site(root, self.site.toolbox))
 
 
 def project_root(paths: Sequence[StrPath], config: StrPath | None = None) -> tuple[Path, list[Path]]:

@@ -1,0 +1,141 @@
+"""One run over a session: plan, build, and report on what is known."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from everybuild.api.campaign import Campaign
+from everybuild.api.estimate import plan_of, remember_times
+from everybuild.api.session import Session, unchecked_of
+from everybuild.diagnose import Evidence, findings_of
+from everybuild.errors import EverybuildError
+from everybuild.model import Events, Finding, Gap, Plan, Report, Target, Work
+from everybuild.model.report import Depth
+from everybuild.plan import Classes, Planner
+from everybuild.rules.prediction import Prediction, predict
+from everybuild.run import Builder, Scheduler
+from everybuild.source import Survey
+from everybuild.store import Processes
+
+_NO_PLAN = Plan(units=0, matrix_compiles=0, compiles=0, links=0, truncated=True, estimated_seconds=0, runs={})
+
+
+@contextmanager
+def stopping_after(seconds: float | None, processes: Processes) -> Iterator[None]:
+    timer = threading.Timer(min(seconds or 0, threading.TIMEOUT_MAX), processes.stop)
+    if seconds is not None:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        processes.stop()
+
+
+class Run:
+    """Holds what is known so far, so that a report can be made wherever the work stops."""
+
+    def __init__(self, session: Session, depth: Depth, events: Events) -> None:
+        self.session, self.depth, self.events = session, depth, events
+        self.builder = Builder(session.site)
+        self.summary = _NO_PLAN
+        self.campaign: Campaign | None = None
+        self.notes = [*session.notes, *session.matrix.notes]
+        self.prediction = Prediction([], [], [], [])
+
+    def plan(self, parts: Sequence[Path], symbolic: bool, predicting: bool) -> None:
+        session = self.session
+        project = session.project(self.events)
+        self.notes += project.notes
+        survey = Survey(project, session.site, self.events, symbolic=symbolic)
+        classes = Classes(project, survey)
+        targets = _chosen(classes, parts)
+        self.prediction = predict(survey, self.events, targets) if predicting else self.prediction
+        self.events.status("planning")
+        planner = Planner(classes, targets, self.depth, [*self.prediction.sure, *self.prediction.unsure])
+        self.summary = plan_of(planner)
+        self.campaign = Campaign(
+            planner, Scheduler(self.builder), self.events, self.summary.compiles + self.summary.links
+        )
+        self._admit_limits(planner, self.campaign.evidence)
+
+    def _admit_limits(self, planner: Planner, evidence: Evidence) -> None:
+        project, space = planner.classes.project, planner.space
+        if self.depth in ("predict", "quick"):
+            evidence.gaps += self.prediction.gaps
+        for unit in planner.targets:
+            reading = planner.classes.survey.readings.get(unit.name)
+            if reading and reading.problem and self.depth == "cover" and not planner.is_small(unit):
+                why = f"its regions are not known, since {reading.problem}: use --depth exact"
+                evidence.gaps.append(Gap(unit.when, unit.label, why))
+        accounted = [*(t.when for t in planner.targets), *(gap.when for gap in project.gaps)]
+        accounted += [refusal.when for refusal in project.refusals]
+        if not space.any(accounted).satisfiable():
+            evidence.gaps.append(
+                Gap(space.universe, "the project", "it compiles nothing: see `ignore`, and its options")
+            )
+        elif project.units and not any(reading.has_device_code for reading in planner.classes.survey.readings.values()):
+            self.notes.append("no file is compiled as GPU code: is the option that turns the GPU back end on listed?")
+
+    def build(self) -> None:
+        assert self.campaign
+        try:
+            self.campaign.run()
+        finally:
+            self.campaign.scheduler.close()
+            self.campaign.salvage()
+            remember_times(self.campaign.classes, self.campaign.seconds)
+
+    def _findings(self, evidence: Evidence) -> list[Finding]:
+        return findings_of(evidence, self.prediction.sure, confirming=self.depth != "predict")
+
+    def report(self, stopped: Literal["budget", "interrupt", "dry-run"] | None, seconds: float) -> Report:
+        space, campaign = self.session.matrix.space, self.campaign
+        unchecked = unchecked_of(space, campaign.evidence.gaps if campaign else self.session.matrix.gaps)
+        return Report(
+            depth=self.depth,
+            configurations=space.count(space.universe),
+            axes={
+                axis.name: [axis.values[value] for value in space.values_in(space.universe, at)]
+                for at, axis in enumerate(space.axes)
+            },
+            complete=not stopped and not unchecked,
+            stopped=stopped,
+            findings=tuple(self._findings(campaign.evidence)) if campaign and stopped != "dry-run" else (),
+            hazards=tuple(self.prediction.hazards),
+            unchecked=unchecked,
+            notes=tuple(self.notes),
+            plan=self.summary,
+            work=Work(
+                compiler_runs=self.builder.steps.runs,
+                cache_hits=self.builder.steps.hits,
+                planned_runs=max(campaign.planned, campaign.finished) if campaign else 0,
+                finished_runs=campaign.checked if campaign else 0,
+                seconds=round(seconds, 2),
+            ),
+        )
+
+
+def _chosen(classes: Classes, parts: Sequence[Path]) -> list[Target]:
+    """The units that read any of the named files and folders, and the links that take only such units."""
+    project = classes.project
+    units = [unit for unit in project.units if unit.checked]
+    if parts:
+        reads = {u: [project.root / (f.name or "") for f in classes.survey.readings[u.name].own_files] for u in units}
+        for unit in units:
+            reads[unit].append(project.root / unit.label)
+        for part in parts if project.units else ():
+            if not any(path.is_relative_to(part) for paths in reads.values() for path in paths):
+                raise EverybuildError(
+                    f"nothing that is checked compiles or includes {part}: see `sources` and `ignore`"
+                )
+        units = [unit for unit in units if any(path.is_relative_to(part) for path in reads[unit] for part in parts)]
+    chosen = set(units)
+
+    def wanted(link: Target) -> bool:
+        taken = [unit in chosen for unit in classes.units_of(link) if unit.checked]
+        return bool(taken) and all(taken)
+
+    return [*units, *filter(wanted, project.links)]

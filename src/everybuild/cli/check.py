@@ -1,0 +1,25 @@
+"""`everybuild check`."""
+
+from argparse import Namespace
+
+from everybuild.api import check
+from everybuild.api.session import project_root
+from everybuild.cli.answer import deliver
+from everybuild.cli.options import INTERRUPTED, space_options, work_options
+from everybuild.cli.progress import Reporter
+from everybuild.report.text import report_text
+
+
+def run(arguments: Namespace, reporter: Reporter) -> int:
+    report = check(
+        *arguments.paths,
+        dry_run=arguments.dry_run,
+        classes=not arguments.no_classes,
+        **work_options(arguments),
+        **space_options(arguments, reporter),
+    )
+    root, _ = project_root(arguments.paths, arguments.config)
+    deliver(arguments, reporter, report, lambda style: report_text(report, root, style))
+    if report.stopped == "interrupt":
+        return INTERRUPTED
+    return report.exit_code(arguments.require_complete and not arguments.dry_run)

@@ -1,0 +1,95 @@
+"""What every build system is asked, and what it answers. Paths use the names in `places`."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from everybuild.model import Note
+from everybuild.model.places import BUILD
+from everybuild.space.names import DEFAULT_ARCH
+
+ARCH_READ = "<arch>"
+"""In `Configured.reads`: the build files look at the architectures themselves."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One configuration, as a build system is told it."""
+
+    toolkit: str
+    """A key for `Toolbox.toolchain`."""
+    arch: str = DEFAULT_ARCH
+    options: tuple[tuple[str, str], ...] = ()
+    """Those that are set, as (name, value). The others keep the project's defaults."""
+    std: str = ""
+    linker: str = ""
+    flags: tuple[str, ...] = ()
+    """For every GPU compile; other compiles get only the preprocessor's among them."""
+    switches: tuple[str, ...] = ()
+    """The -D flags of macro axes, or the stand-in `SWITCHES`, for every compile."""
+
+
+class Edge(Struct, frozen=True):
+    """One compile or link. A compile names `SOURCE` and `OUTPUT`; a link names its files below `WORK`."""
+
+    name: str
+    source: str | None
+    argv: tuple[str, ...]
+    inputs: tuple[str, ...] = ()
+    origin: tuple[Note, ...] = ()
+    cwd: str = BUILD
+
+
+class Option(Struct, frozen=True):
+    """Something that the build files let a user choose."""
+
+    name: str
+    values: tuple[str, ...]
+    """The default first. For a list-valued option, its possible members."""
+    at: Note
+    """Where it is declared or first tested, and how, as in `option()`."""
+    is_list: bool = False
+
+
+class Stop(Struct, frozen=True):
+    """Why the build files gave no commands."""
+
+    at: Note
+    """The place, if it is in the project, and the decisive lines."""
+    blame: Literal["requirement", "project", "machine"]
+    """A requirement that the project states, a fault of its own, or something that this machine lacks."""
+    way_out: str = ""
+    """What to install or set."""
+
+
+class Configured(Struct, frozen=True):
+    edges: tuple[Edge, ...] = ()
+    """Each comes after those that it takes."""
+    tree: str = ""
+    """The generated files, from `add_tree`."""
+    skipped: dict[str, str] = {}
+    """What cannot be checked, and why."""
+    generated: tuple[str, ...] = ()
+    """Files that only the build itself makes."""
+    options: tuple[Option, ...] = ()
+    reads: dict[str, tuple[str, ...]] | None = None
+    """For each option or macro that may have been read, the places, as `file:line`. None: any may have been."""
+    build_files: tuple[str, ...] = ()
+    writes_to_source: bool = False
+    stop: Stop | None = None
+
+
+class Backend(Protocol):
+    """Made as `Backend(site, settings, stack)`; what it leaves on the `ExitStack` lasts for the run."""
+
+    title: str
+    """Such as `CMake`."""
+    file: str
+    """The build file that stands for the project, such as `CMakeLists.txt`."""
+
+    def configured(self, request: Request) -> Configured:
+        """Called from several threads. It writes nothing into the project, and may raise `Unavailable`."""
+
+    def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
+        """The commands that build a target (or only configure) from the root, writing under `WORK` alone."""

@@ -1,6 +1,5 @@
 """The toolchains that the machine has, and those that everybuild installs."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +10,10 @@ from everybuild.model import Events
 from everybuild.space import names
 from everybuild.store import Files, Processes, Store
 from everybuild.toolchains import Toolbox
-from everybuild.toolchains.toolbox import PROGRAMS, gcc_packages
+from everybuild.toolchains.home import lacks
+from everybuild.toolchains.hosts import Host
+from everybuild.toolchains.libraries import LIBRARIES, installable
+from everybuild.toolchains.toolbox import PROGRAMS
 
 
 class Tool(Struct, frozen=True):
@@ -42,16 +44,28 @@ def install_tools(words: Sequence[str], events: Events, offline: bool) -> list[s
     """Says where each one is. Raises `Unavailable` for one that is not to be had."""
     toolbox, said = _toolbox(events, offline), []
     for word in map(str.lower, words):
+        toolkit, _, package = word.partition("+")
         if names.toolkit_key(word):
             found = toolbox.toolchain(toolbox.identify(word, Path.cwd())).installation
             said.append(f"{found.key}: {found.compiler}")
         elif word in PROGRAMS:
             said.append(f"{word}: {toolbox.program(word)}")
-        elif gcc := re.fullmatch(r"gcc-(\d+)", word):
-            said.append(f"{word}: {toolbox.installer.ensure(word, gcc_packages(int(gcc[1])))}")
+        elif host := Host.named(word):
+            said.append(f"{word}: {toolbox.hosts.compiler(host)}")
+        elif package in LIBRARIES and names.toolkit_key(toolkit):
+            said.append(f"{word}: {_with_library(toolbox, toolbox.identify(toolkit, Path.cwd()), package)}")
         else:
-            raise EverybuildError(f"cannot install `{word}`; {suggestion(word, ['cuda-12.6', 'gcc-12', *PROGRAMS])}")
+            examples = ["cuda-12.6", "cuda-12.6+libcublas-dev", "gcc-12", "clang-15", *PROGRAMS]
+            raise EverybuildError(f"cannot install `{word}`; {suggestion(word, examples)}")
     return said
+
+
+def _with_library(toolbox: Toolbox, toolkit: str, package: str) -> str:
+    toolbox.provide(toolkit, [package])
+    found = toolbox.toolchain(toolkit).installation
+    if not found.libraries or not installable([package]) or lacks(found, package):
+        raise Unavailable(f"{package} is not to be had for {toolkit}: install it, and add its folder to flags")
+    return found.root
 
 
 def remove_tools(words: Sequence[str], events: Events) -> list[str]:

@@ -30,8 +30,10 @@ def _table(tools: list[Tool], style: Style) -> str:
     def archs(tool: Tool) -> str:
         return f"{tool.archs[0]} to {tool.archs[-1]}" if tool.archs else ""
 
+    width = max((len(tool.name) for tool in tools), default=0) + 2
     rows = [
-        f"{style(f'{tool.name:<11}', 'bold')}{tool.origin:<11}{archs(tool):<20}{style(tool.path)}\n" for tool in tools
+        f"{style(f'{tool.name:<{width}}', 'bold')}{tool.origin:<11}{archs(tool):<20}{style(tool.path)}\n"
+        for tool in tools
     ]
     return (
         "".join(rows)

@@ -7,20 +7,21 @@ So two runs may install at once, and what a killed run left is thrown away.
 import os
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from everybuild.errors import Unavailable
 from everybuild.model import Events
-
-if TYPE_CHECKING:
-    from rattler import RepoDataRecord
+from everybuild.toolchains.channel import Channel, Records, finished
+from everybuild.toolchains.libraries import LIBRARIES
 
 TOOLCHAINS_VARIABLE = "EVERYBUILD_TOOLCHAINS"
 CHANNEL_VARIABLE = "EVERYBUILD_CHANNEL"
 _MARKER = ".installed"
+_ANSWERS_LAST = 24 * 3600
+"""For how long the channel is believed that it has something or has not, in seconds."""
 _NVIDIA_LICENCE = "NVIDIA's End User License Agreement (https://docs.nvidia.com/cuda/eula/)"
 
 
@@ -32,7 +33,7 @@ class Installer:
     def __init__(self, cache: Path, events: Events, offline: bool) -> None:
         self.home = Path(os.environ.get(TOOLCHAINS_VARIABLE) or cache / "toolchains").expanduser().resolve()
         self.events, self.offline = events, offline
-        self.channel = os.environ.get(CHANNEL_VARIABLE) or "conda-forge"
+        self.channel = Channel(os.environ.get(CHANNEL_VARIABLE) or "conda-forge", self.home / ".index")
         self._consent: bool | None = None
 
     def prefix(self, name: str) -> Path | None:
@@ -53,20 +54,72 @@ class Installer:
             return prefix
         if self.offline:
             raise Unavailable(f"{name} is not installed, and --offline forbids a download: run once without it")
-        try:
-            with self._locked():
-                if not self.prefix(name):
-                    self._install(name, packages)
-        except OSError as error:
-            raise Unavailable(
-                f"{name} could not be installed ({error.strerror}): set {TOOLCHAINS_VARIABLE} to a folder with room"
-            ) from error
+        with self._installing(name):
+            if not self.prefix(name):
+                if not (records := finished(self.channel.solve(packages))):
+                    raise NotOffered(f"{self.channel.name} does not offer {name} for this machine")
+                self._ask(name, records, name)
+                self._install(name, records, packages)
         return self.home / name
 
+    def libraries(self, toolkit: str, version: tuple[int, ...], packages: Sequence[str]) -> dict[str, Path]:
+        """The folders with the headers and stubs of those packages that are to be had."""
+        names = {package: f"{toolkit}+{package}" for package in packages}
+
+        def missing() -> list[str]:
+            return [package for package, name in names.items() if not self.prefix(name) and self._said(name) != "no"]
+
+        if missing() and not self.offline and self._consent is not False:
+            try:
+                with self._installing(f"the libraries of {toolkit}"):
+                    self._install_libraries(toolkit, version, {package: names[package] for package in missing()})
+            except Unavailable as error:
+                self.events.notice(str(error))
+        return {package: prefix for package, name in names.items() if (prefix := self.prefix(name))}
+
+    def _install_libraries(self, toolkit: str, version: tuple[int, ...], names: Mapping[str, str]) -> None:
+        found = {}
+        for package, name in names.items():
+            if records := finished(self.channel.small_part(package, version, LIBRARIES[package].tied)):
+                found[package] = records
+            else:
+                self._remember(name, "no")
+        if found:
+            title = ", ".join(f"{package} {records[0].version}" for package, records in found.items())
+            self._ask(f"{title} for {toolkit}", [record for records in found.values() for record in records], "")
+        for package, records in found.items():
+            self._install(names[package], records, [package])
+
+    def offers(self, choices: Mapping[str, Sequence[str]]) -> list[str]:
+        """The names whose packages are installed or can be. With no network, only the former."""
+        if self.offline:
+            return [name for name in choices if self.prefix(name)]
+        if unknown := {name: choices[name] for name in choices if not self.prefix(name) and not self._said(name)}:
+            with suppress(Unavailable), self._installing("the list of toolkits"):
+                solvable = finished(self.channel.solvable(unknown))
+                for name in unknown:
+                    self._remember(name, "yes" if name in solvable else "no")
+        return [name for name in choices if self.prefix(name) or self._said(name) == "yes"]
+
+    def _said(self, name: str) -> str:
+        """What this channel lately answered on whether it has something."""
+        with suppress(OSError):
+            path = self.home / ".answers" / name
+            answer, _, channel = path.read_text().partition(" ")
+            if channel == self.channel.name and time.time() - path.stat().st_mtime < _ANSWERS_LAST:
+                return answer
+        return ""
+
+    def _remember(self, name: str, answer: str) -> None:
+        (self.home / ".answers").mkdir(exist_ok=True)
+        (self.home / ".answers" / name).write_text(f"{answer} {self.channel.name}")
+
     def remove(self, name: str) -> None:
+        """A toolkit takes its libraries with it."""
         with self._locked():
-            (self.home / name / _MARKER).unlink(missing_ok=True)
-            shutil.rmtree(self.home / name, ignore_errors=True)
+            for prefix in (self.home / name, *self.home.glob(f"{name}+*")):
+                (prefix / _MARKER).unlink(missing_ok=True)
+                shutil.rmtree(prefix, ignore_errors=True)
             # Installed files are links to these or copies of them, so the other toolchains do not need them.
             shutil.rmtree(self.home / ".packages", ignore_errors=True)
 
@@ -78,57 +131,54 @@ class Installer:
         with FileLock(self.home / ".lock"):
             yield
 
-    def _install(self, name: str, packages: Sequence[str]) -> None:
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
-
+    @contextmanager
+    def _installing(self, name: str) -> Iterator[None]:
         try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            asyncio.run(self._fetch(name, packages))
-        else:  # a notebook already runs a loop on this thread
-            with ThreadPoolExecutor(1) as pool:
-                pool.submit(asyncio.run, self._fetch(name, packages)).result()
+            with self._locked():
+                yield
+        except Unavailable:
+            raise
+        except OSError as error:
+            raise Unavailable(
+                f"{name} could not be installed ({error.strerror}): set {TOOLCHAINS_VARIABLE} to a folder with room"
+            ) from error
+        except Exception as error:  # rattler's errors have no common base
+            raise Unavailable(
+                f"{name} could not be installed from {self.channel.name} ({str(error).splitlines()[0]}): "
+                f"check the network and the free disk space, or set {CHANNEL_VARIABLE} to a mirror"
+            ) from error
+
+    def _install(self, name: str, records: Records, packages: Sequence[str]) -> None:
+        import rattler
+
+        shutil.rmtree(self.home / name, ignore_errors=True)
+        takes_long = _megabytes(records) > 10
+        finished(
+            rattler.install(records, self.home / name, cache_dir=self.home / ".packages", show_progress=takes_long)
+        )
         marker = self.home / name / _MARKER
         marker.with_suffix(".new").write_text(" ".join(packages))
         marker.with_suffix(".new").replace(marker)
 
-    async def _fetch(self, name: str, packages: Sequence[str]) -> None:
-        import rattler
-        from rattler.exceptions import SolverError
-
-        try:
-            records = await rattler.solve(
-                [self.channel],
-                list(packages),
-                gateway=rattler.Gateway(cache_dir=self.home / ".index"),
-                virtual_packages=rattler.VirtualPackage.detect(),
-            )
-            self._ask(name, records)
-            shutil.rmtree(self.home / name, ignore_errors=True)
-            await rattler.install(records, self.home / name, cache_dir=self.home / ".packages", show_progress=True)
-        except SolverError as error:
-            raise NotOffered(f"{self.channel} does not offer {name} for this machine") from error
-        except Unavailable:
-            raise
-        except Exception as error:  # rattler's errors have no common base
-            raise Unavailable(
-                f"{name} could not be installed from {self.channel} ({str(error).splitlines()[0]}): "
-                f"check the network and the free disk space, or set {CHANNEL_VARIABLE} to a mirror"
-            ) from error
-
-    def _ask(self, name: str, records: Sequence["RepoDataRecord"]) -> None:
+    def _ask(self, title: str, records: Records, name: str) -> None:
+        """`name` is what `toolchains install` takes for it, if anything."""
         if self._consent is not False:
-            megabytes = sum(record.size or 0 for record in records) / 1e6
             nvidia = any("NVIDIA" in (record.license or "") for record in records)
             licence = _NVIDIA_LICENCE if nvidia else records[0].license or "the licence in its package"
+            size = _megabytes(records)
             self.events.notice(
-                f"{name}: downloading {megabytes:.0f} MB from {self.channel} into {self.home}. It is under {licence}."
+                f"{title}: downloading {size:.{1 if size < 10 else 0}f} MB from {self.channel.name} into {self.home}. "
+                f"It is under {licence}."
             )
         if self._consent is None:
             self._consent = self.events.may_download()
         if not self._consent:
-            raise Unavailable(f"the download of {name} was declined: run `everybuild toolchains install {name}`")
+            way_out = f": run `everybuild toolchains install {name}`" if name else ""
+            raise Unavailable(f"the download of {title} was declined{way_out}")
+
+
+def _megabytes(records: Records) -> float:
+    return sum(record.size or 0 for record in records) / 1e6
 
 
 def install_command(prefix: str, packages: Sequence[str]) -> str:

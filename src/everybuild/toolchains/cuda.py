@@ -44,6 +44,12 @@ class Cuda:
         archs = set(re.findall(r"\bsm_\d+[af]?\b", ask([compiler, "--list-gpu-code"]).text))
         listed = set(re.findall(r"'(sm_\d+[af]?)'", ask([compiler, "--help"]).text))
         archs |= {arch for arch in listed if not archs or arch.rstrip("af") in archs}
+        own = [os.path.normpath(path) for path in re.findall(r'"-[IL]([^"]+)"', " ".join(told.values()))]
+        own = [path for path in own if path.startswith(f"{root}/") and root != "/usr"]
+        headers = next((path for path in own if os.path.isfile(f"{path}/cuda_runtime.h")), "")
+        limits = _host_config(root)
+        newest_gcc = re.search(r"__GNUC__ > (\d+)\s+#error", limits)
+        too_new_clang = re.search(r"__clang_major__ >= (\d+)", limits)
         return Installation(
             key=f"cuda-{release[1]}",
             compiler=compiler,
@@ -51,7 +57,10 @@ class Cuda:
             folders=tuple(folders),
             archs=tuple(sorted(archs, key=names.arch_rank)),
             parts=tuple(dict.fromkeys([compiler, *parts])),
-            newest_gcc=_newest_gcc(root),
+            newest_gcc=int(newest_gcc[1]) if newest_gcc else None,
+            newest_clang=int(too_new_clang[1]) - 1 if too_new_clang else None,
+            headers=headers,
+            libraries=next((path for path in own if headers and glob(f"{path}/libcudart*")), ""),
         )
 
     def releases(self) -> dict[int, Sequence[int]]:
@@ -92,9 +101,8 @@ class Cuda:
         return ["-fatbin"] if device else []
 
 
-def _newest_gcc(root: str) -> int | None:
-    for pattern in ("include", "targets/*/include", "../../include"):
-        for path in Path(root).glob(f"{pattern}/crt/host_config.h"):
-            if found := re.search(r"__GNUC__ > (\d+)\s+#error", path.read_text(errors="replace")):
-                return int(found[1])
-    return None
+def _host_config(root: str) -> str:
+    """The header in which a toolkit says which host compilers it accepts."""
+    patterns = ("include", "targets/*/include", "../../include")
+    paths = (path for pattern in patterns for path in Path(root).glob(f"{pattern}/crt/host_config.h"))
+    return next((path.read_text(errors="replace") for path in paths), "")

@@ -1,26 +1,44 @@
 """Headers that come in packages of their own, so that a toolkit may lack them without the project being at fault."""
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
-_PACKAGES = {
-    r"cublas|nvblas": "libcublas-dev",
-    r"cusparse": "libcusparse-dev",
-    r"cusolver": "libcusolver-dev",
-    r"curand": "libcurand-dev",
-    r"cufft|cudalibxt": "libcufft-dev",
-    r"cufile": "libcufile-dev",
-    r"npp": "libnpp-dev",
-    r"nvjpeg": "libnvjpeg-dev",
-    r"nvJitLink": "libnvjitlink-dev",
-    r"nvFatbin": "libnvfatbin-dev",
-    r"nvrtc": "cuda-nvrtc-dev",
-    r"nvml": "cuda-nvml-dev",
-    r"nvtx3/|nvToolsExt": "cuda-nvtx-dev",
-    r"cupti|nvperf": "cuda-cupti-dev",
-    r"cuda_profiler_api|cudaProfiler\.h": "cuda-profiler-api",
-    r"cudnn": "libcudnn-dev",
-    r"cutensor": "cutensor",
-    r"nccl\.h": "nccl",
+
+class Library(NamedTuple):
+    headers: str
+    """A pattern for the start of their names."""
+    linked_as: str
+    """A pattern for what follows `-l` or `CUDA::`."""
+    sign: str = ""
+    """A header or stub by which to tell that a toolkit has it. None is given where the only package is huge."""
+    needs: tuple[str, ...] = ()
+    """The packages whose headers its own include."""
+    tied: bool = True
+    """False for a stable interface, for which a later toolkit's package will do."""
+
+
+DRIVER = "cuda-driver-dev"
+LIBRARIES = {
+    "libcublas-dev": Library(r"cublas|nvblas", r"cublas(?:Lt)?", "cublas_v2.h"),
+    "libcusparse-dev": Library(r"cusparse(?!Lt)", r"cusparse", "cusparse.h"),
+    "libcusolver-dev": Library(r"cusolver", r"cusolver(?:Mg)?", "cusolverDn.h", ("libcublas-dev", "libcusparse-dev")),
+    "libcurand-dev": Library(r"curand", r"curand", "curand.h"),
+    "libcufft-dev": Library(r"cufft|cudalibxt", r"cufftw?", "cufft.h"),
+    "libcufile-dev": Library(r"cufile", r"cu[fF]ile", "cufile.h"),
+    "libnpp-dev": Library(r"npp", r"npp[cis][a-z]*", "npp.h"),
+    "libnvjpeg-dev": Library(r"nvjpeg", r"nvjpeg", "nvjpeg.h"),
+    "libnvjitlink-dev": Library(r"nvJitLink", r"nvJitLink", "nvJitLink.h"),
+    "libnvfatbin-dev": Library(r"nvFatbin", r"nv[fF]atbin", "nvFatbin.h"),
+    "cuda-nvrtc-dev": Library(r"nvrtc", r"nvrtc", "nvrtc.h"),
+    "cuda-nvml-dev": Library(r"nvml", r"nvml|nvidia-ml", "nvml.h", tied=False),
+    "cuda-nvtx-dev": Library(r"nvtx3/|nvToolsExt", r"nvtx3|nvToolsExt", "nvtx3", tied=False),
+    "cuda-cupti-dev": Library(r"cupti|nvperf", r"cupti", "cupti.h"),
+    "cuda-profiler-api": Library(r"cuda_profiler_api|cudaProfiler\.h", r"(?!)", "cuda_profiler_api.h"),
+    DRIVER: Library(r"(?!)", r"cuda|cuda_driver", "libcuda.so"),
+    "libcudnn-dev": Library(r"cudnn(?!_frontend)", r"cudnn", "cudnn.h"),
+    "cutensor": Library(r"cutensor", r"cutensor"),
+    "nccl": Library(r"nccl\.h", r"nccl"),
 }
 _ROCM_LIBRARY = re.compile(r"(?:hip|roc)(?:blas(?:lt)?|sparse|solver|rand|fft|cub|prim|wmma|tracer)|miopen|rccl")
 _OTHERS = {r"torch/|ATen/|c10/": "torch", r"pybind11/": "pybind11", r"Python\.h": "Python's development headers"}
@@ -33,9 +51,15 @@ def package_of(header: str, toolkit: str) -> str | None:
             return f"ROCm's {found[0]}"
         if header.startswith("thrust/"):
             return "ROCm's rocthrust"
-    known = _OTHERS | (_PACKAGES if toolkit.startswith("cuda") else {})
-    return next((package for pattern, package in known.items() if re.match(pattern, header)), None)
+    own = {library.headers: package for package, library in LIBRARIES.items()} if toolkit.startswith("cuda") else {}
+    return next((package for pattern, package in (_OTHERS | own).items() if re.match(pattern, header)), None)
 
 
 def is_toolkit_library(header: str, toolkit: str) -> bool:
     return package_of(header, toolkit) not in (None, *_OTHERS.values())
+
+
+def installable(packages: Iterable[str]) -> list[str]:
+    """Those of the packages that are small, with the ones that they need."""
+    small = [package for package in packages if package in LIBRARIES and LIBRARIES[package].sign]
+    return sorted({*small, *(needed for package in small for needed in LIBRARIES[package].needs)})

@@ -26,6 +26,12 @@ class Installation(Struct, frozen=True):
     parts: tuple[str, ...]
     """The files that make up its identity."""
     newest_gcc: int | None = None
+    newest_clang: int | None = None
+    headers: str = ""
+    libraries: str = ""
+    """The folders that the compiler searches by itself, if they are the toolkit's own and not the system's."""
+    stubs: str = ""
+    """A folder that stands in for the GPU's driver."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,12 @@ class Toolchain:
     """The GPU compiler must be told of `cxx`."""
     setup: str
     """The command that installs it on another machine."""
+
+    @property
+    def env(self) -> dict[str, str]:
+        """What its tools need in their environment."""
+        stubs = self.installation.stubs
+        return self.vendor.env | (dict.fromkeys(("LIBRARY_PATH", "LD_LIBRARY_PATH"), stubs) if stubs else {})
 
     def supports(self, arch: str) -> bool:
         return all(member.partition(":")[0] in self.installation.archs for member in names.arch_members(arch))

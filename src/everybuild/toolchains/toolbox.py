@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from glob import glob
@@ -17,6 +18,9 @@ from everybuild.store import Files, Finished, Processes, key_of
 from everybuild.store.files import signature
 from everybuild.toolchains.conda import Installer, NotOffered, install_command
 from everybuild.toolchains.cuda import Cuda
+from everybuild.toolchains.home import classic_layout_command, lacks, merged
+from everybuild.toolchains.hosts import Host, Hosts, c_compiler
+from everybuild.toolchains.libraries import installable
 from everybuild.toolchains.records import Installation, Toolchain, Vendor, version_of
 from everybuild.toolchains.rocm import Rocm
 
@@ -38,15 +42,16 @@ _READ_BY_TOOLS = re.compile(
     r"|NVCC_\w+|(CUDAFE|PTXAS)_FLAGS|HIPCC_\w+|HIP_\w+|HCC_\w+|DEVICE_LIB_PATH|CCC_OVERRIDE_OPTIONS"
     r"|NIX_(CC|BINTOOLS|CFLAGS|LDFLAGS)\w*"
 )
-_DEFAULT_GCC = 13
+_USUAL_CMAKE = (3, 31)
 
 
 def vendor_of(key: str) -> Vendor:
     return VENDORS[key.partition("-")[0]]
 
 
-def gcc_packages(major: int) -> list[str]:
-    return [f"gxx={major}", f"gcc={major}"]
+def with_host(toolkit: str, host: str | None) -> str:
+    """The key of a toolchain with a chosen host compiler, such as `cuda-12.2/gcc-11`. ROCm's clang is its own host."""
+    return f"{toolkit}/{host}" if host and vendor_of(toolkit).family == "cuda" else toolkit
 
 
 class Toolbox:
@@ -61,6 +66,11 @@ class Toolbox:
         )
         """All that the tools see of the environment, besides PATH. It is part of every cache key."""
         self._path = self.tool_env.pop("PATH", "") or os.pathsep.join(os.get_exec_path())
+        self.hosts = Hosts(files, self.installer, self._path, self._ask)
+        self.provided: dict[str, tuple[str, ...]] = {}
+        """The packages that each toolkit was given. With these, `provide` makes the same toolkit elsewhere."""
+        self._homes: dict[str, Installation] = {}
+        self._changing = threading.RLock()
         self._given: dict[str, Installation] = {}
         self._toolchains: dict[str, Toolchain] = {}
         self._programs: dict[str, str] = {}
@@ -71,7 +81,11 @@ class Toolbox:
         if linker in PROGRAMS:
             path.append(os.path.dirname(self.program(linker)))
         own = {"PATH": os.pathsep.join(path), "LC_ALL": "C", "HOME": os.path.expanduser("~")}
-        return self.tool_env | (toolchain.vendor.env if toolchain else {}) | own
+        needed = dict(toolchain.env) if toolchain else {}
+        for name in needed.keys() & self.tool_env.keys():
+            if name.endswith("LIBRARY_PATH"):
+                needed[name] = os.pathsep.join([self.tool_env[name], needed[name]])
+        return self.tool_env | needed | own
 
     def paths(self, toolchain: Toolchain) -> dict[str, str]:
         """What the names of tools in a command stand for."""
@@ -118,18 +132,72 @@ class Toolbox:
                     return key
         raise EverybuildError(f"no working nvcc or hipcc at `{word}`: give the toolkit's folder, or its compiler")
 
+    def offered(self, family: str) -> list[str]:
+        """The keys of the toolkits that are on the machine, installed or to be had from the channel, oldest first."""
+        vendor = VENDORS[family]
+        versions = [(major, minor) for major, minors in vendor.releases().items() for minor in minors]
+        choices = {f"{family}-{major}.{minor}": vendor.packages((major, minor)) for major, minor in versions}
+        keys = {*self.on_machine, *self.installer.offers({key: specs for key, specs in choices.items() if specs})}
+        keys.update(name for name in self.installer.installed() if names.toolkit_key(name))
+        return sorted((key for key in keys if vendor_of(key) is vendor), key=version_of)
+
+    def installation(self, key: str) -> Installation:
+        """A toolkit as it was found or installed, without a host compiler or added libraries."""
+        toolkit = key.partition("/")[0]
+        return self._given.get(toolkit) or self.on_machine.get(toolkit) or self.install(toolkit)
+
     def toolchain(self, key: str) -> Toolchain:
         """Raises `Unavailable` with the way out."""
-        if key not in self._toolchains:
-            vendor = vendor_of(key)
-            found = self._given.get(key) or self.on_machine.get(key) or self.install(key)
-            cxx, special = self._host_compiler(found.newest_gcc)
-            packages = vendor.packages(version_of(key))
-            setup = install_command(str(self.installer.home / found.key), packages) if packages else None
-            setups = [setup or f"# {vendor.how_to_get(found.key)}", self.installer.setup_command(cxx)]
-            cc = re.sub(r"clang\+\+(?=[^/]*$)", "clang", re.sub(r"\b([gc])\+\+(?=[^/]*$)", _c_compiler, cxx))
-            self._toolchains[key] = Toolchain(vendor, found, cxx, cc, special, " && ".join(filter(None, setups[::-1])))
-        return self._toolchains[key]
+        with self._changing:
+            if key not in self._toolchains:
+                toolkit, _, name = key.partition("/")
+                found = self._homes.get(toolkit) or self.installation(toolkit)
+                if host := Host.named(name):
+                    cxx, special = self.hosts.compiler(host), True
+                else:
+                    cxx, special = self.hosts.default(found, self.project_env.get("CXX"))
+                setup = " && ".join(filter(None, [self.installer.setup_command(cxx), self._setup(toolkit, found)]))
+                self._toolchains[key] = Toolchain(vendor_of(key), found, cxx, c_compiler(cxx), special, setup)
+            return self._toolchains[key]
+
+    def _setup(self, toolkit: str, found: Installation) -> str:
+        vendor = vendor_of(toolkit)
+        if not (packages := vendor.packages(version_of(toolkit))):
+            return f"# {vendor.how_to_get(found.key)}"
+        if toolkit not in self._homes:
+            return install_command(str(self.installer.home / found.key), packages)
+        install = install_command(found.root, [*packages, *self.provided.get(toolkit, ())])
+        return f"{install} && {classic_layout_command(found.root)}"
+
+    def provide(self, key: str, packages: Iterable[str]) -> None:
+        """Give a toolkit the headers and stubs of those libraries that it lacks, as far as they are to be had.
+
+        Its `paths` change, so call this before any command is made.
+        """
+        toolkit = key.partition("/")[0]
+        with self._changing, suppress(Unavailable):
+            found = self.installation(toolkit)
+            wanted = installable([*packages, *self.provided.get(toolkit, ())]) if found.libraries else []
+            lacking = [package for package in wanted if lacks(found, package)]
+            if prefixes := self.installer.libraries(found.key, version_of(toolkit), lacking):
+                self._move_in(toolkit, merged(self.files.store, found, list(prefixes.values())))
+                self.provided[toolkit] = tuple(prefixes)
+
+    def home(self, key: str) -> Path:
+        """A folder in the classic layout, for CUDA_HOME or ROCM_PATH. From now on it is the toolkit's in `paths`."""
+        toolkit = key.partition("/")[0]
+        with self._changing:
+            found = self._homes.get(toolkit) or self.installation(toolkit)
+            if not found.libraries:  # laid out by a distribution, or by AMD
+                return Path(found.root if vendor_of(key).family == "rocm" else Path(found.compiler).parents[1])
+            if not all(os.path.isdir(f"{found.root}/{folder}") for folder in ("include/crt", "lib64")):
+                found = self._move_in(toolkit, merged(self.files.store, found, []))
+            return Path(found.root)
+
+    def _move_in(self, toolkit: str, home: Installation) -> Installation:
+        self._homes[toolkit] = home
+        self._toolchains = {key: kept for key, kept in self._toolchains.items() if key.partition("/")[0] != toolkit}
+        return home
 
     def install(self, key: str) -> Installation:
         vendor = vendor_of(key)
@@ -142,30 +210,30 @@ class Toolbox:
         except NotOffered as error:
             major, minor = version_of(key)
             if minor not in vendor.releases().get(major, ()):
-                raise EverybuildError(f"{key} does not exist, as far as {self.installer.channel} knows") from error
+                raise EverybuildError(f"{key} does not exist, as far as {self.installer.channel.name} knows") from error
             raise Unavailable(f"{error}: {vendor.how_to_get(key)}") from error
         if found := self._inspect(vendor, str(prefix / "bin" / vendor.compiler_name)):
             return found
         raise Unavailable(f"the installed {key} does not run: `everybuild toolchains remove {key}`, and try again")
 
-    def _host_compiler(self, newest_gcc: int | None) -> tuple[str, bool]:
-        """One that the toolkit accepts, and whether that is another than the `g++` which it would take by itself."""
-        if chosen := shutil.which(self.project_env.get("CXX", "-"), path=self._path):
-            return chosen, True
-        if "CXX" in self.project_env:
-            raise Unavailable(f"CXX in [build] env is {self.project_env['CXX']}, which is not on PATH: install it")
-        newest = newest_gcc or _DEFAULT_GCC
-        for name in ("g++", *(f"g++-{major}" for major in range(newest, 6, -1))):
-            if (path := shutil.which(name, path=self._path)) and (not newest_gcc or self._gcc_major(path) <= newest):
-                return path, name != "g++"
-        return str(self.installer.ensure(f"gcc-{newest}", gcc_packages(newest)) / "bin" / "g++"), True
+    def cmake(self, at_least: tuple[int, ...] = ()) -> str:
+        """The machine's CMake if it is new enough, else an installed one. Raises `Unavailable`."""
 
-    def _gcc_major(self, path: str) -> int:
-        def learn() -> tuple[int, list[str]]:
-            major = re.match(r"\d+", self._ask([path, "-dumpversion"]).text)
-            return int(major[0]) if major else 0, [path]
+        def version(path: str) -> tuple[int, ...]:
+            def learn() -> tuple[list[int], list[str]]:
+                said = re.search(r"version (\d+)\.(\d+)\.(\d+)", self._ask([path, "--version"]).text)
+                return list(map(int, said.groups())) if said else [], [path]
 
-        return self.files.fact(key_of(gcc_major=path), int, learn)
+            return tuple(self.files.fact(key_of(cmake_version=path), list[int], learn))
+
+        installed = [name for name in self.installer.installed() if name.partition("-")[0] == "cmake"]
+        at_hand = [shutil.which("cmake", path=self._path), *(f"{self.installer.home}/{n}/bin/cmake" for n in installed)]
+        if found := next((path for path in at_hand if path and version(path) >= at_least[:3]), None):
+            return found
+        if at_least[:2] <= _USUAL_CMAKE and "cmake" not in installed:
+            return str(self.installer.ensure("cmake", PROGRAMS["cmake"][1]) / "bin" / "cmake")
+        wanted = ".".join(map(str, at_least[:3]))
+        return str(self.installer.ensure(f"cmake-{wanted}", [f"cmake>={wanted}"]) / "bin" / "cmake")
 
     def program(self, name: str) -> str:
         if name not in self._programs:
@@ -216,10 +284,6 @@ class Toolbox:
             helpers = self.files.fact(key_of(helpers=path, env=sorted(self.tool_env.items())), list[str], learn)
             return [real, *filter(None, (shutil.which(helper, path=env["PATH"]) for helper in helpers))]
         return [real]
-
-
-def _c_compiler(cxx: re.Match[str]) -> str:
-    return "gcc" if cxx[1] == "g" else "cc"
 
 
 def _require_release(key: str) -> None:

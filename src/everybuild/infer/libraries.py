@@ -1,0 +1,62 @@
+"""Which of the CUDA toolkit's libraries a project includes or links, from a quick look at its text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from everybuild.projects.matrix import TOOLKIT, Matrix
+from everybuild.settings import Settings
+from everybuild.store.trees import entries
+from everybuild.toolchains.libraries import DRIVER, LIBRARIES
+from everybuild.toolchains.site import Site
+
+_SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|cu|h|hh|hpp|hxx|cuh|inl|inc|ipp|tpp|tcc)(?:\.in)?$")
+_BUILD_FILE = re.compile(
+    r"(?i)(?:^|/)(?:CMakeLists\.txt|(?:GNU)?makefile[^/]*|configure|setup\.py|compile_commands\.json)$"
+    r"|\.(?:cmake|mk|mak|am|ac|m4)(?:\.in)?$"
+)
+_INCLUDE = re.compile(rb'include[ \t]*[<"]([^<>"\n]+)[>"]')
+_WORD = re.compile(r"[\w./:-]+")
+_THE_DRIVER = re.compile(r"-lcuda|cuda_driver|libcuda\.so|CUDA_CUDA_LIB|stubs|cuInit|link_libraries\([^)]*\scuda[\s)]")
+_FROM_TORCH = re.compile(r"ATen/(?:cuda|cudnn|native/cuda)/")
+_TORCH_NEEDS = ("libcublas-dev", "libcusparse-dev", "libcusolver-dev", "libcurand-dev")
+"""What PyTorch's CUDA headers include."""
+
+
+def provide_libraries(site: Site, settings: Settings, matrix: Matrix) -> None:
+    """Give each CUDA toolkit of the space the libraries that the project uses."""
+    keys = [matrix.space.axes[TOOLKIT].keys[value] for value in matrix.space.values_in(matrix.usable, TOOLKIT)]
+    if toolkits := [key for key in keys if key.startswith("cuda")]:
+        build = settings.build
+        flags = [*build.flags, *build.link_flags, *build.configure_args]
+        packages = libraries_wanted(site.root, site.toolbox.files.store.home, flags)
+        for toolkit in toolkits:
+            site.toolbox.provide(toolkit, packages)
+
+
+def libraries_wanted(root: Path, skip: Path, flags: Iterable[str] = ()) -> list[str]:
+    """The packages. Conditions are not weighed: a package that is not needed after all costs only kilobytes."""
+    headers: set[str] = set()
+    build_text = [" ".join(flags)]
+    for name, text in _files(root, skip):
+        if _SOURCE.search(name):
+            headers.update(header.decode("latin-1") for header in _INCLUDE.findall(text))
+        else:
+            build_text.append(text.decode("latin-1"))
+    words = {word for text in build_text for word in _WORD.findall(text)}
+    headers |= {word for word in words if word.endswith(".h")}
+    linked = "\n".join(words)
+    wanted = {DRIVER} if any(map(_THE_DRIVER.search, build_text)) else set()
+    for package, library in LIBRARIES.items():
+        named = rf"(?m)(?:^|^-l|::|\bCUDA_|\blib)(?i:{library.linked_as})(?:$|_static|_LIBRAR|\.so)"
+        if any(map(re.compile(library.headers).match, headers)) or (package != DRIVER and re.search(named, linked)):
+            wanted.add(package)
+    return sorted(wanted.union(_TORCH_NEEDS if any(map(_FROM_TORCH.match, headers)) else ()))
+
+
+def _files(root: Path, skip: Path) -> Iterator[tuple[str, bytes]]:
+    for name, entered in entries(root, skip):
+        if not entered and (_SOURCE.search(name) or _BUILD_FILE.search(name)) and (root / name).is_file():
+            with suppress(OSError):
+                yield name, (root / name).read_bytes()

@@ -1,0 +1,84 @@
+"""Ask conda-forge, or a mirror of it, what it has."""
+
+import re
+from collections.abc import Coroutine, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from rattler import Gateway, RepoDataRecord
+
+T = TypeVar("T")
+Records = list["RepoDataRecord"]
+
+_SMALL = 10e6
+"""In bytes. A library's headers and stubs stay below this, and the binaries that are worth leaving out do not."""
+_MINOR_VERSIONS = 10
+
+
+def finished(work: Coroutine[Any, Any, T]) -> T:
+    """Where this thread already runs a loop, as in a notebook, the work gets a thread of its own."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return asyncio.run(work)
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, work).result()
+
+
+class Channel:
+    def __init__(self, name: str, index: Path) -> None:
+        self.name, self._index = name, index
+
+    @cached_property
+    def _gateway(self) -> "Gateway":
+        import rattler
+
+        return rattler.Gateway(cache_dir=self._index)
+
+    async def solve(self, packages: Sequence[str]) -> Records:
+        """The packages with all that they depend on; nothing if they are not to be had."""
+        import rattler
+        from rattler.exceptions import SolverError
+
+        try:
+            machine = rattler.VirtualPackage.detect()
+            return await rattler.solve([self.name], list(packages), gateway=self._gateway, virtual_packages=machine)
+        except SolverError:
+            return []
+
+    async def solvable(self, choices: Mapping[str, Sequence[str]]) -> list[str]:
+        return [name for name, packages in choices.items() if await self.solve(packages)]
+
+    async def small_part(self, package: str, version: tuple[int, ...], tied: bool) -> Records:
+        """A CUDA library's development package, and of its dependencies only the library's own small ones."""
+        minors = [version[1]] if tied else range(version[1], _MINOR_VERSIONS)
+        records = await self._newest_first(package)
+        chosen = next((record for minor in minors for record in records if _suits(record, version[0], minor)), None)
+        if chosen is None:
+            return []
+        found = [chosen]
+        for name in (spec.split()[0] for spec in chosen.depends):
+            if name.startswith(package.removesuffix("-dev")):
+                suiting = [record for record in await self._newest_first(name) if record.version == chosen.version]
+                found += [record for record in suiting[:1] if (record.size or 0) < _SMALL]
+        return found
+
+    async def _newest_first(self, name: str) -> Records:
+        import rattler
+
+        platforms = [rattler.Platform.current(), rattler.Platform("noarch")]
+        lists = await self._gateway.query([self.name], platforms, [name], recursive=False)
+        records = [record for listed in lists for record in listed]
+        return sorted(records, key=lambda record: (record.version, record.build_number), reverse=True)
+
+
+def _suits(record: "RepoDataRecord", major: int, minor: int) -> bool:
+    import rattler
+
+    specs = (re.match(r"cuda-version (\S+)", spec) for spec in record.depends)
+    return any(rattler.VersionSpec(spec[1]).matches(rattler.Version(f"{major}.{minor}")) for spec in specs if spec)

@@ -1,0 +1,91 @@
+"""A CUDA toolkit and the libraries that it was given, as one folder of links in NVIDIA's classic layout.
+
+nvcc looks for everything beside the name under which it was started, and build systems look beside nvcc. So they all
+find the libraries with no flag, and the toolkit itself is never written to.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from everybuild.errors import Unavailable
+from everybuild.store import Store, digest_of
+from everybuild.store.process import FULL_DISK
+from everybuild.toolchains.conda import shell_path
+from everybuild.toolchains.libraries import LIBRARIES
+from everybuild.toolchains.records import Installation
+
+_CONTENTS = "contents.txt"
+
+
+def lacks(found: Installation, package: str) -> bool:
+    folders = [found.headers, f"{found.libraries}/stubs"]
+    if package == "libcudnn-dev":  # no part of any toolkit, and its installer puts it here
+        folders += ["/usr/include", *map(str, Path("/usr/include").glob("*-linux-gnu"))]
+    return not any(os.path.exists(f"{folder}/{LIBRARIES[package].sign}") for folder in folders)
+
+
+def merged(store: Store, found: Installation, prefixes: Sequence[Path]) -> Installation:
+    links = {"lib": "lib64", **_links(found, prefixes)}
+    home = store.home / "homes" / f"{found.key}-{digest_of(ascii(sorted(links.items())).encode())[:8]}"
+    try:
+        for folder in ("bin", "include", "lib64/stubs"):
+            (home / folder).mkdir(parents=True, exist_ok=True)
+        for name, target in links.items():
+            with suppress(FileExistsError):
+                (home / name).symlink_to(target)
+        if not (home / _CONTENTS).is_file():
+            store.write(home / _CONTENTS, os.fsencode("\n".join(sorted(links))))
+    except OSError as error:
+        raise Unavailable(FULL_DISK) from error
+    return replace(
+        found,
+        compiler=f"{home}/bin/nvcc",
+        root=str(home),
+        folders=(f"{home}/bin", f"{home}/nvvm/bin"),
+        parts=(*found.parts, str(home / _CONTENTS)),
+        headers=f"{home}/include",
+        libraries=f"{home}/lib64",
+        stubs=f"{home}/lib64/stubs",
+    )
+
+
+def classic_layout_command(prefix: str) -> str:
+    """Gives a toolkit from conda-forge the folders that a home has."""
+    at = shell_path(prefix)
+    return f"cp -rsn {at}/targets/*/include {at} && ln -s {at}/targets/*/lib {at}/lib64"
+
+
+def _links(found: Installation, prefixes: Sequence[Path]) -> dict[str, str]:
+    """Where two have one name, the first counts: the toolkit's own."""
+    links = {name: f"{found.root}/{name}" for name in ("nvvm", "extras", "version.json", "version.txt")}
+    links = {name: target for name, target in links.items() if os.path.exists(target)}
+
+    def add(inside: str, folders: Iterable[Path]) -> None:
+        for path in (path for folder in folders for path in sorted(folder.glob("*"))):
+            if path.name != "stubs" and path.exists():  # a link to a binary that was left out leads nowhere
+                links.setdefault(f"{inside}/{path.name}", str(path))
+
+    parts = [part for prefix in prefixes for part in (*prefix.glob("targets/*"), prefix)]
+    add("bin", [Path(found.root, "bin")])
+    add("include", [Path(found.headers), *(part / "include" for part in parts)])
+    libraries = [Path(found.libraries), *(part / "lib" for part in parts)]
+    add("lib64", libraries)
+    add("lib64/stubs", (folder / "stubs" for folder in libraries))
+    for name, stub in list(links.items()):
+        if name.startswith("lib64/stubs/") and name.endswith(".so"):
+            # A stub stands in for its library, also under the name by which another library asks for it.
+            for alias in (os.path.basename(name), *_soname(Path(stub))):
+                links.setdefault(f"lib64/stubs/{alias}", stub)
+                if not alias.startswith(("libcuda.", "libnvidia-")):  # those come with the driver, not the toolkit
+                    links.setdefault(f"lib64/{alias}", stub)
+    return links
+
+
+def _soname(library: Path) -> list[str]:
+    found = re.search(rb"\0(%b(?:\.\d+)+)\0" % re.escape(os.fsencode(library.name)), library.read_bytes())
+    return [os.fsdecode(found[1])] if found else []

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from everybuild.diagnose import Evidence
 from everybuild.diagnose.evidence import Sighting
 from everybuild.diagnose.findings import headline
+from everybuild.errors import Unavailable
 from everybuild.model import Events, Location, Outcome, Phase, Target
 from everybuild.plan import Planner, Task
 from everybuild.run import Scheduler
@@ -37,7 +38,7 @@ class Campaign:
         plan, turn = self.planner.tasks(), 0
         while True:
             while len(self._running) < self.scheduler.width and (task := self._next(plan, turn := turn + 1)):
-                self._running.setdefault(self.scheduler.submit(self.classes.job(task)), []).append(task)
+                self._running.setdefault(self._start(task), []).append(task)
             if not self._running:
                 return
             for future in self.scheduler.wait(self._running, _TICK):
@@ -57,6 +58,15 @@ class Campaign:
         if self._narrowing and turn % 2:
             return self._narrowing.popleft()
         return next(plan, None) or (self._narrowing.popleft() if self._narrowing else None)
+
+    def _start(self, task: Task) -> Future[Outcome]:
+        try:
+            job = self.classes.job(task)
+        except Unavailable as error:
+            refused: Future[Outcome] = Future()
+            refused.set_result(Outcome("unchecked", why=str(error)))
+            return refused
+        return self.scheduler.submit(job)
 
     def _collect(self, future: Future[Outcome]) -> None:
         outcome = future.result()

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain, groupby, zip_longest
 
 from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
@@ -44,7 +44,7 @@ class Planner:
         return list(dict.fromkeys(tasks if self.depth == "quick" else [*tasks, *self._cover()]))
 
     def _cover(self) -> list[Task]:
-        """Every file once before any file twice, and links after compiles."""
+        """Every file once before any file twice: GPU code, then the other units, then the links."""
         by_target: dict[Target, dict[Task, None]] = {target: {} for target in self.targets}
 
         def add(task: Task) -> None:
@@ -60,8 +60,11 @@ class Planner:
             linked = list(by_target[unit])
             sample = list(self._all(unit) if self.is_small(unit) else self._at(unit, self._sample(unit, linked)))
             by_target[unit] = dict.fromkeys([*sample, *linked])
-        compiles = _in_turns(tasks for target, tasks in by_target.items() if target.source)
-        return [*compiles, *_in_turns(tasks for target, tasks in by_target.items() if not target.source)]
+        rounds = groupby(sorted(by_target, key=self._round), self._round)
+        return [task for _, targets in rounds for task in _in_turns(by_target[target] for target in targets)]
+
+    def _round(self, target: Target) -> int:
+        return int(not self.classes.survey.readings[target.name].has_device_code) if target.source else 2
 
     def _sample(self, unit: Target, linked: Sequence[Task]) -> list[Config]:
         reading = self.classes.survey.readings[unit.name]

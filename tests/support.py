@@ -10,7 +10,6 @@ import everybuild
 from everybuild.api.session import open_session
 from everybuild.model import Events
 from everybuild.plan import Classes
-from everybuild.projects import load_project
 from everybuild.source import Survey
 from everybuild.store import Processes, Store
 
@@ -75,7 +74,7 @@ def session_of(root, config=None):
 
 def classes_of(root, config=None):
     session = session_of(root, config)
-    project = load_project(session.site, session.settings, session.matrix, Events())
+    project = session.project(Events())
     return Classes(project, Survey(project, session.site, Events()))
 
 

@@ -173,13 +173,26 @@ def test_a_stated_requirement_is_a_finding_and_a_missing_package_is_not(project)
     assert_reproduces(project, finding, "the old mode")
 
 
-def test_what_a_custom_command_makes_is_unchecked(project):
+def test_sources_that_a_custom_command_makes(project):
     lists = """
-        add_custom_command(OUTPUT made.cpp made.h COMMAND ${CMAKE_COMMAND} -E touch made.cpp made.h)
+        add_custom_command(OUTPUT made.h COMMAND sed s/NAME/given/ ${CMAKE_SOURCE_DIR}/template > made.h)
+        add_custom_command(OUTPUT made.cpp COMMAND ${CMAKE_COMMAND} -E touch made.cpp)
+        add_library(p SHARED a.cpp made.cpp made.h)
+        target_include_directories(p PRIVATE ${CMAKE_BINARY_DIR})
+    """
+    files = {"a.cpp": '#include "made.h"\nint taken = given;\n', "template": "int NAME;\n"}
+    assert cmake(project, lists, files, "CXX").check().exit_code() == 0
+    assert_reproduces(project, project.write({"template": "int NAME_2;\n"}).finding(), "given")
+
+
+def test_what_only_a_compiled_program_makes_is_unchecked(project):
+    lists = """
+        add_executable(maker EXCLUDE_FROM_ALL b.cpp)
+        add_custom_command(OUTPUT made.cpp made.h COMMAND maker)
         add_library(p SHARED a.cpp b.cpp made.cpp)
         target_include_directories(p PRIVATE ${CMAKE_BINARY_DIR})
     """
-    report = cmake(project, lists, {"a.cpp": '#include "made.h"\n', "b.cpp": ""}, "CXX").check()
+    report = cmake(project, lists, {"a.cpp": '#include "made.h"\n', "b.cpp": "int main() {}\n"}, "CXX").check()
     assert not report.findings and len(report.unchecked) == 3
     assert sum("custom command" in item.why for item in report.unchecked) == 2
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -38,7 +39,7 @@ class Run:
     """Holds what is known so far, so that a report can be made wherever the work stops."""
 
     def __init__(self, session: Session, depth: Depth, events: Events) -> None:
-        self.session, self.depth, self.events = session, depth, events
+        self.session, self.depth, self.events = replace(session, exact=depth == "exact"), depth, events
         self.builder = Builder(session.site)
         self.summary = _NO_PLAN
         self.campaign: Campaign | None = None

@@ -10,7 +10,10 @@ from everybuild.errors import EverybuildError
 from everybuild.infer import from_folder
 from everybuild.model import Events, Gap, Project, Unchecked
 from everybuild.model.report import BuildSystem
-from everybuild.projects import Matrix, load_project, matrix_of, needs_inference
+from everybuild.projects import SYSTEMS, Matrix, build_system_of, matrix_of
+from everybuild.projects.asked import asked_project
+from everybuild.projects.inquiry import Inquiry
+from everybuild.projects.sources import sources_project
 from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_list
 from everybuild.space import Cond, Space, format_condition
 from everybuild.store import Files, Processes, Store
@@ -28,13 +31,21 @@ class Session:
     site: Site
     matrix: Matrix
     notes: tuple[str, ...]
+    system: str = "none"
+    """The build system."""
+    inquiry: Inquiry | None = None
+    exact: bool = False
+    """Configure all that the build system can tell apart, also where that is much."""
 
     def project(self, events: Events) -> Project:
-        return load_project(self.site, self.settings, self.matrix, events)
+        if self.system == "none":
+            return sources_project(self.site, self.settings, self.matrix)
+        inquiry = self.inquiry or Inquiry(SYSTEMS[self.system][1], self.site, self.settings)
+        return asked_project(self.site, self.settings, self.matrix, inquiry, self.exact, events)
 
     def at(self, root: Path) -> "Session":
         """The same settings and the very same space, for a copy or another revision of the project."""
-        return replace(self, site=Site(root, self.site.toolbox))
+        return replace(self, site=Site(root, self.site.toolbox), inquiry=None)
 
 
 def project_root(paths: Sequence[StrPath], config: StrPath | None = None) -> tuple[Path, list[Path]]:
@@ -88,10 +99,11 @@ def open_session(
     if arch is not None:
         settings = replace(settings, archs=arch_list(_words("--arch", arch)))
     notes: list[str] = []
-    if needs_inference(root, settings, build_system):
+    system = build_system_of(root, settings, build_system)
+    if system == "none" and settings.build.sources is None:
         settings, notes = from_folder(root, settings, store.home)
     toolbox = Toolbox(Files(store), processes, events, offline=offline, env=settings.build.env)
-    return Session(settings, Site(root, toolbox), matrix_of(settings, toolbox, only), tuple(notes))
+    return Session(settings, Site(root, toolbox), matrix_of(settings, toolbox, only), tuple(notes), system)
 
 
 def _words(flag: str, names: str | Sequence[str]) -> list[str]:

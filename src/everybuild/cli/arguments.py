@@ -76,7 +76,7 @@ def _add_space(command: argparse.ArgumentParser) -> None:
     add("--only", action="append", metavar="CONDITION", help="narrow the space, as in 'arch <= sm_70 and not NDEBUG'")
     add(
         "--build-system",
-        choices=("auto", "cmake", "none"),
+        choices=("auto", "cmake", "torch", "make", "compdb", "none"),
         default="auto",
         help="`none` runs no script of the project's",
     )

@@ -69,7 +69,7 @@ def _of_refusals(evidence: Evidence, refusals: Sequence[Refusal]) -> _Draft:
     at = Note(first.at.file, first.at.line, "")
     error = Error("static-error" if first.deliberate else "other", first.at.note, "", at)
     witness = space.pick(first.when)
-    proven = implies(space.universe, fails | passes)
+    proven = implies(space.universe, fails | passes) and not project.real_job
     return _Draft(error, [], -1, fails, passes, proven, witness, project.script(None, witness), first.tool, [])
 
 
@@ -114,7 +114,7 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
     def unknown(among: Sequence[Target]) -> Cond:
         return space.universe & (unconfigured | space.any(t.when & ~evidence.reached(t, phase) for t in among))
 
-    proven = implies(unknown(exposed), cause.when)
+    proven = implies(unknown(exposed), cause.when) and not project.real_job
     passes = space.universe & ~unknown([task.target] if not proven else targets) & ~cause.when
     fails = cause.when
     if not proven:

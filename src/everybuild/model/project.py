@@ -7,10 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from everybuild.model.jobs import Command
+from everybuild.model.jobs import Command, Job
 from everybuild.model.places import SWITCHES
 from everybuild.model.report import Note
 from everybuild.space import Cond, Config, Space, implies
+
+Switches = tuple[tuple[Cond, tuple[str, ...]], ...]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class Target:
     """The places in the build files that declare it."""
     checked: bool = True
     """False if it is built only for the links that take it."""
+    switches: Switches = ()
+    """Where the build is learned from samples: the -D flags that its commands leave out, since they vary."""
+    splitters: tuple[Cond, ...] = ()
+    """Likewise, the conditions of the other flags that vary."""
+    takes: Mapping[str, Cond] = field(default_factory=dict)
+    """Likewise, where a link takes each of its variants' inputs."""
 
     @property
     def label(self) -> str:
@@ -40,6 +48,9 @@ class Target:
 
     def variant_at(self, point: Cond) -> Variant:
         return next(variant for variant in self.variants if implies(point, variant.when))
+
+    def inputs_at(self, point: Cond) -> list[str]:
+        return [name for name in self.variant_at(point).inputs if implies(point, self.takes.get(name, point))]
 
 
 @dataclass(frozen=True)
@@ -70,7 +81,7 @@ class Project:
     space: Space
     targets: Mapping[str, Target]
     """By name; each comes after those that it takes."""
-    switches: tuple[tuple[Cond, tuple[str, ...]], ...]
+    switches: Switches
     """The -D and -U flags that take the place of `SWITCHES` in a command."""
     script: Callable[[Target | None, Config], list[list[str]]]
     """The commands that build a target (or only configure) from the root, writing under `WORK` alone."""
@@ -80,6 +91,10 @@ class Project:
     generated: frozenset[str] = field(default_factory=frozenset)
     """Files that only the build itself makes."""
     build_files: tuple[str, ...] = ()
+    real_job: Callable[[str, Config], Job] | None = None
+    """Set if the targets are learned from samples, and only steer: it configures a witness for real."""
+    surprises: list[Gap] = field(default_factory=list)
+    """What those configures showed that the samples had not."""
 
     @property
     def units(self) -> list[Target]:
@@ -109,9 +124,7 @@ class Project:
         return self.in_build_files(rf"(?<![\w.-]){re.escape(name)}\b", f"names {name}") or list(unit.origin)
 
 
-def with_switches(
-    argv: tuple[str, ...], switches: tuple[tuple[Cond, tuple[str, ...]], ...], point: Cond
-) -> tuple[str, ...]:
+def with_switches(argv: tuple[str, ...], switches: Switches, point: Cond) -> tuple[str, ...]:
     """A command as it is in one configuration."""
     chosen = [flag for when, flags in switches if implies(point, when) for flag in flags]
     return tuple(flag for word in argv for flag in (chosen if word == SWITCHES else [word]))

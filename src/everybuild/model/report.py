@@ -23,7 +23,7 @@ Kind = Literal[
     "other",
 ]
 Depth = Literal["predict", "quick", "cover", "exact"]
-BuildSystem = Literal["auto", "cmake", "none"]
+BuildSystem = Literal["auto", "cmake", "torch", "make", "compdb", "none"]
 Cell = Literal["builds", "fails", "partly", "other", "unknown", "outside"]
 
 

@@ -38,7 +38,12 @@ class Classes:
         if target not in self._links:
             contexts = tuple(variant.when for variant in target.variants)
             shapes = [self.shape(needed) for needed in self.inputs(target)]
-            self._links[target] = contexts, tuple(dict.fromkeys(s for shape in shapes for part in shape for s in part))
+            splitters = [
+                *target.splitters,
+                *target.takes.values(),
+                *(s for shape in shapes for part in shape for s in part),
+            ]
+            self._links[target] = contexts, tuple(dict.fromkeys(splitters))
         return self._links[target]
 
     def inputs(self, link: Target) -> list[Target]:
@@ -80,10 +85,12 @@ class Classes:
         if task.target.source:
             return []
         config = self.witness(task)
-        names = task.target.variant_at(self.space.point(config)).inputs
+        names = task.target.inputs_at(self.space.point(config))
         return [self.task_at(self.project.targets[name], config) for name in names]
 
     def job(self, task: Task) -> Job:
+        if self.project.real_job:
+            return replace(self.project.real_job(task.target.name, self.witness(task)), until=task.until)
         point = self.space.point(self.witness(task))
         command = task.target.variant_at(point).command
         command = replace(command, argv=with_switches(command.argv, self.project.switches, point))

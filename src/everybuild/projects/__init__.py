@@ -1,46 +1,30 @@
 """One module a build system, each giving the same `Project`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
 from everybuild.errors import EverybuildError, suggestion
-from everybuild.model import Events, Project
 from everybuild.model.report import BuildSystem
-from everybuild.projects.cmake import cmake_project
+from everybuild.projects import cmake
+from everybuild.projects.inquiry import Kind
 from everybuild.projects.matrix import Matrix, matrix_of
-from everybuild.projects.sources import sources_project
-from everybuild.settings import FILE_NAME, Settings
-from everybuild.toolchains.site import Site
+from everybuild.settings import Settings
 
-__all__ = ["Matrix", "load_project", "matrix_of", "needs_inference"]
+__all__ = ["SYSTEMS", "Matrix", "build_system_of", "matrix_of"]
 
-
-_OTHER_BUILD_FILES = ("Makefile", "GNUmakefile", "configure.ac", "setup.py", "meson.build", "BUILD", "BUILD.bazel")
-
-
-def needs_inference(root: Path, settings: Settings, build_system: BuildSystem) -> bool:
-    """Whether the sources must be taken from the folder. Refuses early, before any toolkit is downloaded."""
-    has_cmake = (root / "CMakeLists.txt").is_file()
-    if build_system not in get_args(BuildSystem):
-        raise EverybuildError(
-            f"there is no build system `{build_system}`; {suggestion(build_system, get_args(BuildSystem))}"
-        )
-    if build_system == "cmake" and not has_cmake:
-        raise EverybuildError(f"{root} has no CMakeLists.txt: give the project's root, or another --build-system")
-    if settings.build.sources is not None or (has_cmake and build_system != "none"):
-        return False
-    if build_system == "auto" and (
-        other := next((name for name in _OTHER_BUILD_FILES if (root / name).is_file()), None)
-    ):
-        raise EverybuildError(
-            f"everybuild cannot read {other}. Use --build-system none to take the folder's GPU sources as they are, "
-            f"or name the sources and their flags in {FILE_NAME}:\n"
-            '  [build]\n  sources = ["src/*.cu"]\n  flags = ["-Iinclude"]'
-        )
-    return True
+SYSTEMS: dict[str, tuple[Callable[[Path], bool], Kind, str]] = {
+    "cmake": (cmake.detect, cmake.CMake, "CMakeLists.txt"),
+}
+"""In order of preference: how to detect each, its back end, and what shows it."""
 
 
-def load_project(site: Site, settings: Settings, matrix: Matrix, events: Events) -> Project:
+def build_system_of(root: Path, settings: Settings, asked: BuildSystem) -> str:
+    """A key of `SYSTEMS`, or `none`. Refuses early, before any toolkit is downloaded."""
+    if asked not in get_args(BuildSystem):
+        raise EverybuildError(f"there is no build system `{asked}`; {suggestion(asked, get_args(BuildSystem))}")
+    if asked in SYSTEMS and not SYSTEMS[asked][0](root):
+        raise EverybuildError(f"{root} has no {SYSTEMS[asked][2]}: give the project's root, or another --build-system")
     if settings.build.sources is not None:
-        return sources_project(site, settings, matrix)
-    return cmake_project(site, settings, matrix, events)
+        return "none"
+    return asked if asked != "auto" else next((name for name, system in SYSTEMS.items() if system[0](root)), "none")

@@ -1,5 +1,6 @@
 """What every build system is asked, and what it answers. Paths use the names in `places`."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -8,9 +9,6 @@ from msgspec import Struct
 from everybuild.model import Note
 from everybuild.model.places import BUILD
 from everybuild.space.names import DEFAULT_ARCH
-
-ARCH_READ = "<arch>"
-"""In `Configured.reads`: the build files look at the architectures themselves."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Request:
     """The -D flags of macro axes, or the stand-in `SWITCHES`, for every compile."""
 
 
-class Edge(Struct, frozen=True):
+class Edge(Struct, frozen=True, cache_hash=True):
     """One compile or link. A compile names `SOURCE` and `OUTPUT`; a link names its files below `WORK`."""
 
     name: str
@@ -50,6 +48,10 @@ class Option(Struct, frozen=True):
     at: Note
     """Where it is declared or first tested, and how, as in `option()`."""
     is_list: bool = False
+    chosen: tuple[str, ...] = ()
+    """The members that a list has by default."""
+    must_be_set: bool = False
+    """Leaving it unset is not the same as giving the default."""
 
 
 class Stop(Struct, frozen=True):
@@ -75,9 +77,18 @@ class Configured(Struct, frozen=True):
     options: tuple[Option, ...] = ()
     reads: dict[str, tuple[str, ...]] | None = None
     """For each option or macro that may have been read, the places, as `file:line`. None: any may have been."""
+    read_patterns: tuple[str, ...] = ()
+    """Regular expressions for further names that may have been read."""
+    presets: dict[str, dict[str, str]] = {}
+    """Sets of options that the project's makers have named."""
     build_files: tuple[str, ...] = ()
     writes_to_source: bool = False
     stop: Stop | None = None
+
+    def has_read(self, name: str) -> bool:
+        if self.reads is None or name in self.reads or not name.isidentifier():
+            return True
+        return any(re.fullmatch(pattern, name) for pattern in self.read_patterns)
 
 
 class Backend(Protocol):

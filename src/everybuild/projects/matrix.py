@@ -1,6 +1,7 @@
 """From the settings and the toolchains to the space of configurations."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -10,6 +11,7 @@ from everybuild.model import Gap
 from everybuild.settings import SYSTEM, Settings
 from everybuild.space import Axis, Cond, Config, Space, Value, names, parse_condition
 from everybuild.toolchains import Toolbox
+from everybuild.toolchains.records import version_of
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT, vendor_of
 
 T = TypeVar("T")
@@ -20,13 +22,16 @@ TOOLKIT, ARCH = 0, 1
 @dataclass(frozen=True)
 class Matrix:
     space: Space
-    usable: Cond
-    """The configurations whose compilers are at hand."""
     switches: tuple[tuple[Cond, tuple[str, ...]], ...]
     flag_axes: tuple[int, ...]
     """The axes of flag sets that do more than define macros."""
     gaps: tuple[Gap, ...]
     notes: tuple[str, ...]
+
+    @property
+    def usable(self) -> Cond:
+        """The configurations whose compilers are at hand."""
+        return self.space.universe & ~self.space.any(gap.when for gap in self.gaps)
 
     def toolkit(self, config: Config) -> str:
         return self.space.axes[TOOLKIT].keys[config[TOOLKIT]]
@@ -58,8 +63,33 @@ def matrix_of(settings: Settings, toolbox: Toolbox, only: str | None) -> Matrix:
             f"{', '.join(space.axes[ARCH].keys)}{narrowed}. `everybuild toolchains` shows what each supports"
         )
     flag_axes = [at for at in space.with_role("flags") if not _only_defines(settings, space.axes[at])]
-    usable = space.universe & ~space.any(gap.when for gap in gaps)
-    return Matrix(space, usable, _switches(space, settings, flag_axes), tuple(flag_axes), tuple(gaps), tuple(notes))
+    return Matrix(space, _switches(space, settings, flag_axes), tuple(flag_axes), tuple(gaps), tuple(notes))
+
+
+def by_vendor(space: Space, whole: Cond) -> list[Cond]:
+    families = [vendor_of(key).family for key in space.axes[TOOLKIT].keys]
+    cells = (space.among(TOOLKIT, [at for at, own in enumerate(families) if own == f]) for f in dict.fromkeys(families))
+    return [whole & cell for cell in cells if (whole & cell).satisfiable()]
+
+
+def typical(space: Space, whole: Cond) -> Config:
+    """A configuration of one vendor that is likely to configure, and from which most others are one change away."""
+    toolkits, archs = space.axes[TOOLKIT].keys, space.axes[ARCH].keys
+    newest = max(space.values_in(whole, TOOLKIT), key=lambda at: version_of(toolkits[at]))
+    own = whole & space.cells[TOOLKIT][newest]
+    support = {
+        archs[at]: len(space.values_in(whole & space.cells[ARCH][at], TOOLKIT)) for at in space.values_in(own, ARCH)
+    }
+    return space.pick(own & space.cells[ARCH][archs.index(typical_arch(support))])
+
+
+def typical_arch(support: Mapping[str, int]) -> str:
+    """The newest plain one among those that the most toolkits support."""
+    single = [arch for arch in support if len(names.arch_members(arch)) == 1]
+    ranked = sorted(
+        single, key=lambda arch: (support[arch], not re.fullmatch(r"sm_\d+[af]", arch), names.arch_rank(arch))
+    )
+    return ranked[-1] if ranked else next(iter(support))
 
 
 def _blamed(settings: Settings, key: str, word: str, attempt: Callable[[str], T]) -> T:

@@ -40,7 +40,7 @@ def members_of(project: Project, link: Target) -> Members:
     members, taken = Members(), dict[str, Cond]()
     for variant in link.variants:
         for name in variant.inputs:
-            unite(taken, name, variant.when)
+            unite(taken, name, variant.when & link.takes.get(name, variant.when))
     for name, when in taken.items():
         target = project.targets[name]
         if target.source:

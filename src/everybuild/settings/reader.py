@@ -104,6 +104,7 @@ class _Reader:
             exclude=self.words("matrix", "exclude"),
             flag_sets=flag_sets,
             build=self.build(),
+            is_open=self.table("matrix").keys() <= {"toolkit", "host", "exclude"},
         )
 
     def check_keys(self) -> None:

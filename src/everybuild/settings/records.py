@@ -38,3 +38,9 @@ class Settings:
     build: Build = field(default_factory=Build)
     overridden: frozenset[str] = frozenset()
     """The keys that the command line replaced."""
+    is_open: bool = True
+    """The file does not list the configurations, so they are inferred."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """Where each inferred axis came from."""
+    defaults: dict[str, str] = field(default_factory=dict)
+    """The value that each inferred option has when it is not set."""

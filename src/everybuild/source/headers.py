@@ -8,7 +8,7 @@ from everybuild.toolchains.libraries import is_toolkit_library, package_of
 def excuse_for(project: Project, reading: Reading | None, header: str, toolkit: str) -> str | None:
     """Why it is unchecked, with the way out. None if it is a finding: only some configurations find it."""
     if any(path.endswith(f"/{header}") for path in project.generated):
-        return f"{header} is made by a custom command, and everybuild runs none: add a folder that has it to flags"
+        return f"{header} is made by a custom command that was not run: add a folder that has it to flags"
     absences = (absence for summary in (reading.summaries if reading else ()) for absence in summary.absences)
     found = [path for absence in absences if absence.header == header for path in absence.elsewhere]
     in_project = any(path.startswith(f"{project.root}/") for path in found)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from everybuild.model import Command, Project, Variant
 from everybuild.model.places import SWITCHES, Places
+from everybuild.model.project import Switches
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.macros import BUILT_IN, Entry, Macro, Macros, assigned
 from everybuild.space import Cond
@@ -76,7 +77,9 @@ def contexts_of(variants: Sequence[Variant]) -> tuple[dict[Command, Cond], dict[
     return contexts, defines
 
 
-def passes_of(variants: Sequence[Variant], suffix: str, project: Project, site: Site, macros: Macros) -> Passes:
+def passes_of(
+    variants: Sequence[Variant], switches: Switches, suffix: str, project: Project, site: Site, macros: Macros
+) -> Passes:
     space = project.space
     contexts, given = contexts_of(variants)
     starts: dict[tuple[tuple[str, ...], tuple[str, ...]], Cond] = {}
@@ -111,6 +114,7 @@ def passes_of(variants: Sequence[Variant], suffix: str, project: Project, site: 
     table = _Table(macros, starts)
     table.apply(before)
     defines = _user_defines(given, project, site, whole)
+    defines += _user_defines(_learned_defines(contexts, switches), project, site, whole)
     for definition, where in defines:
         table.define(definition, where)
     table.apply(after)
@@ -144,6 +148,15 @@ def _search_path(cwd: str, quote_folders: Sequence[str], folders: Sequence[str],
         return tuple(os.path.join(cwd, places.expand(folder)) for folder in named)
 
     return SearchPath(cwd, real(quote_folders), real(folders), tuple(places.paths.items()))
+
+
+def _learned_defines(contexts: dict[Command, Cond], switches: Switches) -> dict[tuple[Command, tuple[str, ...]], Cond]:
+    one_a_toolkit = {command.toolkit: command for command in contexts}
+    given: dict[tuple[Command, tuple[str, ...]], Cond] = {}
+    for command, within in contexts.items() if switches else ():
+        for where, flags in switches:
+            unite(given, (one_a_toolkit[command.toolkit], flags), where & within)
+    return given
 
 
 def _user_defines(

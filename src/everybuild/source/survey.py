@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from everybuild.errors import Unavailable
-from everybuild.model import Events, Project, Target, Variant
+from everybuild.model import Events, Project, Target
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.oracle import Oracle
 from everybuild.source.passes import Passes, passes_of, unite
@@ -111,7 +111,7 @@ class Survey:
         self.library = Library(project.root)
         self.readings: dict[str, Reading] = {}
         self.oracle = Oracle(site.toolbox.files.store)
-        self._passes: dict[tuple[tuple[Variant, ...], str], Passes] = {}
+        self._passes: dict[object, Passes] = {}
         self._walkers: dict[object, Walker] = {}
         self._in_passes = cache(self._in_each_pass)
         walked: dict[Reading, Passes] = {}
@@ -132,12 +132,13 @@ class Survey:
     def distrust(self, reading: Reading, problem: str) -> None:
         reading.problem = problem
         reading.contexts = tuple(variant.when for variant in reading.unit.variants)
-        reading.splitters = tuple(dict.fromkeys(when for when, _ in self.project.switches))
+        switches = (*self.project.switches, *reading.unit.switches)
+        reading.splitters = _distinct([*(when for when, _ in switches), *reading.unit.splitters])
 
     def _walk(self, reading: Reading) -> Passes:
         unit = reading.unit
         source = unit.source or ""
-        key = (unit.variants, os.path.splitext(source)[1])
+        key = (unit.variants, unit.switches, os.path.splitext(source)[1])
         if (passes := self._passes.get(key)) is None:
             passes = self._passes[key] = passes_of(*key, self.project, self.site, self.library.macros)
         shared = (passes.paths, tuple((preprocessor.answers_key, where) for preprocessor, where in passes.oracles))
@@ -172,7 +173,8 @@ class Survey:
                 reading.problem = "it changes a macro with _Pragma"
             conditions += [where & used[name] for name, where in varying if name in used]
             telling = filter(tells[id(passes)], conditions)
-            reading.splitters = _distinct(part for where in telling for part in self._in_passes(where, passes.count))
+            in_passes = (part for where in telling for part in self._in_passes(where, passes.count))
+            reading.splitters = _distinct([*in_passes, *reading.unit.splitters])
             own_code = _distinct(where for summary in reading.summaries for where in _digest(summary).own_code)
             reading.regions = _distinct(part for where in own_code for part in self.space.sides(where))
 

@@ -19,7 +19,7 @@ from everybuild.space.condition import Cond
 Config = tuple[int, ...]
 """One value index for each axis. Indices, because `true` and `1` are different values and equal in Python."""
 Value = bool | int | float | str
-Role = Literal["toolkit", "arch", "std", "linker", "macro", "option", "member", "flags"]
+Role = Literal["toolkit", "arch", "host", "std", "linker", "macro", "option", "member", "flags"]
 
 MAX_PASSES = 64
 _MAX_NODES = 1 << 24

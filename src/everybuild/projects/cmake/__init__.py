@@ -1,5 +1,5 @@
 """CMake projects: configure for real, in scratch space, and read what CMake says it would build."""
 
-from everybuild.projects.cmake.project import cmake_project
+from everybuild.projects.cmake.backend import CMake, detect
 
-__all__ = ["cmake_project"]
+__all__ = ["CMake", "detect"]

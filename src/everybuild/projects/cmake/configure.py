@@ -6,6 +6,7 @@ import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,12 +14,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
-from everybuild.model import Note
-from everybuild.model.places import BUILD, PROJECT, Places, in_project
-from everybuild.projects.cmake.mirror import Mirror
-from everybuild.projects.cmake.records import Configured, Trace
+from everybuild.model.places import BUILD, PROJECT, Places
+from everybuild.projects.backend import Configured
+from everybuild.projects.cmake.presets import presets_of
+from everybuild.projects.cmake.records import Trace, Traced
 from everybuild.projects.cmake.reply import ask_for_reply, cmake_inputs, read_reply
+from everybuild.projects.cmake.stops import NO_GPU, cmake_wanted, stop_of
 from everybuild.projects.cmake.trace import read_trace
+from everybuild.projects.mirror import Mirror
 from everybuild.store import Damaged, key_of
 from everybuild.store.files import signature
 from everybuild.store.trees import IN_SOURCE, add_tree, entries, tree_files
@@ -32,16 +35,29 @@ _BOOKKEEPING = re.compile(
     r"(?:^|/)(?:\.cmake|\.git|\.ninja_\w+|CMakeCache\.txt|compile_commands\.json|[^/]*\.(?:ninja|cmake|log|rsp))(?:/|$)"
     r"|(?:^|/)CMakeFiles/(?![^/]+\.dir/)"
 )
-_ERROR = re.compile(r"^CMake Error(?: at (.+?):(\d+)(?: \((\w+)\))?| in (.+?))?:\s*(.*?)(?=^\S|\Z)", re.M | re.S)
 _DETECTED = re.compile(r"^CMAKE_(?:(?!MAKE_PROGRAM)\w+:FILEPATH|EXECUTABLE_FORMAT:INTERNAL|UNAME:INTERNAL)=.*\n", re.M)
-_LACKING = re.compile(r"(?i)not (?:be )?found|NOTFOUND|(?:could|can) ?n[o']t (?:find|locate)(?! source)|submodule")
-_PERHAPS_LACKING = re.compile(r"(?i)unable to|install|missing")
+_ANSWER = re.compile(r"^(\w+):INTERNAL=.*\n", re.M)
 _VERSIONS_KEPT = 4
 
 
 class _Entry(Struct, frozen=True):
-    configured: Configured
+    traced: Traced
     state: str
+
+
+@dataclass(frozen=True)
+class _Seed:
+    """A build folder in which CMake finds its compilers detected and tested, and nothing else of the project's."""
+
+    folder: Path
+    answered: frozenset[str]
+    checks: frozenset[tuple[str, ...]]
+
+    def misleads(self, trace: Trace) -> bool:
+        """Whether a kept answer was taken for another question."""
+        return trace.picks_compilers or any(
+            c not in self.checks and self.answered.intersection(c) for c in trace.checks
+        )
 
 
 class Configurer:
@@ -50,14 +66,29 @@ class Configurer:
         self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
         self._stack, self._guard = stack, threading.Lock()
         self._idle: list[Mirror] = []
-        self._detections: dict[str, Path] = {}
+        self._detections: dict[str, _Seed] = {}
+        self._presets = presets_of(site, self.cmake)
 
     def configured(self, toolkit: str, linker: str, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
+        cmake = self.cmake
+        configured = self._cached(cmake, toolkit, linker, variables, args)
+        if (
+            configured.stop
+            and (wanted := cmake_wanted(configured.stop))
+            and (newer := self.toolbox.cmake(wanted)) != cmake
+        ):
+            self.cmake, self._presets = newer, presets_of(self.site, newer)
+            return self.configured(toolkit, linker, variables, args)
+        return replace(configured, presets=self._presets)
+
+    def _cached(
+        self, cmake: str, toolkit: str, linker: str, variables: Mapping[str, str], args: Sequence[str]
+    ) -> Configured:
         toolchain = self.toolbox.toolchain(toolkit)
         env = dict(os.environ) | self.toolbox.env(toolchain, linker)
         tools = key_of(
             toolchain=self.toolbox.toolchain_identity(toolchain),
-            tools=[self.toolbox.identity(tool, env) for tool in (self.cmake, toolchain.cxx)],
+            tools=[self.toolbox.identity(tool, env) for tool in (cmake, toolchain.cxx)],
             env=sorted((name, value) for name, value in env.items() if _READ_BY_CMAKE.fullmatch(name)),
             tool_env=sorted(self.toolbox.tool_env.items()),
             args=tuple(args),
@@ -66,18 +97,20 @@ class Configurer:
         places = self.site.tool_places(toolkit)
         known = self.store.get("results", key, list[_Entry]) or []
         for entry in known:
-            if entry.state == self._state(entry.configured.trace, places, env) and self._is_whole(entry.configured):
-                return entry.configured
+            if entry.state == self._state(entry.traced.trace, places, env) and self._is_whole(entry.traced.configured):
+                return entry.traced.configured
         # Detecting the compilers is most of a small project's configure, and only these bear on it.
-        bearing = {name: value for name, value in variables.items() if name.startswith("CMAKE_")}
+        bearing = {name: value for name, value in variables.items() if re.match("CMAKE_(?!BUILD_TYPE)", name)}
         bearing = {name: "" if name.endswith("ARCHITECTURES") else value for name, value in bearing.items()}
         detection = key_of(detection=sorted(bearing.items()), tools=tools)
-        words = [*(f"-D{name}={value}" for name, value in variables.items()), *args]
-        configured = self._run(words, places, env, detection)
-        if not configured.error or is_projects_own(configured):
-            entry = _Entry(configured, self._state(configured.trace, places, env))
+        words = [cmake, *(f"-D{name}={value}" for name, value in variables.items()), *args]
+        traced = self._run(words, places, env, detection)
+        stop = traced.configured.stop
+        # What the machine lacks may be installed anywhere, so only a search that is known to be complete is kept.
+        if not stop or stop.blame != "machine" or cmake_wanted(stop) or NO_GPU in stop.at.note:
+            entry = _Entry(traced, self._state(traced.trace, places, env))
             self.store.put("results", key, [entry, *known[: _VERSIONS_KEPT - 1]])
-        return configured
+        return traced.configured
 
     def _is_whole(self, configured: Configured) -> bool:
         try:
@@ -131,47 +164,41 @@ class Configurer:
         else:
             shutil.rmtree(mirror.prefix, ignore_errors=True)
 
-    def _run(self, words: Sequence[str], tool_places: Places, env: dict[str, str], detection: str | None) -> Configured:
+    def _run(self, words: Sequence[str], tool_places: Places, env: dict[str, str], detection: str | None) -> Traced:
         seed = self._detections.get(detection or "")
         with self._mirror() as mirror, self.store.scratch() as folder:
             build = folder / "build"
             if seed:
-                shutil.copytree(seed, build)
+                shutil.copytree(seed.folder, build)
             ask_for_reply(build)
             places = tool_places.also({PROJECT: str(mirror.root), BUILD: str(build)})
             tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={folder / 'trace'}"]
-            argv = [self.cmake, "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", "-S", ".", "-B", str(build), *tracing]
+            argv = [words[0], "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", "-S", ".", "-B", str(build), *tracing]
             env = env | {"TMPDIR": str(folder), "PWD": str(mirror.root)}
-            done = self.toolbox.processes.run([*argv, *map(places.expand, words)], cwd=mirror.root, env=env)
-            trace = read_trace(
-                folder / "trace", places, self._modules(folder / "trace"), cmake_inputs(build, mirror.root)
-            )
+            done = self.toolbox.processes.run([*argv, *map(places.expand, words[1:])], cwd=mirror.root, env=env)
+            traced = read_trace(folder / "trace", places, cmake_inputs(build, mirror.root))
             files, looked = (
                 tuple(path.removeprefix(str(mirror.prefix)) or "/" for path in paths if str(folder) not in path)
-                for paths in (trace.files, trace.looked)
+                for paths in (traced.trace.files, traced.trace.looked)
             )
-            trace = replace(
-                trace, files=files, looked=tuple(path for path in looked if not self.site.root.is_relative_to(path))
-            )
-            configured = _failed(trace, done.stderr, places) if done.code else self._read(trace, mirror, places, env)
-            if detection and not seed and not done.code and not trace.picks_compilers:
-                self._detections[detection] = _detected_compilers(build, self._new_folder() / "seed")
-        if seed and (configured.error or trace.picks_compilers):
+            looked = tuple(path for path in looked if not self.site.root.is_relative_to(path))
+            traced = replace(traced, trace=replace(traced.trace, files=files, looked=looked))
+            if done.code:
+                traced = replace(traced, configured=replace(traced.configured, stop=stop_of(done.stderr, places)))
+            else:
+                traced = self._read(traced, mirror, places, env)
+            if detection and not seed and not done.code and not traced.trace.picks_compilers:
+                self._detections[detection] = _seed_from(build, self._new_folder() / "seed", traced.trace)
+        stop = traced.configured.stop
+        if seed and ((stop and stop.blame != "machine") or seed.misleads(traced.trace)):
             return self._run(words, tool_places, env, None)
-        return configured
+        return traced
 
-    @staticmethod
-    def _modules(trace: Path) -> str:
-        """CMake's own folder of modules."""
-        with open(trace if trace.exists() else os.devnull, errors="replace") as lines:
-            found = (re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in lines)
-            return next((match[1] for match in found if match), "\0")
-
-    def _read(self, trace: Trace, mirror: Mirror, places: Places, env: Mapping[str, str]) -> Configured:
+    def _read(self, traced: Traced, mirror: Mirror, places: Places, env: Mapping[str, str]) -> Traced:
         build = Path(places.paths[BUILD])
 
-        def ninja(*tool: str) -> str:
-            done = self.toolbox.processes.run([self.ninja, "-t", *tool], cwd=build, env=env)
+        def ninja(*words: str) -> str:
+            done = self.toolbox.processes.run([self.ninja, *words], cwd=build, env=env)
             if done.code:
                 raise Unavailable(f"ninja cannot read what CMake generated: {done.stderr.strip()}")
             return done.stdout.decode(errors="replace")
@@ -183,40 +210,29 @@ class Configurer:
             made = {os.path.relpath(f"{folder}/{name}", build): Path(folder, name) for name in (*names, *folders)}
             kept = {name: path for name, path in made.items() if path.is_file() or path.is_symlink()}
             files |= {name: path for name, path in kept.items() if not _BOOKKEEPING.search(name)}
-        tree = add_tree(self.store, files, places)
-        return Configured(trace, tuple(reply.edges), tree, reply.skipped, tuple(reply.generated), writes_to_source)
+        configured = replace(
+            traced.configured,
+            edges=tuple(reply.edges),
+            tree=add_tree(self.store, files, places),
+            skipped=reply.skipped,
+            generated=tuple(reply.generated),
+            writes_to_source=writes_to_source,
+        )
+        reads_anything = traced.trace.reads_anything or reply.ran_commands
+        return Traced(replace(traced.trace, reads_anything=reads_anything), configured)
 
 
 def _listing(path: str) -> object:
     return sorted(os.listdir(path)) if os.path.isdir(path) and os.access(path, os.R_OK) else os.path.exists(path)
 
 
-def _detected_compilers(build: Path, seed: Path) -> Path:
-    """A build folder in which CMake finds its compilers detected, and nothing of the project's."""
+def _seed_from(build: Path, seed: Path, trace: Trace) -> _Seed:
+    seed.mkdir()
     for folder in build.glob("CMakeFiles/[0-9]*.[0-9]*"):
         shutil.copytree(folder, seed / "CMakeFiles" / folder.name, ignore=shutil.ignore_patterns("CompilerId*"))
-    tools = "".join(_DETECTED.findall((build / "CMakeCache.txt").read_text(errors="replace")))
-    (seed / "CMakeCache.txt").write_text(f"{tools}CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1\n")
-    return seed
-
-
-def _failed(trace: Trace, said: str, places: Places) -> Configured:
-    found = _ERROR.search(said)
-    if not found:
-        return Configured(trace, error=Note("", 0, " ".join(said.split())[-300:]))
-    file = found[1] or found[4] or ""
-    file = in_project(places.conceal_path(file)) or "" if os.path.isabs(file) else file
-    text = " ".join(places.conceal(found[5]).replace(f"{PROJECT}/", "").split())[:400]
-    return Configured(trace, error=Note(file, int(found[2] or 1), text), failed_command=found[3] or "")
-
-
-def is_projects_own(configured: Configured, others_configure: bool = True) -> bool:
-    """Whether a failed configure is the project's doing, and not something that this machine lacks."""
-    if not configured.error or not configured.error.file:
-        return False
-    if re.match(
-        r"find_|project|enable_language|cmake_|include|add_subdirectory|file|execute", configured.failed_command
-    ):
-        return False
-    said = configured.error.note
-    return not _LACKING.search(said) and (others_configure or not _PERHAPS_LACKING.search(said))
+    cache = (build / "CMakeCache.txt").read_text(errors="replace")
+    asked = {word for check in trace.checks for word in check}
+    answers = {found[1]: found[0] for found in _ANSWER.finditer(cache) if found[1] in asked}
+    lines = [*_DETECTED.findall(cache), *answers.values(), "CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1\n"]
+    (seed / "CMakeCache.txt").write_text("".join(lines))
+    return _Seed(seed, frozenset(answers), frozenset(trace.checks))

@@ -8,19 +8,23 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from everybuild.errors import Unavailable
 from everybuild.model import Note
 from everybuild.model.places import BUILD, OUTPUT, SOURCE, SWITCHES, WORK, Places, in_project, resolved
-from everybuild.projects.cmake.records import Edge
+from everybuild.projects.backend import Edge
 from everybuild.toolchains.flags import is_archiver, with_response_files, without_side_outputs
 
 QUERIES = ("codemodel-v2", "toolchains-v1", "cmakeFiles-v1")
 _C_FAMILY = ("C", "CXX", "CUDA", "HIP", "ASM")
 _HOST_DRIVER = re.compile(r"(?:^|[/-])(?:gcc|[gc]\+\+|clang\+*)(?:-[\d.]+)?$")
-_CUSTOM = "is made by a custom command, and everybuild runs none"
+_C_LIKE = re.compile(r"\.(?:[ch](?:pp|xx|c|h)?|cuh?|hip|inc|inl|def)$")
+_MOST_ASKED_ALONE = 200
+_CUSTOM = "is made by a custom command that needs a compiled program, or that failed"
 
 
 @dataclass
@@ -28,6 +32,7 @@ class Reply:
     edges: list[Edge] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     generated: list[str] = field(default_factory=list)
+    ran_commands: bool = False
 
 
 def ask_for_reply(build: Path) -> None:
@@ -75,11 +80,13 @@ class _Reader:
         return inside if inside != path and ".." not in inside else "elsewhere/" + re.sub(r"[^\w.+-]+", "_", path)
 
     def read(self, ninja: Callable[..., str]) -> Reply:
-        default = set(ninja("commands").splitlines())
-        listed = zip(json.loads(ninja("compdb")), json.loads(ninja("compdb", "-x")), strict=True)
+        default = set(ninja("-t", "commands").splitlines())
+        listed = zip(json.loads(ninja("-t", "compdb")), json.loads(ninja("-t", "compdb", "-x")), strict=True)
         steps = [whole for short, whole in listed if short["command"] and short["command"] in default]
-        rules = dict(line.rpartition(": ")[::2] for line in ninja("targets", "all").splitlines())
-        reply = Reply(generated=[self.path(output) for output, rule in rules.items() if rule == "CUSTOM_COMMAND"])
+        rules = dict(line.rpartition(": ")[::2] for line in ninja("-t", "targets", "all").splitlines())
+        custom = [output for output, rule in rules.items() if rule == "CUSTOM_COMMAND"]
+        reply = Reply(generated=list(map(self.path, custom)))
+        reply.ran_commands = _generate(custom, self, ninja)
         absent = {path for path in reply.generated if not os.path.exists(self.places.expand(path))}
         tool_steps = [step for step in steps if re.search("_(COMPILER|LINKER)__", rules.get(step["output"], ""))]
         built = {self.name(step["output"]) for step in tool_steps}
@@ -164,6 +171,23 @@ class _Reader:
                 notes.append(Note(file, frame["line"], f"the target {target['name']}"))
             node = frame.get("parent")
         return tuple(notes[:2])
+
+
+def _generate(outputs: list[str], reader: _Reader, ninja: Callable[..., str]) -> bool:
+    """Run the custom commands that make sources and headers, unless they need something compiled or downloaded."""
+
+    def is_plain(goals: list[str]) -> bool:
+        words = set(ninja("-t", "commands", *goals).split())
+        return not any(reader.is_tool(word) or re.search(r"nvcc$|hipcc$|-stamp/", word) for word in words)
+
+    inside = (str(reader.build), reader.source)
+    wanted = [name for name in outputs if _C_LIKE.search(name) and (name[0] != "/" or name.startswith(inside))]
+    if wanted and not is_plain(wanted):
+        wanted = [name for name in wanted[:_MOST_ASKED_ALONE] if is_plain([name])]
+    if wanted:
+        with suppress(Unavailable):  # what is not there afterwards is reported
+            ninja("-k0", "-j1", *wanted)
+    return bool(wanted)
 
 
 def _parts(words: list[str]) -> Iterator[list[str]]:

@@ -2,83 +2,131 @@
 
 import os
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import msgspec
 
+from everybuild.model import Note
 from everybuild.model.places import BUILD, PROJECT, Places, in_project
-from everybuild.projects.cmake.records import Trace
+from everybuild.projects.backend import Configured
+from everybuild.projects.cmake.options import Declarations
+from everybuild.projects.cmake.records import Trace, Traced
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _REFERENCE = re.compile(r"\$(?:CACHE)?\{(\w+)\}|@(\w+)@|cmakedefine(?:01)?\s+(\w+)")
 _COMPOSED = re.compile(r"\$\{((?:\w*\$\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\})+\w*)\}")
 _READS_FILES = frozenset({"file", "configure_file", "execute_process", "try_compile", "try_run"})
 _PICKS_COMPILER = re.compile(r"CMAKE_\w*(?:COMPILER|TOOLCHAIN_FILE|SYSROOT|SYSTEM_NAME)$|ENV\{(?:CC|CXX|CUDA\w*)\}")
-_DECLARES = ("option", "mark_as_advanced")
+_BEARS_ON_CHECKS = re.compile(r"CMAKE_REQUIRED_|CMAKE_\w+_(FLAGS|STANDARD)$")
+_DECLARES = ("option", "cmake_dependent_option", "mark_as_advanced")
+_READ_BY_CMAKE_ITSELF = r"CMAKE_\w+|BUILD_SHARED_LIBS|\w+_(?:ROOT|DIR)"
 
 
 class _Line(msgspec.Struct):
     cmd: str = ""
     args: list[str] = []
     file: str = ""
+    line: int = 0
 
 
-def read_trace(path: Path, places: Places, cmake_root: str, watched: list[str]) -> Trace:
+def read_trace(path: Path, places: Places, watched: list[str]) -> Traced:
     """A name counts as read if it stands in a command that ran, or in a reference anywhere in a file that ran."""
-    decoder = msgspec.json.Decoder(_Line)
-    words: dict[str, None] = {}
-    listfiles: dict[str, None] = {}
-    read = dict.fromkeys(watched)
-    folders: dict[str, None] = {}
-    looked: set[str] = set()
-    root, reads_anything = places.paths[PROJECT], False
-    defaults: dict[str, str] = {}
-    commands: set[str] = set()
-    picks_compilers, not_own = False, (cmake_root, f"{places.paths[BUILD]}/CMakeFiles/")
-    for raw in path.read_text(errors="replace").splitlines() if path.exists() else []:
-        line = decoder.decode(raw)
-        command, args, own = line.cmd.lower(), line.args, not line.file.startswith(not_own)
-        if not args:
-            continue
-        listfiles[line.file] = None
+    lines = path.read_text(errors="replace").splitlines() if path.exists() else []
+    modules = (re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in lines)
+    reader = _Reader(places, next((found[1] for found in modules if found), "\0"), watched)
+    for line in map(msgspec.json.Decoder(_Line).decode, lines):
+        if line.args:
+            reader.take(line)
+    return reader.traced()
+
+
+class _Reader:
+    def __init__(self, places: Places, modules: str, watched: list[str]) -> None:
+        self.places, self.modules = places, modules
+        self.not_own = (modules, f"{places.paths[BUILD]}/CMakeFiles/")
+        self.words: dict[str, None] = {}
+        self.tests: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
+        self.listfiles: dict[str, str | None] = {}
+        self.read = dict.fromkeys(watched)
+        self.folders: dict[str, None] = {}
+        self.looked: set[str] = set()
+        self.programs: set[str] = set()
+        self.checks: dict[tuple[str, ...], None] = {}
+        self.required: dict[str, str] = {}
+        self.declarations = Declarations()
+        self.reads_anything = self.picks_compilers = False
+
+    def take(self, line: _Line) -> None:
+        command, args, own = line.cmd.lower(), line.args, not line.file.startswith(self.not_own)
+        if line.file not in self.listfiles:
+            self.listfiles[line.file] = in_project(self.places.conceal_path(line.file))
+            if line.file.endswith("/CMakeLists.txt"):
+                self.folders[os.path.dirname(line.file)] = None
+        name = self.listfiles[line.file]
         declares = command in _DECLARES or (command == "set" and "CACHE" in args and "FORCE" not in args)
-        words.update(dict.fromkeys(_WORD.findall(" ".join(args[declares:]))))
-        if declares and own and command != "mark_as_advanced":
-            values = args[2:3] or ["OFF"] if command == "option" else args[1 : args.index("CACHE")]
-            defaults.setdefault(args[0], ";".join(values))
-        picks_compilers |= own and command == "set" and bool(_PICKS_COMPILER.match(args[0]))
-        if line.file.endswith("/CMakeLists.txt"):
-            folders[os.path.dirname(line.file)] = None
+        words = _WORD.findall(" ".join(args[declares:]))
+        self.words.update(dict.fromkeys(words))
+        self.declarations.take(command, args, Note(name, line.line, "") if name else None)
+        if name and command in ("if", "elseif", "cmake_dependent_option"):
+            self.tests[line.file, line.line].update(words)
         if command in _READS_FILES:
             # A relative path starts from the current source folder, which the trace does not give.
-            bases = list(folders) if own and not line.file.endswith("/CMakeLists.txt") else []
+            bases = list(self.folders) if own and not line.file.endswith("/CMakeLists.txt") else []
             named = [os.path.join(base, arg) for base in (os.path.dirname(line.file), *bases) for arg in args[:40]]
-            read.update(dict.fromkeys(filter(os.path.isfile, named if own else filter(os.path.isabs, args))))
-        copies = own and command == "file" and args[0] in ("COPY", "INSTALL")
-        compiles = command.startswith(("try_", "check_")) and any(root in arg for arg in args)
-        reads_anything |= copies or compiles
-        if own and command.startswith(("find_", "file", "if", "elseif", "set", "list")):
-            looked.update(_outside_folders(command, args, os.path.dirname(line.file), places))
-        if command == "execute_process" and own:
-            commands.update(os.path.basename(args[at + 1]) for at in range(len(args) - 1) if args[at] == "COMMAND")
-    own_files = [file for file in (*listfiles, *read) if not file.startswith(cmake_root) and os.path.isfile(file)]
-    text = "\n".join(_text(file) for file in own_files)
-    words.update(dict.fromkeys(filter(None, (name for found in _REFERENCE.findall(text) for name in found))))
-    patterns = {re.sub(r"\$\{.*\}", r"\\w*", composed) for composed in _COMPOSED.findall(text)}
-    concealed = [places.conceal_path(os.path.normpath(file)) for file in own_files]
-    return Trace(
-        words=tuple(words),
+            self.read.update(dict.fromkeys(filter(os.path.isfile, named if own else filter(os.path.isabs, args))))
+        if command.startswith(("try_", "check_")):
+            self.reads_anything |= any(self.places.paths[PROJECT] in arg for arg in args)
+        if own:
+            self._take_own(command, args, os.path.dirname(line.file))
+
+    def _take_own(self, command: str, args: list[str], folder: str) -> None:
+        self.picks_compilers |= command == "set" and bool(_PICKS_COMPILER.match(args[0]))
+        self.reads_anything |= command == "file" and args[0] in ("COPY", "INSTALL")
+        if command.startswith(("find_", "file", "if", "elseif", "set", "list")):
+            self.looked.update(_outside_folders(command, args, folder, self.places))
+        if command == "execute_process":
+            self.programs.update(os.path.basename(args[at + 1]) for at in range(len(args) - 1) if args[at] == "COMMAND")
+        if command in ("set", "unset", "string", "list") and (
+            names := [a for a in args[:2] if _BEARS_ON_CHECKS.match(a)]
+        ):
+            self.required[names[0]] = self.places.conceal(" ".join(args))
+        if command.startswith("check_"):
+            self.checks[(*map(self.places.conceal, args), *sorted(self.required.values()))] = None
+
+    def traced(self) -> Traced:
+        files = [file for file in (*self.listfiles, *self.read) if not file.startswith(self.modules)]
+        texts = {file: _text(file) for file in files if os.path.isfile(file)}
+        text = "\n".join(texts.values())
+        reads: dict[str, tuple[str, ...]] = dict.fromkeys([*self.words, *_referred(text)], ())
+        lines = {file: texts.get(file, "").split("\n") for file, _ in self.tests}
+        for (file, number), words in self.tests.items():
+            for word in words.union(_referred("".join(lines[file][number - 1 : number]))):
+                reads[word] = (*reads.get(word, ()), f"{self.listfiles[file]}:{number}")
         # A name that is one whole variable's value has stood in some command, so it is among the words.
-        patterns=tuple(sorted(_with_literal_text(patterns, text))),
-        files=tuple(file for file in dict.fromkeys(concealed) if not file.startswith(BUILD)),
-        build_files=tuple(filter(None, (in_project(places.conceal_path(file)) for file in listfiles))),
-        environment=tuple(sorted(set(re.findall(r"ENV\{(\w+)\}", text)))),
-        looked=tuple(sorted(looked)),
-        reads_anything=reads_anything or bool(commands - {"git"}),
-        runs_git="git" in commands,
-        picks_compilers=picks_compilers,
-        defaults=defaults,
-    )
+        patterns = {re.sub(r"\$\{.*\}", r"\\w*", composed) for composed in _COMPOSED.findall(text)}
+        own = {name: texts.get(file, "") for file, name in self.listfiles.items() if name}
+        concealed = (self.places.conceal_path(os.path.normpath(file)) for file in texts)
+        trace = Trace(
+            files=tuple(file for file in dict.fromkeys(concealed) if not file.startswith(BUILD)),
+            environment=tuple(sorted(set(re.findall(r"ENV\{(\w+)\}", text)))),
+            looked=tuple(sorted(self.looked)),
+            reads_anything=self.reads_anything or bool(self.programs - {"git"}),
+            runs_git="git" in self.programs,
+            picks_compilers=self.picks_compilers,
+            checks=tuple(self.checks),
+        )
+        configured = Configured(
+            options=tuple(self.declarations.options(own)),
+            reads=reads,
+            read_patterns=(_READ_BY_CMAKE_ITSELF, *sorted(_with_literal_text(patterns, text))),
+            build_files=tuple(own),
+        )
+        return Traced(trace, configured)
+
+
+def _referred(text: str) -> list[str]:
+    return [name for found in _REFERENCE.findall(text) for name in found if name]
 
 
 def _outside_folders(command: str, args: list[str], base: str, places: Places) -> list[str]:

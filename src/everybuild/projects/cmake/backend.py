@@ -1,0 +1,92 @@
+"""Spell a configuration as CMake's variables."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from everybuild.model.places import PROJECT, WORK
+from everybuild.projects.backend import Configured, Request
+from everybuild.projects.cmake.configure import Configurer
+from everybuild.settings import Settings
+from everybuild.toolchains.flags import anchored, preprocessor_words
+from everybuild.toolchains.site import Site
+
+_LANGUAGES = ("C", "CXX", "CUDA", "HIP")
+_QUIET = ("--no-warn-unused-cli", "-Wno-dev", "-DCMAKE_CXX_SCAN_FOR_MODULES=OFF")
+
+
+def detect(root: Path) -> bool:
+    return (root / CMake.file).is_file()
+
+
+class CMake:
+    title, file = "CMake", "CMakeLists.txt"
+
+    def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
+        self.site, self.settings = site, settings
+        self.configurer = Configurer(site, stack)
+
+    def configured(self, request: Request) -> Configured:
+        variables, others = self._variables(request)
+        return self.configurer.configured(request.toolkit, request.linker, variables, [*_QUIET, *others])
+
+    def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
+        variables, others = self._variables(request)
+        copies = configured.writes_to_source or configured.stop
+        source = f"{WORK}/source" if copies else "."
+        defines = [f"-D{name}={value}" for name, value in variables.items()]
+        cmake = self.configurer.cmake
+        cmake = "cmake" if cmake == self.site.toolbox.program("cmake") else cmake
+        lines = [["cp", "-a", ".", source]] if copies else []
+        lines.append([cmake, "-GNinja", "-S", source, "-B", f"{WORK}/build", "--no-warn-unused-cli", *defines, *others])
+        if target:
+            lines.append(["ninja", "-C", f"{WORK}/build", *([] if target.startswith("elsewhere/") else [target])])
+        return lines
+
+    def _variables(self, request: Request) -> tuple[dict[str, str], list[str]]:
+        """The cache variables of a configuration, and the arguments that are not plain variables."""
+        build, toolchain = self.settings.build, self.site.toolbox.toolchain(request.toolkit)
+        variables = toolchain.vendor.cmake_variables(toolchain, request.arch)
+        others = []
+        ours = {*variables, *(axis.setting for axis in self.settings.axes if axis.role in ("option", "member"))}
+        for word in _joined(build.configure_args):
+            given = re.fullmatch(r"-D([^:=]+)(?::\w+)?=(.*)", word, re.S)
+            if word[:2] in ("-G", "-B", "-S") or (given and given[1] in ours - {"CMAKE_CXX_COMPILER"}):
+                problem = f"everybuild sets `{given[1] if given else word[:2]}` itself; remove it, and use [matrix]"
+                self.settings.document.reject(("build", "configure-args"), problem, word)
+            if given and re.fullmatch(r"CMAKE_\w+_(FLAGS|STANDARD)", given[1]):
+                variables[given[1]] = given[2]
+            else:
+                others.append(word)
+        variables |= dict(request.options)
+        if request.std:
+            variables |= {f"CMAKE_{language}_STANDARD": request.std[-2:] for language in _LANGUAGES[1:]}
+        flags = anchored(request.flags, PROJECT)
+        added = {
+            f"{language}_FLAGS": [
+                *(flags if language in toolchain.vendor.cmake_languages else preprocessor_words(flags)),
+                *request.switches,
+            ]
+            for language in _LANGUAGES
+        }
+        link_flags = [*anchored(build.link_flags, PROJECT), *([f"-fuse-ld={request.linker}"] if request.linker else [])]
+        added |= {f"{kind}_LINKER_FLAGS": link_flags for kind in ("EXE", "SHARED", "MODULE")}
+        for name, words in added.items():
+            if words:  # setting the variable makes CMake ignore the environment's
+                inherited = "LDFLAGS" if "LINKER" in name else name.replace("_", "")
+                before = variables.get(f"CMAKE_{name}", (os.environ | build.env).get(inherited, ""))
+                variables[f"CMAKE_{name}"] = " ".join([before, *map(_quoted, words)]).strip()
+        return variables, others
+
+
+def _joined(args: Sequence[str]) -> list[str]:
+    """`-D X=1` as one word."""
+    return re.sub(r"(?<![^\0])-D\0", "-D", "\0".join(args)).split("\0") if args else []
+
+
+def _quoted(flag: str) -> str:
+    """For a shell, once the names of places in it are filled in."""
+    return f'"{flag}"' if "${" in flag else shlex.quote(flag)

@@ -1,0 +1,38 @@
+"""The cache variables of a project's configure presets, as CMake itself resolves them."""
+
+import os
+import re
+
+from everybuild.store import key_of
+from everybuild.toolchains.site import Site
+
+_FILES = ("CMakePresets.json", "CMakeUserPresets.json")
+_OURS_TO_SET = re.compile(r"CMAKE_(?!BUILD_TYPE$|\w+_STANDARD$)\w*|\w*(ARCH|GPU_TARGETS)\w*")
+_MOST = 24
+
+
+def presets_of(site: Site, cmake: str) -> dict[str, dict[str, str]]:
+    """Without the variables that choose tools, architectures and folders. Listing them runs no CMake code."""
+    if not any((site.root / name).is_file() for name in _FILES):
+        return {}
+    toolbox = site.toolbox
+    files = sorted(map(str, {*site.root.glob("*resets*.json"), *site.root.glob("*/*resets*.json")}))
+
+    def ask(*words: str) -> str:
+        with toolbox.files.store.scratch() as folder:
+            argv = [cmake, "-S", str(site.root), "-B", str(folder), *words]
+            return toolbox.processes.run(argv, cwd=folder, env=os.environ).stdout.decode(errors="replace")
+
+    def learn() -> tuple[dict[str, dict[str, str]], list[str]]:
+        presets = {}
+        for name in re.findall(r'^  "([^"]+)"', ask("--list-presets"), re.M)[:_MOST]:
+            said = ask("--preset", name, "-N").partition("Preset environment variables")[0]
+            variables = re.findall(r'^  (\w+)(?::\w+)?="(.*)"$', said, re.M)
+            presets[name] = {
+                key: value for key, value in variables if not _OURS_TO_SET.fullmatch(key) and "/" not in value
+            }
+        return presets, [cmake]
+
+    return toolbox.files.fact(
+        key_of(presets=toolbox.files.identity(files), cmake=cmake), dict[str, dict[str, str]], learn
+    )

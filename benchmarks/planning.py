@@ -17,7 +17,6 @@ from pathlib import Path
 from everybuild.api.session import open_session
 from everybuild.diagnose.reproduce import reproduction
 from everybuild.model import Events
-from everybuild.projects import load_project
 from everybuild.store import Processes, Store
 
 EVERYBUILD = str(Path(sys.executable).with_name("everybuild"))
@@ -46,7 +45,7 @@ def main() -> None:
 
     options = {"config": config, "toolkit": None, "arch": None, "only": args.baseline, "offline": False}
     session = open_session(root, Store(), Processes(), Events(), **options)
-    project = load_project(session.site, session.settings, session.matrix, Events())
+    project = session.project(Events())
     unit = next(unit for unit in project.units if unit.label == args.unit)
     chosen = project.space.pick(unit.when)
     command, _ = reproduction(session.site.toolbox, session.matrix.toolkit(chosen), "", project.script(unit, chosen))

@@ -13,7 +13,6 @@ from support import CUDA, ROCM, session_of
 from everybuild.model import Events, Variant
 from everybuild.model.places import CXX, OUTPUT, SOURCE, SWITCHES
 from everybuild.plan import Classes
-from everybuild.projects import load_project
 from everybuild.source import Survey
 from everybuild.space import format_condition
 from everybuild.space.sample import combinations
@@ -22,7 +21,7 @@ from everybuild.space.sample import combinations
 def host_classes(project, flags=("-std=gnu++17", *FLAGS)):
     """The project's files given to the host compiler alone, which reads no toolkit header and so is quick."""
     session = session_of(project.root)
-    loaded = load_project(session.site, session.settings, session.matrix, Events())
+    loaded = session.project(Events())
     argv = (CXX, *flags, SWITCHES, "-c", SOURCE, "-o", OUTPUT)
     targets = {
         unit.name: dataclasses.replace(

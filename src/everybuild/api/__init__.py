@@ -1,6 +1,8 @@
 """The library calls. They join the other packages, and do nothing else."""
 
+from everybuild.api.builds import matrix
 from everybuild.api.checking import check
+from everybuild.api.initial import init
 from everybuild.api.presence import when
 
-__all__ = ["check", "when"]
+__all__ = ["check", "init", "matrix", "when"]

@@ -2,13 +2,13 @@
 
 import os
 import time
-from typing import Literal, get_args
+from typing import get_args
 
-from everybuild.api.running import Run, stopping_after
+from everybuild.api.running import Run, report_of_nothing, stopping_after
 from everybuild.api.session import Names, StrPath, open_session, project_root
 from everybuild.errors import EverybuildError, Stopped, suggestion
 from everybuild.model import Events, Report
-from everybuild.model.report import BuildSystem, Depth
+from everybuild.model.report import BuildSystem, Depth, Ending
 from everybuild.store import Processes, Store
 from everybuild.store.process import DEFAULT_TIMEOUT
 
@@ -43,20 +43,24 @@ def check(
     started, events = time.monotonic(), events or Events()
     root, parts = project_root(paths, config)
     processes = Processes(jobs or len(os.sched_getaffinity(0)), timeout)
-    session = open_session(
-        root, Store(forget=not cache), processes, events,
-        config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
-    )  # fmt: skip
-    run = Run(session, depth, events)
-    stopped: Literal["budget", "interrupt", "dry-run"] | None = "dry-run" if dry_run else None
+    run = None
+    stopped: Ending = "dry-run" if dry_run else None
     try:
         with stopping_after(None if dry_run else budget, processes):
+            session = open_session(
+                root, Store(forget=not cache), processes, events,
+                config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
+            )  # fmt: skip
+            run = Run(session, depth, events)
             # To a `cover` or `exact` plan, suspects only add an order and a few runs: not worth a dry run's time.
             run.plan(parts, classes, predicting=not dry_run or depth in ("predict", "quick"))
             if not dry_run:
+                if session.settings.is_open:
+                    events.planned(run.report("dry-run", time.monotonic() - started))
                 run.build()
     except Stopped:
         stopped = "budget"
     except KeyboardInterrupt:
         stopped = "interrupt"
-    return run.report(stopped, time.monotonic() - started)
+    seconds = time.monotonic() - started
+    return run.report(stopped, seconds) if run else report_of_nothing(depth, stopped, seconds)

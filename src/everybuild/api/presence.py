@@ -1,16 +1,12 @@
 """`everybuild.when`."""
 
-import os
-
-from everybuild.api.session import Names, StrPath, open_session, project_root, real_place, unchecked_of
+from everybuild.api.session import Names, StrPath, quick_session, real_place, unchecked_of
 from everybuild.errors import EverybuildError
 from everybuild.model import Events, Gap, Location, Presence
 from everybuild.model.report import BuildSystem
-from everybuild.source import Survey
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.guards import Guards
 from everybuild.space import boxes, format_condition
-from everybuild.store import Processes, Store
 
 
 def when(
@@ -31,13 +27,11 @@ def when(
         raise EverybuildError(f"{file} is not a file: give a source file or header of the project's, as FILE:LINE")
     if not 1 <= line <= (count := len(path.read_bytes().splitlines())):
         raise EverybuildError(f"{file} has no line {line}: it has lines 1 to {count}")
-    root, _ = project_root([file], config)
-    session = open_session(
-        root, Store(), Processes(len(os.sched_getaffinity(0))), events,
-        config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
-    )  # fmt: skip
-    project = session.project(events)
-    survey, space = Survey(project, session.site, events), project.space
+    session = quick_session(
+        file, events, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system
+    )
+    survey = session.read(events)
+    project, space = survey.project, survey.space
     try:
         source = survey.library.file(str(path))
     except Unmodelled as error:
@@ -53,7 +47,7 @@ def when(
         Gap(r.unit.when, r.unit.label, f"it was not read: {r.problem}") for r in survey.readings.values() if r.problem
     ]
     return Presence(
-        location=Location(str(path.relative_to(root)), line),
+        location=Location(str(path.relative_to(project.root)), line),
         condition=format_condition(space, host | device),
         compiled_in=tuple(boxes(space, host | device)),
         count=space.count(host | device),

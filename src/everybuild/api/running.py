@@ -2,22 +2,23 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+
+from msgspec.structs import replace as replace_in
 
 from everybuild.api.campaign import Campaign
 from everybuild.api.estimate import plan_of, remember_times
-from everybuild.api.session import Session, unchecked_of
+from everybuild.api.session import Session, axes_of, unchecked_of
 from everybuild.diagnose import Evidence, findings_of
-from everybuild.errors import EverybuildError
-from everybuild.model import Events, Finding, Gap, Plan, Report, Target, Work
-from everybuild.model.report import Depth
+from everybuild.diagnose.order import ordered
+from everybuild.errors import EverybuildError, Unavailable
+from everybuild.model import Events, Finding, Gap, Plan, Report, Target, Unchecked, Work
+from everybuild.model.report import Depth, Ending, Gathered
 from everybuild.plan import Classes, Planner
 from everybuild.rules.prediction import Prediction, predict
 from everybuild.run import Builder, Scheduler
-from everybuild.source import Survey
 from everybuild.store import Processes
 
 _NO_PLAN = Plan(units=0, matrix_compiles=0, compiles=0, links=0, truncated=True, estimated_seconds=0, runs={})
@@ -35,6 +36,22 @@ def stopping_after(seconds: float | None, processes: Processes) -> Iterator[None
         processes.stop()
 
 
+def report_of_nothing(depth: Depth, stopped: Ending, seconds: float) -> Report:
+    """For a run that was stopped before its space was known."""
+    return Report(
+        depth=depth,
+        configurations=0,
+        axes={},
+        complete=False,
+        stopped=stopped,
+        findings=(),
+        unchecked=(),
+        notes=("the run ended while the space was being worked out",),
+        plan=_NO_PLAN,
+        work=Work(compiler_runs=0, cache_hits=0, planned_runs=0, finished_runs=0, seconds=round(seconds, 2)),
+    )
+
+
 class Run:
     """Holds what is known so far, so that a report can be made wherever the work stops."""
 
@@ -43,14 +60,14 @@ class Run:
         self.builder = Builder(session.site)
         self.summary = _NO_PLAN
         self.campaign: Campaign | None = None
-        self.notes = [*session.notes, *session.matrix.notes]
+        self.notes = list(session.notes)
         self.prediction = Prediction([], [], [], [])
 
     def plan(self, parts: Sequence[Path], symbolic: bool, predicting: bool) -> None:
         session = self.session
-        project = session.project(self.events)
-        self.notes += project.notes
-        survey = Survey(project, session.site, self.events, symbolic=symbolic)
+        survey = session.read(self.events, symbolic)
+        project = survey.project
+        self.notes = [*session.notes, *project.notes]
         classes = Classes(project, survey)
         targets = _chosen(classes, parts)
         self.prediction = predict(survey, self.events, targets) if predicting else self.prediction
@@ -61,6 +78,10 @@ class Run:
             planner, Scheduler(self.builder), self.events, self.summary.compiles + self.summary.links
         )
         self._admit_limits(planner, self.campaign.evidence)
+        if self.depth == "predict" and project.real_job:  # a reproduce command comes from a real configure
+            for suspect in (forecast.first for forecast in self.prediction.sure):
+                with suppress(Unavailable):
+                    project.real_job(suspect.target.name, project.space.pick(suspect.configurations(project.space)))
 
     def _admit_limits(self, planner: Planner, evidence: Evidence) -> None:
         project, space = planner.classes.project, planner.space
@@ -92,19 +113,32 @@ class Run:
     def _findings(self, evidence: Evidence) -> list[Finding]:
         return findings_of(evidence, self.prediction.sure, confirming=self.depth != "predict")
 
-    def report(self, stopped: Literal["budget", "interrupt", "dry-run"] | None, seconds: float) -> Report:
-        space, campaign = self.session.matrix.space, self.campaign
-        unchecked = unchecked_of(space, campaign.evidence.gaps if campaign else self.session.matrix.gaps)
+    def report(self, stopped: Ending, seconds: float) -> Report:
+        session, campaign = self.session, self.campaign
+        space = session.matrix.space
+        gaps = [*campaign.evidence.gaps, *campaign.classes.project.surprises] if campaign else session.matrix.gaps
+        unchecked = (*session.unchecked, *unchecked_of(space, gaps))
+        findings = self._findings(campaign.evidence) if campaign and stopped != "dry-run" else []
+        if session.inference.is_fallback:  # what never builds most likely lacks a flag of the build system's
+            why = "it fails in every configuration without the build system's flags: "
+            unchecked += tuple(Unchecked(f.location.file, why + f.message) for f in findings if f.condition == "always")
+            label = "from the folder alone, without the build system's flags"
+            findings = [
+                replace_in(f, label=f"{f.label} ({label})".strip()) for f in findings if f.condition != "always"
+            ]
+        gathered: list[Gathered] = []
+        if session.settings.is_open and "arch" not in session.settings.overridden:
+            findings, gathered = ordered(findings, space, session.inference.own_archs)
         return Report(
             depth=self.depth,
             configurations=space.count(space.universe),
-            axes={
-                axis.name: [axis.values[value] for value in space.values_in(space.universe, at)]
-                for at, axis in enumerate(space.axes)
-            },
+            axes=axes_of(space),
+            origins=session.origins,
+            build_system=session.inference.system,
             complete=not stopped and not unchecked,
             stopped=stopped,
-            findings=tuple(self._findings(campaign.evidence)) if campaign and stopped != "dry-run" else (),
+            findings=tuple(findings),
+            gathered=tuple(gathered),
             hazards=tuple(self.prediction.hazards),
             unchecked=unchecked,
             notes=tuple(self.notes),

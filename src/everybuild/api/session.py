@@ -2,20 +2,24 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from glob import glob
 from pathlib import Path
+from typing import Any
 
 from everybuild.errors import EverybuildError
-from everybuild.infer import from_folder
+from everybuild.infer import Inference
+from everybuild.infer.libraries import provide_libraries
+from everybuild.infer.requirements import Narrowing, narrow_by_refusals, narrow_by_source
 from everybuild.model import Events, Gap, Project, Unchecked
 from everybuild.model.report import BuildSystem
-from everybuild.projects import SYSTEMS, Matrix, build_system_of, matrix_of
+from everybuild.projects import SYSTEMS, Matrix, build_systems_of, matrix_of
 from everybuild.projects.asked import asked_project
 from everybuild.projects.inquiry import Inquiry
 from everybuild.projects.sources import sources_project
 from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_list
-from everybuild.space import Cond, Space, format_condition
+from everybuild.source import Survey
+from everybuild.space import Cond, Space, Value, format_condition
 from everybuild.store import Files, Processes, Store
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.site import Site
@@ -30,18 +34,48 @@ class Session:
     settings: Settings
     site: Site
     matrix: Matrix
-    notes: tuple[str, ...]
-    system: str = "none"
-    """The build system."""
+    inference: Inference
     inquiry: Inquiry | None = None
     exact: bool = False
     """Configure all that the build system can tell apart, also where that is much."""
+    narrowings: list[Narrowing] = field(default_factory=list)
+    """What `read` has taken out of an inferred space."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        left_out = (f"left out: {narrowing.condition}, since {narrowing.why}" for narrowing in self.narrowings)
+        return (*self.inference.notes, *self.matrix.notes, *left_out)
+
+    @property
+    def unchecked(self) -> tuple[Unchecked, ...]:
+        """What lies outside the space, and should not."""
+        return (*self.inference.unchecked, *(n.unchecked for n in self.narrowings if n.unchecked))
+
+    @property
+    def origins(self) -> dict[str, str]:
+        given = {axis.setting: self.settings.document.name for axis in self.matrix.space.axes}
+        given |= {"arch": "all that the toolkits support"} if not self.settings.archs else {}
+        return given | {name: f"--{name}" for name in self.settings.overridden} | self.settings.origins
 
     def project(self, events: Events) -> Project:
-        if self.system == "none":
+        provide_libraries(self.site, self.settings, self.matrix)
+        if self.inference.system == "none":
             return sources_project(self.site, self.settings, self.matrix)
-        inquiry = self.inquiry or Inquiry(SYSTEMS[self.system][1], self.site, self.settings)
+        inquiry = self.inquiry or Inquiry(SYSTEMS[self.inference.system][1], self.site, self.settings)
         return asked_project(self.site, self.settings, self.matrix, inquiry, self.exact, events)
+
+    def read(self, events: Events, symbolic: bool = True) -> Survey:
+        """Read the project's source. What it states as a requirement narrows an inferred space; a copy's does not."""
+        project = self.project(events)
+        if not self.settings.is_open or self.site is not self.inference.site:
+            return Survey(project, self.site, events, symbolic=symbolic)
+        self.narrowings.extend(narrow_by_refusals(project))
+        refusals = (r for r in project.refusals if (r.when & project.space.universe).satisfiable())
+        survey = Survey(replace(project, refusals=tuple(refusals)), self.site, events, symbolic=symbolic)
+        if narrowings := narrow_by_source(survey, self.settings):
+            self.narrowings.extend(narrowings)
+            return self.read(events, symbolic)
+        return survey
 
     def at(self, root: Path) -> "Session":
         """The same settings and the very same space, for a copy or another revision of the project."""
@@ -97,13 +131,26 @@ def open_session(
         words = [os.path.abspath(os.path.expanduser(w)) if "/" in w else w for w in _words("--toolkit", toolkit)]
         settings = replace(settings, toolkits=toolkit_list(words), overridden=frozenset({"toolkit"}))
     if arch is not None:
-        settings = replace(settings, archs=arch_list(_words("--arch", arch)))
-    notes: list[str] = []
-    system = build_system_of(root, settings, build_system)
-    if system == "none" and settings.build.sources is None:
-        settings, notes = from_folder(root, settings, store.home)
-    toolbox = Toolbox(Files(store), processes, events, offline=offline, env=settings.build.env)
-    return Session(settings, Site(root, toolbox), matrix_of(settings, toolbox, only), tuple(notes), system)
+        settings = replace(settings, archs=arch_list(_words("--arch", arch)), overridden=settings.overridden | {"arch"})
+    systems = build_systems_of(root, settings, build_system)
+    site = Site(root, Toolbox(Files(store), processes, events, offline=offline, env=settings.build.env))
+    inference = Inference(site, settings, events)
+    inference.complete(systems)
+    return Session(
+        inference.settings, site, matrix_of(inference.settings, site.toolbox, only), inference, inference.inquiry
+    )
+
+
+def quick_session(path: StrPath, events: Events, **space: Any) -> Session:
+    """For a command that builds nothing. `space` are the options of `open_session`."""
+    root, _ = project_root([path], space["config"])
+    return open_session(root, Store(), Processes(len(os.sched_getaffinity(0))), events, **space)
+
+
+def axes_of(space: Space) -> dict[str, list[Value]]:
+    return {
+        axis.name: [axis.values[n] for n in space.values_in(space.universe, at)] for at, axis in enumerate(space.axes)
+    }
 
 
 def _words(flag: str, names: str | Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+from collections.abc import Callable
 
 from everybuild.version import __version__
 
@@ -55,6 +56,16 @@ def parser() -> argparse.ArgumentParser:
     _add_work(check)
     _add_output(check)
 
+    init = command("init", "write everybuild.toml from what the project's build files say")
+    init.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project (default: .)")
+    _add_tools(init.add_argument)
+    init.set_defaults(config=None, only=None, output=None)
+
+    matrix = command("matrix", "show the space, and the fewest whole builds that compile every line")
+    matrix.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project (default: .)")
+    _add_space(matrix)
+    _add_output(matrix, "github")
+
     when = command("when", "say in which configurations a line is compiled")
     when.add_argument("place", type=place, metavar="FILE:LINE")
     _add_space(when)
@@ -71,9 +82,13 @@ def parser() -> argparse.ArgumentParser:
 def _add_space(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("the configurations").add_argument
     add("--config", metavar="FILE", help="settings to use in place of the project's everybuild.toml")
+    add("--only", action="append", metavar="CONDITION", help="narrow the space, as in 'arch <= sm_70 and not NDEBUG'")
+    _add_tools(add)
+
+
+def _add_tools(add: Callable[..., object]) -> None:
     add("--toolkit", action="append", metavar="LIST", help="as in cuda-12.2,rocm-6.2; a path; or `system`")
     add("--arch", action="append", metavar="LIST", help="as in sm_70,sm_80+sm_90,gfx90a,default")
-    add("--only", action="append", metavar="CONDITION", help="narrow the space, as in 'arch <= sm_70 and not NDEBUG'")
     add(
         "--build-system",
         choices=("auto", "cmake", "torch", "make", "compdb", "none"),
@@ -102,7 +117,7 @@ def _add_work(command: argparse.ArgumentParser) -> None:
     add("--no-classes", action="store_true", help="give every distinct command line to the real preprocessor")
 
 
-def _add_output(command: argparse.ArgumentParser) -> None:
+def _add_output(command: argparse.ArgumentParser, *formats: str) -> None:
     add = command.add_argument_group("the answer").add_argument
-    add("--format", choices=("text", "json"), default="text")
+    add("--format", choices=("text", "json", *formats), default="text")
     add("--output", "-o", metavar="FILE", help="write it there, and not to standard output")

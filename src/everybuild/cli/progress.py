@@ -5,7 +5,8 @@ import sys
 import time
 from typing import TYPE_CHECKING, TextIO
 
-from everybuild.model import Events, Location
+from everybuild.model import Events, Location, Report
+from everybuild.report.space import outlook_text
 from everybuild.report.style import Style, duration
 
 if TYPE_CHECKING:
@@ -40,6 +41,10 @@ class Reporter(Events):
 
     def status(self, text: str) -> None:
         self._show(text, 0, None)
+
+    def planned(self, outlook: Report) -> None:
+        self.close()
+        print(outlook_text(outlook, self.style), file=sys.stderr)
 
     def progress(self, finished: int, planned: int, seconds_left: float | None) -> None:
         left = "" if seconds_left is None else f", about {duration(seconds_left)} left"

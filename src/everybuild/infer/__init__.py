@@ -1,5 +1,5 @@
-"""Complete a project's settings from its source."""
+"""Complete a project's settings from its source and its build files."""
 
-from everybuild.infer.folder import from_folder
+from everybuild.infer.inference import Inference
 
-__all__ = ["from_folder"]
+__all__ = ["Inference"]

@@ -2,7 +2,7 @@
 
 import sys
 
-from everybuild.model.report import Location
+from everybuild.model.report import Location, Report
 
 
 class Events:
@@ -18,6 +18,9 @@ class Events:
 
     def status(self, text: str) -> None:
         """What the run is busy with, before it builds."""
+
+    def planned(self, outlook: Report) -> None:
+        """The space was inferred and the plan is made. Nothing is built yet."""
 
     def progress(self, finished: int, planned: int, seconds_left: float | None) -> None:
         """Compiles and links."""

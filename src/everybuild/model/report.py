@@ -24,6 +24,7 @@ Kind = Literal[
 ]
 Depth = Literal["predict", "quick", "cover", "exact"]
 BuildSystem = Literal["auto", "cmake", "torch", "make", "compdb", "none"]
+Ending = Literal["budget", "interrupt", "dry-run"] | None
 Cell = Literal["builds", "fails", "partly", "other", "unknown", "outside"]
 
 
@@ -106,15 +107,29 @@ class Plan(Struct, frozen=True, kw_only=True):
     """By source file or link."""
 
 
+class Gathered(Struct, frozen=True):
+    """Findings that fail only below an architecture which the project does not list."""
+
+    below: str
+    exclude: str
+    """The condition that silences them."""
+    findings: tuple[int, ...]
+    """Their positions in the report."""
+
+
 class Report(Struct, frozen=True, kw_only=True):
     schema: int = 1
     depth: Depth
     configurations: int
     axes: dict[str, list[Value]]
+    origins: dict[str, str] = {}
+    """Where each axis came from."""
+    build_system: str = "none"
     complete: bool
     """The whole plan was done, and nothing is unchecked."""
-    stopped: Literal["budget", "interrupt", "dry-run"] | None
+    stopped: Ending
     findings: tuple[Finding, ...]
+    gathered: tuple[Gathered, ...] = ()
     hazards: tuple[Hazard, ...] = ()
     unchecked: tuple[Unchecked, ...]
     notes: tuple[str, ...]
@@ -125,6 +140,19 @@ class Report(Struct, frozen=True, kw_only=True):
         if self.findings:
             return 1
         return 3 if self.unchecked or (require_complete and not self.complete) else 0
+
+
+class Builds(Struct, frozen=True, kw_only=True):
+    """A space, and few whole builds that between them compile every line."""
+
+    schema: int = 1
+    configurations: int
+    axes: dict[str, list[Value]]
+    origins: dict[str, str]
+    default: dict[str, Value]
+    builds: tuple[dict[str, Value], ...]
+    unchecked: tuple[Unchecked, ...]
+    notes: tuple[str, ...]
 
 
 class Presence(Struct, frozen=True, kw_only=True):

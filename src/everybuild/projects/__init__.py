@@ -11,7 +11,7 @@ from everybuild.projects.inquiry import Kind
 from everybuild.projects.matrix import Matrix, matrix_of
 from everybuild.settings import Settings
 
-__all__ = ["SYSTEMS", "Matrix", "build_system_of", "matrix_of"]
+__all__ = ["SYSTEMS", "Matrix", "build_systems_of", "matrix_of"]
 
 SYSTEMS: dict[str, tuple[Callable[[Path], bool], Kind, str]] = {
     "cmake": (cmake.detect, cmake.CMake, "CMakeLists.txt"),
@@ -19,12 +19,12 @@ SYSTEMS: dict[str, tuple[Callable[[Path], bool], Kind, str]] = {
 """In order of preference: how to detect each, its back end, and what shows it."""
 
 
-def build_system_of(root: Path, settings: Settings, asked: BuildSystem) -> str:
-    """A key of `SYSTEMS`, or `none`. Refuses early, before any toolkit is downloaded."""
+def build_systems_of(root: Path, settings: Settings, asked: BuildSystem) -> list[str]:
+    """Keys of `SYSTEMS`, the likeliest first. Refuses early, before any toolkit is downloaded."""
     if asked not in get_args(BuildSystem):
         raise EverybuildError(f"there is no build system `{asked}`; {suggestion(asked, get_args(BuildSystem))}")
     if asked in SYSTEMS and not SYSTEMS[asked][0](root):
         raise EverybuildError(f"{root} has no {SYSTEMS[asked][2]}: give the project's root, or another --build-system")
-    if settings.build.sources is not None:
-        return "none"
-    return asked if asked != "auto" else next((name for name, system in SYSTEMS.items() if system[0](root)), "none")
+    if settings.build.sources is not None or asked == "none":
+        return []
+    return [asked] if asked in SYSTEMS else [name for name, (detect, *_) in SYSTEMS.items() if detect(root)]

@@ -13,7 +13,7 @@ from everybuild.projects.explore import Part, explored, joined_targets
 from everybuild.projects.globs import is_ignored
 from everybuild.projects.inquiry import Inquiry
 from everybuild.projects.learned import Model
-from everybuild.projects.matrix import Matrix, by_vendor, linker_gaps, typical
+from everybuild.projects.matrix import Matrix, by_vendor, likely_bases, linker_gaps
 from everybuild.projects.questions import Questions
 from everybuild.settings import Settings
 from everybuild.space import Cond, Space
@@ -49,7 +49,7 @@ def asked_project(
             gaps.append(Gap(whole, backend.file, why, whole=False))
     answers = [configured for _, configured in parts]
     _adopt_defaults(space, answers)
-    refusals = list(_refusals(parts, backend, gaps))
+    refusals = list(_refusals(parts, backend, gaps, settings.is_open))
     ignored = {
         name for name, t in targets.items() if is_ignored(in_project(t.source or "") or "\0", settings.build.ignore)
     }
@@ -70,21 +70,22 @@ def asked_project(
 
 
 def _prepared(questions: Questions, whole: Cond) -> Configured:
-    request = questions.request(typical(questions.space, whole))
+    request = questions.request(next(likely_bases(questions.space, whole)))
     questions.inquiry.turn_on(request)
     questions.inquiry.route_arch(request)
     return questions.inquiry.ask(request)
 
 
-def _refusals(parts: Sequence[Part], backend: Backend, gaps: list[Gap]) -> Iterator[Refusal]:
+def _refusals(parts: Sequence[Part], backend: Backend, gaps: list[Gap], is_open: bool) -> Iterator[Refusal]:
     """Where the build files stop by their own doing. What else keeps something from being built goes to `gaps`."""
     some_configure = any(not configured.stop for _, configured in parts)
     for when, configured in parts:
         gaps += [Gap(when, what, why, whole=False) for what, why in configured.skipped.items()]
         if not (stop := configured.stop):
             continue
-        deliberate = stop.blame == "requirement"
-        if stop.blame != "machine" and (some_configure or (deliberate and not _PERHAPS_LACKING.search(stop.at.note))):
+        deliberate = stop.blame != "project"
+        is_own = stop.blame in ("project", "requirement") or (stop.blame == "gpu" and is_open)
+        if is_own and (some_configure or (deliberate and not _PERHAPS_LACKING.search(stop.at.note))):
             yield Refusal(when, stop.at, backend.title, deliberate)
         else:
             gaps.append(Gap(when, backend.file, why_stopped(backend, stop)))

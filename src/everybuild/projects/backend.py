@@ -59,10 +59,13 @@ class Stop(Struct, frozen=True):
 
     at: Note
     """The place, if it is in the project, and the decisive lines."""
-    blame: Literal["requirement", "project", "machine"]
-    """A requirement that the project states, a fault of its own, or something that this machine lacks."""
+    blame: Literal["requirement", "project", "machine", "gpu"]
+    """A requirement that the project states, a fault of its own, something that this machine lacks, or a GPU to look at."""
     way_out: str = ""
     """What to install or set."""
+
+
+WANTS_A_GPU = Stop(Note("", 0, "with no architecture given, it builds for the machine's own GPU"), "gpu", "Give --arch")
 
 
 class Configured(Struct, frozen=True):

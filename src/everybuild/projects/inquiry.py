@@ -12,7 +12,8 @@ from msgspec.structs import replace as replace_in
 
 from everybuild.errors import Unavailable
 from everybuild.model import Events, Note
-from everybuild.projects.backend import Backend, Configured, Edge, Option, Request, Stop
+from everybuild.model.places import GPU_COMPILER
+from everybuild.projects.backend import WANTS_A_GPU, Backend, Configured, Edge, Option, Request, Stop
 from everybuild.projects.gpu import arch_lists, gpu_edges
 from everybuild.settings import Settings
 from everybuild.space import names
@@ -45,7 +46,7 @@ class Inquiry:
         stack = ExitStack()
         weakref.finalize(self, stack.close)
         self.backend, self.processes = kind(site, settings, stack), site.toolbox.processes
-        self.taken = {axis.setting for axis in settings.axes if axis.name not in settings.origins}
+        self.taken = {axis.setting for axis in settings.axes if axis.setting not in settings.origins}
         self.taken.update(
             re.findall(r"(?:^|\s)(?:-D ?|--)?([\w-]+)(?::\w+)?=", " ".join(settings.build.configure_args))
         )
@@ -74,6 +75,8 @@ class Inquiry:
                 configured = self.backend.configured(request)
             except (Unavailable, OSError) as error:
                 configured = Configured(stop=Stop(Note("", 0, str(error)), "machine"))
+            if request.arch == names.DEFAULT_ARCH and _looks_for_a_gpu(configured, vendor_of(request.toolkit).family):
+                configured = replace_in(configured, edges=(), stop=WANTS_A_GPU)
             edges = tuple(self._edges.setdefault(edge, edge) for edge in configured.edges)  # most of them recur
             self._answers[request] = replace_in(configured, edges=edges)
         return self._answers[request]
@@ -164,6 +167,13 @@ class Inquiry:
                     return True
         self._arch_options[family] = None
         return False
+
+
+def _looks_for_a_gpu(configured: Configured, family: str) -> bool:
+    commands = {edge.argv for edge in configured.edges if edge.source and edge.argv[0] == GPU_COMPILER}
+    if any(re.search(r"(?:arch|code)\w*[= ]native\b", " ".join(argv)) for argv in commands):
+        return True
+    return family == "rocm" and bool(commands) and not arch_lists(configured)
 
 
 def _number(arch: str) -> str:

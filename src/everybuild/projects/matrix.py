@@ -1,7 +1,7 @@
 """From the settings and the toolchains to the space of configurations."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -72,24 +72,23 @@ def by_vendor(space: Space, whole: Cond) -> list[Cond]:
     return [whole & cell for cell in cells if (whole & cell).satisfiable()]
 
 
-def typical(space: Space, whole: Cond) -> Config:
-    """A configuration of one vendor that is likely to configure, and from which most others are one change away."""
+def likely_bases(space: Space, whole: Cond) -> Iterator[Config]:
+    """For each of a vendor's toolkits, newest first, a configuration from which most others are one change away."""
     toolkits, archs = space.axes[TOOLKIT].keys, space.axes[ARCH].keys
-    newest = max(space.values_in(whole, TOOLKIT), key=lambda at: version_of(toolkits[at]))
-    own = whole & space.cells[TOOLKIT][newest]
-    support = {
-        archs[at]: len(space.values_in(whole & space.cells[ARCH][at], TOOLKIT)) for at in space.values_in(own, ARCH)
-    }
-    return space.pick(own & space.cells[ARCH][archs.index(typical_arch(support))])
 
+    def merit(at: int) -> tuple[object, ...]:
+        members = names.arch_members(archs[at])
+        support = len(space.values_in(whole & space.cells[ARCH][at], TOOLKIT))
+        return (
+            len(members) == 1,
+            support,
+            not re.fullmatch(r"sm_\d+[af]", archs[at]),
+            list(map(names.arch_rank, members)),
+        )
 
-def typical_arch(support: Mapping[str, int]) -> str:
-    """The newest plain one among those that the most toolkits support."""
-    single = [arch for arch in support if len(names.arch_members(arch)) == 1]
-    ranked = sorted(
-        single, key=lambda arch: (support[arch], not re.fullmatch(r"sm_\d+[af]", arch), names.arch_rank(arch))
-    )
-    return ranked[-1] if ranked else next(iter(support))
+    for toolkit in sorted(space.values_in(whole, TOOLKIT), key=lambda at: version_of(toolkits[at]), reverse=True):
+        own = whole & space.cells[TOOLKIT][toolkit]
+        yield space.pick(own & space.cells[ARCH][max(space.values_in(own, ARCH), key=merit)])
 
 
 def _blamed(settings: Settings, key: str, word: str, attempt: Callable[[str], T]) -> T:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from everybuild.model import Finding, Grid, Presence, Report, Unchecked
-from everybuild.model.report import Hazard
+from everybuild.model.report import Gathered, Hazard
 from everybuild.report.excerpt import excerpt
+from everybuild.report.space import plan_lines
 from everybuild.report.style import Style, counted, duration, listed
 from everybuild.space import Value, spell
 
@@ -23,14 +24,18 @@ _CELLS = {
 
 
 def report_text(report: Report, root: Path, style: Style) -> str:
-    sections = [_finding(finding, report, root, style) for finding in report.findings]
-    sections.append(_hazards(report.hazards, style))
-    sections += [
-        _unchecked(report.unchecked, style),
-        [f"{style('note', 'bold')}: {style(note)}" for note in report.notes],
-    ]
-    sections.append(_plan(report, style) if report.stopped == "dry-run" else [_summary(report, style)])
+    gathered = {at for group in report.gathered for at in group.findings}
+    sections = [_finding(f, report, root, style) for at, f in enumerate(report.findings) if at not in gathered]
+    sections += [_gathered(group, report, style) for group in report.gathered]
+    sections += [_hazards(report.hazards, style), _unchecked(report.unchecked, style), _notes(report.notes, style)]
+    sections.append(plan_lines(report, style) if report.stopped == "dry-run" else [_summary(report, style)])
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def remarks_text(unchecked: Sequence[Unchecked], notes: Sequence[str], style: Style) -> str:
+    return "".join(
+        "\n" + "\n".join(lines) + "\n" for lines in (_unchecked(unchecked, style), _notes(notes, style)) if lines
+    )
 
 
 def presence_text(presence: Presence, root: Path, style: Style) -> str:
@@ -74,6 +79,26 @@ def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list
         row("reproduce", style(finding.reproduce)),
         *(_grid(finding.grid, style) if report.depth in ("cover", "exact") else []),
     ]
+
+
+def _gathered(group: Gathered, report: Report, style: Style) -> list[str]:
+    title = f": {len(group.findings)} causes fail only below {group.below}, where the project lists no architecture"
+    lines = [style("error", "red") + style(title, "bold")]
+    for finding in (report.findings[at] for at in group.findings):
+        place = f"{finding.location.file}:{finding.location.line}"
+        lines.append(
+            style(f"  {place}: {finding.message}") + style(f"     ({finding.condition}; {finding.proof})", "dim")
+        )
+    return [
+        *lines,
+        "  --format json has each in full. If those architectures are not to be supported, put in everybuild.toml:",
+        "    [matrix]",
+        style(f'    exclude = ["{group.exclude}"]'),
+    ]
+
+
+def _notes(notes: Sequence[str], style: Style) -> list[str]:
+    return [f"{style('note', 'bold')}: {style(note)}" for note in notes]
 
 
 def _varies(report: Report, name: str) -> bool:
@@ -130,24 +155,6 @@ def _unchecked(unchecked: Sequence[Unchecked], style: Style) -> list[str]:
         where = "" if condition == "always" else f", when {condition}"
         lines += [style("unchecked", "yellow") + style(f": {listed(what)}{where}", "bold"), f"  {style(why)}"]
     return lines
-
-
-def _plan(report: Report, style: Style) -> list[str]:
-    plan = report.plan
-    lines = [style(counted(report.configurations, "configuration"), "bold")]
-    lines += [style(f"  {name}: {', '.join(map(spell, values))}") for name, values in report.axes.items()]
-    largest = sorted(plan.runs.items(), key=lambda item: -item[1])
-    lines += ["", style(f"Plan at depth {report.depth}", "bold")]
-    lines += [style(f"  {runs:>7,}  {name}") for name, runs in largest[:_LARGEST_SHOWN]]
-    if rest := largest[_LARGEST_SHOWN:]:
-        lines.append(f"  {sum(runs for _, runs in rest):>7,}  {len(rest)} others")
-    return [
-        *lines,
-        "",
-        f"{'At least ' * plan.truncated}{counted(plan.compiles, 'compile')} and {counted(plan.links, 'link')}, "
-        f"where the whole matrix has {counted(plan.matrix_compiles, 'compile')}: "
-        f"roughly {duration(plan.estimated_seconds)} if nothing is cached. 0% of the plan done (dry run).",
-    ]
 
 
 def _summary(report: Report, style: Style) -> str:

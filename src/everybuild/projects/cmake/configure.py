@@ -19,7 +19,7 @@ from everybuild.projects.backend import Configured
 from everybuild.projects.cmake.presets import presets_of
 from everybuild.projects.cmake.records import Trace, Traced
 from everybuild.projects.cmake.reply import ask_for_reply, cmake_inputs, read_reply
-from everybuild.projects.cmake.stops import NO_GPU, cmake_wanted, stop_of
+from everybuild.projects.cmake.stops import cmake_wanted, stop_of
 from everybuild.projects.cmake.trace import read_trace
 from everybuild.projects.mirror import Mirror
 from everybuild.store import Damaged, key_of
@@ -107,7 +107,7 @@ class Configurer:
         traced = self._run(words, places, env, detection)
         stop = traced.configured.stop
         # What the machine lacks may be installed anywhere, so only a search that is known to be complete is kept.
-        if not stop or stop.blame != "machine" or cmake_wanted(stop) or NO_GPU in stop.at.note:
+        if not stop or stop.blame != "machine" or cmake_wanted(stop):
             entry = _Entry(traced, self._state(traced.trace, places, env))
             self.store.put("results", key, [entry, *known[: _VERSIONS_KEPT - 1]])
         return traced.configured

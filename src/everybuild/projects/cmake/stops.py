@@ -5,9 +5,7 @@ import re
 
 from everybuild.model import Note
 from everybuild.model.places import PROJECT, Places, in_project
-from everybuild.projects.backend import Stop
-
-NO_GPU = "no GPU was detected"
+from everybuild.projects.backend import WANTS_A_GPU, Stop
 
 _ERROR = re.compile(r"^CMake Error(?: at (.+?):(\d+)(?: \((\w+)\))?| in (.+?))?:\s*(.*?)(?=^\S|\Z)", re.M | re.S)
 _LACKING = re.compile(r"(?i)not (?:be )?found|NOTFOUND|(?:could|can) ?n[o']t (?:find|locate)(?! source)|submodule")
@@ -25,10 +23,12 @@ def stop_of(said: str, places: Places) -> Stop:
     file = in_project(places.conceal_path(file)) or "" if os.path.isabs(file) else file
     text = " ".join(places.conceal(found[5]).replace(f"{PROJECT}/", "").split())[:400]
     at = Note(file, int(found[2] or 1), text)
+    if "no GPU was detected" in text:
+        return WANTS_A_GPU
     if _OLD_TOOLKIT.search(text):
         caller = re.search(r"^  ([^/\s][^:\n]*):(\d+) \(find_package\)", said[found.end() :], re.M)
         return Stop(Note(caller[1], int(caller[2]), text) if caller else at, "requirement" if caller else "machine")
-    if not file or _OF_THE_MACHINE.match(command) or _LACKING.search(text) or NO_GPU in text:
+    if not file or _OF_THE_MACHINE.match(command) or _LACKING.search(text):
         return Stop(at, "machine", _way_out(text))
     return Stop(at, "requirement" if command == "message" else "project")
 

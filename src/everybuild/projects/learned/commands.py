@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 
 from everybuild.projects.learned.facts import Facts, numbered
 from everybuild.projects.learned.samples import Sample
@@ -27,7 +27,7 @@ _MOST_COMMANDS = 4
 """For one toolkit and architecture. Each costs a run of the compiler's driver."""
 
 
-@cache
+@lru_cache(4096)
 def flags_of(argv: tuple[str, ...]) -> list[Flag]:
     flags: list[tuple[str, ...]] = []
     for word in argv:

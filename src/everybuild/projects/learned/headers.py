@@ -11,7 +11,7 @@ from everybuild.space import Cond, implies
 from everybuild.store import Store
 from everybuild.store.trees import tree_files
 
-_C_LIKE = re.compile(r"\.(?:[ch](?:pp|xx|c|h)?|cuh?|hip|inc|inl)$")
+C_LIKE = re.compile(r"\.(?:[ch](?:pp|xx|c|h)?|cuh?|hip|inc|inl)$")
 _NOT_A_WHOLE_LINE = re.compile(rb"\s*#\s*(?:if|el|endif)|.*\\\s*$|(?!.*/\*).*\*/|.*/\*(?!.*\*/)")
 
 
@@ -20,7 +20,7 @@ def joined_tree(store: Store, samples: Sequence[Sample], whole: Cond, guards: di
     trees = [(sample, tree_files(store, sample.configured.tree)) for sample in samples if sample.configured.tree]
     joined = {name: digest for _, files in reversed(trees) for name, digest in files.items()}
     for name, first in joined.items():
-        if _C_LIKE.search(name) and any(files.get(name, first) != first for _, files in trees):
+        if C_LIKE.search(name) and any(files.get(name, first) != first for _, files in trees):
             lines: Facts[tuple[bytes, int]] = Facts()
             for sample, files in trees:
                 if name in files:

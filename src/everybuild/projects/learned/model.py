@@ -137,7 +137,7 @@ class Model:
 
 def _joined(first: Target, second: Target) -> Target:
     """One target for two vendors."""
-    takes = first.takes | {
+    takes = dict(first.takes) | {
         name: first.takes[name] | when if name in first.takes else when for name, when in second.takes.items()
     }
     return replace(

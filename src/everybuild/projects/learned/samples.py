@@ -7,12 +7,11 @@ from itertools import islice
 from everybuild.model import Events
 from everybuild.projects.backend import Configured
 from everybuild.projects.gpu import arch_lists
-from everybuild.projects.matrix import ARCH, TOOLKIT, typical
+from everybuild.projects.matrix import ARCH, TOOLKIT, likely_bases
 from everybuild.projects.questions import Questions
 from everybuild.space import Cond, Config, names
 
 _MOST_PAIRS = 48
-_BASES_TRIED = 4
 
 Change = dict[int, int]
 
@@ -51,15 +50,8 @@ class Sampler:
 
     def _base(self) -> Config:
         """The newest toolkit that configures."""
-        tried: list[Config] = []
-        left = self.whole
-        while left.satisfiable() and len(tried) < _BASES_TRIED:
-            tried.append(typical(self.space, left))
-            stop = self.questions.answer(tried[-1]).stop
-            if not stop:
-                return tried[-1]
-            left &= ~self.space.cells[TOOLKIT][tried[-1][TOOLKIT]]
-        return tried[0]
+        configs = list(likely_bases(self.space, self.whole))
+        return next((config for config in configs if not self.questions.answer(config).stop), configs[0])
 
     def _is_own_list(self, arch: int) -> bool:
         return self.space.axes[ARCH].keys[arch] == names.DEFAULT_ARCH

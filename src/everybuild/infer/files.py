@@ -1,0 +1,24 @@
+"""The text of a project's sources and build files, for a quick look before anything is asked."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from everybuild.store.trees import entries
+
+SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|cu|hip|h|hh|hpp|hxx|cuh|inl|inc|ipp|tpp|tcc)(?:\.in)?$")
+BUILD_FILE = re.compile(
+    r"(?i)(?:^|/)(?:CMakeLists\.txt|(?:GNU)?makefile[^/]*|configure|setup\.py|compile_commands\.json)$"
+    r"|\.(?:cmake|mk|mak|am|ac|m4)(?:\.in)?$"
+)
+VENDORED = re.compile(
+    r"(?i)(?:^|/)(?:(?:third|3rd)[_-]?party|extern(?:als?)?|vendor(?:ed)?|deps|dependencies|contrib)/"
+)
+
+
+def project_files(root: Path, skip: Path) -> Iterator[tuple[str, bytes]]:
+    for name, entered in entries(root, skip):
+        if not entered and (SOURCE.search(name) or BUILD_FILE.search(name)) and (root / name).is_file():
+            with suppress(OSError):
+                yield name, (root / name).read_bytes()

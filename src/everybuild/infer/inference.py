@@ -1,0 +1,222 @@
+"""Work out whatever the settings leave open: the toolkits, the build system, its options, and the macros."""
+
+import glob
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from everybuild.infer.folder import from_folder, gpu_sources
+from everybuild.infer.libraries import provide_libraries
+from everybuild.infer.options import Trials, axes_of, trials
+from everybuild.infer.toolkits import inferred_toolkits
+from everybuild.infer.tree import Tree
+from everybuild.model import Events, Unchecked
+from everybuild.model.places import SWITCHES, in_project, resolved
+from everybuild.projects import SYSTEMS, Matrix, matrix_of
+from everybuild.projects.asked import why_stopped
+from everybuild.projects.backend import Configured, Request
+from everybuild.projects.gpu import arch_lists, gpu_edges, is_gpu
+from everybuild.projects.inquiry import Inquiry
+from everybuild.projects.learned.headers import C_LIKE
+from everybuild.projects.matrix import ARCH, TOOLKIT, by_vendor, likely_bases
+from everybuild.projects.questions import Questions
+from everybuild.settings import Settings
+from everybuild.space import Axis, Cond, names
+from everybuild.store.trees import tree_files
+from everybuild.toolchains.site import Site
+from everybuild.toolchains.toolbox import vendor_of
+
+
+class Inference:
+    def __init__(self, site: Site, settings: Settings, events: Events) -> None:
+        self.site, self.settings, self.events, self.store = site, settings, events, site.toolbox.files.store
+        self.system = "none"
+        self.inquiry: Inquiry | None = None
+        self.notes: list[str] = []
+        self.unchecked: list[Unchecked] = []
+        self.own_archs: list[str] = []
+        """Those that the project builds when it is given none."""
+        self.is_fallback = False
+        """The build system failed, so the folder is read without its flags."""
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree(self.site.root, self.store.home)
+
+    def complete(self, systems: Sequence[str]) -> None:
+        """`systems` are the build systems that the project seems to have, the likeliest first."""
+        if not self.settings.toolkits:
+            toolkits, origin, self.notes = inferred_toolkits(self.site, self.settings.archs)
+            self.settings = replace(self.settings, toolkits=tuple(toolkits), origins={"toolkit": origin})
+        if systems and not self.settings.is_open:
+            self.system = systems[0]
+        elif not (systems and self._ask_any(systems)):
+            self._read_folder()
+
+    def _add(self, axes: Sequence[Axis], origin: str) -> None:
+        origins = self.settings.origins | {axes[0].setting: origin}
+        self.settings = replace(self.settings, axes=(*self.settings.axes, *axes), origins=origins)
+
+    def _read_folder(self) -> None:
+        if self.settings.build.sources is None:
+            self.settings, notes = from_folder(self.tree, self.settings)
+            self.notes += notes
+        elif self.settings.is_open:
+            found = (
+                glob.glob(pattern, root_dir=self.site.root, recursive=True) for pattern in self.settings.build.sources
+            )
+            self.tree.follow([name for names in found for name in names if name in self.tree.names])
+        if self.settings.is_open:
+            self._add_macros(set(re.findall(r"-[DU] ?(\w+)", " ".join(self.settings.build.flags))))
+
+    def _add_macros(self, taken: set[str]) -> None:
+        switches, notes = self.tree.switches(taken)
+        self.notes += notes
+        for name, origin in (switches | ({} if "NDEBUG" in taken else {"NDEBUG": "release builds define it"})).items():
+            self._add([Axis.plain(name, "macro", [False, True])], origin)
+
+    def _ask_any(self, systems: Sequence[str]) -> bool:
+        """False if the folder alone must do."""
+        matrix = matrix_of(replace(self.settings, exclude=()), self.site.toolbox, None)
+        provide_libraries(self.site, self.settings, matrix)
+        failures = []
+        for system in systems if matrix.usable.satisfiable() else ():
+            inquiry = Inquiry(SYSTEMS[system][1], self.site, self.settings)
+            self.events.status(f"asking {inquiry.backend.title} about the default configuration")
+            starts = [self._start(inquiry, matrix, own) for own in by_vendor(matrix.space, matrix.usable)]
+            working = [start for start in starts if gpu_edges(inquiry.ask(start), vendor_of(start.toolkit).family)]
+            if working:
+                self.system, self.inquiry = system, inquiry
+                self._leave_out(inquiry, [start for start in starts if start not in working])
+                self._learn(inquiry, matrix, working)
+                return True
+            failures.append(Unchecked(inquiry.backend.file, _why_not(inquiry, starts[0])))
+        if not failures or not gpu_sources(self.tree, self.settings):
+            self.system = systems[0]
+            return True
+        self.unchecked, self.is_fallback = failures, True
+        self.notes.append(
+            f"{failures[0].what} gave no GPU code, so all that follows is from the folder alone, without its flags"
+        )
+        return False
+
+    def _start(self, inquiry: Inquiry, matrix: Matrix, whole: Cond) -> Request:
+        """The first likely configuration that configures, with the back end turned on."""
+        requests = list(map(Questions(inquiry, self.settings, matrix).request, likely_bases(matrix.space, whole)))
+        inquiry.turn_on(requests[0])
+        return next((request for request in requests if not inquiry.ask(request).stop), requests[0])
+
+    def _leave_out(self, inquiry: Inquiry, failed: Sequence[Request]) -> None:
+        """A vendor that was only guessed at, and for which the project builds nothing here."""
+        for request in failed if "toolkit" in self.settings.origins else ():
+            family = vendor_of(request.toolkit).family
+            kept = tuple(key for key in self.settings.toolkits if not key.startswith(family))
+            self.settings = replace(self.settings, toolkits=kept)
+            self.notes.append(f"{family} is left out: {_why_not(inquiry, request)}")
+            inquiry.notes[:] = [note for note in inquiry.notes if not note.startswith(f"the {family} ")]
+
+    def _learn(self, inquiry: Inquiry, matrix: Matrix, starts: Sequence[Request]) -> None:
+        deaf = [start for start in starts if not _takes_arch(inquiry, matrix, start)]
+        found = [trials(inquiry, start, self.events) for start in starts]
+        answers = [answer for own in found for answer in (own.base, *(trial.after for trial in own.tried))]
+        edges = {edge for answer in answers for edge in answer.edges if edge.source}
+        sources = (in_project(resolved(edge.source or "", edge.cwd)) for edge in edges if is_gpu(edge))
+        self.tree.follow(sorted({name for name in sources if name and name in self.tree.names}))
+        generated = self._generated_words(found)
+        tried = [trial for own in found for trial in own.tried]
+        for option, axes in axes_of(tried, self.store, self.tree.words.__contains__).items():
+            self._add(axes, f"{option.at.note}, at {option.at.file}:{option.at.line}")
+            if not option.must_be_set and not option.is_list:
+                self.settings = replace(
+                    self.settings, defaults=self.settings.defaults | {option.name: option.values[0]}
+                )
+        self._note_left_out(found)
+        self._choose_archs(matrix, found, bool(deaf))
+        if all(SWITCHES in edge.argv for own in found for edge in own.base.edges if is_gpu(edge)):
+            flags = " ".join(word for argv in {edge.argv for edge in edges} for word in argv)
+            files = {file for answer in answers for file in answer.build_files if (self.site.root / file).is_file()}
+            mentioned = {
+                word
+                for file in files
+                for word in re.findall(r"(?:-D)?(\w+)", (self.site.root / file).read_text("latin-1"))
+            }
+            self._add_macros((mentioned | generated) - {"NDEBUG"} | set(re.findall(r"-[DU] ?(\w+)", flags)))
+        else:
+            self.notes.append("no macro is an axis: the build files overwrite the flags that they are given")
+
+    def _generated_words(self, found: Sequence[Trials]) -> set[str]:
+        """Of the generated headers, which decide a macro even where they leave it undefined."""
+        files = (item for own in found if own.base.tree for item in tree_files(self.store, own.base.tree).items())
+        texts = (self.store.blob(digest).decode("latin-1") for name, digest in files if C_LIKE.search(name))
+        return {name for text in texts for name in re.findall(r"#\s*(?:define|undef)\s+(\w+)", text)}
+
+    def _note_left_out(self, found: Sequence[Trials]) -> None:
+        stopped = (
+            trial for own in found for trial in own.tried if trial.after.stop and trial.after.stop.blame != "project"
+        )
+        lists = {
+            "do not configure here, or need another option": [
+                t.option.name for t in stopped if t.option.name not in self.settings.origins
+            ],
+            "were too many to try": [name for own in found for name in own.untried],
+        }
+        self.notes += [
+            f"left at their defaults, since they {why}: {', '.join(dict.fromkeys(names))}"
+            for why, names in lists.items()
+            if names
+        ]
+
+    def _choose_archs(self, matrix: Matrix, found: Sequence[Trials], deaf: bool) -> None:
+        lists = [own.own_list for own in found] + [
+            t.after for own in found for t in own.tried if t.before is own.own_list
+        ]
+        own = {arch for answer in lists for listed in arch_lists(answer) for arch in listed}
+        is_compilers = len(own) == 1 and not any(_names(self.site, answer, *own) for answer in lists)
+        self.own_archs = [] if is_compilers else sorted(own, key=names.arch_rank)
+        if self.settings.archs:
+            self.notes += ["the build files ignore the architecture that they are given"] * deaf
+            return
+        families = {vendor_of(key).family for key in self.settings.toolkits if names.toolkit_key(key)}
+        single = [arch for arch in matrix.space.axes[ARCH].keys if arch != names.DEFAULT_ARCH]
+        single = (
+            []
+            if deaf
+            else [
+                arch
+                for arch in single
+                if "toolkit" not in self.settings.origins or names.arch_rank(arch)[0] in families
+            ]
+        )
+        origin = (
+            "the project's own list: its build files take no other"
+            if deaf
+            else "all that the toolkits support, and the project's own list"
+        )
+        origin += f" ({', '.join(self.own_archs)})" * bool(self.own_archs)
+        origins = self.settings.origins | {"arch": origin}
+        self.settings = replace(self.settings, archs=(*single, names.DEFAULT_ARCH), origins=origins)
+
+
+def _why_not(inquiry: Inquiry, request: Request) -> str:
+    if stop := inquiry.ask(request).stop:
+        return why_stopped(inquiry.backend, stop)
+    return f"{inquiry.backend.title} compiles no GPU code: turn its back end on in [build] configure-args"
+
+
+def _takes_arch(inquiry: Inquiry, matrix: Matrix, start: Request) -> bool:
+    """Tried with an architecture that the project would not choose by itself."""
+    space = matrix.space
+    own = arch_lists(inquiry.ask(replace(start, arch=names.DEFAULT_ARCH)))
+    toolkit = space.cells[TOOLKIT][space.axes[TOOLKIT].keys.index(start.toolkit.partition("/")[0])]
+    archs = [start.arch, *(space.axes[ARCH].keys[at] for at in space.values_in(space.universe & toolkit, ARCH)[::-1])]
+    return inquiry.route_arch(
+        replace(start, arch=next((arch for arch in archs if frozenset([arch]) not in own), start.arch))
+    )
+
+
+def _names(site: Site, configured: Configured, arch: str) -> bool:
+    """Whether a build file spells out the architecture."""
+    number = re.compile(rf"(?<![a-zA-Z\d.]){arch.removeprefix('sm_')}(?![\d.])")
+    files = (site.root / name for name in configured.build_files)
+    return any(number.search(file.read_text("latin-1")) for file in files if file.is_file())

@@ -1,0 +1,173 @@
+"""Which of a build system's options reach GPU code: each is tried alone, and kept if it changes what that code gets."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from msgspec.structs import replace as replace_in
+
+from everybuild.model import Events
+from everybuild.projects.backend import Configured, Option, Request
+from everybuild.projects.gpu import arch_lists, gpu_edges, is_gpu
+from everybuild.projects.inquiry import ARCH_VARIABLE, Inquiry, chooses_vendor
+from everybuild.projects.learned.commands import flags_of
+from everybuild.projects.learned.headers import C_LIKE
+from everybuild.space import Axis
+from everybuild.space.language import KEYWORDS
+from everybuild.space.names import DEFAULT_ARCH
+from everybuild.store import Store
+from everybuild.store.trees import tree_files
+from everybuild.toolchains.toolbox import vendor_of
+
+_ELSEWHERE = re.compile(
+    r"(?i)(?:^|[_-])(?:METAL|VULKAN|SYCL|OPENCL|MUSA|CANN|WEBGPU|WASM|ACCELERATE|DOC(?:S|UMENTATION)?|DOXYGEN|SPHINX"
+    r"|INSTALL|PACKAGE|PACKAGING|S?CCACHE|SANITIZ\w+|[ATU]B?SAN|COVERAGE|GCOV|GPROF|LTO|IPO|TIDY|CPPCHECK|CLANG.FORMAT|IWYU"
+    r"|AVX\w*|SSE\w*|AMX|NEON|SVE|RVV|VERBOSE)(?:[_-]|$)"
+)
+"""Other platforms, host instruction sets and housekeeping: not worth a configure."""
+_OF_VENDOR = {"cuda": re.compile(r"(?i)(?:^|[_-])CUDA[_-]"), "rocm": re.compile(r"(?i)(?:^|[_-])(?:HIP|ROCM)[_-]")}
+_TELLING = re.compile(
+    r"-(?:-?std|x |dc$|-?rdc|-reloc|-device-(?:c$|debug)|f(?:no-)?gpu-rdc|G$|U|include|-?maxrreg|-?e?xpt|-?extended"
+    r"|-?gen|-?arch|-offload-arch|m(?:no-)?(?:wave|cumode))|.*(?:Werror|fPIC|fno-(?:exceptions|rtti))"
+)
+"""The flags, besides -D, that can change a verdict."""
+_READ_BY_TOOLKITS = re.compile(r"NDEBUG$|_|(?:CUB|THRUST|CCCL|LIBCUDACXX|CUDA_API|HIP)_")
+_MOST_TRIED = 120
+_DEPTH = 2
+
+
+@dataclass(frozen=True)
+class Trial:
+    option: Option
+    value: str
+    """For a list, the member that was added or removed."""
+    before: Configured
+    after: Configured
+
+
+@dataclass
+class Trials:
+    """For one vendor."""
+
+    base: Configured
+    own_list: Configured
+    """The answer for the architecture `default`."""
+    tried: list[Trial] = field(default_factory=list)
+    untried: list[str] = field(default_factory=list)
+
+
+def trials(inquiry: Inquiry, request: Request, events: Events) -> Trials:
+    family = vendor_of(request.toolkit).family
+    met = inquiry.taken | inquiry.switched[family].keys()
+    for option in _candidates(inquiry.ask(request), family, met):
+        if option.must_be_set:
+            with_it = _set(request, option, ";".join(option.chosen or option.values[:1]))
+            if gpu_edges(inquiry.ask(with_it), family):
+                request = with_it
+            else:
+                met = met | {option.name}
+    found = Trials(inquiry.ask(request), inquiry.ask(replace(request, arch=DEFAULT_ARCH)))
+    starts = [request]
+    for _ in range(_DEPTH):
+        asked: list[tuple[Option, str, Request, Request]] = []
+        for start in starts:
+            for option in _candidates(inquiry.ask(start), family, met):
+                met = met | {option.name}
+                if len(found.tried) + len(asked) >= _MOST_TRIED:
+                    found.untried.append(option.name)
+                    continue
+                # Whether to build for the machine's own GPU shows only where no architecture is given.
+                own = replace(start, arch=DEFAULT_ARCH) if "NATIVE" in option.name.upper() else start
+                asked += [(option, value, own, _set(own, option, spelled)) for value, spelled in _changes(option)]
+        answers = inquiry.each(inquiry.ask, [changed for *_, changed in asked], events, "each option")
+        found.tried += [
+            Trial(o, value, inquiry.ask(start), after)
+            for (o, value, start, _), after in zip(asked, answers, strict=True)
+        ]
+        starts = [
+            changed
+            for (*_, changed), after in zip(asked, answers, strict=True)
+            if not after.stop and changed.arch != DEFAULT_ARCH
+        ]
+    return found
+
+
+def _candidates(configured: Configured, family: str, met: set[str]) -> Iterator[Option]:
+    """Those that name the GPU first, since only so many are tried."""
+    for option in sorted(configured.options, key=lambda option: not re.search("(?i)CUDA|HIP|GPU|^CMAKE", option.name)):
+        name = option.name
+        presets = (
+            []
+            if option.is_list or "ON" in option.values
+            else [p[name] for p in configured.presets.values() if name in p]
+        )
+        option = replace_in(option, values=tuple(dict.fromkeys([*option.values, *presets])))
+        is_foreign = _ELSEWHERE.search(name) or any(p.search(name) for own, p in _OF_VENDOR.items() if own != family)
+        chooses_arch = ARCH_VARIABLE.fullmatch(name) and not {"ON", "yes"}.intersection(option.values)
+        if (
+            name in met
+            or len(option.values) < 2
+            or name.lower() in (*KEYWORDS, "toolkit", "arch", "std", "host", "linker")
+        ):
+            continue
+        if configured.has_read(name) and not (is_foreign or chooses_arch or chooses_vendor(option)):
+            yield option
+
+
+def _changes(option: Option) -> list[tuple[str, str]]:
+    if not option.is_list:
+        return [(value, value) for value in option.values[1:]]
+    chosen = set(option.chosen or option.values)
+    lists = {flipped: [m for m in option.values if (m in chosen) != (m == flipped)] for flipped in option.values}
+    return [(flipped, ";".join(members)) for flipped, members in lists.items() if members]
+
+
+def _set(request: Request, option: Option, value: str) -> Request:
+    return replace(request, options=tuple((dict(request.options) | {option.name: value}).items()))
+
+
+def axes_of(tried: Sequence[Trial], store: Store, is_read: Callable[[str], bool]) -> dict[Option, list[Axis]]:
+    """`is_read` says whether GPU code names a macro."""
+    values: dict[str, tuple[Option, list[str]]] = {}
+    for trial in tried:
+        if _reaches_gpu_code(trial, store, is_read):
+            values.setdefault(trial.option.name, (trial.option, [trial.option.values[0]]))[1].append(trial.value)
+    return {
+        option: [Axis.member_of(name, member) for member in option.values]
+        if option.is_list
+        else [Axis.plain(name, "option", list(dict.fromkeys(kept)))]
+        for name, (option, kept) in values.items()
+    }
+
+
+def _reaches_gpu_code(trial: Trial, store: Store, is_read: Callable[[str], bool]) -> bool:
+    if trial.after.stop:
+        return trial.after.stop.blame == "project"
+    before, after = ({edge.name: edge for edge in filter(is_gpu, c.edges)} for c in (trial.before, trial.after))
+    if not after:
+        return False
+    if after.keys() - before.keys() or arch_lists(trial.after) - arch_lists(trial.before):
+        return True
+    links = [
+        {(e.name, e.inputs) for e in c.edges if not before.keys().isdisjoint(e.inputs)}
+        for c in (trial.before, trial.after)
+    ]
+    pairs = {(before[name].argv, edge.argv) for name, edge in after.items()}
+    flags = {" ".join(words) for old, new in pairs for words, _ in set(flags_of(old)) ^ set(flags_of(new))}
+    macros = {found[1] for flag in flags if (found := re.match(r"-D ?(\w+)", flag))}
+    macros.update(_changed_macros(store, trial.before.tree, trial.after.tree))
+    return (
+        bool(links[1] - links[0])
+        or any(map(_TELLING.match, flags))
+        or any(is_read(m) or _READ_BY_TOOLKITS.match(m) for m in macros)
+    )
+
+
+def _changed_macros(store: Store, *trees: str) -> Iterator[str]:
+    old, new = (tree_files(store, tree) if tree else {} for tree in trees)
+    for name in old.keys() & new.keys():
+        if C_LIKE.search(name) and old[name] != new[name]:
+            lines = set(store.blob(old[name]).splitlines()) ^ set(store.blob(new[name]).splitlines())
+            for line in (line.decode("latin-1") for line in lines):
+                defined = re.search(r"#\s*(?:define|undef)\s+(\w+)", line)
+                yield from [defined[1]] if defined else re.findall(r"(\w+)\s*=", line)

@@ -1,0 +1,73 @@
+"""Narrow an inferred space to what the project says that it supports, and to the macros that are really its own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from everybuild.model import Note, Project, Unchecked
+from everybuild.settings import Settings
+from everybuild.source import Survey
+from everybuild.source.passes import unite
+from everybuild.space import Cond, Space, format_condition, implies
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    condition: str
+    """What is left out."""
+    why: str
+    unchecked: Unchecked | None = None
+
+
+def narrow_by_refusals(project: Project) -> list[Narrowing]:
+    stated = [(refusal.when, _stated(refusal.at), None) for refusal in project.refusals if refusal.deliberate]
+    return list(_narrowed(project.space, stated))
+
+
+def narrow_by_source(survey: Survey, settings: Settings) -> list[Narrowing]:
+    summaries = {s for reading in survey.readings.values() if reading.unit.checked for s in reading.summaries}
+    space, errors = survey.space, dict[Note, Cond]()
+    macros = {space.axes[at].name: at for at in space.with_role("macro") if space.axes[at].name in settings.origins}
+    macros.pop("NDEBUG", None)
+    foreign: dict[str, str] = {}
+    lacking: dict[str, Cond] = {}
+    for summary in summaries:
+        for absence in summary.absences:
+            if not absence.elsewhere:
+                unite(lacking, absence.header, space.in_any_pass(absence.when))
+        for block, when in summary.blocks:
+            if not block.file.name:
+                foreign |= {c.text: block.file.path for c in block.changes if c.text in macros and c.kind == "define"}
+            elif block.guard:
+                for text, line in zip(block.texts, block.starts, strict=True):
+                    if text.startswith("#error"):
+                        unite(errors, Note(block.file.name, line, text), space.in_any_pass(when))
+    parts: list[tuple[Cond, str, Unchecked | None]] = []
+    for name, at in macros.items():
+        defined = space.cells[at][1]
+        headers = sorted(header for header, when in lacking.items() if implies(when, defined))
+        if name in foreign:
+            parts.append((defined, f"{foreign[name].rpartition('/')[2]} defines it", None))
+        elif headers:
+            why = f"{headers[0]} was not found: install what provides it, or add its folder to flags"
+            parts.append((defined, f"it needs {headers[0]}", Unchecked(f"the code under {name}", why)))
+    # An #error may rest on a macro that a missing header would have defined.
+    blind = space.any(lacking.values())
+    ordered = sorted(errors.items(), key=lambda item: (space.count(item[1]), item[0].file, item[0].line))
+    return list(
+        _narrowed(space, [*parts, *((when, _stated(at), None) for at, when in ordered if not implies(when, blind))])
+    )
+
+
+def _stated(at: Note) -> str:
+    return f"{at.file}:{at.line} says {at.note}" if at.file else at.note
+
+
+def _narrowed(space: Space, parts: Sequence[tuple[Cond, str, Unchecked | None]]) -> Iterator[Narrowing]:
+    """What holds everywhere is no requirement but a fault."""
+    merged: dict[tuple[str, Unchecked | None], Cond] = {}
+    for when, why, unchecked in parts:
+        unite(merged, (why, unchecked), when)
+    for (why, unchecked), when in merged.items():
+        if (when & space.universe).satisfiable() and not implies(space.universe, when):
+            yield Narrowing(format_condition(space, when), why, unchecked)
+            space.narrow(~when)

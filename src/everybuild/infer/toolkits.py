@@ -1,0 +1,73 @@
+"""A handful of toolkits: the oldest and newest of each major version, and both sides of those that the project tests."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from everybuild.infer.files import VENDORED, project_files
+from everybuild.space import names
+from everybuild.toolchains.records import version_of
+from everybuild.toolchains.site import Site
+from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT
+
+Version = tuple[int, ...]
+
+_MOST = 8
+_USES = {
+    "cuda": re.compile(rb'include\s*[<"](?:cuda\w*\.h|cu[a-z]+(?:_v2)?\.h|cub/)|\bnvcc\b|CUDAToolkit'),
+    "rocm": re.compile(rb'include\s*[<"]hip/|\bhipcc\b'),
+}
+_PACKED = re.compile(rb"CUDA\w*VERSION\s*([<>=!]=?)\s*\(?(1\d)0(\d)0\b")
+_SPLIT = re.compile(rb"CUDACC_VER_MAJOR__\s*[<>=]=\s*(\d+)\W[^\n]{0,60}?CUDACC_VER_MINOR__\s*([<>=!]=?)\s*(\d+)")
+_IN_CMAKE = re.compile(rb'(?i)CUDA\w*VERSION\}?"?\s+VERSION_(\w+)\s+"?(\d+)\.(\d+)')
+_ENDS_AT = (b">", b"<=", b"GREATER", b"LESS_EQUAL")
+"""After these comparisons the named version is the last of its side."""
+
+
+def inferred_toolkits(site: Site, archs: Sequence[str]) -> tuple[list[str], str, list[str]]:
+    """The toolkits, where they came from, and notes."""
+    used: set[str] = set()
+    tested: Counter[Version] = Counter()
+    for name, text in project_files(site.root, site.toolbox.files.store.home):
+        if not VENDORED.search(name):
+            used.update(family for family, uses in _USES.items() if family not in used and uses.search(text))
+            used.update({"cu": ["cuda"], "hip": ["rocm"]}.get(name.rpartition(".")[2], []))
+            tested.update(_boundaries(text))
+    members = (member for arch in archs for member in names.arch_members(names.arch_key(arch) or arch))
+    families = {names.arch_rank(member)[0] for member in members} or used or {"cuda"}
+    toolkits, origins, notes = [], [], []
+    if "cuda" in families:
+        offered = site.toolbox.offered("cuda") or [FALLBACK_TOOLKIT]
+        chosen, sides = _handful(offered, tested)
+        toolkits += chosen
+        origins += ["the oldest and newest of each major version"]
+        origins += [f"both sides of {', '.join(sides)}, which the project tests"] * bool(sides)
+    if "rocm" in families:
+        found = sorted(key for key in site.toolbox.on_machine if key.startswith("rocm"))
+        toolkits += found or ([] if toolkits else site.toolbox.offered("rocm")[-1:])
+        origins += ["the machine's ROCm"] * bool(found)
+        notes += ["the project has HIP code, which is left out: this machine has no ROCm"] * (
+            not found and "cuda" in families
+        )
+    return toolkits, "; ".join(origins), notes
+
+
+def _boundaries(text: bytes) -> Iterator[Version]:
+    """The first version of the upper side of each test."""
+    if b"VER" in text:
+        split = ((operator, major, minor) for major, operator, minor in _SPLIT.findall(text))
+        for operator, major, minor in (*_PACKED.findall(text), *_IN_CMAKE.findall(text), *split):
+            yield int(major), int(minor) + (operator.upper() in _ENDS_AT)
+
+
+def _handful(offered: Sequence[str], tested: Counter[Version]) -> tuple[list[str], list[str]]:
+    majors = [list(keys) for _, keys in groupby(offered, lambda key: version_of(key)[0])]
+    chosen, sides = {key for keys in majors for key in (keys[0], keys[-1])}, set()
+    for boundary, _ in tested.most_common():
+        below = [key for key in offered if version_of(key) < boundary]
+        pair = {*below[-1:], *offered[len(below) :][:1]}
+        if len(pair) == 2 and len(chosen | pair) <= _MOST:
+            chosen |= pair
+            sides.add(boundary)
+    return sorted(chosen, key=version_of), [".".join(map(str, side)) for side in sorted(sides)]

@@ -1,0 +1,109 @@
+"""Follow the #include lines of some sources through the project, whatever their conditions."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from everybuild.infer.files import VENDORED
+from everybuild.source.arithmetic import Unmodelled
+from everybuild.source.scan import WORD, SourceFile
+from everybuild.source.search import Library
+from everybuild.space.language import KEYWORDS
+from everybuild.store.trees import entries
+
+_NOT_THE_PROJECTS = re.compile(
+    r"_|(WIN|WINAPI|APPLE|ANDROID|EMSCRIPTEN|MSVC|DOXYGEN|SWIG|NV|PLATFORM)(\d+|_|$)|(linux|unix|defined|true|false)$"
+    r"|(CUDA|CUDART|CUBLAS|CUDNN|NCCL|CUB|THRUST|CCCL|HIP|ROCM|TORCH|BOOST|PY)_\w*(VERSION|MAJOR|MINOR)"
+    r"|\w*(DOXYGEN|MUSA|SYCL|OPENCL|METAL)\w*$|HAVE_CONFIG_H$"
+)
+_MOST_SWITCHES = 32
+_FOR_HIP = re.compile(r"(?:^|_)(?:HIP|ROCM|AMD)(?:_|$)")
+_FOR_CUDA = re.compile(r"(?:USE|WITH|ENABLE|HAVE)_CUDA$")
+
+
+class Tree:
+    def __init__(self, root: Path, cache: Path) -> None:
+        names = [name for name, entered in entries(root, cache) if not entered and (root / name).is_file()]
+        self.root, self.names, self.library = root, set(names), Library(root)
+        self.by_base: defaultdict[str, list[str]] = defaultdict(list)
+        for name in names:
+            self.by_base[os.path.basename(name)].append(name)
+        self.folders: list[str] = []
+        self.files: dict[str, SourceFile] = {}
+
+    def follow(self, sources: list[str]) -> set[str]:
+        """Read the sources and all that they may include. Gives what was included."""
+        pending, included = list(reversed(sources)), set()
+        while pending:
+            if (name := pending.pop()) not in self.files:
+                try:
+                    self.files[name] = self.library.file(str(self.root / name))
+                except Unmodelled:
+                    continue
+                found = list(filter(None, (self.find(name, *header) for header in _headers(self.files[name]))))
+                included.update(found)
+                pending += found
+        return included
+
+    def find(self, includer: str, header: str, angled: bool) -> str | None:
+        for folder in (*([] if angled else [os.path.dirname(includer)]), *self.folders):
+            if (path := os.path.normpath(os.path.join(folder, header))) in self.names:
+                return path
+        fitting = [name for name in self.by_base[os.path.basename(header)] if f"/{name}".endswith(f"/{header}")]
+        folders = {name: name.removesuffix(header).rstrip("/") or "." for name in fitting}
+        if angled and _may_be_the_systems(header):  # `<math.h>` is not the project's `util/math.h`
+            fitting = [name for name in fitting if os.path.basename(folders[name]) in ("include", "inc")]
+        if not fitting:
+            return None
+        nearest = max(fitting, key=lambda name: (len(os.path.commonpath([name, includer])), -len(name)))
+        self.folders.append(folders[nearest])
+        return nearest
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Of all the files that were followed, directives included."""
+        return frozenset(word for file in self.files.values() for word in WORD.findall("\n".join(file.lines)))
+
+    def switches(self, taken: Collection[str]) -> tuple[dict[str, str], list[str]]:
+        """The macros whose only use is to be tested for being defined or true, with the first test of each; and notes."""
+        blocks = [block for file in self.files.values() for block in file.blocks]
+        valued = {change.text for block in blocks for change in block.changes if change.kind == "define"}
+        for file in self.files.values():
+            code = (line for line in file.lines if not re.match(r"\s*#(?!\s*define)", line))
+            valued.update(WORD.findall(re.sub(r'"[^"\n]*"', "", "\n".join(code))))
+        first: dict[str, str] = {}
+        tests: Counter[str] = Counter()
+        for block in blocks:
+            if block.guard:
+                text = re.sub(r"__has_\w+\s*\([^)]*\)", "", block.guard.text)
+                valued.update(re.findall(r"(\w+)\s*(?:[-+*/<>=(]|!=)", text), re.findall(r"[-+*/<>=]\s*(\w+)", text))
+                for word in () if VENDORED.search(block.file.name or "") else WORD.findall(text):
+                    first.setdefault(word, f"tested and never defined, at {block.file.name}:{block.guard.line}")
+                    tests[word] += 1
+        found = [name for name, _ in tests.most_common() if name not in valued and name not in taken and _is_own(name)]
+        # Which vendor's code is wanted is not a free choice: the toolkit decides it.
+        of_vendor = sorted(name for name in found if _FOR_HIP.search(name) or _FOR_CUDA.search(name))
+        found = [name for name in found if name not in of_vendor]
+        notes = [f"left undefined, since they choose a vendor: {', '.join(of_vendor)}"] * bool(of_vendor)
+        if rest := sorted(found[_MOST_SWITCHES:]):
+            notes.append(f"left undefined, as the least tested of {len(found)} switches: {', '.join(rest)}")
+        return {name: first[name] for name in sorted(found[:_MOST_SWITCHES])}, notes
+
+
+def _is_own(name: str) -> bool:
+    is_free = name.lower() not in KEYWORDS and name not in ("toolkit", "arch", "std", "host", "linker", "NDEBUG")
+    return name.isidentifier() and name.isascii() and is_free and not _NOT_THE_PROJECTS.match(name)
+
+
+def _may_be_the_systems(header: str) -> bool:
+    bare = "/" not in header and ("." not in header or header.startswith(("cuda", "cublas", "hip")))
+    return bare or os.path.exists(f"/usr/include/{header}")
+
+
+def _headers(file: SourceFile) -> Iterator[tuple[str, bool]]:
+    for item in (item for block in file.blocks for item in block.items if not isinstance(item, list)):
+        if item.kind == "include" and (found := re.match(r'"([^"]+)"|<([^>]+)>', item.text)):
+            yield found[1] or found[2], not found[1]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 from support import Workspace
 
+from everybuild.store import Processes
 from everybuild.store.cache import cache_home
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -28,3 +29,15 @@ def project(tmp_path):
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("EVERYBUILD_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def configures(monkeypatch):
+    started, run = [], Processes.run
+
+    def watched(self, argv, **options):
+        started.extend([argv] * ("-GNinja" in argv))
+        return run(self, argv, **options)
+
+    monkeypatch.setattr(Processes, "run", watched)
+    return started

@@ -4,7 +4,6 @@ import pytest
 from support import CUDA, KERNEL, ROCM, place
 
 from everybuild import EverybuildError
-from everybuild.store import Processes
 
 ON_OFF = ["OFF", "ON"]
 
@@ -20,18 +19,6 @@ def assert_reproduces(project, finding, words):
     shown = project.shell(finding.reproduce)
     assert shown.returncode and words in shown.stdout
     assert project.contents() == before
-
-
-@pytest.fixture
-def configures(monkeypatch):
-    started, run = [], Processes.run
-
-    def watched(self, argv, **options):
-        started.extend([argv] * ("-GNinja" in argv))
-        return run(self, argv, **options)
-
-    monkeypatch.setattr(Processes, "run", watched)
-    return started
 
 
 def test_a_source_that_an_option_leaves_out_of_a_chain_of_libraries(project):

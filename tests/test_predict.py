@@ -296,7 +296,7 @@ def test_with_no_build_system_the_folder_is_read(project):
         "src/part.cu": "#ifdef WITH_SUMS\nwide total;\n#endif\n",
     }
     report = project.write(files).check("quick", build_system="none", toolkit=CUDA, arch="sm_80")
-    assert list(report.axes) == ["toolkit", "arch", "WITH_SUMS", "WITH_WIDE"]
+    assert list(report.axes) == ["toolkit", "arch", "WITH_SUMS", "WITH_WIDE", "NDEBUG"]
     assert [(f.proof, f.condition, f.units) for f in report.findings] == [
         ("confirmed", "WITH_SUMS and not WITH_WIDE", ("src/a.cu",))
     ]

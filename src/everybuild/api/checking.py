@@ -2,6 +2,8 @@
 
 import os
 import time
+from contextlib import ExitStack
+from functools import cache as once
 from typing import get_args
 
 from everybuild.api.running import Run, report_of_nothing, stopping_after
@@ -46,9 +48,10 @@ def check(
     run = None
     stopped: Ending = "dry-run" if dry_run else None
     try:
-        with stopping_after(None if dry_run else budget, processes):
+        with ExitStack() as stack:
+            start_clock = once(lambda: stack.enter_context(stopping_after(None if dry_run else budget, processes)))
             session = open_session(
-                root, Store(forget=not cache), processes, events,
+                root, Store(forget=not cache), processes, events, tools_ready=start_clock,
                 config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
             )  # fmt: skip
             run = Run(session, depth, events)

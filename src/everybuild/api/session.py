@@ -1,7 +1,7 @@
 """From paths and options to a project, with its tools at hand."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from glob import glob
 from pathlib import Path
@@ -125,7 +125,9 @@ def open_session(
     only: str | None,
     offline: bool,
     build_system: BuildSystem = "auto",
+    tools_ready: Callable[[], None] = lambda: None,
 ) -> Session:
+    """`tools_ready` is called, perhaps twice, when the toolkits are installed: a budget starts there."""
     settings = load(root, None if config is None else Path(config))
     if toolkit is not None:
         words = [os.path.abspath(os.path.expanduser(w)) if "/" in w else w for w in _words("--toolkit", toolkit)]
@@ -135,10 +137,10 @@ def open_session(
     systems = build_systems_of(root, settings, build_system)
     site = Site(root, Toolbox(Files(store), processes, events, offline=offline, env=settings.build.env))
     inference = Inference(site, settings, events)
-    inference.complete(systems)
-    return Session(
-        inference.settings, site, matrix_of(inference.settings, site.toolbox, only), inference, inference.inquiry
-    )
+    inference.complete(systems, tools_ready)
+    matrix = matrix_of(inference.settings, site.toolbox, only)
+    tools_ready()
+    return Session(inference.settings, site, matrix, inference, inference.inquiry)
 
 
 def quick_session(path: StrPath, events: Events, **space: Any) -> Session:

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -44,14 +44,14 @@ class Inference:
     def tree(self) -> Tree:
         return Tree(self.site.root, self.store.home)
 
-    def complete(self, systems: Sequence[str]) -> None:
+    def complete(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> None:
         """`systems` are the build systems that the project seems to have, the likeliest first."""
         if not self.settings.toolkits:
             toolkits, origin, self.notes = inferred_toolkits(self.site, self.settings.archs)
             self.settings = replace(self.settings, toolkits=tuple(toolkits), origins={"toolkit": origin})
         if systems and not self.settings.is_open:
             self.system = systems[0]
-        elif not (systems and self._ask_any(systems)):
+        elif not (systems and self._ask_any(systems, tools_ready)):
             self._read_folder()
 
     def _add(self, axes: Sequence[Axis], origin: str) -> None:
@@ -76,10 +76,11 @@ class Inference:
         for name, origin in (switches | ({} if "NDEBUG" in taken else {"NDEBUG": "release builds define it"})).items():
             self._add([Axis.plain(name, "macro", [False, True])], origin)
 
-    def _ask_any(self, systems: Sequence[str]) -> bool:
+    def _ask_any(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> bool:
         """False if the folder alone must do."""
         matrix = matrix_of(replace(self.settings, exclude=()), self.site.toolbox, None)
         provide_libraries(self.site, self.settings, matrix)
+        tools_ready()
         failures = []
         for system in systems if matrix.usable.satisfiable() else ():
             inquiry = Inquiry(SYSTEMS[system][1], self.site, self.settings)

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
 
-from everybuild.store.files import Signature, signature
+from everybuild.store.files import Signature
 from everybuild.store.trees import entries
 
 _LINKED_ABOVE = 4 << 20
@@ -47,8 +48,12 @@ class Mirror:
         self._known[name] = self._state(name)
 
     def _state(self, name: str) -> Signature | None:
-        path = self.root / name
-        return None if path.is_symlink() or path.is_dir() else signature(str(path))
+        try:
+            status = os.lstat(f"{self.root}/{name}")
+        except OSError:
+            return None
+        is_file = stat.S_ISREG(status.st_mode)
+        return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_file else None
 
     def written(self) -> dict[str, Path]:
         """The files that are new or changed."""
@@ -56,7 +61,7 @@ class Mirror:
         return {name: self.root / name for name in names}
 
     def is_intact(self) -> bool:
-        return not self.written() and all(os.path.lexists(self.root / name) for name in self._known)
+        return not self.written() and all(os.path.lexists(f"{self.root}/{name}") for name in self._known)
 
 
 def _copy_history(real: Path, copy: Path) -> None:

@@ -6,7 +6,6 @@ import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from everybuild.projects.backend import Configured
 from everybuild.projects.cmake.presets import presets_of
 from everybuild.projects.cmake.records import Trace, Traced
 from everybuild.projects.cmake.reply import ask_for_reply, cmake_inputs, read_reply
+from everybuild.projects.cmake.seeds import Seed, languages_in, seed_from
 from everybuild.projects.cmake.stops import cmake_wanted, stop_of
 from everybuild.projects.cmake.trace import read_trace
 from everybuild.projects.mirror import Mirror
@@ -35,8 +35,6 @@ _BOOKKEEPING = re.compile(
     r"(?:^|/)(?:\.cmake|\.git|\.ninja_\w+|CMakeCache\.txt|compile_commands\.json|[^/]*\.(?:ninja|cmake|log|rsp))(?:/|$)"
     r"|(?:^|/)CMakeFiles/(?![^/]+\.dir/)"
 )
-_DETECTED = re.compile(r"^CMAKE_(?:(?!MAKE_PROGRAM)\w+:FILEPATH|EXECUTABLE_FORMAT:INTERNAL|UNAME:INTERNAL)=.*\n", re.M)
-_ANSWER = re.compile(r"^(\w+):INTERNAL=.*\n", re.M)
 _VERSIONS_KEPT = 4
 
 
@@ -45,28 +43,13 @@ class _Entry(Struct, frozen=True):
     state: str
 
 
-@dataclass(frozen=True)
-class _Seed:
-    """A build folder in which CMake finds its compilers detected and tested, and nothing else of the project's."""
-
-    folder: Path
-    answered: frozenset[str]
-    checks: frozenset[tuple[str, ...]]
-
-    def misleads(self, trace: Trace) -> bool:
-        """Whether a kept answer was taken for another question."""
-        return trace.picks_compilers or any(
-            c not in self.checks and self.answered.intersection(c) for c in trace.checks
-        )
-
-
 class Configurer:
     def __init__(self, site: Site, stack: ExitStack) -> None:
         self.site, self.toolbox, self.store = site, site.toolbox, site.toolbox.files.store
         self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
         self._stack, self._guard = stack, threading.Lock()
         self._idle: list[Mirror] = []
-        self._detections: dict[str, _Seed] = {}
+        self._detections: dict[str, Seed] = {}
         self._presets = presets_of(site, self.cmake)
 
     def configured(self, toolkit: str, linker: str, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
@@ -187,12 +170,14 @@ class Configurer:
                 traced = replace(traced, configured=replace(traced.configured, stop=stop_of(done.stderr, places)))
             else:
                 traced = self._read(traced, mirror, places, env)
-            if detection and not seed and not done.code and not traced.trace.picks_compilers:
-                self._detections[detection] = _seed_from(build, self._new_folder() / "seed", traced.trace)
-        stop = traced.configured.stop
-        if seed and ((stop and stop.blame != "machine") or seed.misleads(traced.trace)):
-            return self._run(words, tool_places, env, None)
-        return traced
+            stop = traced.configured.stop
+            is_sound = not seed or not (seed.misleads(traced.trace) or (stop and stop.blame == "project"))
+            # The first configure may have had the GPU language off.
+            if detection and is_sound and not stop and languages_in(build) > (seed.languages if seed else 0):
+                archs_given = any(re.match(r"-DCMAKE_\w+_ARCHITECTURES=", word) for word in words)
+                if fuller := seed_from(build, self._new_folder(), traced, archs_given):
+                    self._detections[detection] = fuller
+        return traced if is_sound else self._run(words, tool_places, env, None)
 
     def _read(self, traced: Traced, mirror: Mirror, places: Places, env: Mapping[str, str]) -> Traced:
         build = Path(places.paths[BUILD])
@@ -224,15 +209,3 @@ class Configurer:
 
 def _listing(path: str) -> object:
     return sorted(os.listdir(path)) if os.path.isdir(path) and os.access(path, os.R_OK) else os.path.exists(path)
-
-
-def _seed_from(build: Path, seed: Path, trace: Trace) -> _Seed:
-    seed.mkdir()
-    for folder in build.glob("CMakeFiles/[0-9]*.[0-9]*"):
-        shutil.copytree(folder, seed / "CMakeFiles" / folder.name, ignore=shutil.ignore_patterns("CompilerId*"))
-    cache = (build / "CMakeCache.txt").read_text(errors="replace")
-    asked = {word for check in trace.checks for word in check}
-    answers = {found[1]: found[0] for found in _ANSWER.finditer(cache) if found[1] in asked}
-    lines = [*_DETECTED.findall(cache), *answers.values(), "CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1\n"]
-    (seed / "CMakeCache.txt").write_text("".join(lines))
-    return _Seed(seed, frozenset(answers), frozenset(trace.checks))

@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ QUERIES = ("codemodel-v2", "toolchains-v1", "cmakeFiles-v1")
 _C_FAMILY = ("C", "CXX", "CUDA", "HIP", "ASM")
 _HOST_DRIVER = re.compile(r"(?:^|[/-])(?:gcc|[gc]\+\+|clang\+*)(?:-[\d.]+)?$")
 _C_LIKE = re.compile(r"\.(?:[ch](?:pp|xx|c|h)?|cuh?|hip|inc|inl|def)$")
+_SHELL_WORD = re.compile(r"""(?:[^\s"'\\]+|\\.|"(?:[^"\\]|\\.)*"|'[^']*'|\S)+""", re.S)
+_QUOTING = re.compile(r"""["'\\]""")
 _MOST_ASKED_ALONE = 200
 _CUSTOM = "is made by a custom command that needs a compiled program, or that failed"
 
@@ -58,7 +61,7 @@ def _json(path: Path) -> Any:
 
 class _Reader:
     def __init__(self, build: Path, places: Places, conceal: Callable[[str], str]) -> None:
-        self.build, self.places, self.conceal = build, places, conceal
+        self.build, self.places, self.conceal = build, places, cache(conceal)
         folder = build / ".cmake/api/v1/reply"
         model = _json(next(folder.glob("codemodel-*")))
         self.source = model["paths"]["source"]
@@ -119,7 +122,7 @@ class _Reader:
     def tool_command(self, step: dict[str, str]) -> list[str] | None:
         """The compiler's or archiver's part of a shell line, without launchers such as ccache."""
         try:
-            words = shlex.split(step["command"])
+            words = _shell_words(step["command"])
         except ValueError:
             return None
         for part in _parts(words):
@@ -143,12 +146,15 @@ class _Reader:
     def link(self, step: dict[str, str], argv: list[str], built: set[str]) -> Edge:
         own = self.name(step["output"])
         inputs: dict[str, None] = {}
-
-        libraries = {re.sub(r".*?lib([^/]+)\.(?:a|so)$", r"-l\1", name): name for name in sorted(built) if name != own}
         searches_build = any(self.conceal(word).startswith(f"-L{BUILD}") for word in argv)
 
+        others = (
+            sorted(name for name in built if name.endswith((".a", ".so")) and name != own) if searches_build else []
+        )
+        libraries = {re.sub(r".*?lib([^/]+)\.(?:a|so)$", r"-l\1", name): name for name in others}
+
         def moved(part: str, before: str) -> str:
-            if part.startswith("-l") and part in libraries and searches_build:
+            if part.startswith("-l") and part in libraries:
                 part = libraries[part]
             if not part or part.startswith("-") or before == "-soname" or self.name(part) not in built:
                 return self.conceal(part)
@@ -188,6 +194,11 @@ def _generate(outputs: list[str], reader: _Reader, ninja: Callable[..., str]) ->
         with suppress(Unavailable):  # what is not there afterwards is reported
             ninja("-k0", "-j1", *wanted)
     return bool(wanted)
+
+
+def _shell_words(line: str) -> list[str]:
+    """As `shlex.split`, which is slow, and is needed only for the words that are quoted."""
+    return [shlex.split(word)[0] if _QUOTING.search(word) else word for word in _SHELL_WORD.findall(line)]
 
 
 def _parts(words: list[str]) -> Iterator[list[str]]:

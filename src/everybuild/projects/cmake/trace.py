@@ -77,6 +77,8 @@ class _Reader:
             self.read.update(dict.fromkeys(filter(os.path.isfile, named if own else filter(os.path.isabs, args))))
         if command.startswith(("try_", "check_")):
             self.reads_anything |= any(self.places.paths[PROJECT] in arg for arg in args)
+        if command.startswith("check_"):
+            self.checks[(*map(self.places.conceal, args), *sorted(self.required.values()))] = None
         if own:
             self._take_own(command, args, os.path.dirname(line.file))
 
@@ -91,8 +93,6 @@ class _Reader:
             names := [a for a in args[:2] if _BEARS_ON_CHECKS.match(a)]
         ):
             self.required[names[0]] = self.places.conceal(" ".join(args))
-        if command.startswith("check_"):
-            self.checks[(*map(self.places.conceal, args), *sorted(self.required.values()))] = None
 
     def traced(self) -> Traced:
         files = [file for file in (*self.listfiles, *self.read) if not file.startswith(self.modules)]

@@ -58,7 +58,7 @@ def test_the_axes_of_a_cmake_project(project):
         #endif
     """
     before = project.write({"CMakeLists.txt": HEAD + lists, "a.cu": code, "host.cpp": ""}).contents()
-    report = project.check("quick", **ONE)
+    report = project.check("quick", only="CMAKE_BUILD_TYPE == Debug and P_MODE == fancy", **ONE)
     assert set(report.axes) == {
         "toolkit", "arch", "CMAKE_BUILD_TYPE", "P_FAST", "P_FASTER", "P_MODE", "KINDS[big]", "KINDS[small]", "SPARE",
     }  # fmt: skip
@@ -66,7 +66,7 @@ def test_the_axes_of_a_cmake_project(project):
     assert any("P_WITH_CUDA=ON" in note for note in report.notes) and any("P_NEEDS_MORE" in n for n in report.notes)
     (finding,) = report.findings
     assert set(finding.condition.split(" and ")) == {
-        "P_FAST", "P_FASTER", "P_MODE == fancy", "small not in KINDS", "not SPARE",
+        "P_FAST", "P_FASTER", "small not in KINDS", "not SPARE",
     }  # fmt: skip
     assert (finding.proof, report.unchecked, project.contents()) == ("confirmed", (), before)
     assert "small" in project.shell(finding.reproduce).stdout

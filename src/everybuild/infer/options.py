@@ -33,16 +33,18 @@ _TELLING = re.compile(
 """The flags, besides -D, that can change a verdict."""
 _READ_BY_TOOLKITS = re.compile(r"NDEBUG$|_|(?:CUB|THRUST|CCCL|LIBCUDACXX|CUDA_API|HIP)_")
 _MOST_TRIED = 120
-_DEPTH = 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     option: Option
     value: str
     """For a list, the member that was added or removed."""
+    request: Request
     before: Configured
     after: Configured
+    parent: "Trial | None"
+    """The change that brought this option into play."""
 
 
 @dataclass
@@ -67,29 +69,45 @@ def trials(inquiry: Inquiry, request: Request, events: Events) -> Trials:
             else:
                 met = met | {option.name}
     found = Trials(inquiry.ask(request), inquiry.ask(replace(request, arch=DEFAULT_ARCH)))
-    starts = [request]
-    for _ in range(_DEPTH):
-        asked: list[tuple[Option, str, Request, Request]] = []
-        for start in starts:
-            for option in _candidates(inquiry.ask(start), family, met):
-                met = met | {option.name}
-                if len(found.tried) + len(asked) >= _MOST_TRIED:
-                    found.untried.append(option.name)
-                    continue
-                # Whether to build for the machine's own GPU shows only where no architecture is given.
-                own = replace(start, arch=DEFAULT_ARCH) if "NATIVE" in option.name.upper() else start
-                asked += [(option, value, own, _set(own, option, spelled)) for value, spelled in _changes(option)]
-        answers = inquiry.each(inquiry.ask, [changed for *_, changed in asked], events, "each option")
-        found.tried += [
-            Trial(o, value, inquiry.ask(start), after)
-            for (o, value, start, _), after in zip(asked, answers, strict=True)
-        ]
-        starts = [
-            changed
-            for (*_, changed), after in zip(asked, answers, strict=True)
-            if not after.stop and changed.arch != DEFAULT_ARCH
-        ]
+    options = _candidates(found.base, family, met)
+    _try(inquiry, found, [(option, request, None) for option in options], events)
+    felt = {trial.option.name for trial in found.tried if not trial.after.stop and not _is_same(trial)}
+    known = {trial.option.name for trial in found.tried}
+    further: dict[str, tuple[Option, Request, Trial | None]] = {}
+    for parent in (trial for trial in found.tried if not trial.after.stop and trial.request.arch != DEFAULT_ARCH):
+        for option in _candidates(parent.after, family, met | felt | {parent.option.name}):
+            if option.name not in known or _is_tested_with(option.name, parent):
+                further.setdefault(option.name, (option, parent.request, parent))
+    _try(inquiry, found, list(further.values()), events)
     return found
+
+
+def _try(
+    inquiry: Inquiry, found: Trials, wanted: Sequence[tuple[Option, Request, Trial | None]], events: Events
+) -> None:
+    asked: list[tuple[Option, str, Request, Configured, Trial | None]] = []
+    for option, start, parent in wanted:
+        if len(found.tried) + len(asked) >= _MOST_TRIED:
+            found.untried.append(option.name)
+            continue
+        # Whether to build for the machine's own GPU shows only where no architecture is given.
+        own = replace(start, arch=DEFAULT_ARCH) if "NATIVE" in option.name.upper() and not parent else start
+        asked += [
+            (option, value, _set(own, option, text), inquiry.ask(own), parent) for value, text in _changes(option)
+        ]
+    answers = inquiry.each(inquiry.ask, [item[2] for item in asked], events, "each option")
+    found.tried += [Trial(*item[:4], after, item[4]) for item, after in zip(asked, answers, strict=True)]
+
+
+def _is_same(trial: Trial) -> bool:
+    return (trial.before.edges, trial.before.tree) == (trial.after.edges, trial.after.tree)
+
+
+def _is_tested_with(name: str, parent: Trial) -> bool:
+    """In one test with the changed option, or in a branch that the change has opened."""
+    before, after = parent.before.reads or {}, parent.after.reads or {}
+    places = set(after.get(name, ()))
+    return not places.isdisjoint(after.get(parent.option.name, ())) or not places.issubset(before.get(name, ()))
 
 
 def _candidates(configured: Configured, family: str, met: set[str]) -> Iterator[Option]:
@@ -131,7 +149,8 @@ def axes_of(tried: Sequence[Trial], store: Store, is_read: Callable[[str], bool]
     values: dict[str, tuple[Option, list[str]]] = {}
     for trial in tried:
         if _reaches_gpu_code(trial, store, is_read):
-            values.setdefault(trial.option.name, (trial.option, [trial.option.values[0]]))[1].append(trial.value)
+            for kept in filter(None, (trial.parent, trial)):
+                values.setdefault(kept.option.name, (kept.option, [kept.option.values[0]]))[1].append(kept.value)
     return {
         option: [Axis.member_of(name, member) for member in option.values]
         if option.is_list

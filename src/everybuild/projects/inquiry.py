@@ -45,7 +45,7 @@ class Inquiry:
     def __init__(self, kind: Kind, site: Site, settings: Settings) -> None:
         stack = ExitStack()
         weakref.finalize(self, stack.close)
-        self.backend, self.processes = kind(site, settings, stack), site.toolbox.processes
+        self.backend, self.toolbox = kind(site, settings, stack), site.toolbox
         self.taken = {axis.setting for axis in settings.axes if axis.setting not in settings.origins}
         self.taken.update(
             re.findall(r"(?:^|\s)(?:-D ?|--)?([\w-]+)(?::\w+)?=", " ".join(settings.build.configure_args))
@@ -83,13 +83,13 @@ class Inquiry:
 
     def each(self, ask: Callable[[T], Configured], items: Sequence[T], events: Events, what: str) -> list[Configured]:
         answers: list[Configured] = []
-        pool = ThreadPoolExecutor(self.processes.jobs)
+        pool = ThreadPoolExecutor(self.toolbox.processes.jobs)
         try:
             for future in [pool.submit(ask, item) for item in items]:
                 events.status(f"asking {self.backend.title} about {what}: {len(answers)} of {len(items)}")
                 answers.append(future.result())
         except BaseException:
-            self.processes.stop()
+            self.toolbox.processes.stop()
             raise
         finally:
             pool.shutdown(cancel_futures=True)

@@ -69,7 +69,7 @@ class _Reader:
         self.words.update(dict.fromkeys(words))
         self.declarations.take(command, args, Note(name, line.line, "") if name else None)
         if name and command in ("if", "elseif", "cmake_dependent_option"):
-            self.tests[line.file, line.line].update(words)
+            self.tests[line.file, line.line].update(words, args[:declares])
         if command in _READS_FILES:
             # A relative path starts from the current source folder, which the trace does not give.
             bases = list(self.folders) if own and not line.file.endswith("/CMakeLists.txt") else []

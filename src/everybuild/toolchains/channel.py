@@ -1,6 +1,8 @@
 """Ask conda-forge, or a mirror of it, what it has."""
 
+import atexit
 import re
+import time
 from collections.abc import Coroutine, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +40,8 @@ class Channel:
     def _gateway(self) -> "Gateway":
         import rattler
 
+        # Python may crash if it shuts down while one of rattler's threads is still handing over a result.
+        atexit.register(time.sleep, 0.05)
         return rattler.Gateway(cache_dir=self._index)
 
     async def solve(self, packages: Sequence[str]) -> Records:

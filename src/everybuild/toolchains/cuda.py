@@ -89,7 +89,7 @@ class Cuda:
     def host_flags(self, toolchain: Toolchain) -> list[str]:
         return ["-ccbin", CXX] if toolchain.special_host else []
 
-    def cmake_variables(self, toolchain: Toolchain, arch: str) -> dict[str, str]:
+    def cmake_variables(self, toolchain: Toolchain, arch: str, hip_language: bool = False) -> dict[str, str]:
         variables = {"CMAKE_CUDA_COMPILER": GPU_COMPILER, "CMAKE_CXX_COMPILER": CXX}
         if toolchain.special_host:
             variables["CMAKE_CUDA_HOST_COMPILER"] = CXX

@@ -32,6 +32,10 @@ class Installation(Struct, frozen=True):
     """The folders that the compiler searches by itself, if they are the toolkit's own and not the system's."""
     stubs: str = ""
     """A folder that stands in for the GPU's driver."""
+    clang: str = ""
+    device_libraries: str = ""
+    amd_layout: str = ""
+    """A folder with this ROCm as AMD lays it out."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,18 @@ class Toolchain:
         stubs = self.installation.stubs
         return self.vendor.env | (dict.fromkeys(("LIBRARY_PATH", "LD_LIBRARY_PATH"), stubs) if stubs else {})
 
+    @property
+    def driver_folders(self) -> list[str]:
+        """Where a build system finds `clang++` and `amdclang++`."""
+        return [f"{self.installation.amd_layout}/llvm/bin"] if self.installation.amd_layout else []
+
     def supports(self, arch: str) -> bool:
         return all(member.partition(":")[0] in self.installation.archs for member in names.arch_members(arch))
 
     @property
     def title(self) -> str:
-        return f"{self.vendor.compiler_name} {'.'.join(map(str, version_of(self.installation.key)))}"
+        _, plus, clang = self.installation.key.partition("+")
+        return f"{self.vendor.compiler_name} {'.'.join(map(str, version_of(self.installation.key)))}{plus}{clang}"
 
 
 def version_of(key: str) -> tuple[int, ...]:
@@ -124,7 +134,8 @@ class Vendor(Protocol):
 
     def host_flags(self, toolchain: Toolchain) -> list[str]: ...
 
-    def cmake_variables(self, toolchain: Toolchain, arch: str) -> dict[str, str]: ...
+    def cmake_variables(self, toolchain: Toolchain, arch: str, hip_language: bool = False) -> dict[str, str]:
+        """`hip_language`: the project enables it, so its C++ files are not HIP."""
 
     def one_side_flags(self, device: bool) -> list[str]:
         """In place of `-c`: compile only device code, or only host code. Empty if there is no such flag."""

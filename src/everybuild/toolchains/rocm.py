@@ -10,7 +10,13 @@ from everybuild.model.places import GPU_COMPILER
 from everybuild.space import names
 from everybuild.toolchains.records import Ask, Installation, Toolchain
 
+CLANG = "${clang}"
+AMD_LAYOUT = "${rocm}"
 _ANY_TARGET = "--offload-arch=gfx906"  # without one, hipcc looks for a GPU
+
+
+def usual_roots() -> list[str]:
+    return list(filter(None, [os.environ.get("ROCM_PATH"), os.environ.get("HIP_PATH"), *sorted(glob("/opt/rocm*"))]))
 
 
 class Rocm:
@@ -22,28 +28,34 @@ class Rocm:
         self.env = {"HIP_PLATFORM": "amd"}  # else hipcc may pick nvcc
 
     def candidates(self) -> list[str]:
-        homes = [os.environ.get("ROCM_PATH"), os.environ.get("HIP_PATH"), *sorted(glob("/opt/rocm*"))]
         on_path = [shutil.which("hipcc", path=folder) for folder in os.get_exec_path()]
-        return [path for path in (*on_path, *(f"{home}/bin/hipcc" for home in homes if home)) if path]
+        return [path for path in (*on_path, *(f"{home}/bin/hipcc" for home in usual_roots())) if path]
 
     def inspect(self, compiler: str, ask: Ask) -> Installation | None:
         version = re.search(r"HIP version: (\d+\.\d+)", ask([compiler, _ANY_TARGET, "--version"]).text)
         listing = ask([compiler, "-###", _ANY_TARGET, "-x", "hip", "-c", os.devnull]).stderr
         library = re.search(r'"([^"]*)/oclc_isa_version_906\.bc"', listing)
-        if not version or not library:
+        tools = [os.path.realpath(tool) for tool in re.findall(r'^ "([^"]+)"', listing, re.M)]
+        if not version or not library or not tools:
             return None
-        # A target is usable only with its device library, whatever clang itself knows.
+        # A target is usable only if it has a device library, and clang knows it.
         libraries = sorted(glob(f"{library[1]}/*.bc"))
         archs = re.findall(r"oclc_isa_version_(\d{1,2}[\da-f]{2})\.bc", " ".join(libraries))
-        tools = [os.path.realpath(tool) for tool in re.findall(r'^ "([^"]+)"', listing, re.M)]
+        known = ask([tools[0], "--target=amdgcn-amd-amdhsa", "-nogpulib", "--print-supported-cpus"]).text.split()
+        archs = [arch for arch in archs if f"gfx{arch}" in known] or archs
         real = os.path.realpath(compiler)
+        root = os.path.dirname(os.path.dirname(real))
+        is_laid_out = os.path.isfile(f"{root}/llvm/bin/clang++")
         return Installation(
             key=f"rocm-{version[1]}",
             compiler=compiler,
-            root=os.path.dirname(os.path.dirname(real)),
+            root=root,
             folders=(),
             archs=tuple(sorted((f"gfx{arch}" for arch in archs), key=names.arch_rank)),
             parts=tuple(dict.fromkeys([real, *glob(f"{real}.*"), *tools, *libraries])),
+            clang=tools[0],
+            device_libraries=library[1],
+            amd_layout=root if is_laid_out else "",
         )
 
     def releases(self) -> dict[int, Sequence[int]]:
@@ -70,8 +82,9 @@ class Rocm:
     def host_flags(self, toolchain: Toolchain) -> list[str]:
         return []
 
-    def cmake_variables(self, toolchain: Toolchain, arch: str) -> dict[str, str]:
-        variables = {"CMAKE_CXX_COMPILER": GPU_COMPILER}
+    def cmake_variables(self, toolchain: Toolchain, arch: str, hip_language: bool = False) -> dict[str, str]:
+        variables = {"CMAKE_CXX_COMPILER": CLANG if hip_language else GPU_COMPILER}
+        variables |= {"CMAKE_HIP_COMPILER": CLANG, "CMAKE_HIP_COMPILER_ROCM_ROOT": AMD_LAYOUT}  # CMake refuses hipcc
         if members := names.arch_members(arch):
             variables |= dict.fromkeys(("GPU_TARGETS", "AMDGPU_TARGETS", "CMAKE_HIP_ARCHITECTURES"), ";".join(members))
         return variables

@@ -10,6 +10,8 @@ from functools import cached_property
 from glob import glob
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Events
 from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
@@ -22,7 +24,8 @@ from everybuild.toolchains.home import classic_layout_command, lacks, merged
 from everybuild.toolchains.hosts import Host, Hosts, c_compiler
 from everybuild.toolchains.libraries import installable
 from everybuild.toolchains.records import Installation, Toolchain, Vendor, version_of
-from everybuild.toolchains.rocm import Rocm
+from everybuild.toolchains.rocm import AMD_LAYOUT, CLANG, Rocm, usual_roots
+from everybuild.toolchains.rocm_home import NEWER_CLANG, NEWER_PACKAGES, amd_layout, with_newer_clang, without_hipcc
 
 VENDORS: dict[str, Vendor] = {vendor.family: vendor for vendor in (Cuda(), Rocm())}
 
@@ -77,7 +80,7 @@ class Toolbox:
         self._identities: dict[tuple[str, str], str] = {}
 
     def env(self, toolchain: Toolchain | None = None, linker: str = "") -> dict[str, str]:
-        path = [*toolchain.installation.folders, self._path] if toolchain else [self._path]
+        path = [*toolchain.installation.folders, *toolchain.driver_folders, self._path] if toolchain else [self._path]
         if linker in PROGRAMS:
             path.append(os.path.dirname(self.program(linker)))
         own = {"PATH": os.pathsep.join(path), "LC_ALL": "C", "HOME": os.path.expanduser("~")}
@@ -90,7 +93,10 @@ class Toolbox:
     def paths(self, toolchain: Toolchain) -> dict[str, str]:
         """What the names of tools in a command stand for."""
         found = toolchain.installation
-        return {GPU_COMPILER: found.compiler, TOOLKIT: found.root, CXX: toolchain.cxx, CC: toolchain.cc}
+        paths = {GPU_COMPILER: found.compiler, TOOLKIT: found.root, CXX: toolchain.cxx, CC: toolchain.cc}
+        if found.amd_layout:
+            paths |= {AMD_LAYOUT: found.amd_layout, CLANG: f"{found.amd_layout}/llvm/bin/clang++"}
+        return paths
 
     def _ask(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Finished:
         with self.files.store.scratch() as folder:
@@ -113,10 +119,14 @@ class Toolbox:
         """The first of each version."""
         found: dict[str, Installation] = {}
         for vendor in VENDORS.values():
-            for compiler in dict.fromkeys(vendor.candidates()):
+            for compiler in dict.fromkeys([*vendor.candidates(), *self._stand_ins(vendor, usual_roots())]):
                 if installation := self._inspect(vendor, os.path.abspath(compiler)):
                     found.setdefault(installation.key, installation)
         return found
+
+    def _stand_ins(self, vendor: Vendor, roots: Sequence[str]) -> list[str]:
+        hipccs = (without_hipcc(self.files.store, os.path.abspath(root)) for root in roots if vendor.family == "rocm")
+        return list(filter(None, hipccs))
 
     def identify(self, word: str, folder: Path, taken: Sequence[str] = ()) -> str:
         """The key of a toolkit that is given by name or by path. Nothing is installed yet."""
@@ -125,7 +135,8 @@ class Toolbox:
             return key
         path = os.path.abspath(folder / os.path.expanduser(word))
         for vendor in VENDORS.values():
-            for compiler in (f"{path}/bin/{vendor.compiler_name}", f"{path}/{vendor.compiler_name}", path):
+            compilers = (f"{path}/bin/{vendor.compiler_name}", f"{path}/{vendor.compiler_name}", path)
+            for compiler in (*compilers, *self._stand_ins(vendor, [path])):
                 if found := self._inspect(vendor, compiler):
                     key = f"{found.key}@{len(taken)}" if found.key in taken else found.key
                     self._given[key] = found
@@ -144,7 +155,23 @@ class Toolbox:
     def installation(self, key: str) -> Installation:
         """A toolkit as it was found or installed, without a host compiler or added libraries."""
         toolkit = key.partition("/")[0]
-        return self._given.get(toolkit) or self.on_machine.get(toolkit) or self.install(toolkit)
+        if toolkit.endswith(f"+{NEWER_CLANG}"):
+            return self._with_newer_clang(self.installation(toolkit.partition("+")[0]))
+        found = self._given.get(toolkit) or self.on_machine.get(toolkit) or self.install(toolkit)
+        if found.clang and not found.amd_layout:
+            flags = [f"--rocm-device-lib-path={found.device_libraries}"]
+            with suppress(Unavailable):  # hipcc alone still works
+                layout = amd_layout(self.files.store, found.root, found.clang, flags, found.compiler)
+                return replace(found, amd_layout=str(layout))
+        return found
+
+    def _with_newer_clang(self, rocm: Installation) -> Installation:
+        """It has only the architectures that the ROCm's own clang lacks."""
+        prefix = self.installer.ensure(f"hip-{NEWER_CLANG}", NEWER_PACKAGES)
+        if found := self._inspect(VENDORS["rocm"], with_newer_clang(self.files.store, rocm.root, prefix)):
+            archs = tuple(arch for arch in found.archs if arch not in rocm.archs)
+            return replace(found, key=f"{rocm.key}+{NEWER_CLANG}", archs=archs)
+        raise Unavailable(f"{NEWER_CLANG} does not take the headers of {rocm.key}: install a newer ROCm")
 
     def toolchain(self, key: str) -> Toolchain:
         """Raises `Unavailable` with the way out."""
@@ -189,7 +216,7 @@ class Toolbox:
         with self._changing:
             found = self._homes.get(toolkit) or self.installation(toolkit)
             if not found.libraries:  # laid out by a distribution, or by AMD
-                return Path(found.root if vendor_of(key).family == "rocm" else Path(found.compiler).parents[1])
+                return Path(found.amd_layout or Path(found.compiler).parents[1])
             if not all(os.path.isdir(f"{found.root}/{folder}") for folder in ("include/crt", "lib64")):
                 found = self._move_in(toolkit, merged(self.files.store, found, []))
             return Path(found.root)

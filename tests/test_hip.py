@@ -1,0 +1,48 @@
+"""HIP as today's ROCm builds it: clang called directly, CMake's HIP language, no hipcc, newer architectures."""
+
+import os
+from pathlib import Path
+
+from support import ROCM, session_of
+
+WAVES = """
+    #include <hip/hip_runtime.h>
+    __global__ void wave(float *out) { *out = sinf(*out); __syncthreads(); }
+    #if defined(__gfx1030__) || defined(__gfx1100__)
+    __device__ int narrow() { return missing; }
+    #endif
+    int main() { return hipDeviceSynchronize(); }
+"""
+
+
+def machines_rocm(project):
+    session = session_of(project.settings([ROCM], ["gfx906"]).root)
+    return session.site.toolbox.toolchain(session.matrix.toolkit(session.matrix.space.default)).installation
+
+
+def test_cmakes_hip_language(project):
+    lists = "cmake_minimum_required(VERSION 3.21)\nproject(p HIP)\nadd_executable(wave wave.hip)\n"
+    project.write({"wave.hip": WAVES, "CMakeLists.txt": lists}).settings([ROCM], ["gfx906", "gfx1030"], sources=None)
+    finding = project.finding()
+    assert finding.condition == "arch >= gfx1030" and finding.location.line == 4
+
+
+def test_a_rocm_with_clang_and_no_hipcc(project, tmp_path):
+    found, bare = machines_rocm(project), tmp_path / "rocm"
+    (bare / "amdgcn").mkdir(parents=True)
+    links = {"include": f"{found.root}/include", "llvm": Path(found.clang).parents[1]}
+    links |= {"amdgcn/bitcode": found.device_libraries, "lib": os.path.realpath(f"{found.amd_layout}/lib")}
+    for name, target in links.items():
+        (bare / name).symlink_to(target)
+    project.write({"wave.cu": WAVES}).settings([str(bare)], ["gfx906", "gfx1030"], build={"link": "executable"})
+    finding = project.finding()
+    assert finding.condition == "arch >= gfx1030"
+    assert "'missing'" in project.shell(finding.reproduce).stdout
+
+
+def test_architectures_that_the_machines_rocm_is_too_old_for(project):
+    project.write({"wave.cu": WAVES}).settings([ROCM], ["gfx942", "gfx1100"], build={"link": "executable"})
+    report = project.check()
+    (finding,), (unchecked,) = report.findings, report.unchecked
+    assert finding.condition == "arch >= gfx1100" and finding.proof == "confirmed"
+    assert unchecked.what.startswith("device links with") and "+clang-19" in unchecked.what

@@ -18,7 +18,9 @@ _BUILD_FILE = re.compile(
 )
 _INCLUDE = re.compile(rb'include[ \t]*[<"]([^<>"\n]+)[>"]')
 _WORD = re.compile(r"[\w./:-]+")
-_THE_DRIVER = re.compile(r"-lcuda|cuda_driver|libcuda\.so|CUDA_CUDA_LIB|stubs|cuInit|link_libraries\([^)]*\scuda[\s)]")
+_THE_DRIVER = re.compile(
+    r"""-lcuda\b|cuda_driver|libcuda\.so|CUDA_CUDA_LIB|stubs|cuInit|libraries ?[(=][^)\]]*[\s"']cuda[\s)"']"""
+)
 _FROM_TORCH = re.compile(r"ATen/(?:cuda|cudnn|native/cuda)/")
 _TORCH_NEEDS = ("libcublas-dev", "libcusparse-dev", "libcusolver-dev", "libcurand-dev")
 """What PyTorch's CUDA headers include."""

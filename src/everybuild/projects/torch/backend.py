@@ -1,0 +1,100 @@
+"""setup.py as a build system."""
+
+import os
+import re
+import shutil
+from contextlib import ExitStack, suppress
+from dataclasses import replace as with_fields
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from everybuild.model.places import GPU_COMPILER, PROJECT, WORK
+from everybuild.projects.backend import ARCH_READ, Configured, Edge, Request
+from everybuild.projects.recorded import adjusted, commands
+from everybuild.projects.torch.device import device_of
+from everybuild.projects.torch.recording import Recordings
+from everybuild.settings import Settings
+from everybuild.space.names import DEFAULT_ARCH
+from everybuild.toolchains.site import Site
+
+_IMPORTED = re.compile(r"(?m)^\s*(?:from|import)\s+([\w.]+)")
+
+
+def detect(root: Path) -> bool:
+    """Whether setup.py, or a module of the project's that it imports, uses torch.utils.cpp_extension."""
+
+    def text(path: Path) -> str:
+        with suppress(OSError):
+            return path.read_text(errors="replace") if path.is_file() else ""
+        return ""
+
+    setup = text(root / "setup.py")
+    modules = [name.strip(".").replace(".", "/") for name in _IMPORTED.findall(setup)]
+    texts = [setup, *(text(root / f"{module}{end}") for module in modules if module for end in (".py", "/__init__.py"))]
+    return any("cpp_extension" in each and "torch" in each for each in texts)
+
+
+class Torch:
+    title = "setup.py"
+    file = "setup.py"
+
+    def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
+        self.site, self.settings = site, settings
+        named = os.path.expanduser(settings.build.python or "python3")
+        # A virtual environment's Python is a link, and must be started by that name.
+        python = shutil.which(
+            os.path.join(site.root, named) if "/" in named else named, path=site.toolbox.env()["PATH"]
+        )
+        if not python and settings.build.python:
+            problem = f"there is no program `{named}`; give a name on PATH, or a path from the project's root"
+            settings.document.reject(("build", "python"), problem)
+        self._recordings = Recordings(site, python or named)
+
+    def configured(self, request: Request) -> Configured:
+        toolkit, options = request.toolkit.partition("/")[0], dict(request.options)
+        recorded = self._recordings.recorded(toolkit, DEFAULT_ARCH, options)
+        if request.arch != DEFAULT_ARCH and ARCH_READ in (recorded.reads or ()):
+            recorded = self._recordings.recorded(toolkit, request.arch, options)
+        toolchain, link_flags = self.site.toolbox.toolchain(request.toolkit), self.settings.build.link_flags
+        as_it_is = with_fields(request, arch=DEFAULT_ARCH)
+        edges = [
+            adjusted([edge], as_it_is if _is_for_one_gpu(edge) else request, toolchain, link_flags)[0]
+            for edge in recorded.edges
+        ]
+        return replace(recorded, edges=tuple(edges))
+
+    def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
+        if target and not configured.writes_to_source:
+            return commands(configured.edges, target)
+        copy = f"{WORK}/source"
+        lines = [["cp", "-a", ".", copy], ["cd", copy], self._run_without_building(request)]
+        return lines + (commands(configured.edges, target, {PROJECT: copy}) if target else [])
+
+    def _run_without_building(self, request: Request) -> list[str]:
+        """It declares the extensions, which is when hipify runs, and when most projects generate their sources."""
+        toolbox = self.site.toolbox
+        home = str(toolbox.home(request.toolkit))
+        device = device_of(toolbox.toolchain(request.toolkit), request.arch, home)
+        vendor = "hip" if device.order["family"] == "rocm" else "cuda"
+        code = (
+            f"import runpy, sys, torch; torch.version.{vendor} = {device.order['version']!r}; "
+            "torch.cuda.is_available = torch.cuda._is_compiled = lambda: True; "
+            f"torch.cuda.get_device_capability = lambda *_: {device.order['capability']}; "
+            "sys.argv = ['setup.py', '--name']; runpy.run_path('setup.py', run_name='__main__')"
+        )
+        env = device.env | {name: value for name, value in request.options if value}
+        conceal = self.site.tool_places(request.toolkit).conceal
+        return [
+            "env",
+            *(conceal(f"{name}={value}") for name, value in env.items()),
+            self._recordings.python,
+            "-c",
+            code,
+        ]
+
+
+def _is_for_one_gpu(edge: Edge) -> bool:
+    """setup.py compiles it for `sm_90a` or the like alone, so no other architecture is ever given its code."""
+    targets = re.findall(r"\b(?:sm|compute)_\d+([af]?)\b", " ".join(word for word in edge.argv if "/" not in word))
+    return edge.argv[0] == GPU_COMPILER and bool(targets) and all(targets)

@@ -1,0 +1,46 @@
+"""The GPU and the toolkit that torch is told of."""
+
+from dataclasses import dataclass
+
+from everybuild.space import names
+from everybuild.toolchains import Toolchain
+from everybuild.toolchains.records import version_of
+
+_USUAL = {"cuda": "sm_80", "rocm": "gfx90a"}
+"""The GPU of the machine on which a project without a list of its own is built."""
+_HOMES = {"cuda": ("CUDA_HOME", "CUDA_PATH"), "rocm": ("ROCM_HOME", "ROCM_PATH")}
+_LISTS = {"cuda": "TORCH_CUDA_ARCH_LIST", "rocm": "PYTORCH_ROCM_ARCH"}
+
+
+@dataclass(frozen=True)
+class Device:
+    order: dict[str, object]
+    """For the recorder."""
+    env: dict[str, str]
+    unset = frozenset({*_HOMES["cuda"], *_HOMES["rocm"], *_LISTS.values(), "CC", "CXX", "PYTORCH_NVCC"})
+    """What the user's shell must not pass on, since the configuration decides it."""
+
+
+def device_of(toolchain: Toolchain, arch: str, home: str) -> Device:
+    family, members = toolchain.vendor.family, names.arch_members(arch)
+    usual = _USUAL[family] if toolchain.supports(_USUAL[family]) else toolchain.installation.archs[-1]
+    first = members[0] if members else usual
+    env = dict.fromkeys(_HOMES[family], home)
+    if members:
+        env[_LISTS[family]] = ";".join(member if family == "rocm" else _dotted(member) for member in members)
+    major, minor = map(int, names.arch_rank(first)[1])
+    order: dict[str, object] = {
+        "family": family,
+        "version": ".".join(map(str, version_of(toolchain.installation.key))) + (".0" if family == "rocm" else ""),
+        "home": home,
+        "arch": first,
+        "arch_is_chosen": bool(members),
+        "capability": (major, minor >> 4) if family == "rocm" else divmod(major, 10),
+    }
+    return Device(order, env)
+
+
+def _dotted(member: str) -> str:
+    """`sm_90a` as `9.0a`."""
+    digits = member[3:].rstrip("af")
+    return f"{digits[:-1]}.{member[2 + len(digits) :]}"

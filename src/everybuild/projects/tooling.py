@@ -1,14 +1,20 @@
-"""What the host compilers and a stand-in ROCm mean for the space."""
+"""What the host compilers and the ways of building HIP mean for a project."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Gap
 from everybuild.space import Cond, Config, Space, names
+from everybuild.store.trees import entries
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.hosts import Host
 from everybuild.toolchains.rocm_home import NEWER_CAVEAT, NEWER_CLANG
+from everybuild.toolchains.site import Site
 from everybuild.toolchains.toolbox import vendor_of, with_host
+
+_HIP_LANGUAGE = re.compile(rb"(?m)^\s*(?i:enable_language\s*\(|project\s*\(\s*\S+\s)[^)]*?(?<![^\s(])HIP[\s)]")
 
 
 def toolchain_key(space: Space, config: Config) -> str:
@@ -50,6 +56,16 @@ def caveats(space: Space, usable: Cond) -> tuple[Gap, ...]:
     """What the toolkits that did run cannot tell."""
     newer = [(key, when) for key, when in _toolkits(space, usable) if key.endswith(NEWER_CLANG)]
     return tuple(Gap(when, f"device links with {key}", NEWER_CAVEAT, whole=False) for key, when in newer)
+
+
+def enables_hip_language(site: Site) -> bool:
+    """Such a CMake project is written for clang called directly, and hipcc would take all its C++ for HIP."""
+    for name, _ in entries(site.root, site.toolbox.files.store.home):
+        if name.endswith(("CMakeLists.txt", ".cmake")):
+            with suppress(OSError):
+                if _HIP_LANGUAGE.search((site.root / name).read_bytes()):
+                    return True
+    return False
 
 
 def _toolkits(space: Space, within: Cond) -> list[tuple[str, Cond]]:

@@ -1,16 +1,25 @@
 """Whether a missing header is the project's fault."""
 
+import re
+
 from everybuild.model import Project
 from everybuild.source.survey import Reading
 from everybuild.toolchains.libraries import is_toolkit_library, package_of
+
+_OF_TORCH_FOR_ROCM = re.compile(r"(?:ATen|c10)/(?:native/)?hip/")
 
 
 def excuse_for(project: Project, reading: Reading | None, header: str, toolkit: str) -> str | None:
     """Why it is unchecked, with the way out. None if it is a finding: only some configurations find it."""
     if any(path.endswith(f"/{header}") for path in project.generated):
         return f"{header} is made by a custom command that was not run: add a folder that has it to flags"
-    absences = (absence for summary in (reading.summaries if reading else ()) for absence in summary.absences)
-    found = [path for absence in absences if absence.header == header for path in absence.elsewhere]
+    if toolkit.startswith("rocm") and _OF_TORCH_FOR_ROCM.match(header):
+        return f"{header} was not found: only a ROCm build of torch has it, so install that"
+    summaries = reading.summaries if reading else ()
+    absences = [absence for summary in summaries for absence in summary.absences if absence.header == header]
+    if toolkit.startswith("rocm") and any("/torch/include/" in absence.block.file.path for absence in absences):
+        return f"this torch is not built for ROCm, and its headers want {header}: install a ROCm build of torch"
+    found = [path for absence in absences for path in absence.elsewhere]
     in_project = any(path.startswith(f"{project.root}/") for path in found)
     # One toolkit may have been installed with its libraries, and another without.
     if found and (in_project or not is_toolkit_library(header, toolkit)):

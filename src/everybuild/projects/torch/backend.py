@@ -9,16 +9,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from everybuild.model.places import GPU_COMPILER, PROJECT, WORK
-from everybuild.projects.backend import ARCH_READ, Configured, Edge, Request
+from everybuild.model.places import PROJECT, WORK
+from everybuild.projects.backend import Configured, Edge, Request
+from everybuild.projects.gpu import archs_in
 from everybuild.projects.recorded import adjusted, commands
 from everybuild.projects.torch.device import device_of
-from everybuild.projects.torch.recording import Recordings
+from everybuild.projects.torch.recording import ARCH_READ, Recordings
 from everybuild.settings import Settings
 from everybuild.space.names import DEFAULT_ARCH
 from everybuild.toolchains.site import Site
 
 _IMPORTED = re.compile(r"(?m)^\s*(?:from|import)\s+([\w.]+)")
+_EXTENSION = re.compile(r"\b(?:CUDA|Cpp|Build)Extension\b")
 
 
 def detect(root: Path) -> bool:
@@ -32,7 +34,7 @@ def detect(root: Path) -> bool:
     setup = text(root / "setup.py")
     modules = [name.strip(".").replace(".", "/") for name in _IMPORTED.findall(setup)]
     texts = [setup, *(text(root / f"{module}{end}") for module in modules if module for end in (".py", "/__init__.py"))]
-    return any("cpp_extension" in each and "torch" in each for each in texts)
+    return any("cpp_extension" in each and _EXTENSION.search(each) for each in texts)
 
 
 class Torch:
@@ -96,5 +98,5 @@ class Torch:
 
 def _is_for_one_gpu(edge: Edge) -> bool:
     """setup.py compiles it for `sm_90a` or the like alone, so no other architecture is ever given its code."""
-    targets = re.findall(r"\b(?:sm|compute)_\d+([af]?)\b", " ".join(word for word in edge.argv if "/" not in word))
-    return edge.argv[0] == GPU_COMPILER and bool(targets) and all(targets)
+    archs = archs_in(edge.argv)
+    return bool(archs) and all(re.fullmatch(r"sm_\d+[af]", arch) for arch in archs)

@@ -23,7 +23,7 @@ _ONLY_ASKS = {"--version", "-version", "--help", "-t", "-E", "-dumpversion"}
 _READS_NO_SOURCE = re.compile(r"git|nvcc|hip(cc|config)|ninja|which|uname|ldconfig|nvidia-smi|.*(cc|\+\+)(-[\d.]+)?")
 _ARCH_VARIABLES = ("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH")
 
-answer: dict[str, Any] = {"calls": [], "reads": [], "arch_reads": [], "opened": [], "hipified": {}, "environment": []}
+answer: dict[str, Any] = {"calls": [], "reads": [], "opened": [], "hipified": {}, "environment": []}
 
 
 def in_project(path: str) -> str | None:
@@ -52,7 +52,7 @@ def pretend_gpu(order: dict[str, Any]) -> None:
     def of_device(value: Any) -> Any:
         def asked(*_: Any, **__: Any) -> Any:
             if in_project(sys._getframe(1).f_code.co_filename):
-                answer["arch_reads"].append(caller(sys._getframe(1)))
+                answer["reads_arch"] = True
             return value
 
         return asked
@@ -98,11 +98,11 @@ def watch_environment() -> None:
             copying = copying or frame.f_code.co_name in ("copy", "__iter__")
             frame = frame.f_back
         if isinstance(name, str) and not copying:
-            if in_project(frame.f_code.co_filename):
-                place = caller(frame)
-                if name in _ARCH_VARIABLES:
-                    answer["arch_reads"].append(place)
-                answer["reads"].append([name, *place, "" if default is None else str(default)])
+            own = in_project(frame.f_code.co_filename)
+            if own and name in _ARCH_VARIABLES:
+                answer["reads_arch"] = True
+            elif own:
+                answer["reads"].append([name, own, frame.f_lineno, "" if default is None else str(default)])
                 answer["environment"].append(name)
             elif re.search("cpp_extension|distutils", frame.f_code.co_filename):
                 answer["environment"].append(name)
@@ -159,7 +159,8 @@ def record_commands() -> None:
             answer["runs_git"] = answer.get("runs_git") or program == "git"
             if not _READS_NO_SOURCE.fullmatch(program):
                 answer["reads_anything"] = True
-            return start(self, args, *more, **options)  # type: ignore[no-any-return]
+            start(self, args, *more, **options)
+            return
         start(self, ["true"], *more, **{**options, "executable": None})
 
     setuptools.Extension.__init__, build_ext.build_extension, popen.__init__ = declared, built, started

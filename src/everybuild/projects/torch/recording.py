@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
 from everybuild.model.places import BUILD, PROJECT
-from everybuild.projects.backend import ARCH_READ, Configured
-from everybuild.projects.cmake.mirror import Mirror
+from everybuild.projects.backend import Configured
+from everybuild.projects.mirror import Mirror
 from everybuild.projects.recorded import read_calls
 from everybuild.projects.torch.device import device_of
 from everybuild.projects.torch.reading import calls_of, delegation, point_at_source, stop_of
@@ -29,6 +29,8 @@ _RECORDER = str(Path(__file__).with_name("recorder.py"))
 _CHOOSES_PYTHON = re.compile(r"PATH|PYTHON\w+|PYENV_VERSION|VIRTUAL_ENV|CONDA_PREFIX")
 _NO_INPUT = re.compile(r"\.egg-info|__pycache__|(?:^|/)\.(?:git|eggs|ninja_\w+)(?:/|$)|\.(?:pyi?|ninja|o|so)$")
 _VERSIONS_KEPT = 4
+ARCH_READ = "<arch>"
+"""In `Configured.reads`: setup.py looks at the architectures itself."""
 
 
 class _Entry(Struct, frozen=True):
@@ -119,9 +121,9 @@ class Recordings:
         def conceal(text: str) -> str:
             return tool_places.conceal(places.conceal(text).replace(str(mirror.prefix), ""))
 
-        reads: dict[str, tuple[str, ...]] = {}
-        for name, file, line, *_ in (*answer.reads, *((ARCH_READ, *place) for place in answer.arch_reads)):
-            reads[name] = tuple(dict.fromkeys([*reads.get(name, ()), f"{file}:{line}"]))
+        reads: dict[str, tuple[str, ...]] = {ARCH_READ: ()} if answer.reads_arch else {}
+        for name, file, line, _ in dict.fromkeys(answer.reads):
+            reads[name] = (*reads.get(name, ()), f"{file}:{line}")
         free = [read for read in answer.reads if read.name not in self.toolbox.project_env]
         known = Configured(
             options=options_of(self.site.root, free, os.environ),

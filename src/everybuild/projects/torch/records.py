@@ -34,7 +34,6 @@ class Failure(Struct, frozen=True):
 class Answer(Struct, frozen=True):
     calls: tuple[Recorded, ...]
     reads: tuple[Read, ...]
-    arch_reads: tuple[tuple[str, int], ...]
     opened: tuple[str, ...]
     hipified: dict[str, str]
     """The source of each file that hipify made."""
@@ -43,6 +42,7 @@ class Answer(Struct, frozen=True):
     search_path: tuple[str, ...]
     torch: str = ""
     """Its folder; empty if it could not be imported."""
+    reads_arch: bool = False
     runs_git: bool = False
     reads_anything: bool = False
     delegated: tuple[str, int, str] | None = None

@@ -8,7 +8,11 @@ import sys
 import time
 
 import pytest
-from support import CUDA, EVERYBUILD, KERNEL, REPOSITORY, script, session_of
+from support import CUDA, EVERYBUILD, KERNEL, REPOSITORY, ROCM, script, session_of
+
+from everybuild.diagnose.reproduce import reproduction
+from everybuild.errors import EverybuildError
+from everybuild.space.sample import combinations
 
 
 @pytest.fixture
@@ -73,6 +77,49 @@ def test_a_host_compiler_that_is_too_new_is_replaced(project, tmp_path, monkeypa
     finding = project.write({"a.cu": code}).settings(macros={"BAD": [False, True]}, build={"link": "shared"}).finding()
     assert finding.condition == "BAD" and "gxx=12" in finding.setup
     assert "missing" in project.shell(finding.reproduce).stdout
+
+
+def test_the_host_axis(project):
+    """cuda-12.2 accepts gcc up to 12, so gcc-13 is outside the space and is not fetched."""
+    project.write({"a.cu": "#ifdef __clang__\nint x = missing;\n#endif\n"})
+    report = project.settings(host=["gcc-12", "Clang-15", "gcc-13"]).check(offline=True)
+    (finding,) = report.findings
+    assert report.configurations == 2 and not report.unchecked and "gcc-13 is left out" in report.notes[0]
+    assert finding.witness["host"] == "Clang-15" and finding.condition == "host == clang-15"
+    assert "missing" in project.shell(finding.reproduce).stdout
+
+
+def test_hosts_in_conditions_and_with_rocm(project):
+    project.write({"a.cu": KERNEL})
+    hosts = {"host": ["gcc-12", "gcc-11", "clang-15"], "exclude": ["host <= gcc-11"]}
+    matrix = session_of(project.settings([CUDA, ROCM], ["sm_80", "gfx906"], **hosts).root).matrix
+    keys = [matrix.toolkit(matrix.space.pick(part)) for part in combinations(matrix.space, matrix.usable, [0, 1, 2])]
+    assert [key for key in keys if key.startswith(CUDA)] == [f"{CUDA}/gcc-12", f"{CUDA}/clang-15"]
+    assert [key.count("/") for key in keys if key.startswith("rocm")] == [0]
+
+
+@pytest.mark.parametrize(("host", "said"), [("gcc", "no host compiler"), ("gcc-40", "reject every host")])
+def test_a_host_that_cannot_be(project, host, said):
+    with pytest.raises(EverybuildError, match=said):
+        project.write({"a.cu": KERNEL}).settings(host=[host]).check()
+
+
+def test_a_cmake_that_is_new_enough(project, tmp_path, monkeypatch):
+    old = script(tmp_path / "bin/cmake", "echo cmake version 3.16.3")
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    toolbox = session_of(project.settings().root).site.toolbox
+    assert toolbox.cmake((3, 16)) == old
+    command, setup = reproduction(toolbox, CUDA, "", [[toolbox.cmake((3, 28)), "--version"]])
+    assert "version 3.31" in project.shell(command).stdout and "cmake=3.31" in setup
+
+
+def test_the_toolkits_on_offer(project):
+    toolbox = session_of(project.settings().root).site.toolbox
+    offered = toolbox.offered("cuda")
+    assert offered.index("cuda-12.4") < offered.index("cuda-12.9") and "cuda-12.7" not in offered
+    toolbox.installer.offline = True
+    assert CUDA in toolbox.offered("cuda")
+    assert set(toolbox.offered("cuda")) <= {*toolbox.on_machine, *toolbox.installer.installed()}
 
 
 def test_a_wheel_checks_the_example_from_outside_the_checkout(tmp_path, empty_cache):

@@ -28,7 +28,8 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> list[Ga
     for at in space.with_role("host"):
         for toolkit, of_toolkit in _toolkits(space, wanted):
             if vendor_of(toolkit).family != "cuda":
-                space.narrow(~of_toolkit | space.cells[at][0])
+                first = space.values_in(space.universe & wanted & of_toolkit, at)[0]
+                space.narrow(~of_toolkit | space.cells[at][first])
                 continue
             for name, of_host in zip(space.axes[at].keys, space.cells[at], strict=True):
                 host, pair = Host.named(name), of_toolkit & of_host

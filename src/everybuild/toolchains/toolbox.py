@@ -18,6 +18,7 @@ from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
 from everybuild.space import names
 from everybuild.store import Files, Finished, Processes, key_of
 from everybuild.store.files import signature
+from everybuild.toolchains.cmake import USUAL_CMAKE, cmake_from
 from everybuild.toolchains.conda import Installer, NotOffered, install_command
 from everybuild.toolchains.cuda import Cuda
 from everybuild.toolchains.home import classic_layout_command, lacks, merged
@@ -35,17 +36,16 @@ FALLBACK_TOOLKIT = "cuda-12.9"
 PROGRAMS = {
     "lld": ("ld.lld", ["lld=19"]),
     "mold": ("ld.mold", ["mold"]),
-    "cmake": ("cmake", ["cmake=3.31"]),
+    "cmake": ("cmake", USUAL_CMAKE),
     "ninja": ("ninja", ["ninja"]),
 }
-"""What can be installed besides toolkits and gcc: its executable and its packages."""
+"""What can be installed besides toolkits and host compilers: its executable and its packages."""
 
 _READ_BY_TOOLS = re.compile(
     r"CPATH|(C|CPLUS|OBJC)_INCLUDE_PATH|(LD_)?LIBRARY_PATH|LD_RUN_PATH|COMPILER_PATH|GCC_EXEC_PREFIX|SOURCE_DATE_EPOCH"
     r"|NVCC_\w+|(CUDAFE|PTXAS)_FLAGS|HIPCC_\w+|HIP_\w+|HCC_\w+|DEVICE_LIB_PATH|CCC_OVERRIDE_OPTIONS"
     r"|NIX_(CC|BINTOOLS|CFLAGS|LDFLAGS)\w*"
 )
-_USUAL_CMAKE = (3, 31)
 
 
 def vendor_of(key: str) -> Vendor:
@@ -215,7 +215,7 @@ class Toolbox:
         toolkit = key.partition("/")[0]
         with self._changing:
             found = self._homes.get(toolkit) or self.installation(toolkit)
-            if not found.libraries:  # laid out by a distribution, or by AMD
+            if not found.libraries:  # a ROCm, or a toolkit that a distribution has spread over /usr
                 return Path(found.amd_layout or Path(found.compiler).parents[1])
             if not all(os.path.isdir(f"{found.root}/{folder}") for folder in ("include/crt", "lib64")):
                 found = self._move_in(toolkit, merged(self.files.store, found, []))
@@ -245,22 +245,7 @@ class Toolbox:
 
     def cmake(self, at_least: tuple[int, ...] = ()) -> str:
         """The machine's CMake if it is new enough, else an installed one. Raises `Unavailable`."""
-
-        def version(path: str) -> tuple[int, ...]:
-            def learn() -> tuple[list[int], list[str]]:
-                said = re.search(r"version (\d+)\.(\d+)\.(\d+)", self._ask([path, "--version"]).text)
-                return list(map(int, said.groups())) if said else [], [path]
-
-            return tuple(self.files.fact(key_of(cmake_version=path), list[int], learn))
-
-        installed = [name for name in self.installer.installed() if name.partition("-")[0] == "cmake"]
-        at_hand = [shutil.which("cmake", path=self._path), *(f"{self.installer.home}/{n}/bin/cmake" for n in installed)]
-        if found := next((path for path in at_hand if path and version(path) >= at_least[:3]), None):
-            return found
-        if at_least[:2] <= _USUAL_CMAKE and "cmake" not in installed:
-            return str(self.installer.ensure("cmake", PROGRAMS["cmake"][1]) / "bin" / "cmake")
-        wanted = ".".join(map(str, at_least[:3]))
-        return str(self.installer.ensure(f"cmake-{wanted}", [f"cmake>={wanted}"]) / "bin" / "cmake")
+        return cmake_from(at_least, self.files, self.installer, self._path, self._ask)
 
     def program(self, name: str) -> str:
         if name not in self._programs:

@@ -23,6 +23,7 @@ NEWER_CAVEAT = (
     "install a ROCm that supports these architectures"
 )
 
+_PROGRAMS = ("hipconfig", "hipify-*", "rocm_agent_enumerator")
 _HIPCC = """#!/bin/sh
 # Stands in for hipcc: C++ and CUDA sources are HIP, and a link takes HIP's runtime.
 link=--hip-link language= previous=
@@ -78,12 +79,16 @@ def amd_layout(store: Store, root: str, clang: str, flags: Sequence[str], hipcc:
     llvm = Path(clang).resolve().parents[1]
     flags = ["--start-no-unused-arguments", f"--rocm-path={root}", f"--hip-version={version}", *flags]
     flags.append("--end-no-unused-arguments")
-    files = {"bin/hipcc": _script([hipcc]) if hipcc else _HIPCC.format(version=version), ".info/version": version}
+    own_hipcc = _script(["env", "-u", "ROCM_PATH", "-u", "HIP_PATH", hipcc])  # it knows where its parts are
+    files = {"bin/hipcc": own_hipcc if hipcc else _HIPCC.format(version=version), ".info/version": version}
     for name in ("llvm/bin/clang", "llvm/bin/amdclang", "bin/amdclang"):
         files[name] = _script([clang, "--driver-mode=gcc", *flags])
         files[f"{name}++"] = _script([clang, "--driver-mode=g++", *flags])
     links = {"include": f"{root}/include", "llvm/lib": str(llvm / "lib")}
-    links |= {f"bin/{path.name}": str(path) for path in Path(root).glob("bin/hip[ci][of]*")}
+    if hipcc:  # Debian's looks for these below ROCM_PATH
+        links |= {f"llvm/bin/{path.name}": str(path) for path in Path(root).glob("bin/clang*-[0-9]*")}
+        links |= {str(path.relative_to(root)): str(path) for path in Path(root).glob("lib/*-linux-gnu/amdgcn")}
+    links |= {f"bin/{path.name}": str(path) for name in _PROGRAMS for path in Path(root).glob(f"bin/{name}")}
     for folder in (f"{root}/lib", *glob(f"{root}/lib/*-linux-gnu")):
         links |= {f"lib/{path.name}": str(path) for path in Path(folder).glob("libamdhip64*")}
         if os.path.isfile(config := f"{folder}/cmake/hip-lang/hip-lang-config.cmake"):
@@ -95,8 +100,8 @@ def amd_layout(store: Store, root: str, clang: str, flags: Sequence[str], hipcc:
                 store.write(home / name, os.fsencode(text))
             if text.startswith("#!") and not os.access(home / name, os.X_OK):
                 (home / name).chmod(0o755)
-        (home / "lib").mkdir(exist_ok=True)
         for name, target in links.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileExistsError):
                 (home / name).symlink_to(target)
     except OSError as error:

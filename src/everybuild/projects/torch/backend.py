@@ -13,10 +13,11 @@ from everybuild.model.places import PROJECT, WORK
 from everybuild.projects.backend import Configured, Edge, Request
 from everybuild.projects.gpu import archs_in
 from everybuild.projects.recorded import adjusted, commands
-from everybuild.projects.torch.device import device_of
+from everybuild.projects.torch.device import device_of, usual_arch
 from everybuild.projects.torch.recording import ARCH_READ, Recordings
 from everybuild.settings import Settings
 from everybuild.space.names import DEFAULT_ARCH
+from everybuild.toolchains import Toolchain
 from everybuild.toolchains.site import Site
 
 _IMPORTED = re.compile(r"(?m)^\s*(?:from|import)\s+([\w.]+)")
@@ -59,11 +60,10 @@ class Torch:
         if request.arch != DEFAULT_ARCH and ARCH_READ in (recorded.reads or ()):
             recorded = self._recordings.recorded(toolkit, request.arch, options)
         toolchain, link_flags = self.site.toolbox.toolchain(request.toolkit), self.settings.build.link_flags
-        as_it_is = with_fields(request, arch=DEFAULT_ARCH)
-        edges = [
-            adjusted([edge], as_it_is if _is_for_one_gpu(edge) else request, toolchain, link_flags)[0]
-            for edge in recorded.edges
-        ]
+        edges: list[Edge] = []
+        for edge in recorded.edges:
+            own = with_fields(request, arch=_arch_for(edge, request.arch, toolchain))
+            edges += adjusted([edge], own, toolchain, link_flags)
         return replace(recorded, edges=tuple(edges))
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
@@ -96,7 +96,8 @@ class Torch:
         ]
 
 
-def _is_for_one_gpu(edge: Edge) -> bool:
-    """setup.py compiles it for `sm_90a` or the like alone, so no other architecture is ever given its code."""
-    archs = archs_in(edge.argv)
-    return bool(archs) and all(re.fullmatch(r"sm_\d+[af]", arch) for arch in archs)
+def _arch_for(edge: Edge, asked: str, toolchain: Toolchain) -> str:
+    own = archs_in(edge.argv)
+    if own and all(re.fullmatch(r"sm_\d+[af]", arch) for arch in own):  # no other architecture is ever given this code
+        return DEFAULT_ARCH
+    return usual_arch(toolchain) if asked == DEFAULT_ARCH and not own else asked  # as for `native`

@@ -21,10 +21,14 @@ class Device:
     """What the user's shell must not pass on, since the configuration decides it."""
 
 
+def usual_arch(toolchain: Toolchain) -> str:
+    usual = _USUAL[toolchain.vendor.family]
+    return usual if toolchain.supports(usual) else toolchain.installation.archs[-1]
+
+
 def device_of(toolchain: Toolchain, arch: str, home: str) -> Device:
     family, members = toolchain.vendor.family, names.arch_members(arch)
-    usual = _USUAL[family] if toolchain.supports(_USUAL[family]) else toolchain.installation.archs[-1]
-    first = members[0] if members else usual
+    first = members[0] if members else usual_arch(toolchain)
     env = dict.fromkeys(_HOMES[family], home)
     if members:
         env[_LISTS[family]] = ";".join(member if family == "rocm" else _dotted(member) for member in members)

@@ -49,9 +49,10 @@ def point_at_source(root: Path, hipified: str, source: str) -> None:
     (root / hipified).write_bytes(b"".join(lines))
 
 
-def stop_of(answer: Answer, failure: Failure, python: str, conceal: Callable[[str], str]) -> Stop:
+def stop_of(answer: Answer, failure: Failure, python: str, printed: str, conceal: Callable[[str], str]) -> Stop:
     """The project is blamed only for what cannot come of the pretended GPU."""
-    text = " ".join(conceal(failure.text).split())[:400]
+    last_words = " ".join(printed.strip().splitlines()[-3:]) if "SystemExit" in failure.kinds else ""
+    text = " ".join(conceal(failure.text or last_words).split())[:400]
     at = Note(failure.file, failure.line, f"{failure.kinds[0]}: {text}" if text else failure.kinds[0])
     if "ImportError" in failure.kinds:
         package = (failure.module or "torch").partition(".")[0]

@@ -102,7 +102,7 @@ def watch_environment() -> None:
             if own and name in _ARCH_VARIABLES:
                 answer["reads_arch"] = True
             elif own:
-                answer["reads"].append([name, own, frame.f_lineno, "" if default is None else str(default)])
+                answer["reads"].append([name, own, frame.f_lineno, str(default or "")])
                 answer["environment"].append(name)
             elif re.search("cpp_extension|distutils", frame.f_code.co_filename):
                 answer["environment"].append(name)
@@ -155,7 +155,7 @@ def record_commands() -> None:
             note(argv, cwd)
         elif builds and program in ("cmake", "make", "ninja"):
             answer["delegated"] = [*caller(sys._getframe(1)), program]
-        else:
+        elif program != "git" or "submodule" not in argv or "update" not in argv:  # that would fetch on every run
             answer["runs_git"] = answer.get("runs_git") or program == "git"
             if not _READS_NO_SOURCE.fullmatch(program):
                 answer["reads_anything"] = True
@@ -172,7 +172,7 @@ def failure(error: BaseException) -> dict[str, Any]:
     file, line = (in_project(own[-1].filename), own[-1].lineno) if own else ("setup.py", getattr(error, "lineno", 1))
     return {
         "kinds": [kind.__name__ for kind in type(error).__mro__],
-        "text": str(error),
+        "text": "" if isinstance(getattr(error, "code", None), int) else str(error),
         "file": file,
         "line": line or 1,
         "code": (frames[-1].line or "") if own and own[-1] is frames[-1] else "",
@@ -182,6 +182,7 @@ def failure(error: BaseException) -> dict[str, Any]:
 
 def main(order: dict[str, Any], answer_path: str) -> None:
     del sys.path[0]
+    os.dup2(2, 1)  # one stream, so that its last lines are the last that were printed
     answer["search_path"] = list(sys.path)
     try:
         pretend_gpu(order)

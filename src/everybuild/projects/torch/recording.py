@@ -100,7 +100,7 @@ class Recordings:
                 folder / "answer",
             )
             own = {"TMPDIR": str(folder), "PWD": str(mirror.root), "PYTHONHASHSEED": "0", "LC_ALL": "C.UTF-8"}
-            own |= {"PYTHONDONTWRITEBYTECODE": "1", "TORCH_DONT_CHECK_COMPILER_ABI": "1"}
+            own |= {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", "TORCH_DONT_CHECK_COMPILER_ABI": "1"}
             argv = [self.python, _RECORDER, json.dumps({**order, "build": str(build)}), str(written)]
             done = self.toolbox.processes.run(argv, cwd=mirror.root, env={**env, **own})
             try:
@@ -110,11 +110,11 @@ class Recordings:
                 raise Unavailable(
                     f"{self.python} could not run setup.py ({said}): name a Python with torch as `python` under [build]"
                 ) from None
-            configured = self._read(answer, toolkit, mirror, build)
+            configured = self._read(answer, done.stderr, toolkit, mirror, build)
         answer = replace(answer, calls=(), reads=(), opened=tuple(dict.fromkeys(answer.opened)))
         return _Entry(configured, answer, self._state(answer, env))
 
-    def _read(self, answer: Answer, toolkit: str, mirror: Mirror, build: Path) -> Configured:
+    def _read(self, answer: Answer, printed: str, toolkit: str, mirror: Mirror, build: Path) -> Configured:
         tool_places = self.site.tool_places(toolkit)
         places = tool_places.also({PROJECT: str(mirror.root), BUILD: str(build)})
 
@@ -131,7 +131,7 @@ class Recordings:
             build_files=tuple(dict.fromkeys(["setup.py", *(read.file for read in answer.reads)])),
         )
         if answer.failure and not (answer.delegated and answer.calls):
-            return replace(known, stop=stop_of(answer, answer.failure, self.python, conceal))
+            return replace(known, stop=stop_of(answer, answer.failure, self.python, printed, conceal))
         # The object of a source with an absolute name lies at that name below the build folder.
         calls = calls_of(answer, lambda word: word.replace(f"{build}/temp{mirror.root}", f"{build}/temp"))
         made = read_calls(calls, self.toolbox.toolchain(toolkit), conceal)

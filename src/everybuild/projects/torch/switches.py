@@ -34,8 +34,8 @@ def options_of(root: Path, reads: Sequence[Read], env: Mapping[str, str]) -> tup
         default = env.get(name, places[0].default)
         uses = [use for read in dict.fromkeys(places) for use in codes[read.file].uses(read, default)]
         values = [use for use in uses if use not in (_TESTED, _USED)]
-        if not values and set(uses) == {_TESTED}:
-            values = ["" if default else "1"]
+        if not default and set(uses) == {_TESTED}:
+            values = ["1"]
         if values and not _NOT_A_CHOICE.search(name) and _VENDORS.isdisjoint(map(str.lower, values)):
             at = Note(places[0].file, places[0].line, "an environment variable")
             options.append(Option(name, tuple(dict.fromkeys([default, *values])), at))

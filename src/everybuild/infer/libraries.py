@@ -1,21 +1,15 @@
 """Which of the CUDA toolkit's libraries a project includes or links, from a quick look at its text."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 
+from everybuild.infer.files import SOURCE, project_files
 from everybuild.projects.matrix import TOOLKIT, Matrix
 from everybuild.settings import Settings
-from everybuild.store.trees import entries
 from everybuild.toolchains.libraries import DRIVER, LIBRARIES
 from everybuild.toolchains.site import Site
 
-_SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|cu|h|hh|hpp|hxx|cuh|inl|inc|ipp|tpp|tcc)(?:\.in)?$")
-_BUILD_FILE = re.compile(
-    r"(?i)(?:^|/)(?:CMakeLists\.txt|(?:GNU)?makefile[^/]*|configure|setup\.py|compile_commands\.json)$"
-    r"|\.(?:cmake|mk|mak|am|ac|m4)(?:\.in)?$"
-)
 _INCLUDE = re.compile(rb'include[ \t]*[<"]([^<>"\n]+)[>"]')
 _WORD = re.compile(r"[\w./:-]+")
 _THE_DRIVER = re.compile(
@@ -41,8 +35,8 @@ def libraries_wanted(root: Path, skip: Path, flags: Iterable[str] = ()) -> list[
     """The packages. Conditions are not weighed: a package that is not needed after all costs only kilobytes."""
     headers: set[str] = set()
     build_text = [" ".join(flags)]
-    for name, text in _files(root, skip):
-        if _SOURCE.search(name):
+    for name, text in project_files(root, skip):
+        if SOURCE.search(name):
             headers.update(header.decode("latin-1") for header in _INCLUDE.findall(text))
         else:
             build_text.append(text.decode("latin-1"))
@@ -55,10 +49,3 @@ def libraries_wanted(root: Path, skip: Path, flags: Iterable[str] = ()) -> list[
         if any(map(re.compile(library.headers).match, headers)) or (package != DRIVER and re.search(named, linked)):
             wanted.add(package)
     return sorted(wanted.union(_TORCH_NEEDS if any(map(_FROM_TORCH.match, headers)) else ()))
-
-
-def _files(root: Path, skip: Path) -> Iterator[tuple[str, bytes]]:
-    for name, entered in entries(root, skip):
-        if not entered and (_SOURCE.search(name) or _BUILD_FILE.search(name)) and (root / name).is_file():
-            with suppress(OSError):
-                yield name, (root / name).read_bytes()

@@ -164,7 +164,8 @@ class Installer:
         """`name` is what `toolchains install` takes for it, if anything."""
         if self._consent is not False:
             nvidia = any("NVIDIA" in (record.license or "") for record in records)
-            licence = _NVIDIA_LICENCE if nvidia else records[0].license or "the licence in its package"
+            largest = max(records, key=lambda record: record.size or 0)
+            licence = _NVIDIA_LICENCE if nvidia else largest.license or "the licence in its package"
             size = _megabytes(records)
             self.events.notice(
                 f"{title}: downloading {size:.{1 if size < 10 else 0}f} MB from {self.channel.name} into {self.home}. "

@@ -70,10 +70,10 @@ def test_a_header_that_no_configuration_finds(project):
 
 
 def test_a_library_header_that_only_one_toolkit_has_installed(project):
-    project.write({"a.cu": "#include <cusparse.h>\n", "../deps/cusparse.h": ""})
+    project.write({"a.cu": "#include <nccl.h>\n", "../deps/nccl.h": ""})
     assert_unchecked(
         project.settings(flags={"deps": {"with": [f"-I{project.root.parent}/deps"], "without": []}}).check(),
-        "libcusparse-dev",
+        "nccl",
     )
 
 

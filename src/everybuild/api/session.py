@@ -17,6 +17,7 @@ from everybuild.projects import SYSTEMS, Matrix, build_systems_of, matrix_of
 from everybuild.projects.asked import asked_project
 from everybuild.projects.inquiry import Inquiry
 from everybuild.projects.sources import sources_project
+from everybuild.projects.tooling import caveats
 from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_list
 from everybuild.source import Survey
 from everybuild.space import Cond, Space, Value, format_condition
@@ -59,6 +60,10 @@ class Session:
 
     def project(self, events: Events) -> Project:
         provide_libraries(self.site, self.settings, self.matrix)
+        project = self._loaded(events)
+        return replace(project, gaps=(*project.gaps, *caveats(self.matrix.space, self.matrix.usable)))
+
+    def _loaded(self, events: Events) -> Project:
         if self.inference.system == "none":
             return sources_project(self.site, self.settings, self.matrix)
         inquiry = self.inquiry or Inquiry(SYSTEMS[self.inference.system][1], self.site, self.settings)

@@ -12,6 +12,7 @@ from everybuild.model import Finding, Grid, Location, Note, Phase, Refusal, Targ
 from everybuild.model.places import GPU_COMPILER
 from everybuild.model.report import Cell
 from everybuild.projects.matrix import ARCH, TOOLKIT
+from everybuild.projects.tooling import toolchain_key
 from everybuild.rules.prediction import Forecast
 from everybuild.source.guards import Guards
 from everybuild.space import Cond, Config, Value, boxes, format_condition, implies
@@ -131,7 +132,7 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
     ][:5]
 
     script = project.script(task.target, witness)
-    toolchain = survey.site.toolbox.toolchain(space.axes[TOOLKIT].keys[witness[TOOLKIT]])
+    toolchain = survey.site.toolbox.toolchain(toolchain_key(space, witness))
     if (
         sighting.hidden
         and script[-1][0] == GPU_COMPILER
@@ -154,7 +155,7 @@ def _box_around(evidence: Evidence, fails: Cond, target: Target, witness: Config
 
 def _finding(evidence: Evidence, draft: _Draft, failing: Cond) -> Finding:
     space, error, witness = evidence.space, draft.error, draft.witness
-    toolkit, linker = space.axes[TOOLKIT].keys[witness[TOOLKIT]], space.key(witness, "linker") or ""
+    toolkit, linker = toolchain_key(space, witness), space.key(witness, "linker") or ""
     command, setup = reproduction(evidence.classes.survey.site.toolbox, toolkit, linker, draft.script)
     related: dict[tuple[str, int], Note] = {}
     for note in draft.related:

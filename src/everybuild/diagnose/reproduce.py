@@ -15,14 +15,18 @@ def reproduction(toolbox: Toolbox, toolkit: str, linker: str, script: Sequence[S
     """The command, and the one that installs its tools."""
     toolchain = toolbox.toolchain(toolkit)
     used = [name for name in dict.fromkeys([linker, *(line[0] for line in script)]) if name in PROGRAMS]
-    installs = {path: setup for path in map(toolbox.program, used) if (setup := toolbox.installer.setup_command(path))}
-    path = [*map(shell_path, toolchain.installation.folders), '"$PATH"']
+    programs = [*map(toolbox.program, used), *(line[0] for line in script if os.path.basename(line[0]) == "cmake")]
+    installs = {path: setup for path in programs if (setup := toolbox.installer.setup_command(path))}
+    alone = len(script) == 1
+    folders = [*toolchain.installation.folders, *([] if alone else toolchain.driver_folders)]
+    path = [*map(shell_path, folders), '"$PATH"']
     path += [shell_path(os.path.dirname(program)) for program in installs]
     env = {name: value for name, value in toolbox.tool_env.items() if name != "LD_LIBRARY_PATH"} | toolchain.vendor.env
-    settings = [f"{name}={shlex.quote(value)}" for name, value in sorted(env.items())]
+    if not alone:  # a compile alone needs no stand-in for the driver
+        env |= {name: toolbox.env(toolchain)[name] for name in toolchain.env}
+    settings = [f"{name}={shell_path(value)}" for name, value in sorted(env.items())]
     settings += [f"PATH={':'.join(path)}"] * (len(path) > 1)
 
-    alone = len(script) == 1
     names = {name: shell_path(path) for name, path in toolbox.paths(toolchain).items()}
     names |= {PROJECT: '"$PWD"', WORK: '"$(mktemp -d)"' if alone else '"$d"'}
     on_path = os.path.dirname(toolchain.installation.compiler) in toolchain.installation.folders
@@ -30,6 +34,8 @@ def reproduction(toolbox: Toolbox, toolkit: str, linker: str, script: Sequence[S
     def spelled(word: str) -> str:
         if word == GPU_COMPILER and on_path:
             return shlex.quote(os.path.basename(toolchain.installation.compiler))
+        if word in installs:
+            return shell_path(word)
         return (
             "".join(names.get(piece) or shlex.quote(piece) for piece in re.split(r"(\$\{\w+\})", word) if piece) or "''"
         )

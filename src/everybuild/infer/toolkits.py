@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from everybuild.infer.files import VENDORED, project_files
+from everybuild.projects.tooling import newer_clang_for
 from everybuild.space import names
 from everybuild.toolchains.records import version_of
 from everybuild.toolchains.site import Site
@@ -45,6 +46,7 @@ def inferred_toolkits(site: Site, archs: Sequence[str]) -> tuple[list[str], str,
         origins += [f"both sides of {', '.join(sides)}, which the project tests"] * bool(sides)
     if "rocm" in families:
         found = sorted(key for key in site.toolbox.on_machine if key.startswith("rocm"))
+        found += newer_clang_for(site.toolbox, found, archs)
         toolkits += found or ([] if toolkits else site.toolbox.offered("rocm")[-1:])
         origins += ["the machine's ROCm"] * bool(found)
         notes += ["the project has HIP code, which is left out: this machine has no ROCm"] * (

@@ -17,7 +17,8 @@ def unit_sample(classes: Classes, unit: Target, already: Sequence[Config]) -> li
     others = list(dict.fromkeys([*regions[1:], *reading.splitters, *values]))
     # The scarcest demands go first, since the common ones fit in anywhere.
     demands = [edge for region in regions for edge in arch_extremes(space, region)]
-    demands += [region & cell for region in regions for cell in space.cells[TOOLKIT]]
+    compilers = [cell for at in (TOOLKIT, *space.with_role("host")) for cell in space.cells[at]]
+    demands += [region & cell for region in regions for cell in compilers]
     demands += [unit.when & cell for at, cell in enumerate(space.cells[ARCH]) if not _is_single(space, at)]
     demands += [region & side for other in others for side in (other, ~other) for region in regions]
     met = space.any(map(space.point, already))

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Gap
+from everybuild.projects.tooling import keep_accepted_hosts, newer_clang_for, toolchain_key
 from everybuild.settings import SYSTEM, Settings
 from everybuild.space import Axis, Cond, Config, Space, Value, names, parse_condition
 from everybuild.toolchains import Toolbox
@@ -34,7 +35,7 @@ class Matrix:
         return self.space.universe & ~self.space.any(gap.when for gap in self.gaps)
 
     def toolkit(self, config: Config) -> str:
-        return self.space.axes[TOOLKIT].keys[config[TOOLKIT]]
+        return toolchain_key(self.space, config)
 
     def arch(self, config: Config) -> str:
         return self.space.axes[ARCH].keys[config[ARCH]]
@@ -54,6 +55,7 @@ def matrix_of(settings: Settings, toolbox: Toolbox, only: str | None) -> Matrix:
         settings.document.reject(("matrix", "exclude"), "this excludes every configuration")
     wanted = parse_condition(space, only) if only else space.true
     gaps = _keep_supported_pairs(space, settings, toolbox, wanted)
+    gaps += keep_accepted_hosts(space, toolbox, wanted & ~space.any(gap.when for gap in gaps))
     notes = _notes_on_unused_values(space) if not only and not settings.exclude else []
     space.narrow(wanted)
     if not space.universe.satisfiable():
@@ -108,6 +110,7 @@ def _toolkit_axis(settings: Settings, toolbox: Toolbox) -> Axis:
             key = _blamed(settings, "toolkit", word, identify)
             spelled.setdefault(key, word)
         elif found := _on_machine(settings, toolbox):
+            found += newer_clang_for(toolbox, found, settings.archs)
             spelled |= {key: key for key in found if key not in spelled}
         elif settings.toolkits:
             raise EverybuildError(f"this machine has no nvcc or hipcc: name a toolkit, such as {FALLBACK_TOOLKIT}")
@@ -161,7 +164,8 @@ def _keep_supported_pairs(space: Space, settings: Settings, toolbox: Toolbox, wa
 
 def _notes_on_unused_values(space: Space) -> list[str]:
     notes = []
-    for at, reason in ((TOOLKIT, "it supports none of the architectures"), (ARCH, "none of the toolkits supports it")):
+    reasons = dict.fromkeys([ARCH, *space.with_role("host")], "none of the toolkits supports it")
+    for at, reason in ({TOOLKIT: "it supports none of the architectures"} | reasons).items():
         used = space.values_in(space.universe, at)
         notes += [f"{key} is left out: {reason}" for value, key in enumerate(space.axes[at].keys) if value not in used]
     return notes

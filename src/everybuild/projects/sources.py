@@ -86,7 +86,7 @@ class _Commands:
     def variants(
         self, whole: Cond, axes: Sequence[int], command: Callable[[Config], Command], inputs: tuple[str, ...] = ()
     ) -> tuple[Variant, ...]:
-        parts = combinations(self.matrix.space, whole, [TOOLKIT, ARCH, *axes])
+        parts = combinations(self.matrix.space, whole, [TOOLKIT, ARCH, *self.matrix.space.with_role("host"), *axes])
         return tuple(Variant(part, command(self.matrix.space.pick(part)), inputs) for part in parts)
 
     def compile(self, config: Config) -> Command:

@@ -106,7 +106,7 @@ def _varies(report: Report, name: str) -> bool:
 
 
 def _setting(name: str, value: Value) -> str:
-    if name in ("toolkit", "arch", "std", "linker"):
+    if name in ("toolkit", "arch", "std", "host", "linker"):
         return spell(value)
     return name if value is True else f"not {name}" if value is False else f"{name}={value}"
 

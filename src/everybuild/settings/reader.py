@@ -73,6 +73,12 @@ def _std(word: str) -> str:
     raise EverybuildError(f"`{word}` is no C++ standard; {suggestion(word, ('c++14', 'c++17', 'c++20', 'c++23'))}")
 
 
+def _host(word: str) -> str:
+    if key := names.host_key(word):
+        return key
+    raise EverybuildError(f"`{word}` is no host compiler; write its name and major version, as `gcc-12` or `clang-15`")
+
+
 def _one_of(choices: Sequence[str]) -> Callable[[str], str]:
     def chosen(word: str) -> str:
         if word.lower() not in choices:
@@ -89,8 +95,6 @@ class _Reader:
 
     def settings(self, folder: Path) -> Settings:
         self.check_keys()
-        if self.get("matrix", "host") is not None:
-            self.document.reject(("matrix", "host"), "this version has no host axis; remove the key, or set CXX")
         flag_sets = {
             name: {label: self.words("matrix", "flags", name, label) for label in self.table("matrix", "flags", name)}
             for name in self.table("matrix", "flags")
@@ -158,7 +162,7 @@ class _Reader:
 
     def axes(self, flag_sets: dict[str, dict[str, tuple[str, ...]]]) -> list[Axis]:
         axes = []
-        fixed: list[tuple[Role, Callable[[str], str]]] = [("std", _std), ("linker", _one_of(_LINKERS))]
+        fixed: list[tuple[Role, Callable[[str], str]]] = [("std", _std), ("host", _host), ("linker", _one_of(_LINKERS))]
         for role, canonical in fixed:
             if values := self.choices(role, canonical):
                 axes.append(Axis(role, role, values, tuple(map(canonical, values))))

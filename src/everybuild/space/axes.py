@@ -62,6 +62,8 @@ class Axis:
             return [rank] if (rank := names.toolkit_rank(key)) else []
         if self.role == "arch":
             return [names.arch_rank(member) for member in names.arch_members(key)]
+        if self.role == "host":
+            return [names.host_rank(key)]
         if self.role == "std":
             return [names.std_rank(key)]
         return [("number", (float(key),))] if key.removeprefix("-").replace(".", "", 1).isdecimal() else []

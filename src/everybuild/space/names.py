@@ -12,8 +12,10 @@ Rank = tuple[str, tuple[float, ...]]
 
 
 def toolkit_key(name: str) -> str | None:
-    found = re.fullmatch(r"(?:(cuda|rocm)[-_ ]?)?(\d+)\.(\d+)(?:\.\d+)?", name.strip().lower())
-    return f"{found[1] or 'cuda'}-{int(found[2])}.{int(found[3])}" if found else None
+    found = re.fullmatch(r"(?:(cuda|rocm)[-_ ]?)?(\d+)\.(\d+)(?:\.\d+)?(\+clang-19)?", name.strip().lower())
+    if not found or (found[4] and found[1] != "rocm"):
+        return None
+    return f"{found[1] or 'cuda'}-{int(found[2])}.{int(found[3])}{found[4] or ''}"
 
 
 def toolkit_rank(key: str) -> Rank | None:
@@ -47,6 +49,16 @@ def arch_rank(member: str) -> Rank:
         return "rocm", (int(digits[:-2]), int(digits[-2:], 16))
     number = member[3:].rstrip("af")
     return "cuda", (int(number), ("", "f", "a").index(member[3 + len(number) :]))
+
+
+def host_key(name: str) -> str | None:
+    found = re.fullmatch(r"(gcc|g\+\+|clang)(?:\+\+)?[-_ ]?([1-9]\d?)", name.strip().lower())
+    return f"{'clang' if found[1] == 'clang' else 'gcc'}-{found[2]}" if found else None
+
+
+def host_rank(key: str) -> Rank:
+    family, _, major = key.partition("-")
+    return family, (int(major),)
 
 
 def std_key(name: str) -> str | None:

@@ -146,7 +146,7 @@ def _atoms(axis: Axis) -> list[tuple[str, Values]]:
     # The tightest bound comes first, so that the text claims no more than was seen.
     ordered = [(f"{axis.name} >= {_quoted(key)}", values_in_order(axis, ">=", rank)) for rank, key in bounds[::-1]]
     ordered += [(f"{axis.name} <= {_quoted(key)}", values_in_order(axis, "<=", rank)) for rank, key in bounds]
-    if axis.role in ("toolkit", "arch", "std"):
+    if axis.role in ("toolkit", "arch", "std", "host"):
         return [*ordered, *equal, *unequal]
     return [*bare, *equal, *ordered, *unequal]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from everybuild.model.places import PROJECT, WORK
 from everybuild.projects.backend import Configured, Request
 from everybuild.projects.cmake.configure import Configurer
+from everybuild.projects.tooling import enables_hip_language
 from everybuild.settings import Settings
 from everybuild.toolchains.flags import anchored, preprocessor_words
 from everybuild.toolchains.site import Site
@@ -28,6 +29,7 @@ class CMake:
     def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
         self.site, self.settings = site, settings
         self.configurer = Configurer(site, stack)
+        self.hip_language = enables_hip_language(site)
 
     def configured(self, request: Request) -> Configured:
         variables, others = self._variables(request)
@@ -49,12 +51,14 @@ class CMake:
     def _variables(self, request: Request) -> tuple[dict[str, str], list[str]]:
         """The cache variables of a configuration, and the arguments that are not plain variables."""
         build, toolchain = self.settings.build, self.site.toolbox.toolchain(request.toolkit)
-        variables = toolchain.vendor.cmake_variables(toolchain, request.arch)
+        variables = toolchain.vendor.cmake_variables(toolchain, request.arch, self.hip_language)
         others = []
         ours = {*variables, *(axis.setting for axis in self.settings.axes if axis.role in ("option", "member"))}
         for word in _joined(build.configure_args):
             given = re.fullmatch(r"-D([^:=]+)(?::\w+)?=(.*)", word, re.S)
-            if word[:2] in ("-G", "-B", "-S") or (given and given[1] in ours - {"CMAKE_CXX_COMPILER"}):
+            if word[:2] in ("-G", "-B", "-S") or (
+                given and given[1] in ours - {"CMAKE_CXX_COMPILER", "CMAKE_HIP_COMPILER"}
+            ):
                 problem = f"everybuild sets `{given[1] if given else word[:2]}` itself; remove it, and use [matrix]"
                 self.settings.document.reject(("build", "configure-args"), problem, word)
             if given and re.fullmatch(r"CMAKE_\w+_(FLAGS|STANDARD)", given[1]):

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 from support import CUDA, KERNEL, ROCM, place
 
+import everybuild
 from everybuild import EverybuildError
 
 ON_OFF = ["OFF", "ON"]
@@ -268,3 +269,12 @@ def test_a_library_that_only_some_configurations_build(project):
     """
     cmake(project, lists, {"part.cpp": "", "main.cpp": "int main() {}\n"}, "CXX", options={"PART": ON_OFF})
     assert project.finding().condition == "not PART"
+
+
+def test_the_repository_of_a_linked_work_tree_is_left_alone(project, tmp_path):
+    lists = "execute_process(COMMAND git tag made COMMAND_ERROR_IS_FATAL ANY)\nadd_library(p OBJECT a.cpp)"
+    cmake(project, lists, {"a.cpp": ""}, "CXX")
+    commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm t"
+    assert project.shell(f"{commit} && git worktree add -q {tmp_path}/linked").returncode == 0
+    assert everybuild.check(tmp_path / "linked", depth="predict").complete
+    assert project.shell("git tag").stdout == ""

@@ -1,6 +1,7 @@
 """A copy of the project to configure in, since CMake code may write among the sources."""
 
 import os
+import re
 import shutil
 import stat
 from contextlib import suppress
@@ -23,7 +24,10 @@ class Mirror:
         for real, mirrored in list(zip(root.parents, self.root.parents, strict=False))[:_ANCESTORS]:
             with suppress(OSError):
                 for name in set(os.listdir(real)) - set(os.listdir(mirrored)):
-                    (mirrored / name).symlink_to(real / name)
+                    if name == ".git":
+                        _copy_history(real / name, mirrored / name)
+                    else:
+                        (mirrored / name).symlink_to(real / name)
         self._known: dict[str, Signature | None] = {}
         for name, entered in entries(root, cache):
             self._copy(name, entered)
@@ -36,7 +40,7 @@ class Mirror:
             copy.symlink_to(self.root / target.relative_to(self.original))
         elif os.path.exists(real / "CMakeCache.txt"):  # the user's own build: a link would let CMake write into it
             return
-        elif real.name == ".git" and real.is_dir():
+        elif real.name == ".git":
             _copy_history(real, copy)
         elif real.is_file() and real.stat().st_size <= _LINKED_ABOVE and os.access(real, os.R_OK):
             shutil.copyfile(real, copy)
@@ -65,10 +69,20 @@ class Mirror:
 
 
 def _copy_history(real: Path, copy: Path) -> None:
-    """Even `git describe` may write to .git, so copy all of it but the objects, which are borrowed."""
-    shutil.copytree(real, copy, symlinks=True, ignore=shutil.ignore_patterns("objects", "lfs", "*.ipc"))
-    for head in copy.rglob("HEAD"):
-        objects = real / head.parent.relative_to(copy) / "objects"
-        if objects.is_dir():
-            (head.parent / "objects/info").mkdir(parents=True)
-            (head.parent / "objects/info/alternates").write_text(f"{objects}\n")
+    """Even `git describe` may write to .git, so copy all of it but the objects, which are borrowed.
+
+    In a linked work tree or a submodule .git is a file that names the real folder. The copy is a repository of its own.
+    """
+    own = real.parent / real.read_text(errors="replace").removeprefix("gitdir:").strip() if real.is_file() else real
+    if not (own / "HEAD").is_file():
+        return
+    common = own / (own / "commondir").read_text().strip() if (own / "commondir").is_file() else own
+    left_out = shutil.ignore_patterns("objects", "lfs", "*.ipc", "worktrees", "modules", "commondir", "gitdir")
+    for folder in dict.fromkeys([common, own]):
+        shutil.copytree(folder, copy, symlinks=True, ignore=left_out, dirs_exist_ok=True)
+    (copy / "objects/info").mkdir(parents=True)
+    (copy / "objects/info/alternates").write_text(f"{(common / 'objects').resolve()}\n")
+    for config in copy.glob("config*"):
+        text = re.sub(rb"(?m)^\s*(?:worktree|bare)\s*=.*\n?", b"", config.read_bytes())
+        config.unlink()  # it may be a link
+        config.write_bytes(text)

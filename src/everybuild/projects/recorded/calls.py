@@ -37,7 +37,7 @@ _SYNONYMS = {
     "--output-file": "-o", "--output": "-o", "--output-directory": "-odir", "--x": "-x", "--include-path": "-I",
     "--system-include": "-isystem", "--pre-include": "-include", "--library-path": "-L", "--library": "-l",
     "--compiler-bindir": "-ccbin", "--compiler-options": "-Xcompiler", "--linker-options": "-Xlinker", "--std": "-std",
-    "--define-macro": "-D", "--undefine-macro": "-U",
+    "--define-macro": "-D", "--undefine-macro": "-U", "--options-file": "-optf",
 }  # fmt: skip
 _TAKES_VALUE = re.compile(r"-(?:[oxILlDUBT]|odir|isystem|iquote|idirafter|include|imacros|ccbin|mllvm|X[\w-]+)")
 _JOINED = re.compile(
@@ -86,7 +86,7 @@ def arguments(words: Sequence[str]) -> list[Argument]:
 
 
 def _is_file(word: str) -> bool:
-    return bool(SOURCE_FILE.fullmatch(word) or LINKED_FILE.fullmatch(word))
+    return word.startswith("@") or bool(SOURCE_FILE.fullmatch(word) or LINKED_FILE.fullmatch(word))
 
 
 def tool_of(program: str) -> Tool | None:
@@ -117,11 +117,20 @@ class Invocation:
     def values(self, flag: str) -> list[str]:
         return [argument.value for argument in self.arguments if argument.flag == flag]
 
+    @property
+    def outputs(self) -> list[str]:
+        return [self.path(self.output)] if self.links else [self.output_of(source) for source in self.sources]
+
     def output_of(self, source: str) -> str:
         if self.output:
             return self.path(self.output)
         kind = next((kind for kind in ("ptx", "cubin", "fatbin") if self.values(f"-{kind}")), "o")
         return self.path(os.path.join(*self.values("-odir")[-1:], f"{Path(source).stem}.{kind}"))
+
+
+def response_file(cwd: str, name: str) -> str | None:
+    path = Path(cwd, name)
+    return path.read_text(encoding="utf-8-sig", errors="replace") if os.path.isfile(path) else None
 
 
 def invocation(call: Call) -> Invocation | None:
@@ -131,12 +140,7 @@ def invocation(call: Call) -> Invocation | None:
         del words[0]
     if not words or not (tool := tool_of(words[0])):
         return None
-
-    def read(name: str) -> str | None:
-        path = Path(call.cwd, name)
-        return path.read_text(errors="replace") if os.path.isfile(path) else None
-
-    rest = with_response_files(words[1:], read)
+    rest = with_response_files(words[1:], lambda name: response_file(call.cwd, name))
     if tool == "ar":
         return _archive(call, words[0], rest)
     rest = [word for word in without_side_outputs(rest) if not word.startswith("-Wp,-M") and word != "--"]
@@ -162,7 +166,7 @@ def _compiler(call: Call, tool: Tool, program: str, given: Sequence[Argument]) -
     for flag, value, _ in given:
         if flag == "-x":
             language = "" if value == "none" else value
-        elif not flag and (SOURCE_FILE.fullmatch(value) or (language and not LINKED_FILE.fullmatch(value))):
+        elif not flag and value[:1] != "@" and (SOURCE_FILE.fullmatch(value) or (language and not LINKED_FILE.fullmatch(value))):
             sources[value] = language
     device_link = bool(flags & {"-dlink", "--device-link"})
     links = device_link or not flags & _COMPILES

@@ -32,6 +32,7 @@ def read_calls(
     toolchain: Toolchain,
     conceal: Callable[[str], str],
     exists: Callable[[str], bool] = os.path.exists,
+    links: bool = True,
 ) -> Configured:
     """The edges of the calls, which come in the order in which they ran, and what had to be skipped.
 
@@ -45,7 +46,7 @@ def read_calls(
         return Configured(skipped={"the GPU code": why})
     reader = _Reader(toolchain, conceal, exists)
     for parsed in found:
-        reader.add(parsed)
+        reader.add(parsed, links)
     return Configured(tuple(reader.edges.values()), skipped={name: why for name, why in reader.lost.items() if why})
 
 
@@ -58,13 +59,13 @@ class _Reader:
         """The name of the edge, or of what was lost, that made each path last."""
         self._twins: dict[tuple[str | None, str], str] = {}
 
-    def add(self, call: Invocation) -> None:
+    def add(self, call: Invocation, links: bool) -> None:
         objects = {}
         for source in call.sources:
             output = call.output_of(source)
             objects[source] = f"{output}-{os.path.basename(source)}.o" if call.links else output
             self._make(objects[source], self._compile, call, source)
-        if call.links:
+        if call.links and links:
             self._make(call.path(call.output), self._link, call, objects)
 
     def _make(self, output: str, edge_of: Callable[..., Edge], *given: object) -> None:
@@ -108,6 +109,8 @@ class _Reader:
             raise _Skip
         if family not in (None, self.toolchain.vendor.family) and not any(map(self._is_own, call.arguments)):
             raise _Skip
+        if files := [*call.values("-optf"), *(file[1:] for file in call.values("") if file.startswith("@"))]:
+            raise _Skip(f"its flags are in {files[0]}, which is not there")
         if known := {"ar": "ar", "cc": CC, "cxx": CXX, self.toolchain.vendor.family: GPU_COMPILER}.get(call.tool):
             return known
         name = os.path.basename(call.program)

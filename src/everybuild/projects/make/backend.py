@@ -1,0 +1,169 @@
+"""Record the build once for each toolkit and set of options, unless the cache has seen it with the same files."""
+
+import os
+import re
+import shlex
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from everybuild.model.places import PROJECT, TOOLKIT, WORK
+from everybuild.projects.backend import Configured, Request
+from everybuild.projects.gpu import is_gpu
+from everybuild.projects.make import autotools
+from everybuild.projects.make.recording import Recorder, Recording
+from everybuild.projects.make.standins import home_variables
+from everybuild.projects.recorded import adjusted, commands
+from everybuild.settings import FILE_NAME, Settings
+from everybuild.store import Damaged, key_of
+from everybuild.store.files import signature
+from everybuild.store.trees import tree_files
+from everybuild.toolchains.libraries import DRIVER
+from everybuild.toolchains.site import Site
+from everybuild.toolchains.toolbox import vendor_of
+
+_PASSED_ON = re.compile(
+    r"(C|CXX|CPP|LD|NVCC)FLAGS|LIBS|PKG_CONFIG\w*|ACLOCAL_PATH|(?!CUDA|ROCM|HIP|XDG)\w+_(HOME|ROOT|DIR)"
+)
+_INSTALL_FOLDERS = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib", "bin")]
+_VERSIONS_KEPT = 4
+
+
+class _Entry(Struct, frozen=True):
+    recording: Recording
+    state: str
+
+
+def _build_file(root: Path) -> str | None:
+    return autotools.configure_file(root) or next(
+        (name for name in autotools.MAKEFILES if (root / name).is_file()), None
+    )
+
+
+def detect(root: Path) -> bool:
+    return _build_file(root) is not None
+
+
+class Make:
+    def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
+        self.site, self.toolbox, self.store, self.build = site, site.toolbox, site.toolbox.files.store, settings.build
+        self.recorder = Recorder(site, settings, stack)
+        self.title, self.file = (
+            "autotools" if self.recorder.configures else "Make",
+            _build_file(site.root) or "Makefile",
+        )
+        self.env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        self._recordings: dict[str, Recording] = {}
+        self._guard = threading.Lock()
+        self._ready: set[str] = set()
+
+    def configured(self, request: Request) -> Configured:
+        configured = self._for(request).configured
+        toolchain = self.toolbox.toolchain(request.toolkit)
+        if (
+            not configured.stop
+            and not any(map(is_gpu, configured.edges))
+            and (configured.skipped or not request.options)
+        ):
+            said = "".join(f"; {name}: {why}" for name, why in list(configured.skipped.items())[:1])
+            why = (
+                f"it compiles nothing with {toolchain.vendor.compiler_name}{said}. Name the goal or switch for that in "
+            )
+            return replace(
+                configured, edges=(), skipped={self.file: f"{why}[build] configure-args, or leave this toolkit out"}
+            )
+        return replace(configured, edges=adjusted(configured.edges, request, toolchain, self.build.link_flags))
+
+    def _for(self, request: Request) -> Recording:
+        """Options that have their defaults are left unset, so that they share a recording."""
+        plain = self._recording(request.toolkit, {})
+        known = {option.name: option for option in plain.configured.options}
+        defaults = {name: option.values[0] for name, option in known.items() if not option.must_be_set}
+        options = {name: value for name, value in sorted(request.options) if value != defaults.get(name, "")}
+        # One option may move another's default, so with any changed, all are given.
+        given = {name: value for name, value in sorted(request.options) if value or name in options}
+        return self._recording(request.toolkit, given) if options else plain
+
+    def _recording(self, toolkit: str, options: Mapping[str, str]) -> Recording:
+        with self._guard:
+            if toolkit not in self._ready:
+                if self.recorder.configures:  # such scripts link with the driver to see whether there is a toolkit
+                    self.toolbox.provide(toolkit, [DRIVER])
+                self.toolbox.home(toolkit)
+                self._ready.add(toolkit)
+        toolchain = self.toolbox.toolchain(toolkit)
+        env = self.toolbox.env(toolchain)
+        key = key_of(
+            make=list(options.items()),
+            args=self.build.configure_args,
+            toolchain=self.toolbox.toolchain_identity(toolchain),
+            tools=self.toolbox.stamp(["make", "autoconf", "automake", "libtoolize", toolchain.cxx], env),
+            env=sorted((self.env | env).items()),
+            root=self.site.root.name,
+        )
+        with self.store.exclusive(key):
+            if key not in self._recordings:
+                self._recordings[key] = self._stored(key, toolkit, options)
+        return self._recordings[key]
+
+    def _stored(self, key: str, toolkit: str, options: Mapping[str, str]) -> Recording:
+        known = self.store.get("results", key, list[_Entry]) or []
+        for entry in known:
+            if entry.state == self._state(entry.recording) and self._is_whole(entry.recording.configured.tree):
+                return entry.recording
+        recording = self.recorder.record(toolkit, options, self.env)
+        if not (stop := recording.configured.stop) or stop.blame != "machine":
+            self.store.put("results", key, [_Entry(recording, self._state(recording)), *known[: _VERSIONS_KEPT - 1]])
+        return recording
+
+    def _is_whole(self, tree: str) -> bool:
+        try:
+            for digest in tree_files(self.store, tree).values() if tree else ():
+                self.store.blob(digest)
+        except Damaged:
+            return False
+        return True
+
+    def _state(self, recording: Recording) -> str:
+        return key_of(
+            files=self.toolbox.files.identity(str(self.site.root / name) for name in recording.read),
+            names=[name for name in self.recorder.names if name != FILE_NAME],
+            head=self._runs_git(recording) and self._head,
+            installed=[signature(folder) for folder in _INSTALL_FOLDERS],
+        )
+
+    def _runs_git(self, recording: Recording) -> bool:
+        return any(
+            re.search(r"\bgit ", text) for text in self.recorder.texts(recording.configured.build_files).values()
+        )
+
+    @cached_property
+    def _head(self) -> object:
+        """What changes with each commit or checkout."""
+        folder = self.site.root / ".git"
+        if folder.is_file():
+            folder = self.site.root / folder.read_text(errors="replace").removeprefix("gitdir:").strip()
+        return [signature(str(folder / name)) for name in ("HEAD", "logs/HEAD")]
+
+    def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
+        recording, edges = self._for(request), self.configured(request).edges
+        if target and not recording.configured.tree:
+            return commands(edges, target)
+        copy, family = f"{WORK}/.copy", vendor_of(request.toolkit).family
+        env = [f"{name}={home}" for name, home in list(home_variables(family, TOOLKIT).items())[:2]]
+        make = ["make", "-s", *recording.make]
+        steps = (
+            [autotools.bootstrap_command(self.site.root), list(recording.configure)] if self.recorder.configures else []
+        )
+        if recording.made:  # a recursive make knows its files only in their own folders, so then all is built
+            files = shlex.join(name for name in recording.made)
+            steps.append(["sh", "-c", f'"$@" {files} 2>/dev/null || "$@" -i -k >/dev/null 2>&1 || true', "sh", *make])
+        elif not target:
+            steps.append([*make, "-n"])
+        lines = [["env", "-C", copy, *env, *(word.replace(PROJECT, copy) for word in step)] for step in steps if step]
+        return [["cp", "-a", ".", copy], *lines, *commands(edges, target, {PROJECT: copy})]

@@ -60,7 +60,7 @@ def back_end_arguments(usage: str, family: str, home: str, given: Sequence[str])
         name = f"{'enable' if verb.endswith('able') else 'with'}-{feature}"
         if any(re.match(rf"--(enable|disable|with|without)-{re.escape(feature)}(=|$)", word) for word in given):
             continue
-        takes_folder = (value and not re.search(r"(?i)yes|no\b|auto", value)) or re.search(r"(?i)dir|path|prefix", value)
+        takes_folder = value and (re.search(r"(?i)dir|path", value) or not re.search(r"(?i)yes|no\b|auto", value))
         if re.fullmatch(rf"(?:{_BACK_ENDS[family]}){_FOLDER}", feature):
             words.append(argument(name, home if takes_folder else "yes"))
         elif feature == "gpu" and (not value or family in value or "hip" in value):

@@ -161,8 +161,8 @@ class Make:
             [autotools.bootstrap_command(self.site.root), list(recording.configure)] if self.recorder.configures else []
         )
         if recording.made:  # a recursive make knows its files only in their own folders, so then all is built
-            files = shlex.join(name for name in recording.made)
-            steps.append(["sh", "-c", f'"$@" {files} 2>/dev/null || "$@" -i -k >/dev/null 2>&1 || true', "sh", *make])
+            files = shlex.join(recording.made)
+            steps.append(["sh", "-c", f'"$@" {files} 2>/dev/null || "$@" -ik -o install >/dev/null 2>&1 || true', "sh", *make])
         elif not target:
             steps.append([*make, "-n"])
         lines = [["env", "-C", copy, *env, *(word.replace(PROJECT, copy) for word in step)] for step in steps if step]

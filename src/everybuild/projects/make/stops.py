@@ -73,7 +73,7 @@ def failed_targets(done: Finished) -> dict[str, str]:
     failed = dict.fromkeys(NO_RULE.findall(done.stderr), "make has no rule for it, so what needs it is unchecked")
     start = 0
     for found in _RECIPE_FAILED.finditer(done.stderr):
-        said = re.sub(r"(?m)^\S*make(\[\d+\])?: .*\n", "", done.stderr[start : found.start()])
+        said = re.sub(r"(?m)^\S*make(\[\d+\])?: (\*\*\*|Target ).*\n", "", done.stderr[start : found.start()])
         if said.strip() or not failed:  # else it only passes on the failure of a make that it started
             failed[found[1]] = f"its recipe failed, so what needs it is unchecked: {_last_lines(said or found[0], 2)}"
         start = found.end()

@@ -166,7 +166,11 @@ def _compiler(call: Call, tool: Tool, program: str, given: Sequence[Argument]) -
     for flag, value, _ in given:
         if flag == "-x":
             language = "" if value == "none" else value
-        elif not flag and value[:1] != "@" and (SOURCE_FILE.fullmatch(value) or (language and not LINKED_FILE.fullmatch(value))):
+        elif (
+            not flag
+            and value[:1] != "@"
+            and (SOURCE_FILE.fullmatch(value) or (language and not LINKED_FILE.fullmatch(value)))
+        ):
             sources[value] = language
     device_link = bool(flags & {"-dlink", "--device-link"})
     links = device_link or not flags & _COMPILES

@@ -143,7 +143,9 @@ class _Reader:
             if made := self._taken(call, argument, objects):
                 if made in self.lost:
                     raise _Skip(self.lost[made] and f"it links {made}, which is unchecked")
-                if made not in inputs or not made.endswith(".o"):
+                if call.tool == "cuda" and re.search(r"\.so\.[\d.]+$", made):  # nvcc knows no such suffix
+                    words += [f"-L{os.path.dirname(f'{WORK}/{made}')}", f"-l:{os.path.basename(made)}"]
+                elif made not in inputs or not made.endswith(".o"):
                     words.append(f"{WORK}/{made}")
                 inputs.append(made)
             elif not argument.flag:

@@ -1,7 +1,6 @@
 """compile_commands.json: the compiles of one build, which may have been made elsewhere and with another toolkit."""
 
 import os
-import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -112,10 +111,7 @@ def _mover(entries: Sequence[_Entry], root: Path, folder: Path) -> Callable[[str
     if folder != root and not build.is_relative_to(old) and not old.is_relative_to(build):
         moves["${old_build}"] = (build, folder)
     before, after = (Places({name: str(pair[side]) for name, pair in moves.items()}) for side in (0, 1))
-    here = re.compile(rf"{re.escape(str(root))}(?:/|$)")
-    return lambda text: (
-        text if not old.is_relative_to(root) and here.search(text) else after.expand(before.conceal(text))
-    )
+    return lambda text: after.expand(before.conceal(text))
 
 
 def _old_root(file: Path, root: Path) -> Path | None:

@@ -30,7 +30,7 @@ from everybuild.toolchains.toolbox import vendor_of
 _PASSED_ON = re.compile(
     r"(C|CXX|CPP|LD|NVCC)FLAGS|LIBS|PKG_CONFIG\w*|ACLOCAL_PATH|(?!CUDA|ROCM|HIP|XDG)\w+_(HOME|ROOT|DIR)"
 )
-_INSTALL_FOLDERS = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib", "bin")]
+_INSTALL_FOLDERS = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib")]
 _VERSIONS_KEPT = 4
 
 
@@ -40,9 +40,7 @@ class _Entry(Struct, frozen=True):
 
 
 def _build_file(root: Path) -> str | None:
-    return autotools.configure_file(root) or next(
-        (name for name in autotools.MAKEFILES if (root / name).is_file()), None
-    )
+    return autotools.configure_file(root) or autotools.makefile_in(root)
 
 
 def detect(root: Path) -> bool:
@@ -134,7 +132,7 @@ class Make:
             files=self.toolbox.files.identity(str(self.site.root / name) for name in recording.read),
             names=[name for name in self.recorder.names if name != FILE_NAME],
             head=self._runs_git(recording) and self._head,
-            installed=[signature(folder) for folder in _INSTALL_FOLDERS],
+            installed=[signature(folder) for folder in (*_INSTALL_FOLDERS, *os.get_exec_path())],
         )
 
     def _runs_git(self, recording: Recording) -> bool:
@@ -160,9 +158,9 @@ class Make:
         steps = (
             [autotools.bootstrap_command(self.site.root), list(recording.configure)] if self.recorder.configures else []
         )
-        if recording.made:  # a recursive make knows its files only in their own folders, so then all is built
-            files = shlex.join(recording.made)
-            steps.append(["sh", "-c", f'"$@" {files} 2>/dev/null || "$@" -ik -o install >/dev/null 2>&1 || true', "sh", *make])
+        if recording.made:  # if make does not know the files by these names, all is built
+            files = " && ".join(f'"$@" -C {shlex.join([folder, *names])}' for folder, names in recording.made.items())
+            steps.append(["sh", "-c", f'({files} || "$@" -ik -o install) >/dev/null 2>&1; true', "sh", *make])
         elif not target:
             steps.append([*make, "-n"])
         lines = [["env", "-C", copy, *env, *(word.replace(PROJECT, copy) for word in step)] for step in steps if step]

@@ -1,6 +1,7 @@
 """What a placeholder for a program runs: the build needs that program, say to generate a header, so build it now."""
 
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -10,6 +11,10 @@ from everybuild.projects.make.standins import IN_RECIPE, LOG, recorded_calls
 from everybuild.projects.recorded.calls import Invocation, invocation
 
 
+def _file(path: str) -> str:
+    return re.sub(r"(?<=\.so)[.\d]+$", "", os.path.basename(path))
+
+
 def _needed(log: Path, last: str) -> list[Invocation]:
     """The call that made the program, after those that made what it takes."""
     calls = recorded_calls(log)
@@ -17,9 +22,9 @@ def _needed(log: Path, last: str) -> list[Invocation]:
     wanted: set[str] = set()
     for name in reversed(list(calls)[: list(calls).index(last) + 1]):
         call = invocation(calls[name])
-        if call and (name == last or wanted & {os.path.basename(path) for path in call.outputs}):
+        if call and (name == last or wanted & set(map(_file, call.outputs))):
             needed.insert(0, call)
-            wanted |= {os.path.basename(file) for file in call.values("")}
+            wanted |= set(map(_file, call.values("")))
             wanted |= {f"lib{library}.{kind}" for library in call.values("-l") for kind in ("a", "so")}
     return needed
 

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -45,8 +45,8 @@ class Recording(Struct, frozen=True):
     """The command, if there was one."""
     make: tuple[str, ...] = ()
     """The arguments."""
-    made: tuple[str, ...] = ()
-    """Those of the generated files that make wrote, and not configure."""
+    made: dict[str, list[str]] = {}
+    """The files that make generated, by the nearest folder that has a makefile."""
 
 
 @dataclass
@@ -79,8 +79,9 @@ class Recorder:
     @cached_property
     def inputs(self) -> dict[str, str]:
         """What the configure script is made from."""
-        file = self.configures or ""
-        return self.texts([file]) | self.texts(list(filter(_AUTOTOOLS_INPUT.fullmatch, self.names)))
+        if not self.configures:
+            return {}
+        return self.texts([self.configures]) | self.texts(list(filter(_AUTOTOOLS_INPUT.fullmatch, self.names)))
 
     @cached_property
     def macros(self) -> set[str]:
@@ -152,13 +153,13 @@ class _Run:
 
     def recording(self, options: Mapping[str, str]) -> Recording:
         recorder, command, switches, stop = self.recorder, list[str](), tuple[Option, ...](), None
-        words = [
-            *map(self.stand_ins.redirected, recorder.args),
-            *(autotools.argument(*item) for item in options.items()),
-        ]
+        given = [*map(self.stand_ins.redirected, recorder.args)]
+        words = [f"{name}={value}" for name, value in options.items() if not autotools.is_switch(name)]
         if recorder.configures:
-            command, switches, stop = self._configure(words)
-            words = []
+            given += [autotools.argument(*item) for item in options.items() if autotools.is_switch(item[0])]
+            command, switches, stop = self._configure(given)
+        else:
+            words[:0] = given
         before = self.copy.written()
         done = None if stop else self._make(words)
         read = [*self.bootstrap.read, *self.copy.read()]
@@ -175,9 +176,16 @@ class _Run:
             options=switches if "AC_INIT" in "".join(recorder.inputs.values()) else switches + options_of(makefiles),
             build_files=tuple(name for name in (*recorder.inputs, *makefiles) if not name.startswith("../")),
         )
-        made = [name for name in files if name not in before and name not in self.bootstrap.written]
+        made = self._by_folder(name for name in files if name not in before and name not in self.bootstrap.written)
         command, words = ([self.conceal(word) for word in each] for each in (command, words))
-        return Recording(configured, tuple(sorted({*read, *makefiles})), tuple(command), tuple(words), tuple(made))
+        return Recording(configured, tuple(sorted({*read, *makefiles})), tuple(command), tuple(words), made)
+
+    def _by_folder(self, names: Iterable[str]) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for path in map(Path, names):
+            folder = next((up for up in path.parents if autotools.makefile_in(self.copy.root / up)), Path())
+            groups.setdefault(str(folder), []).append(str(path.relative_to(folder)))
+        return groups
 
     def _plain(self, said: str) -> str:
         return self.conceal(said).replace(f"{PROJECT}/", "").replace(str(self.stand_ins.folder), "")
@@ -187,7 +195,7 @@ class _Run:
         usage, text = self.run([*script, "--help"]).text, (self.copy.root / "configure").read_text(errors="replace")
         switches = tuple(autotools.switches(usage, text, recorder.inputs, lambda macro: macro in recorder.macros))
         family, home = self.stand_ins.vendor.family, str(self.stand_ins.home)
-        command = [*script, *autotools.back_end_arguments(usage, family, home, words), *words]
+        command = [*script, *autotools.own_arguments(usage, family, home, words), *words]
         # Named in a site file, since projects write configure's arguments into their headers.
         cache, site_file = self.folder / "answers", self.folder / "site"
         site_file.write_text(f'test "$cache_file" != /dev/null || cache_file={cache}\n')
@@ -198,29 +206,26 @@ class _Run:
             if not stop or stop.blame == "requirement":
                 break
         if not stop:
+            autotools.hasten_libtool(self.copy.root / "libtool")
             shared = autotools.shared_answers(cache.read_text(errors="replace"), str(self.folder))
             recorder.answers.setdefault(self.toolkit, shared)
         return command, switches, stop
 
     def _make(self, words: list[str]) -> Finished:
         """The default goal, or `all` where that only prints help."""
-        file = next((name for name in autotools.MAKEFILES if (self.copy.root / name).is_file()), "Makefile")
+        file = autotools.makefile_in(self.copy.root) or "Makefile"
         text = (self.copy.root / file).read_text(errors="replace") if (self.copy.root / file).is_file() else ""
         extra = self.folder / "extra.mk"
-        extra.write_text(
-            "".join(f"{goal}: private SHELL = true\n" for goal in _NOT_FOR_BUILDING if _only_acts(text, goal))
-        )
+        muted = "".join(f"{goal}: private SHELL = true\n" for goal in _NOT_FOR_BUILDING if _only_acts(text, goal))
+        extra.write_text(f"{muted}MAKEFILE_LIST := $(filter-out {extra},$(MAKEFILE_LIST))\n")
+        may_try_all = "all" not in words and re.search(r"(?m)^all\s*:", text)
         for _ in range(_MOST_RETRIES):
             done = self.run(["make", "-k", "-s", "-f", file, "-f", str(extra), *words])
             if "is missing on your system" in done.stderr and _OWN_AUTOTOOLS[0] not in words:
                 words += _OWN_AUTOTOOLS  # a checkout's times make its generated files look older than they are
-            elif (
-                not done.code
-                and not recorded_calls(self.log)
-                and "all" not in words
-                and re.search(r"(?m)^all\s*:", text)
-            ):
+            elif may_try_all and not done.code and not recorded_calls(self.log):
                 words.append("all")
+                may_try_all = False
             elif not self.copy.bring_back(stops.NO_RULE.findall(done.stderr)):
                 break
         return done
@@ -239,12 +244,12 @@ class _Run:
         written = {str(path): name for name, path in self.copy.written().items()}
 
         def exists(path: str) -> bool:
-            if name := written.get(path):
+            path = os.path.realpath(path)
+            name = os.path.relpath(path, self.copy.root)
+            if path in written or name in files:
                 return name in files
-            outside = path.replace(str(self.folder / "copy"), "")
-            return not outside.startswith(str(self.folder)) and (
-                os.path.exists(outside) or path in map(str, files.values())
-            )
+            path = path.removeprefix(str(self.folder / "copy"))
+            return not path.startswith(str(self.folder)) and os.path.exists(path)
 
         found = read_calls(calls, recorder.toolbox.toolchain(self.toolkit), self.conceal, exists)
         outputs = {path for call in calls if (parsed := invocation(call)) for path in parsed.outputs}
@@ -253,9 +258,7 @@ class _Run:
             is_unknown = OBJECT.fullmatch(name) and path not in outputs and os.path.isfile(path)
             data = Path(path).read_bytes() if is_unknown else b""
             if data.startswith(b"\x7fELF") and (b"fatbin" in data or b"__CLANG_OFFLOAD" in data):
-                skipped[name] = (
-                    "its compiler is called by a path that everybuild cannot redirect: set it in configure-args"
-                )
+                skipped[name] = "everybuild cannot redirect the path of its compiler: set that in configure-args"
         tree = add_tree(recorder.store, {f"{IN_SOURCE}/{name}": path for name, path in files.items()}, self.places)
         return replace(found, tree=tree if files else "", skipped=skipped | found.skipped, writes_to_source=bool(files))
 
@@ -280,7 +283,7 @@ def _included(makefiles: Mapping[str, str]) -> list[str]:
 
 def _may_be_read(name: str, path: Path) -> bool:
     if path.is_symlink():
-        return path.is_dir() or (CODE.fullmatch(name) is not None and path.exists())
+        return any(map(CODE.fullmatch, os.listdir(path) if path.is_dir() else [name] * path.exists()))
     if not path.is_file() or CODE.fullmatch(name):
         return path.is_file()
     if _BOOKKEEPING.search(name) or MAKEFILE.fullmatch(name) or os.access(path, os.X_OK):

@@ -69,7 +69,7 @@ for word do
         -M|-MM) kind=d ;;
         -MD|-MMD) deps=1 ;;
         -Wp,-MD,*|-Wp,-MMD,*) depfile=${word#-Wp,-M*D,} ;;
-        -c|-dc|-dw|--compile|--device-c|-shared|--shared|-dlink|--device-link|-r|-lib) [ $kind != program ] || kind=o ;;
+        -[cS]|-dc|-dw|--compile|--device-c|-*shared|-dlink|--device-link|-r|-lib) [ $kind != program ] || kind=o ;;
         -ptx|--ptx|-cubin|--cubin|-fatbin|--fatbin) kind=${word##*-} ;;
         -o*[./]*) output=${word#-o} ;;
         --output-file=*) output=${word#*=} ;;

@@ -139,15 +139,25 @@ class _Reader:
         program = self._program(call)
         inputs = list(self.edges[name].inputs) if call.tool == "ar" and name in self.edges else []
         words = list(self.edges[name].argv[3:]) if inputs else []  # an archive may be filled by several calls
+
+        def take(made: str) -> str:
+            if made in self.lost:
+                raise _Skip(self.lost[made] and f"it links {made}, which is unchecked")
+            inputs.append(made)
+            return f"{WORK}/{made}"
+
+        def passed_on(part: str) -> str:
+            made = LINKED_FILE.fullmatch(part) and self._taken(call, Argument("", part, (part,)), {})
+            return take(made) if made and made != name else part
+
         for argument in _with_soname_joined(call.arguments):
             if made := self._taken(call, argument, objects):
-                if made in self.lost:
-                    raise _Skip(self.lost[made] and f"it links {made}, which is unchecked")
                 if call.tool == "cuda" and re.search(r"\.so\.[\d.]+$", made):  # nvcc knows no such suffix
-                    words += [f"-L{os.path.dirname(f'{WORK}/{made}')}", f"-l:{os.path.basename(made)}"]
+                    words += [f"-L{os.path.dirname(take(made))}", f"-l:{os.path.basename(made)}"]
                 elif made not in inputs or not made.endswith(".o"):
-                    words.append(f"{WORK}/{made}")
-                inputs.append(made)
+                    words.append(take(made))
+            elif argument.flag == "-Xlinker" or argument.flag.startswith("-Wl,"):
+                words += [",".join(map(passed_on, word.split(","))) for word in self._spelled(call, argument)]
             elif not argument.flag:
                 path = self.conceal(call.path(argument.value))
                 moved = in_toolkit(path, self.toolchain) or path
@@ -176,7 +186,8 @@ class _Reader:
             if name := self.made.get(path) or self.made.get(os.path.realpath(path)):
                 return name
         for path in paths:  # it may have been moved, copied, or taken out of an archive
-            alike = {name for made, name in self.made.items() if os.path.basename(made) == os.path.basename(path)}
+            file = re.sub(r"^lt\d+-", "", os.path.basename(path))  # libtool numbers the members that share a name
+            alike = {name for made, name in self.made.items() if os.path.basename(made) == file}
             if len(alike) == 1 and not self.exists(path) and (not argument.flag or os.path.exists(path)):
                 return alike.pop()
         return None

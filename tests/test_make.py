@@ -6,7 +6,7 @@ from support import CUDA, KERNEL, Workspace, place, script, session_of
 
 from everybuild.projects.backend import Request
 from everybuild.projects.make import Make
-from everybuild.projects.make.variables import options_of
+from everybuild.projects.make.variables import options_of, places_tested
 from everybuild.store.trees import tree_files
 
 MAKEFILE = """
@@ -229,6 +229,25 @@ endif
         "FAST": ("on", "off"),
         "KIND": ("", "a", "b", "c"),
     }
+
+
+def test_nested_options_share_a_place():
+    files = {"Makefile": "ifdef A\nifdef B\nendif\nendif\nifdef C\nendif\n"}
+    places = places_tested(files, options_of(files))
+    assert places == {"A": ("Makefile:1",), "B": ("Makefile:1", "Makefile:2"), "C": ("Makefile:5",)}
+
+
+def test_a_projects_own_scripts_generate_its_sources_and_its_makefile(project):
+    configure = "echo '  --enable-cuda  use the GPU'\n[ $1 = --help ] || printf 'a.o:\\n\\tnvcc -c a.cu' > Makefile\n"
+    bootstrap = f"mkdir __pycache__; echo '{KERNEL}' > a.cu; cp configure.txt configure\n"
+    project.write({"configure.ac": "", "autogen.sh": bootstrap, "configure.txt": configure}).settings(sources=())
+    with backend(project) as make:
+        found = make.configured(Request(CUDA))
+        assert [edge.source for edge in found.edges] == ["${project}/a.cu"]
+        assert ".in-source/a.cu" in tree_files(make.store, found.tree)
+        assert make.script(Request(CUDA), found, "a.o")[2][-3:] == ["sh", "configure", "--enable-cuda"]
+    stop = configured(project.write({"autogen.sh": "no-such-autoconf\n"})).stop
+    assert stop.blame == "machine" and "no-such-autoconf" in stop.at.note
 
 
 def test_autotools_with_libtool_and_a_wrapper_for_nvcc(project):

@@ -31,6 +31,7 @@ _PASSED_ON = re.compile(
     r"(C|CXX|CPP|LD|NVCC)FLAGS|LIBS|PKG_CONFIG\w*|ACLOCAL_PATH|(?!CUDA|ROCM|HIP|XDG)\w+_(HOME|ROOT|DIR)"
 )
 _INSTALL_FOLDERS = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib")]
+_TURN_ON = "name the goal or switch for that in [build] configure-args, or leave this toolkit out"
 _VERSIONS_KEPT = 4
 
 
@@ -51,11 +52,10 @@ class Make:
     def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
         self.site, self.toolbox, self.store, self.build = site, site.toolbox, site.toolbox.files.store, settings.build
         self.recorder = Recorder(site, settings, stack)
-        self.title, self.file = (
-            "autotools" if self.recorder.configures else "Make",
-            _build_file(site.root) or "Makefile",
-        )
+        self.title = "autotools" if self.recorder.configures else "Make"
+        self.file = _build_file(site.root) or "Makefile"
         self.env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        self.env["PYTHONDONTWRITEBYTECODE"] = "1"  # the copy only links to the project's __pycache__
         self._recordings: dict[str, Recording] = {}
         self._guard = threading.Lock()
         self._ready: set[str] = set()
@@ -63,18 +63,11 @@ class Make:
     def configured(self, request: Request) -> Configured:
         configured = self._for(request).configured
         toolchain = self.toolbox.toolchain(request.toolkit)
-        if (
-            not configured.stop
-            and not any(map(is_gpu, configured.edges))
-            and (configured.skipped or not request.options)
-        ):
-            said = "".join(f"; {name}: {why}" for name, why in list(configured.skipped.items())[:1])
-            why = (
-                f"it compiles nothing with {toolchain.vendor.compiler_name}{said}. Name the goal or switch for that in "
-            )
-            return replace(
-                configured, edges=(), skipped={self.file: f"{why}[build] configure-args, or leave this toolkit out"}
-            )
+        is_off = not configured.stop and not any(map(is_gpu, configured.edges))
+        if is_off and (configured.skipped or not request.options):  # else an option has turned the GPU code off
+            cause = "".join(f" ({name}: {why})" for name, why in list(configured.skipped.items())[:1])
+            why = f"it compiles nothing with {toolchain.vendor.compiler_name}{cause}: {_TURN_ON}"
+            return replace(configured, edges=(), skipped={self.file: why})
         return replace(configured, edges=adjusted(configured.edges, request, toolchain, self.build.link_flags))
 
     def _for(self, request: Request) -> Recording:
@@ -155,9 +148,7 @@ class Make:
         copy, family = f"{WORK}/.copy", vendor_of(request.toolkit).family
         env = [f"{name}={home}" for name, home in list(home_variables(family, TOOLKIT).items())[:2]]
         make = ["make", "-s", *recording.make]
-        steps = (
-            [autotools.bootstrap_command(self.site.root), list(recording.configure)] if self.recorder.configures else []
-        )
+        steps = [autotools.bootstrap_command(self.site.root), list(recording.configure)] * bool(recording.configure)
         if recording.made:  # if make does not know the files by these names, all is built
             files = " && ".join(f'"$@" -C {shlex.join([folder, *names])}' for folder, names in recording.made.items())
             steps.append(["sh", "-c", f'({files} || "$@" -ik -o install) >/dev/null 2>&1; true', "sh", *make])

@@ -27,7 +27,8 @@ class Copy:
         self._unread = prefix / "unread"
 
     def _files(self) -> list[str]:
-        return [name for name, entered in entries(self.root, self.cache) if not entered and name != ".git"]
+        paths = {name: self.root / name for name, entered in entries(self.root, self.cache) if not entered}
+        return [name for name, path in paths.items() if path.is_symlink() or not path.is_dir()]
 
     def _state(self, name: str) -> object:
         path = self.root / name

@@ -19,7 +19,7 @@ from everybuild.projects.backend import Configured, Option, Stop
 from everybuild.projects.make import autotools, stops
 from everybuild.projects.make.copy import CODE, MAKEFILE, OBJECT, Copy
 from everybuild.projects.make.standins import LOG, StandIns, recorded_calls
-from everybuild.projects.make.variables import options_of
+from everybuild.projects.make.variables import options_of, places_tested
 from everybuild.projects.recorded import read_calls
 from everybuild.projects.recorded.calls import invocation
 from everybuild.settings import Settings
@@ -170,10 +170,13 @@ class _Run:
         configured = self._edges(done, files) if done and not stop else Configured()
         if stop:
             stop = replace(stop, at=replace(stop.at, note=self._plain(stop.at.note)))
+        variables = () if "AC_INIT" in "".join(recorder.inputs.values()) else options_of(makefiles)
         configured = replace(
             configured,
             stop=stop,
-            options=switches if "AC_INIT" in "".join(recorder.inputs.values()) else switches + options_of(makefiles),
+            options=switches + variables,
+            reads=places_tested(makefiles, variables),
+            read_patterns=(".*",),  # built-in rules, computed names and scripts may read any variable
             build_files=tuple(name for name in (*recorder.inputs, *makefiles) if not name.startswith("../")),
         )
         made = self._by_folder(name for name in files if name not in before and name not in self.bootstrap.written)

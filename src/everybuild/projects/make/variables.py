@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from everybuild.model import Note
 from everybuild.projects.backend import Option
@@ -23,6 +23,7 @@ _TESTS = [
     )
 ]
 _ASSIGNMENT = re.compile(r" *(?:export\s+)?(?P<fixed>override\s+)?(?P<name>\w+)\s*(?P<how>[:?+!]*=)\s*(?P<value>.*)")
+_OPENS, _CLOSES = re.compile(r"\s*ifn?(?:eq|def)\b"), re.compile(r"\s*endif\b")
 _OPPOSITES = [("0", "1"), ("no", "yes"), ("n", "y"), ("off", "on"), ("false", "true")]
 _NO_CHOICE = re.compile(
     r"(?i)(?:\w+_)?(?:OS|UNAME\w*|PLATFORM|HOME|PATH|DIR|ROOT|PREFIX|\w*FLAGS|LIBS|ARCHS?|SMS?|GENCODE|COMPUTE\w*"
@@ -44,6 +45,23 @@ def _opposite(value: str) -> list[str]:
     return [word.upper() if value.isupper() else word for word in other]
 
 
+def places_tested(makefiles: Mapping[str, str], options: Sequence[Option]) -> dict[str, tuple[str, ...]]:
+    """Where each option is tested, and the tests of other options that lead there: so those that meet share a place."""
+    places: dict[str, list[str]] = {option.name: [] for option in options}
+    for file, text in makefiles.items():
+        around: list[list[str]] = []
+        for number, line in _lines(text):
+            if _OPENS.match(line):
+                around.append([])
+            elif _CLOSES.match(line):
+                del around[-1:]
+            for name in places.keys() & {test["name"] for _, pattern in _TESTS for test in pattern.finditer(line)}:
+                places[name] += [*(place for level in around for place in level), f"{file}:{number}"]
+                for level in around[-1:]:
+                    level.append(f"{file}:{number}")
+    return {name: tuple(dict.fromkeys(found)) for name, found in places.items()}
+
+
 def options_of(makefiles: Mapping[str, str]) -> tuple[Option, ...]:
     """Those that the makefiles work out themselves, and those that describe the machine, are no options."""
     defaults: dict[str, str] = {}
@@ -56,9 +74,9 @@ def options_of(makefiles: Mapping[str, str]) -> tuple[Option, ...]:
             found = [(how, test) for how, pattern in _TESTS for test in pattern.finditer(line)]
             for how, test in found:
                 tests[test["name"]].append((test["words"].strip(), Note(file, number, how)))
-            if re.match(r"\s*ifn?(?:eq|def)\b", line):
+            if _OPENS.match(line):
                 conditions.append(found[0][1]["name"] if found else "")
-            elif re.match(r"\s*endif\b", line):
+            elif _CLOSES.match(line):
                 del conditions[-1:]
             elif not found and not re.search(r"\$\((?:error|warning|info) |echo ", line):
                 spliced.update(re.findall(r"\$[({](\w+)[)}]", line))

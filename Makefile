@@ -23,9 +23,11 @@ docs: $(READY)
 
 # The tests need a real hipcc, which conda-forge does not supply.
 hip:
-	@command -v hipcc >/dev/null || { \
+	@for tool in hipcc git make autoconf automake libtoolize; do command -v $$tool >/dev/null || lacking=1; done; \
+	test -z "$$lacking" || { \
 	  sudo=$$(test "$$(id -u)" -eq 0 || echo sudo); \
-	  $$sudo apt-get update && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y hipcc g++ git; }
+	  $$sudo apt-get update && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y \
+	    hipcc g++ git autoconf automake libtool; }
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

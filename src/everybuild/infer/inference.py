@@ -202,6 +202,8 @@ class Inference:
 def _why_not(inquiry: Inquiry, request: Request) -> str:
     if stop := inquiry.ask(request).stop:
         return why_stopped(inquiry.backend, stop)
+    if skipped := inquiry.ask(request).skipped:
+        return "{}: {}".format(*next(iter(skipped.items())))
     return f"{inquiry.backend.title} compiles no GPU code: turn its back end on in [build] configure-args"
 
 

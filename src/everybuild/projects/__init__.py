@@ -6,7 +6,7 @@ from typing import get_args
 
 from everybuild.errors import EverybuildError, suggestion
 from everybuild.model.report import BuildSystem
-from everybuild.projects import cmake, torch
+from everybuild.projects import cmake, compdb, make, torch
 from everybuild.projects.inquiry import Kind
 from everybuild.projects.matrix import Matrix, matrix_of
 from everybuild.settings import Settings
@@ -16,6 +16,8 @@ __all__ = ["SYSTEMS", "Matrix", "build_systems_of", "matrix_of"]
 SYSTEMS: dict[str, tuple[Callable[[Path], bool], Kind, str]] = {
     "torch": (torch.detect, torch.Torch, "setup.py that uses torch.utils.cpp_extension"),
     "cmake": (cmake.detect, cmake.CMake, "CMakeLists.txt"),
+    "make": (make.detect, make.Make, "Makefile or configure script"),
+    "compdb": (compdb.detect, compdb.Compdb, compdb.NAME),
 }
 """In order of preference: how to detect each, its back end, and what shows it."""
 

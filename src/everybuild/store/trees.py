@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from everybuild.model.places import BUILD, Places
-from everybuild.store.cache import Store, key_of
+from everybuild.store.cache import Damaged, Store, key_of
 
 _LINK = b"\x01symbolic link to "
 IN_SOURCE = ".in-source"
@@ -29,6 +29,15 @@ def add_tree(store: Store, files: Mapping[str, Path], places: Places) -> str:
 
 def tree_files(store: Store, tree: str) -> dict[str, str]:
     return msgspec.msgpack.decode(store.blob(tree), type=dict[str, str])
+
+
+def is_whole(store: Store, tree: str) -> bool:
+    try:
+        for digest in tree_files(store, tree).values() if tree else ():
+            store.blob(digest)
+    except Damaged:
+        return False
+    return True
 
 
 def laid_out(store: Store, tree: str, places: Places) -> Path:

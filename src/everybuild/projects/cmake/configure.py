@@ -22,9 +22,9 @@ from everybuild.projects.cmake.seeds import Seed, languages_in, seed_from
 from everybuild.projects.cmake.stops import cmake_wanted, stop_of
 from everybuild.projects.cmake.trace import read_trace
 from everybuild.projects.mirror import Mirror
-from everybuild.store import Damaged, key_of
+from everybuild.store import key_of
 from everybuild.store.files import signature
-from everybuild.store.trees import IN_SOURCE, add_tree, entries, tree_files
+from everybuild.store.trees import IN_SOURCE, add_tree, entries, is_whole
 from everybuild.toolchains.site import Site
 
 _READ_BY_CMAKE = re.compile(
@@ -80,7 +80,9 @@ class Configurer:
         places = self.site.tool_places(toolkit)
         known = self.store.get("results", key, list[_Entry]) or []
         for entry in known:
-            if entry.state == self._state(entry.traced.trace, places, env) and self._is_whole(entry.traced.configured):
+            if entry.state == self._state(entry.traced.trace, places, env) and is_whole(
+                self.store, entry.traced.configured.tree
+            ):
                 return entry.traced.configured
         # Detecting the compilers is most of a small project's configure, and only these bear on it.
         bearing = {name: value for name, value in variables.items() if re.match("CMAKE_(?!BUILD_TYPE)", name)}
@@ -94,14 +96,6 @@ class Configurer:
             entry = _Entry(traced, self._state(traced.trace, places, env))
             self.store.put("results", key, [entry, *known[: _VERSIONS_KEPT - 1]])
         return traced.configured
-
-    def _is_whole(self, configured: Configured) -> bool:
-        try:
-            for digest in tree_files(self.store, configured.tree).values() if configured.tree else ():
-                self.store.blob(digest)
-        except Damaged:
-            return False
-        return True
 
     @cached_property
     def _names(self) -> list[str]:

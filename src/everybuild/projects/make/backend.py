@@ -20,9 +20,9 @@ from everybuild.projects.make.recording import Recorder, Recording
 from everybuild.projects.make.standins import home_variables
 from everybuild.projects.recorded import adjusted, commands
 from everybuild.settings import FILE_NAME, Settings
-from everybuild.store import Damaged, key_of
+from everybuild.store import key_of
 from everybuild.store.files import signature
-from everybuild.store.trees import tree_files
+from everybuild.store.trees import is_whole
 from everybuild.toolchains.libraries import DRIVER
 from everybuild.toolchains.site import Site
 from everybuild.toolchains.toolbox import vendor_of
@@ -105,20 +105,12 @@ class Make:
     def _stored(self, key: str, toolkit: str, options: Mapping[str, str]) -> Recording:
         known = self.store.get("results", key, list[_Entry]) or []
         for entry in known:
-            if entry.state == self._state(entry.recording) and self._is_whole(entry.recording.configured.tree):
+            if entry.state == self._state(entry.recording) and is_whole(self.store, entry.recording.configured.tree):
                 return entry.recording
         recording = self.recorder.record(toolkit, options, self.env)
         if not (stop := recording.configured.stop) or stop.blame != "machine":
             self.store.put("results", key, [_Entry(recording, self._state(recording)), *known[: _VERSIONS_KEPT - 1]])
         return recording
-
-    def _is_whole(self, tree: str) -> bool:
-        try:
-            for digest in tree_files(self.store, tree).values() if tree else ():
-                self.store.blob(digest)
-        except Damaged:
-            return False
-        return True
 
     def _state(self, recording: Recording) -> str:
         return key_of(

@@ -20,9 +20,9 @@ from everybuild.projects.torch.device import device_of
 from everybuild.projects.torch.reading import calls_of, delegation, point_at_source, stop_of
 from everybuild.projects.torch.records import Answer
 from everybuild.projects.torch.switches import options_of
-from everybuild.store import Damaged, key_of
+from everybuild.store import key_of
 from everybuild.store.files import signature
-from everybuild.store.trees import IN_SOURCE, add_tree, entries, tree_files
+from everybuild.store.trees import IN_SOURCE, add_tree, entries, is_whole
 from everybuild.toolchains.site import Site
 
 _RECORDER = str(Path(__file__).with_name("recorder.py"))
@@ -70,12 +70,7 @@ class Recordings:
             return self._known[key]
 
     def _holds(self, entry: _Entry, env: Mapping[str, str]) -> bool:
-        try:
-            for digest in tree_files(self.store, entry.configured.tree).values() if entry.configured.tree else ():
-                self.store.blob(digest)
-        except Damaged:
-            return False
-        return entry.state == self._state(entry.answer, env)
+        return is_whole(self.store, entry.configured.tree) and entry.state == self._state(entry.answer, env)
 
     @cached_property
     def _names(self) -> list[str]:

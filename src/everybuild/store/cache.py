@@ -1,6 +1,6 @@
 """The cache: blobs by the hash of their contents, and records by key.
 
-Everything is one file, written under another name and renamed, and checked when it is read. So runs need no lock, a
+Everything is one file, written under another name and renamed, and checked when it is read. So runs never wait, a
 killed run leaves nothing half-written, and an old or damaged entry is a miss.
 """
 
@@ -10,6 +10,7 @@ import shutil
 import tempfile
 import threading
 import time
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,7 @@ import msgspec
 from platformdirs import user_cache_path
 
 from everybuild.errors import EverybuildError
+from everybuild.store.upkeep import Upkeep, note_use
 from everybuild.version import __version__
 
 T = TypeVar("T")
@@ -70,10 +72,12 @@ class Store:
                 with suppress(FileNotFoundError):
                     if time.time() - entry.stat().st_mtime > _ABANDONED_AFTER:
                         shutil.rmtree(entry.path, ignore_errors=True)
+            self._upkeep = Upkeep(self.home)
         except OSError as error:
             raise EverybuildError(
                 f"cannot use {self.home} as the cache ({error.strerror}): set {CACHE_VARIABLE} to a writable folder"
             ) from error
+        weakref.finalize(self, self._upkeep.close)
 
     def _path(self, shelf: str, key: str) -> Path:
         return self.home / shelf / key[:2] / key[2:]
@@ -87,12 +91,14 @@ class Store:
             os.replace(temporary, path)
         finally:
             Path(temporary).unlink(missing_ok=True)
+        self._upkeep.wrote(len(data))
 
     def get(self, shelf: Shelf, key: str, shape: type[T]) -> T | None:
         if shelf == "results" and self._fresh is not None and key not in self._fresh:
             return None
+        note_use(path := self._path(shelf, key))
         try:
-            return msgspec.msgpack.decode(zlib.decompress(self._path(shelf, key).read_bytes()), type=shape)
+            return msgspec.msgpack.decode(zlib.decompress(path.read_bytes()), type=shape)
         except (OSError, zlib.error, msgspec.DecodeError):
             return None
 
@@ -109,10 +115,10 @@ class Store:
         return digest
 
     def has_blob(self, digest: str) -> bool:
-        return self._path("blobs", digest).is_file()
+        return note_use(self._path("blobs", digest))
 
     def blob(self, digest: str) -> bytes:
-        path = self._path("blobs", digest)
+        note_use(path := self._path("blobs", digest))
         with suppress(OSError, zlib.error):
             if digest_of(data := zlib.decompress(path.read_bytes())) == digest:
                 return data

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from everybuild.model import Events, Location, Report
 from everybuild.report.space import outlook_text
-from everybuild.report.style import Style, duration
+from everybuild.report.style import Style, duration, without_commands
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -20,6 +20,10 @@ def style_for(stream: TextIO) -> Style:
     return Style(colour, unicode=(stream.encoding or "").lower().startswith("utf"))
 
 
+def _say(lines: str) -> None:
+    print(without_commands(lines), file=sys.stderr)
+
+
 class Reporter(Events):
     """A bar on a terminal, and a line now and then in a log."""
 
@@ -30,7 +34,11 @@ class Reporter(Events):
 
     def notice(self, text: str) -> None:
         self.close()
-        print(self.style(text), file=sys.stderr)
+        _say(self.style(text))
+
+    def error(self, text: str) -> None:
+        self.close()
+        _say(self.style("error", "red") + self.style(f": {text}"))
 
     def may_download(self) -> bool:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
@@ -52,13 +60,13 @@ class Reporter(Events):
 
     def confirmed(self, kind: str, message: str, location: Location) -> None:
         line = self.style(f"found[{kind}]", "red") + self.style(f" {location.file}:{location.line}: {message}")
-        print(line, file=sys.stderr)  # the bar, if there is one, moves down
+        _say(line)  # the bar, if there is one, moves down
 
     def _show(self, text: str, finished: int, planned: int | None) -> None:
         if not sys.stderr.isatty():
             if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
                 self._last_line = time.monotonic()
-                print(self.style(text), file=sys.stderr)
+                _say(self.style(text))
             return
         if self._bar is None:
             from rich.console import Console

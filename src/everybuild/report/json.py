@@ -4,6 +4,9 @@ import json
 
 import msgspec
 
+from everybuild.report.style import INLINE_COMMAND
+
 
 def as_json(answer: object) -> str:
-    return json.dumps(msgspec.to_builtins(answer), indent=2) + "\n"
+    text = json.dumps(msgspec.to_builtins(answer), indent=2) + "\n"
+    return INLINE_COMMAND.sub(r"\\u0023", text)  # the same value, but no command to a CI runner

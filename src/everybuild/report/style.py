@@ -3,7 +3,10 @@
 import re
 from dataclasses import dataclass
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+INLINE_COMMAND = re.compile(r"#(?=#(?:vso)?\[)")
+_LOG_COMMAND = re.compile(rf"^([^\S\n]*):(?=:(?!: ))|{INLINE_COMMAND.pattern}", re.MULTILINE)
+"""A CI runner obeys `::name::` at the start of a line, and `##[name]` anywhere. An excerpt's `::: ` names nothing."""
 _CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "1;33", "blue": "1;34"}
 
 
@@ -14,8 +17,17 @@ class Style:
 
     def __call__(self, text: str, look: str = "") -> str:
         """Text from the project or a tool goes through here, so that escape codes in it do nothing."""
-        text = _CONTROL.sub("?", text)
+        text = printable(text)
         return f"\x1b[{_CODES[look]}m{text}\x1b[0m" if self.colour and look and text else text
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("?", text)
+
+
+def without_commands(lines: str) -> str:
+    """Whole lines for a log, where a CI runner may be looking for commands."""
+    return _LOG_COMMAND.sub(r"\1?", lines)
 
 
 def counted(number: int, noun: str) -> str:
@@ -27,6 +39,10 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
     return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 
 
 def listed(words: list[str], most: int = 3) -> str:

@@ -1,0 +1,102 @@
+"""A run's findings, in the terms of a baseline."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import get_args
+
+from everybuild.baseline.file import Entry, Mark, Stage
+from everybuild.diagnose import Evidence
+from everybuild.diagnose.causes import Cause, causes_of
+from everybuild.model import Finding, Location, Note, Report
+from everybuild.report.excerpt import lines_of
+from everybuild.rules.prediction import Forecast
+from everybuild.space import Cond
+from everybuild.space.reading import from_boxes
+from everybuild.toolchains.kinds import base_name
+
+STAGES: tuple[Stage, ...] = get_args(Stage)
+"""Configuring, and then the phases in their order."""
+DERAILING = ("unbalanced", "missing-include", "static-error", "unsupported-arch", "other")
+"""These may hide other faults, and what a tool says after one means little."""
+
+_LONGEST_CODE = 200
+_NAMED_IN_FULL = ("missing-include", "unsupported-instruction", "unsupported-arch")
+
+
+@dataclass(eq=False)
+class Fault:
+    finding: Finding
+    mark: Mark
+    fails: Cond
+    judged: Cond
+    """What is held against the baseline: a guess about configurations that a sample missed is not."""
+    stage: Stage = "configure"
+    also: dict[Mark, Cond] = field(default_factory=dict)
+
+
+class Faults:
+    def __init__(self, report: Report, evidence: Evidence, forecasts: Sequence[Forecast]) -> None:
+        self.space, self.root = evidence.space, evidence.classes.project.root
+        self.predicting = report.depth == "predict"
+        self._lines = cache(lambda file: lines_of(self.root / file))
+        causes = causes_of(evidence)
+        self.all: list[Fault] = []
+        for finding in report.findings:
+            fails = from_boxes(self.space, finding.fails_in) & self.space.universe
+            fault = Fault(finding, self._mark(finding.kind, finding.subject, finding.location), fails, fails)
+            for cause in causes:
+                if any(_is_it(finding, error.kind, error.subject, error.at) for _, error in cause.seen):
+                    self._add_cause(fault, cause, sampled=report.depth != "quick")
+            for forecast in forecasts if finding.proof == "predicted" else ():
+                if _is_it(finding, forecast.first.kind, forecast.first.subject, forecast.first.at):
+                    self._add_forecast(fault, forecast)
+            self.all.append(fault)
+
+    def _add_cause(self, fault: Fault, cause: Cause, sampled: bool) -> None:
+        fault.stage = STAGES[1 + max(sighting.failure.phase for sighting, _ in cause.seen)]
+        fault.judged = fault.fails & cause.when if sampled else fault.fails
+        keys = {error.key for error in cause.followers} if fault.mark.kind not in DERAILING else set()
+        for sighting, own in cause.seen:
+            for error in sighting.errors:
+                if error.placed and (error is own or (error.key in keys and error.kind != "other")):
+                    self._add(fault, self._mark(error.kind, error.subject, error.at), sighting.task.when)
+        if not any(error.placed for _, error in cause.seen):  # its line is only the start of a file
+            fault.mark = Mark(file=fault.mark.file, kind=fault.mark.kind, name=fault.mark.name)
+
+    def _add_forecast(self, fault: Fault, forecast: Forecast) -> None:
+        fault.stage = STAGES[1 + forecast.first.phase]
+        for suspect in forecast.members:
+            self._add(fault, self._mark(suspect.kind, suspect.subject, suspect.at), suspect.configurations(self.space))
+
+    def _add(self, fault: Fault, mark: Mark, where: Cond) -> None:
+        mark = next((known for known in (fault.mark, *fault.also) if _identity(known) == _identity(mark)), mark)
+        if mark is not fault.mark:
+            fault.also[mark] = fault.also.get(mark, self.space.false) | where
+
+    def _mark(self, kind: str, subject: str, at: Location | Note) -> Mark:
+        line = "".join(self._lines(at.file)[at.line - 1 : at.line])
+        code = " ".join(line.partition("//")[0].split())[:_LONGEST_CODE]
+        return Mark(file=at.file, kind=kind, name=subject if kind in _NAMED_IN_FULL else base_name(subject), code=code)
+
+    def records(self, entry: Entry, mark: Mark) -> bool:
+        """A rule and a compiler may name one fault differently, so between the two the line of code is enough."""
+        loosely = self.predicting != (entry.depth == "predict")
+        return any(self._is_same(old, mark, loosely) for old in (entry, *entry.also))
+
+    def _is_same(self, old: Mark, new: Mark, loosely: bool) -> bool:
+        same_code = old.code.replace(" ", "") == new.code.replace(" ", "")
+        if old.file != new.file and not (same_code and not os.path.exists(self.root / old.file)):
+            return False
+        if old.name and old.name == new.name:
+            return old.kind == new.kind or same_code
+        return same_code and (bool(old.code) if loosely else old.kind == new.kind and not (old.name and new.name))
+
+
+def _is_it(finding: Finding, kind: str, subject: str, at: Note) -> bool:
+    return (finding.kind, finding.subject, finding.location) == (kind, subject, Location(at.file, at.line))
+
+
+def _identity(mark: Mark) -> tuple[str, str, str]:
+    return mark.file, mark.kind, mark.name or mark.code

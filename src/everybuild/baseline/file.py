@@ -1,0 +1,113 @@
+"""The baseline file. It holds no line number, time or path of a machine, so it changes only when the faults do."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from everybuild.errors import EverybuildError
+from everybuild.model.report import Depth
+
+FORMAT, VERSION = "everybuild-baseline", 1
+
+Box = dict[str, Annotated[list[str], Meta(min_length=1)]]
+"""Some values of some axes, in their canonical spelling."""
+Stage = Literal["configure", "preprocess", "front-end", "assemble", "object", "link"]
+
+
+class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What an error is known by, wherever in its file it moves."""
+
+    file: str
+    kind: str
+    name: str = ""
+    code: str = ""
+
+
+class Entry(Mark, frozen=True, kw_only=True):
+    message: str
+    condition: str
+    """For people. It is `fails_in` that counts."""
+    fails_in: Annotated[list[Box], Meta(min_length=1)]
+    also: list[Mark] = []
+    """The other errors that have the same cause."""
+    stage: Stage
+    depth: Depth
+    note: str = ""
+    """The project's own remark, which a rewrite keeps."""
+
+
+class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: str = FORMAT
+    version: int = VERSION
+    axes: Box
+    """The values that the entries have been held against."""
+    findings: list[Entry]
+
+
+EMPTY = Baseline(axes={}, findings=[])
+
+
+def read(path: Path) -> Baseline:
+    try:
+        data = json.loads(path.read_bytes())
+    except FileNotFoundError as error:
+        raise EverybuildError(f"the baseline {path} does not exist: write it with --write-baseline {path}") from error
+    except OSError as error:
+        raise EverybuildError(f"cannot read the baseline {path}: {error.strerror}") from error
+    except json.JSONDecodeError as error:
+        conflict = "\n<<<<<<< " in f"\n{error.doc}"
+        problem = "it holds a merge conflict" if conflict else f"this is not JSON ({error.msg})"
+        raise _damaged(f"{path}:{error.lineno}", problem) from error
+    except (ValueError, RecursionError) as error:
+        raise _damaged(str(path), "this is not JSON in UTF-8") from error
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise EverybuildError(f'{path} is no baseline, since it lacks "format": "{FORMAT}": name another file')
+    if type(version := data.get("version")) is not int or version < 1:
+        raise _damaged(str(path), "its `version` is missing, or is no whole number from 1 on")
+    if version > VERSION:
+        raise EverybuildError(
+            f"{path} is a baseline of format version {version}, and this everybuild reads version {VERSION}: "
+            "upgrade everybuild"
+        )
+    try:
+        baseline = msgspec.convert(data, Baseline)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise _damaged(str(path), str(error)) from error
+    if unknown := {name for entry in baseline.findings for box in entry.fails_in for name in box} - set(baseline.axes):
+        raise _damaged(str(path), f"`fails_in` names `{min(unknown)}`, which is not in `axes`")
+    return baseline
+
+
+def _damaged(place: str, problem: str) -> EverybuildError:
+    return EverybuildError(f"{place}: {problem}. Mend or restore the baseline, or delete it and run --write-baseline")
+
+
+def write(path: Path, baseline: Baseline) -> None:
+    """Whole or not at all."""
+    entries = [msgspec.to_builtins(entry) for entry in baseline.findings]
+    entries.sort(key=lambda entry: (entry["file"], entry["kind"], entry.get("name", ""), json.dumps(entry)))
+    data = {"format": FORMAT, "version": VERSION, "axes": baseline.axes, "findings": entries}
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        temporary.write_text(_laid_out(data) + "\n", encoding="utf-8", errors="backslashreplace")
+        if target.exists():
+            temporary.chmod(target.stat().st_mode)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _laid_out(value: Any, depth: int = 0) -> str:
+    """JSON with a line for each axis, field, box and mark."""
+    if isinstance(value, dict) and depth < 4:
+        parts, ends = [f"{_laid_out(key)}: {_laid_out(inner, depth + 1)}" for key, inner in value.items()], "{}"
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        parts, ends = [_laid_out(inner, depth + 1) for inner in value], "[]"
+    else:
+        return json.dumps(value, ensure_ascii=False)
+    return ends[0] + ",".join(f"\n{'  ' * (depth + 1)}{part}" for part in parts) + f"\n{'  ' * depth}{ends[1]}"

@@ -1,0 +1,101 @@
+"""Whether a run looked where a baseline's entry says that a fault is. Only then does not finding it mean anything."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from everybuild.baseline.faults import DERAILING, STAGES, Fault
+from everybuild.baseline.file import Box, Entry
+from everybuild.diagnose import Evidence
+from everybuild.model import Phase, Target
+from everybuild.model.report import Depth
+from everybuild.settings import SYSTEM, Settings
+from everybuild.space import Cond, implies, parse_condition
+from everybuild.space.reading import from_boxes
+
+DEPTHS: tuple[Depth, ...] = get_args(Depth)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a run was asked to check."""
+
+    settings: Settings
+    targets: Sequence[Target]
+    only: str | None
+    replaced: bool
+    """The command line gave the toolkits or the architectures."""
+    whole_plan: bool
+    """It did all that its depth takes for the targets: it did not stop early, and was no shard or selection."""
+
+
+class Reach:
+    def __init__(self, scope: Scope, evidence: Evidence, depth: Depth) -> None:
+        self.scope, self.evidence, self.depth = scope, evidence, depth
+        self.space, self.project, self.survey = evidence.space, evidence.classes.project, evidence.classes.survey
+        self.wanted = parse_condition(self.space, scope.only) if scope.only else self.space.true
+
+    def is_retired(self, name: str, key: str) -> bool:
+        """Whether a value has left the project's matrix, and not just this run or this machine."""
+        if name not in self.space.index or key in self.space.axes[self.space.index[name]].keys:
+            return False
+        settings = self.scope.settings
+        lists = {"toolkit": [settings.toolkits], "arch": [settings.toolkits, settings.archs]}.get(name, [])
+        listed = all(words and SYSTEM not in map(str.lower, words) for words in lists)
+        return not lists or (listed and not self.scope.replaced)
+
+    def spans(self, entry: Entry, axes: Box) -> bool:
+        """Whether the run's space has all that is left of the entry's configurations."""
+        # Rules argue from differences, so they also need the configurations in which it does not fail.
+        needed = [*entry.fails_in, *[{}] * (self.depth in ("predict", "quick"))]
+        for box in needed:
+            if any(name not in self.space.index and self._is_mentioned(name) for name in box):
+                return False
+            for axis in self.space.axes:
+                absent = set(box.get(axis.name, axes[axis.name])) - set(axis.keys)
+                if not all(self.is_retired(axis.name, key) for key in absent):
+                    return False
+        return implies(from_boxes(self.space, [axes | box for box in needed]), self.wanted)
+
+    def _is_mentioned(self, axis: str) -> bool:
+        """A switch that no file tests any more has no configurations to check."""
+        pattern = "".join(rf"(?<!\w){re.escape(word)}(?!\w)" for word in re.findall(r"[^\[\]]+", axis)[-1:])
+        files = {file for reading in self.survey.readings.values() for file in reading.own_files}
+        in_source = any(re.search(pattern, "\n".join(file.lines)) for file in files)
+        return in_source or bool(self.project.in_build_files(pattern, ""))
+
+    def would_show(self, entry: Entry, where: Cond, others: Sequence[Fault]) -> bool:
+        """Whether the fault would have shown, if it were there in these configurations."""
+        stage = STAGES.index(entry.stage)
+        phase = Phase(max(stage - 1, 0))
+        targets = self._exposed(entry, phase)
+        if not targets or not set(targets) <= set(self.scope.targets):
+            return False
+        labels = {target.label for target in targets}
+        unrelated = set() if phase == Phase.LINK else {t.label for t in self.project.targets.values()} - labels
+        if any((gap.when & where).satisfiable() for gap in self.evidence.gaps if gap.what not in unrelated):
+            return False
+        for other in others:
+            in_the_way = phase == Phase.LINK or not other.finding.units or labels & set(other.finding.units)
+            ahead = stage - STAGES.index(other.stage)
+            hides = ahead > 0 or (ahead == 0 and other.mark.kind in DERAILING)
+            if in_the_way and hides and (other.fails & where).satisfiable():
+                return False
+        built = {target: self.evidence.reached(target, phase) for target in targets}
+        if self.depth != "predict" and all(implies(where & target.when, done) for target, done in built.items()):
+            return self.scope.whole_plan or any(done.satisfiable() for done in built.values())
+        # Short of a proof, the search that found it must have been made again in full.
+        tried = self.depth in ("predict", "quick") or (self.space.any(built.values()) & where).satisfiable()
+        return tried and self.scope.whole_plan and DEPTHS.index(self.depth) >= DEPTHS.index(entry.depth)
+
+    def _exposed(self, entry: Entry, phase: Phase) -> list[Target]:
+        """The targets in which it might show. If none reads its files any more, the code may be anywhere."""
+        if phase == Phase.LINK:
+            units_of = self.evidence.classes.units_of
+            return [link for link in self.project.links if any(unit.checked for unit in units_of(link))]
+        files = {mark.file for mark in (entry, *entry.also)}
+        readings = self.survey.readings.values()
+        readers = [reading.unit for reading in readings if any(file.name in files for file in reading.own_files)]
+        unread = [reading.unit for reading in readings if reading.problem]
+        return [unit for unit in (readers + unread if readers else self.project.units) if unit.checked]

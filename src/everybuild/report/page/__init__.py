@@ -1,0 +1,49 @@
+"""A report as one page for a browser. It holds all that it needs, and may load nothing."""
+
+import base64
+import hashlib
+import json
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from everybuild.diagnose import Evidence
+from everybuild.model import Report
+from everybuild.report.output import StrPath
+from everybuild.report.page.contents import contents_of
+from everybuild.report.style import printable
+from everybuild.source.survey import deep_work
+from everybuild.space import Space
+
+_SCRIPTS = ("dom.js", "matrix.js", "findings.js", "source.js", "main.js")
+
+
+def write_page(path: StrPath, report: Report, root: Path, space: Space, evidence: Evidence | None) -> None:
+    """Without evidence, no configuration counts as checked and no source is shown but the findings' own."""
+    own = files(__name__)
+    style = own.joinpath("page.css").read_text(encoding="utf-8")
+    script = "\n".join(own.joinpath(name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    with deep_work():
+        contents = _plain(contents_of(report, root, space, evidence))
+    data = json.dumps(contents, separators=(",", ":")).replace("<", "\\u003c")
+    page = Template(own.joinpath("page.html").read_text(encoding="utf-8")).substitute(
+        style=style,
+        style_hash=_hash(style),
+        script=script,
+        script_hash=_hash(script),
+        data=data,
+    )
+    Path(path).write_text(page, encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return printable(value.expandtabs(4)) if isinstance(value, str) else value

@@ -1,0 +1,108 @@
+"""All that the page shows, as plain data."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from everybuild.diagnose import Evidence
+from everybuild.model import Finding, Note, Phase, Report
+from everybuild.report.excerpt import lines_of
+from everybuild.report.page.diagram import Diagram
+from everybuild.report.page.regions import sources_of
+from everybuild.report.wording import reach, summary, unchecked_line
+from everybuild.space import Cond, Space, spell
+from everybuild.space.reading import from_boxes
+from everybuild.version import __version__
+
+_MOST_ITEMS = 500
+_WIDEST_LINE = 400
+_LINES_AROUND = 2
+_NOTES_SHOWN = 6
+_EXACT_WITNESSES = 500
+"""With more, the page is told only which toolkits and architectures they had, since each adds a path to the diagram."""
+
+
+def contents_of(report: Report, root: Path, space: Space, evidence: Evidence | None) -> dict[str, Any]:
+    diagram, lines = Diagram(space), cache(lambda file: lines_of(root / file))
+    known = report.baseline.known if report.baseline else ()
+    findings = [(finding, from_boxes(space, finding.fails_in)) for finding in (*report.findings, *known)]
+    failing = space.any(fails for _, fails in findings)
+    settled, touched, built = _coverage(evidence) if evidence else (space.false,) * 3
+    conditions = {
+        "universe": space.true,
+        "failing": failing,
+        "passing": settled & ~failing,
+        "touched": touched,
+        "built": built,
+    }
+    shown = [
+        _finding(finding, report, lines) | {"node": diagram.add(fails), "known": number >= len(report.findings)}
+        for number, (finding, fails) in enumerate(findings[:_MOST_ITEMS])
+    ]
+    wanted = [f.location.file for f, _ in findings] + [note.file for f, _ in findings for note in f.related]
+    is_clean = report.complete and report.depth in ("cover", "exact") and not known
+    return {
+        "project": root.name,
+        "version": __version__,
+        "summary": summary(report, root),
+        "verdict": "fails" if report.findings else "built" if is_clean else "partly",
+        "axes": [
+            {"name": axis.name, "values": list(map(spell, axis.values)), "used": space.values_in(space.universe, at)}
+            for at, axis in enumerate(space.axes)
+        ],
+        **{name: diagram.add(condition) for name, condition in conditions.items()},
+        "nodes": diagram.nodes,
+        "findings": shown,
+        "findingsLeftOut": len(findings) - len(shown),
+        "unchecked": _some(list(map(unchecked_line, report.unchecked))),
+        "hazards": _some([f"{h.location.file}:{h.location.line}: {h.message}" for h in report.hazards]),
+        "notes": _some(report.notes),
+        "sources": sources_of(evidence, wanted) if evidence else {"files": [], "leftOut": 0},
+    }
+
+
+def _some(items: Sequence[str]) -> list[str]:
+    rest = len(items) - _MOST_ITEMS
+    return [*items[:_MOST_ITEMS], *[f"and {rest:,} more, in --format json"] * (rest > 0)]
+
+
+def _coverage(evidence: Evidence) -> tuple[Cond, Cond, Cond]:
+    """Where all that is checked has a verdict, where some of it has, and the configurations that tools were run in."""
+    space, classes, project = evidence.space, evidence.classes, evidence.classes.project
+    targets = [unit for unit in project.units if unit.checked]
+    targets += [link for link in project.links if any(unit.checked for unit in classes.units_of(link))]
+    touched = space.any(evidence.reached(target, Phase.PREPROCESS) for target in targets)
+    settled = space.all(~t.when | evidence.reached(t, Phase.OBJECT if t.source else Phase.LINK) for t in targets)
+    settled &= touched & ~space.any(gap.when for gap in evidence.gaps)
+    witnesses = {classes.witness(task) for task in {task.when: task for task in evidence.tasks}.values()}
+    told = range(len(space.axes) if len(witnesses) <= _EXACT_WITNESSES else 2)
+    return settled, touched, space.any(space.agreeing(witness, told) for witness in witnesses)
+
+
+def _finding(finding: Finding, report: Report, lines: Callable[[str], list[str]]) -> dict[str, Any]:
+    main = Note(finding.location.file, finding.location.line, finding.label)
+    notes = [main, *finding.related[:_NOTES_SHOWN]]
+    excerpts = []
+    for file in dict.fromkeys(note.file for note in notes):
+        remarks = {note.line: note.note for note in reversed(notes) if note.file == file}
+        around = range(main.line - _LINES_AROUND, main.line + _LINES_AROUND + 1) if file == main.file else ()
+        numbers = sorted({*remarks, *(number for number in around if 1 <= number < len(lines(file)))})
+        rows = [[n, "".join(lines(file)[n - 1 : n])[:_WIDEST_LINE], remarks.get(n, "")] for n in numbers]
+        excerpts.append({"file": file, "rows": rows})
+    changes = (" and ".join(f"{name} = {spell(v)}" for name, v in change.items()) for change in finding.builds_with)
+    varying = {name: value for name, value in finding.witness.items() if len(report.axes.get(name, "several")) > 1}
+    return {
+        "kind": finding.kind,
+        "message": finding.message,
+        "file": main.file,
+        "line": main.line,
+        "condition": finding.condition,
+        "reach": reach(finding, report),
+        "certain": finding.extent == "proven",
+        "witness": ", ".join(f"{name} = {spell(value)}" for name, value in varying.items()),
+        "buildsWith": ", or ".join(changes),
+        "reproduce": finding.reproduce,
+        "setup": finding.setup,
+        "excerpts": excerpts,
+    }

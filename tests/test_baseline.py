@@ -6,6 +6,8 @@ from support import Workspace
 
 from everybuild import EverybuildError
 from everybuild.baseline import file
+from everybuild.baseline.compare import _with_only
+from everybuild.model.report import Gathered
 
 ARCHS = ["sm_70", "sm_75", "sm_80"]
 SOUND = "int sound;\n"
@@ -120,6 +122,13 @@ def test_a_switch_that_leaves_the_matrix(tmp_path):
     assert counts(old.settings().against()) == NOT_CHECKED
     assert counts(old.write({"a.cpp": fault()}).against()) == NEW
     assert counts(old.write({"a.cpp": SOUND}).against()) == MENDED
+
+
+def test_gathered_findings_follow_those_that_stay(old):
+    report = old.write({"b.cpp": fault(800, "other")}).check("predict")
+    groups = (Gathered("sm_75", "", (0,)), Gathered("sm_80", "", (1,)))
+    rest = _with_only(replace(report, gathered=groups), [1])
+    assert rest.findings == report.findings[1:] and rest.gathered == (Gathered("sm_80", "", (0,)),)
 
 
 def test_a_remark_outlives_a_rewrite(old):

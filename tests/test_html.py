@@ -6,6 +6,8 @@ from playwright.sync_api import sync_playwright
 from support import Workspace, session_of
 
 from everybuild import EverybuildError
+from everybuild.api.keeping import write_html
+from everybuild.api.running import report_of_nothing
 from everybuild.model import Location
 from everybuild.report.page import regions, write_page
 
@@ -146,6 +148,12 @@ def test_a_report_without_evidence_claims_nothing(checked, visit, tmp_path):
     write_page(tmp_path / "page.html", report, checked.root, space, None)
     page = visit(tmp_path / "page.html")
     assert states(page) == ["fails", "unchecked"] and f"{MARKUP}??" in page.inner_text("h3")
+
+
+def test_a_run_that_stopped_before_it_had_a_space(checked, visit, tmp_path):
+    write_html(tmp_path / "page.html", report_of_nothing("cover", "budget", 1), None, checked.root)
+    page = visit(tmp_path / "page.html")
+    assert states(page) == [] and "the budget ran out" in page.inner_text("#summary")
 
 
 def test_a_bad_place_is_refused_before_the_work(checked, tmp_path):

@@ -30,6 +30,7 @@ class Baselines:
         require_writable(target, "--write-baseline")
         self.given = None if given is None else file.read(Path(given))
         self.target = None if target is None else Path(target)
+        self._is_wanted = bool(self.given or self.target) and not dry_run
         self.name = str(target if given is None else given)
         self.previous = self.given or file.EMPTY
         if self.target and self.target.exists():
@@ -37,14 +38,17 @@ class Baselines:
                 raise EverybuildError(f"{target} is not a plain file: give --write-baseline one")
             self.previous = file.read(self.target) if self.target.stat().st_size else self.previous
 
-    def applied(self, report: Report, evidence: Evidence | None, forecasts: Sequence[Forecast], scope: Scope) -> Report:
-        if (not self.given and not self.target) or report.stopped == "dry-run":
+    def unapplied(self, report: Report) -> Report:
+        """For a run that stopped before it had a plan."""
+        if not self._is_wanted:
             return report
-        if evidence is None:
-            entries = (self.given or self.previous).findings
-            notes = [f"{self.target} was not written: the run stopped before it checked anything"] * bool(self.target)
-            comparison = Comparison(known=(), mended=(), not_checked=len(entries))
-            return replace(report, notes=(*report.notes, *notes), baseline=comparison)
+        notes = [f"{self.target} was not written: the run stopped before it checked anything"] * bool(self.target)
+        comparison = Comparison(known=(), mended=(), not_checked=len((self.given or self.previous).findings))
+        return replace(report, notes=(*report.notes, *notes), baseline=comparison)
+
+    def applied(self, report: Report, evidence: Evidence, forecasts: Sequence[Forecast], scope: Scope) -> Report:
+        if not self._is_wanted:
+            return report
         faults, reach = Faults(report, evidence, forecasts), Reach(scope, evidence, report.depth)
         tally = _Tally(self.given or self.previous, faults, reach)
         objections = {fault: tally.objection(fault, tally.entries) if self.given else None for fault in faults.all}
@@ -60,12 +64,16 @@ class Baselines:
             notes.append(f"against the baseline {self.name}: {counts}{advice}")
         if self.target:
             notes += _rewrite(self.target, _Tally(self.previous, faults, reach), report)
-        return replace(
-            report,
-            findings=tuple(fault.finding for fault, objection in objections.items() if objection is not None),
-            notes=(*report.notes, *notes),
-            baseline=Comparison(known=known, mended=mended, not_checked=not_checked),
-        )
+        new = [at for at, objection in enumerate(objections.values()) if objection is not None]
+        comparison = Comparison(known=known, mended=mended, not_checked=not_checked)
+        return replace(_with_only(report, new), notes=(*report.notes, *notes), baseline=comparison)
+
+
+def _with_only(report: Report, positions: Sequence[int]) -> Report:
+    moved = {old: new for new, old in enumerate(positions)}
+    groups = (replace(g, findings=tuple(moved[at] for at in g.findings if at in moved)) for g in report.gathered)
+    findings = tuple(report.findings[at] for at in positions)
+    return replace(report, findings=findings, gathered=tuple(group for group in groups if group.findings))
 
 
 class _Tally:
@@ -93,7 +101,7 @@ class _Tally:
             self.unmet.append(entry)
         if not self.reach.spans(entry, self.baseline.axes):
             self.open.append(entry)
-        elif not where.satisfiable():
+        elif not where.satisfiable() and self.reach.scope.targets:
             self.retired.append(entry)
         elif (same and not self._is_as_thorough(entry)) or not self.reach.would_show(entry, rest, others):
             self.open.append(entry)

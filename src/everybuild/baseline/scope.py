@@ -23,9 +23,8 @@ class Scope:
 
     settings: Settings
     targets: Sequence[Target]
-    only: str | None
-    replaced: bool
-    """The command line gave the toolkits or the architectures."""
+    bounds: Sequence[str]
+    """The conditions that narrowed the space for this run alone."""
     whole_plan: bool
     """It did all that its depth takes for the targets: it did not stop early, and was no shard or selection."""
 
@@ -34,16 +33,19 @@ class Reach:
     def __init__(self, scope: Scope, evidence: Evidence, depth: Depth) -> None:
         self.scope, self.evidence, self.depth = scope, evidence, depth
         self.space, self.project, self.survey = evidence.space, evidence.classes.project, evidence.classes.survey
-        self.wanted = parse_condition(self.space, scope.only) if scope.only else self.space.true
+        self.wanted = self.space.all(parse_condition(self.space, text) for text in scope.bounds)
 
     def is_retired(self, name: str, key: str) -> bool:
         """Whether a value has left the project's matrix, and not just this run or this machine."""
-        if name not in self.space.index or key in self.space.axes[self.space.index[name]].keys:
+        if name not in self.space.index or key in (axis := self.space.axes[self.space.index[name]]).keys:
             return False
+        if name not in ("toolkit", "arch"):
+            return True
         settings = self.scope.settings
-        lists = {"toolkit": [settings.toolkits], "arch": [settings.toolkits, settings.archs]}.get(name, [])
-        listed = all(words and SYSTEM not in map(str.lower, words) for words in lists)
-        return not lists or (listed and not self.scope.replaced)
+        if settings.overridden or not settings.toolkits or SYSTEM in map(str.lower, settings.toolkits):
+            return False
+        # Which vendors an inferred space has depends on the machine.
+        return name not in settings.origins or any(other[:2] == key[:2] for other in axis.keys)
 
     def spans(self, entry: Entry, axes: Box) -> bool:
         """Whether the run's space has all that is left of the entry's configurations."""
@@ -74,7 +76,8 @@ class Reach:
             return False
         labels = {target.label for target in targets}
         unrelated = set() if phase == Phase.LINK else {t.label for t in self.project.targets.values()} - labels
-        if any((gap.when & where).satisfiable() for gap in self.evidence.gaps if gap.what not in unrelated):
+        gaps = (*self.evidence.gaps, *self.project.surprises)
+        if any((gap.when & where).satisfiable() for gap in gaps if gap.what not in unrelated):
             return False
         for other in others:
             in_the_way = phase == Phase.LINK or not other.finding.units or labels & set(other.finding.units)

@@ -52,7 +52,7 @@ class Reporter(Events):
 
     def planned(self, outlook: Report) -> None:
         self.close()
-        print(outlook_text(outlook, self.style), file=sys.stderr)
+        _say(outlook_text(outlook, self.style))
 
     def progress(self, finished: int, planned: int, seconds_left: float | None) -> None:
         left = "" if seconds_left is None else f", about {duration(seconds_left)} left"

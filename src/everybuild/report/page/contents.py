@@ -68,13 +68,14 @@ def _some(items: Sequence[str]) -> list[str]:
 
 
 def _coverage(evidence: Evidence) -> tuple[Cond, Cond, Cond]:
-    """Where all that is checked has a verdict, where some of it has, and the configurations that tools were run in."""
+    """Where all that is checked builds, where some of it has a verdict, and where the tools were run."""
     space, classes, project = evidence.space, evidence.classes, evidence.classes.project
     targets = [unit for unit in project.units if unit.checked]
     targets += [link for link in project.links if any(unit.checked for unit in classes.units_of(link))]
     touched = space.any(evidence.reached(target, Phase.PREPROCESS) for target in targets)
     settled = space.all(~t.when | evidence.reached(t, Phase.OBJECT if t.source else Phase.LINK) for t in targets)
-    settled &= touched & ~space.any(gap.when for gap in evidence.gaps)
+    settled &= touched & ~space.any(gap.when for gap in (*evidence.gaps, *project.surprises))
+    settled &= ~space.any(seen.task.when for seen in evidence.sightings) & ~space.any(r.when for r in project.refusals)
     witnesses = {classes.witness(task) for task in {task.when: task for task in evidence.tasks}.values()}
     told = range(len(space.axes) if len(witnesses) <= _EXACT_WITNESSES else 2)
     return settled, touched, space.any(space.agreeing(witness, told) for witness in witnesses)

@@ -1,16 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+LINTERS := .venv/linters
 
-.PHONY: demo test lint docs hip
+.PHONY: demo test lint docs packages toolchains
 
 # The example has faults, so exit code 1 is the one that is wanted.
 demo: $(READY)
 	$(BIN)/everybuild check examples/blur --depth exact; test $$? -eq 1
 
-test: $(READY) hip
-	$(BIN)/everybuild toolchains install cuda-12.0 cuda-12.2 cuda-13.0 lld mold cmake ninja </dev/null
-	$(BIN)/pytest -n auto $(ARGS)
+test:
+	$(MAKE) -j4 packages toolchains .venv/.torch $(LINTERS)
+	PATH="$$PATH:$(CURDIR)/$(LINTERS)/bin" $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -20,14 +21,27 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/python docs/write_rules.py
+	$(BIN)/python docs/write_schemas.py
 
-# The tests need a real hipcc, which conda-forge does not supply.
-hip:
-	@for tool in hipcc git make autoconf automake libtoolize; do command -v $$tool >/dev/null || lacking=1; done; \
+# The tests use the real tools. These come from the distribution.
+packages:
+	@for tool in hipcc g++ git autoconf automake libtoolize chromium npm; do \
+	  command -v $$tool >/dev/null || lacking="$$lacking $${tool%ize}"; done; \
 	test -z "$$lacking" || { \
 	  sudo=$$(test "$$(id -u)" -eq 0 || echo sudo); \
-	  $$sudo apt-get update && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y \
-	    hipcc g++ git autoconf automake libtool; }
+	  $$sudo apt-get update && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y $$lacking; }
+
+toolchains: $(READY)
+	$(BIN)/everybuild toolchains install cuda-12.0 cuda-12.2 cuda-13.0 lld mold cmake ninja </dev/null
+
+# Only the modules that a setup.py needs are compiled to bytecode.
+.venv/.torch: $(READY)
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -W ignore -c 'import torch.utils.cpp_extension'
+	touch $@
+
+$(LINTERS): | $(READY)
+	$(BIN)/python tests/install_linters.py $@
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

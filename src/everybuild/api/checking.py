@@ -6,11 +6,14 @@ from contextlib import ExitStack
 from functools import cache as once
 from typing import get_args
 
+from everybuild.api.keeping import against_baselines, write_html
 from everybuild.api.running import Run, report_of_nothing, stopping_after
 from everybuild.api.session import Names, StrPath, open_session, project_root
+from everybuild.baseline import Baselines
 from everybuild.errors import EverybuildError, Stopped, suggestion
 from everybuild.model import Events, Report
 from everybuild.model.report import BuildSystem, Depth, Ending
+from everybuild.report.output import require_writable
 from everybuild.store import Processes, Store
 from everybuild.store.process import DEFAULT_TIMEOUT
 
@@ -30,6 +33,9 @@ def check(
     cache: bool = True,
     classes: bool = True,
     offline: bool = False,
+    baseline: StrPath | None = None,
+    write_baseline: StrPath | None = None,
+    html: StrPath | None = None,
     events: Events | None = None,
 ) -> Report:
     """Find the configurations in which a project fails to build.
@@ -42,6 +48,8 @@ def check(
         raise EverybuildError(f"there is no depth `{depth}`; {suggestion(str(depth), get_args(Depth))}")
     if jobs is not None and jobs < 1:
         raise EverybuildError("--jobs must be at least 1")
+    require_writable(html, "--html")
+    baselines = Baselines(baseline, write_baseline, dry_run)
     started, events = time.monotonic(), events or Events()
     root, parts = project_root(paths, config)
     processes = Processes(jobs or len(os.sched_getaffinity(0)), timeout)
@@ -66,4 +74,8 @@ def check(
     except KeyboardInterrupt:
         stopped = "interrupt"
     seconds = time.monotonic() - started
-    return run.report(stopped, seconds) if run else report_of_nothing(depth, stopped, seconds)
+    report = run.report(stopped, seconds) if run else report_of_nothing(depth, stopped, seconds)
+    report = against_baselines(report, run, baselines, only, whole=True)
+    if html is not None:
+        write_html(html, report, run, root)
+    return report

@@ -54,7 +54,8 @@ def parser() -> argparse.ArgumentParser:
     check.add_argument("paths", nargs="*", metavar="PATH", help="the project (default: .), or files and folders in it")
     _add_space(check)
     _add_work(check)
-    _add_output(check)
+    _add_output(check, "sarif", "github", "junit", html=True)
+    _add_baseline(check)
 
     init = command("init", "write everybuild.toml from what the project's build files say")
     init.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project (default: .)")
@@ -76,6 +77,10 @@ def parser() -> argparse.ArgumentParser:
     tools.add_argument("names", nargs="*", metavar="NAME", help="such as cuda-12.6, gcc-12, lld or mold")
     tools.add_argument("--offline", action="store_true", help="download nothing")
     _add_output(tools)
+
+    cache = command("cache", "show the size of the cache, or clear it; toolchains stay")
+    cache.add_argument("action", nargs="?", default="show", choices=("show", "clear"))
+    _add_output(cache)
     return top
 
 
@@ -117,7 +122,15 @@ def _add_work(command: argparse.ArgumentParser) -> None:
     add("--no-classes", action="store_true", help="give every distinct command line to the real preprocessor")
 
 
-def _add_output(command: argparse.ArgumentParser, *formats: str) -> None:
+def _add_baseline(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("known findings").add_argument
+    add("--baseline", metavar="FILE", help="report only the findings that it does not hold, or that have spread")
+    add("--write-baseline", metavar="FILE", help="record the findings there as known")
+
+
+def _add_output(command: argparse.ArgumentParser, *formats: str, html: bool = False) -> None:
     add = command.add_argument_group("the answer").add_argument
     add("--format", choices=("text", "json", *formats), default="text")
     add("--output", "-o", metavar="FILE", help="write it there, and not to standard output")
+    if html:
+        add("--html", metavar="FILE", help="also write the report as one page for a browser")

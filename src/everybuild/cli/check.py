@@ -15,11 +15,14 @@ def run(arguments: Namespace, reporter: Reporter) -> int:
         *arguments.paths,
         dry_run=arguments.dry_run,
         classes=not arguments.no_classes,
+        baseline=arguments.baseline,
+        write_baseline=arguments.write_baseline,
+        html=arguments.html,
         **work_options(arguments),
         **space_options(arguments, reporter),
     )
     root, _ = project_root(arguments.paths, arguments.config)
-    deliver(arguments, reporter, report, lambda style: report_text(report, root, style))
+    deliver(arguments, reporter, report, lambda style: report_text(report, root, style), root)
     if report.stopped == "interrupt":
         return INTERRUPTED
     return report.exit_code(arguments.require_complete and not arguments.dry_run)

@@ -29,15 +29,13 @@ def execute(arguments: Namespace) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (EverybuildError, Unavailable, OSError) as error:
-        reporter.close()
-        print(reporter.style("error", "red") + reporter.style(f": {error}"), file=sys.stderr)
+        reporter.error(str(error))
         return 3 if isinstance(error, Unavailable) else 2
     except Exception as error:  # Python's own exit code for this, 1, would mean "findings"
         if sys.flags.dev_mode:
             raise
-        reporter.close()
-        said = f": everybuild has a bug ({error!r}). Please report it, with the output of a run under PYTHONDEVMODE=1"
-        print(reporter.style("error", "red") + reporter.style(said), file=sys.stderr)
+        said = f"everybuild has a bug ({error!r}). Please report it, with the output of a run under PYTHONDEVMODE=1"
+        reporter.error(said)
         return 2
     finally:
         reporter.close()

@@ -29,6 +29,8 @@ class Evidence:
     def __init__(self, classes: Classes) -> None:
         self.classes, self.space = classes, classes.space
         self.sightings: list[Sighting] = []
+        self.tasks: list[Task] = []
+        """Those that gave a verdict."""
         self.gaps: list[Gap] = list(classes.project.gaps)
         self._reached: defaultdict[Target, dict[int, Cond]] = defaultdict(dict)
 
@@ -52,6 +54,7 @@ class Evidence:
         if outcome.status == "built":
             self._compare_with_walk(task, outcome)
         if len(self.gaps) == gaps_before:
+            self.tasks.append(task)
             known = self._reached[task.target]
             known[outcome.reached] = known.get(outcome.reached, self.space.false) | task.when
         self.sightings += fresh

@@ -117,6 +117,21 @@ class Gathered(Struct, frozen=True):
     """Their positions in the report."""
 
 
+class Mended(Struct, frozen=True):
+    kind: str
+    message: str
+    file: str
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """How a run stands to a baseline."""
+
+    known: tuple[Finding, ...]
+    mended: tuple[Mended, ...]
+    not_checked: int
+    """The entries that this run neither met nor could show to be mended."""
+
+
 class Report(Struct, frozen=True, kw_only=True):
     schema: int = 1
     depth: Depth
@@ -135,6 +150,7 @@ class Report(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     plan: Plan
     work: Work
+    baseline: Comparison | None = None
 
     def exit_code(self, require_complete: bool = False) -> int:
         if self.findings:

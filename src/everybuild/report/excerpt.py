@@ -21,7 +21,7 @@ def excerpt(root: Path, at: Location, label: str, subject: str, related: Sequenc
         here = sorted((note for note in notes if note.file == file), key=lambda note: note.line)
         arrow, line = ("-->", at.line) if file == at.file else (":::", here[0].line)
         lines += [f"{'':{width}}{style(arrow, 'blue')} {style(file)}:{line}", bar]
-        source = _lines(root / file)
+        source = lines_of(root / file)
         for note in here:
             text = "".join(source[note.line - 1 : note.line]).rstrip().expandtabs(4)[:_WIDEST]
             start, end = _span(text, subject if note is main else "")
@@ -33,7 +33,7 @@ def excerpt(root: Path, at: Location, label: str, subject: str, related: Sequenc
     return lines
 
 
-def _lines(path: Path) -> list[str]:
+def lines_of(path: Path) -> list[str]:
     try:
         return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
     except OSError:

@@ -159,7 +159,8 @@ def _unchecked(unchecked: Sequence[Unchecked], style: Style) -> list[str]:
 
 def _summary(report: Report, style: Style) -> str:
     work = report.work
-    found = counted(len(report.findings), "finding") if report.findings else "No finding"
+    noun = "new finding" if report.baseline else "finding"
+    found = counted(len(report.findings), noun) if report.findings else f"No {noun}"
     share = 100 * work.finished_runs // work.planned_runs if work.planned_runs else 100 * (not report.stopped)
     text = (
         f" in {counted(report.configurations, 'configuration')} at depth {report.depth}. {share}% of the plan done "

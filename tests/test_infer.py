@@ -107,7 +107,8 @@ def test_the_projects_own_architectures_come_first_and_old_ones_are_gathered(pro
         add_library(p OBJECT a.cu z.cu)
     """
     old = "".join(
-        f"#if __CUDA_ARCH__ >= {arch}\n__device__ int v{arch};\n#endif\n__device__ int f{arch}() {{ return v{arch}; }}\n"
+        f"#if __CUDA_ARCH__ >= {arch}\n__device__ int v{arch};\n#endif\n"
+        f"__device__ int f{arch}() {{ return v{arch}; }}\n"
         for arch in (600, 610, 700)
     )
     files = {
@@ -180,7 +181,8 @@ def test_the_toolkits_lie_on_both_sides_of_a_tested_version(project, monkeypatch
 
 
 def test_init_writes_the_inferred_space_and_matrix_covers_its_lines(project):
-    code = "#ifdef A\nint a;\n#elif defined(B)\nint b;\n#else\nint c;\n#endif\n#if defined(A) && defined(B)\n#error one\n#endif\n"
+    code = "#ifdef A\nint a;\n#elif defined(B)\nint b;\n#else\nint c;\n#endif\n"
+    code += "#if defined(A) && defined(B)\n#error one\n#endif\n"
     project.write({"a.cu": code + "#if __CUDA_ARCH__ >= 800\nint d;\n#endif\n"})
     inferred = everybuild.matrix(project.root, toolkit=CUDA, arch="sm_70,sm_80")
     assert project.run("init", "--toolkit", CUDA, "--arch", "sm_70,sm_80").returncode == 0

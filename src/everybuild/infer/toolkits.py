@@ -1,4 +1,4 @@
-"""A handful of toolkits: the oldest and newest of each major version, and both sides of those that the project tests."""
+"""A handful of toolkits: the oldest and newest of each major version, and both sides of each tested one."""
 
 import re
 from collections import Counter

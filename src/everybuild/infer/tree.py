@@ -68,7 +68,7 @@ class Tree:
         return frozenset(word for file in self.files.values() for word in WORD.findall("\n".join(file.lines)))
 
     def switches(self, taken: Collection[str]) -> tuple[dict[str, str], list[str]]:
-        """The macros whose only use is to be tested for being defined or true, with the first test of each; and notes."""
+        """The macros that are only tested for being defined or true, with the first test of each; and notes."""
         blocks = [block for file in self.files.values() for block in file.blocks]
         valued = {change.text for block in blocks for change in block.changes if change.kind == "define"}
         for file in self.files.values():

@@ -45,7 +45,7 @@ def asked_project(
         model = Model(questions, whole, site.toolbox.files.store, events)
         parts, targets = model.parts, model.targets
         if exact:
-            why = f"it has more than {most:,} configures, so what it builds in each was learned from samples: narrow the space"
+            why = f"it has more than {most:,} configures, so it was learned from samples: narrow the space"
             gaps.append(Gap(whole, backend.file, why, whole=False))
     answers = [configured for _, configured in parts]
     _adopt_defaults(space, answers)

@@ -60,7 +60,7 @@ class Stop(Struct, frozen=True):
     at: Note
     """The place, if it is in the project, and the decisive lines."""
     blame: Literal["requirement", "project", "machine", "gpu"]
-    """A requirement that the project states, a fault of its own, something that this machine lacks, or a GPU to look at."""
+    """A requirement that the project states, a fault of its own, something that the machine lacks, or a GPU."""
     way_out: str = ""
     """What to install or set."""
 

@@ -140,7 +140,7 @@ class Inquiry:
                 yield way, f"the preset {name}: "
 
     def route_arch(self, request: Request) -> bool:
-        """Find the project's own variable for architectures, if it ignores the usual one. True if `arch` gets through."""
+        """Find the project's variable for architectures, if it ignores the usual one. True if `arch` gets through."""
         family, wanted = vendor_of(request.toolkit).family, frozenset(names.arch_members(request.arch))
         plain = self.ask(request)
         if not wanted or not arch_lists(plain) or wanted in arch_lists(plain):

@@ -16,7 +16,7 @@ class Facts(Generic[T]):
         """In the order in which they stand in every sample, as far as the samples agree."""
 
     def learn(self, seen: Sequence[T], point: Cond, support: Cond) -> None:
-        """Whatever differs at `point` from what is known so far is put down to `support`, a condition that holds there."""
+        """What differs at `point` from what is known so far is put down to `support`, which holds there."""
         holds, there = cache(lambda when: implies(point, when)), set(seen)
         for thing, when in self.when.items():
             if holds(when) != (thing in there):

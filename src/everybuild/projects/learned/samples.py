@@ -1,4 +1,4 @@
-"""Choose the configurations to learn from: a base, each value changed alone, and the pairs that the build files join."""
+"""Choose the configurations to learn from: a base, each value changed alone, and pairs that the build files join."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

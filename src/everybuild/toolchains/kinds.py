@@ -6,7 +6,8 @@ from functools import cache
 
 from everybuild.model.report import Kind
 
-_Q = r"""["'`](?P<name>[^"']+)["']"""
+_Q = r"""["'`](?P<name>[^"']+)(?:["']|$)"""
+"""A name in quotes. A pasted line may be cut off before the closing one."""
 
 _PATTERNS: list[tuple[Kind, tuple[str, ...]]] = [
     ("static-error", (r"^#error", r"static.assert(ion)? (failed|expression)")),
@@ -15,12 +16,16 @@ _PATTERNS: list[tuple[Kind, tuple[str, ...]]] = [
         (
             r"^(?!cannot find )(?P<name>.+): No such file or directory$",
             rf"^{_Q} file not found",
-            rf"cannot open source file {_Q}",
+            rf"[Cc]annot open (?:source|include) file:? {_Q}",
         ),
     ),
     (
         "duplicate-symbol",
-        (rf"[Mm]ultiple definition of {_Q}", r"duplicate symbol: (?:\S+\.[oa]\)?: )*(?P<name>.*)"),
+        (
+            rf"[Mm]ultiple definition of {_Q}",
+            r"duplicate symbol: (?:\S+\.[oa]\)?: )*(?P<name>.*)",
+            r'^"?(?P<name>[^"]+?)(?:" \S+)? already defined in \S+\.(?:obj|lib)',
+        ),
     ),
     (
         "undefined-symbol",
@@ -29,6 +34,7 @@ _PATTERNS: list[tuple[Kind, tuple[str, ...]]] = [
             r"undefined (?:hidden |protected )?symbol: (?:\S+\.o\)?: )?(?P<name>.*)",
             rf"Unresolved extern (?:function|variable) {_Q}",
             rf"undefined (?:hidden )?symbol {_Q}",
+            r'unresolved external symbol "?(?P<name>(?<=")[^"]+|\S+)',
         ),
     ),
     (
@@ -66,7 +72,7 @@ _PATTERNS: list[tuple[Kind, tuple[str, ...]]] = [
             rf"{_Q} has already been (?:defined|declared)",
             rf"redefinition of {_Q}(?! as different)",
             rf"(?:invalid redeclaration of type name|redefinition of (?:macro|enumerator)) {_Q}",
-            rf"{_Q} (?:macro )?redefined",
+            rf"{_Q}(?: macro redefined| redefined|: redefinition| already has a body)",
             r"redefinition|cannot be redeclared|already been (?:defined|initialized)",
         ),
     ),
@@ -88,7 +94,7 @@ _PATTERNS: list[tuple[Kind, tuple[str, ...]]] = [
             rf"(?:has no member(?: named)?|global scope has no|no (?:member|type|template) named) {_Q}",
             rf"(?:use of undeclared identifier|unknown type name|implicit declaration of function) {_Q}",
             rf"{_Q}(?: in namespace '.*')? (?:was not declared|has not been declared|does not name a|is not a member)",
-            rf"{_Q} undeclared",
+            rf"{_Q}:? (?:undeclared|identifier not found|is not a member)",
             r"is not a template|name followed by .::. must be|name must be a namespace name",
         ),
     ),

@@ -41,8 +41,13 @@ _REQUIRED = re.compile(r"(?P<file>\S.*?):(?P<line>\d+):\d+: +(?:recursively )?(?
 _INCLUDED = re.compile(r"(?:In file included from|\s+from) (?P<file>.*?):(?P<line>\d+)(?::\d+)?[:,]$")
 _PTXAS = re.compile(r"ptxas (?:(?P<file>.*), line (?P<line>\d+); )?(?:error|fatal)\s*: (?P<text>.*)")
 _NVIDIA = re.compile(r"(?:nvcc|nvlink|fatbinary) (?:error|fatal)\s*: (?P<text>.*)")
-_BFD = re.compile(r"(?P<where>.*?):? ?(?P<text>(?:undefined reference to|multiple definition of) [`'].*?')(?P<rest>.*)")
-_BFD_OTHER = re.compile(r"\S*\b(?:ld|ld\.bfd|ld\.gold): (?!warning|NOTE|.*in function [`'])(?:error: )?(?P<text>.*)")
+_BFD = re.compile(
+    r"(?P<where>.*?):? ?(?P<text>(?:undefined reference to|multiple definition of) [`'][^']*'?)(?P<rest>.*)"
+)
+_BFD_OTHER = re.compile(
+    r"\S*\b(?:ld|ld\.bfd|ld\.gold): (?!(?:.*: )?(?:[Ww]arning|NOTE|note)\b|skipping |DWARF |.*in function [`'])"
+    r"(?:error: )?(?P<text>.*)"
+)
 _TOOL = re.compile(
     r"(?:[^\s:]+: |<[\w -]+>: )?(?:LLVM ERROR|(?:fatal )?error|fatal|Error|Command-line error): (?P<text>.*)"
 )
@@ -52,7 +57,8 @@ _TRAIL = re.compile(r"in (?:instantiation|expansion|definition|call to)|requeste
 _SUMMARY = re.compile(
     r"(?:\S+ )?(?:linker |amdgcn-link |\S+ )?command failed with exit code|ld returned \d+ exit status"
     r"|Ptx assembly aborted|too many errors emitted|final link failed|failed to set dynamic section sizes"
-    r"|.*more undefined references to|.*: hidden symbol .* isn't defined|.*warnings being treated as errors"
+    r"|\d+ unresolved externals|.*more undefined references to|.*: hidden symbol .* isn't defined"
+    r"|.*warnings being treated as errors"
 )
 
 _MISSING_LIBRARY = re.compile(
@@ -80,11 +86,9 @@ def missing_library(output: str) -> str | None:
 
 def read_messages(output: str) -> list[Message]:
     """The errors in a tool's output, in order. Warnings and closing summaries are left out."""
-    reader = _Reader()
+    reader = MessageReader()
     for line in _ESCAPE.sub("", output).splitlines():
         reader.take(line.rstrip())
-    for message in reader.messages:
-        message.kind, message.subject = classify(message.text)
     return reader.messages
 
 
@@ -92,7 +96,9 @@ def _mention(found: re.Match[str], note: str = "") -> Mention:
     return Mention(found["file"], int(found["line"]), note)
 
 
-class _Reader:
+class MessageReader:
+    """Takes a line at a time. Later lines may add to the last of `messages`."""
+
     def __init__(self) -> None:
         self.messages: list[Message] = []
         self.open: Message | None = None
@@ -130,6 +136,7 @@ class _Reader:
 
     def begin(self, text: str, at: Mention | None = None) -> Message:
         message = Message(" ".join(text.split()), at)
+        message.kind, message.subject = classify(message.text)
         if not _SUMMARY.match(message.text):
             self.messages.append(message)
             self.open = message

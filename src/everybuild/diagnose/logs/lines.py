@@ -1,0 +1,122 @@
+"""From the bytes of a log to the few lines that matter, in bounded memory.
+
+Logs come with every kind of prefix, and some lose their line ends in a paste. So nothing here knows prefixes: a line is
+cut wherever a tool's message or a build's step begins, and what stands before the cut is a piece like any other.
+"""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import pairwise
+
+from everybuild.errors import EverybuildError
+
+SOURCE_SUFFIX = r"\.(?:cu|hip|cpp|cxx|cc|c)"
+
+_CHUNK = 1 << 18
+_BEFORE, _AFTER = 30, 60
+"""The lines around an error in which its includes, instantiations and notes stand."""
+_MOST_ALIKE, _MOST_SHAPES = 50, 4096
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+_ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9")
+
+_ERROR = re.compile(r"rror(?<![W=_-][Ee]rror)[ :\x1b]")
+_OTHER_ERRORS = ("fatal", "undefined ref", "multiple def", "relocation ", "FAILED:", "LLVM ERROR", "ld: cannot")
+_STEPS = ("cc ", 'cc"', "cc.exe", "++ ", "++-", "make ", "cmake", "ion is ", "release ", " version", "ARCH", "TARGETS")
+
+_COLOUR = re.compile(
+    r"(?:\x1b|\u241b|\ufffd|\^\[|\\(?:x1b|u001b|033))\[[\d;?]*[A-Za-z]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)"
+    r"|\[(?:\d\d?(?:;\d\d?)*m(?:\[K)?|m\[K)"  # a paste may lose the escape character
+)
+_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\xa0", "''\"\" ")
+_CONTINUED = re.compile(r" \\\n(?=[\s>]*-)")
+_GLUED = re.compile(r"( [a-z]+)(?=/(?:home|tmp|usr|root)/)")
+_ECHO = re.compile(r"(?:^|\s)\d+ \| ")
+_WORD = r"""[^\s:"'`()<>|\[\]]"""
+_PATH = rf"(?:[A-Za-z]:)?{_WORD}+"
+_LEVEL = r"(?i:(?:fatal |catastrophic )?error|warning|note|remark)\b"
+_TOOLS = r"(?:[\w.]+-){0,4}(?:ld(?:\.\w+)?|lld|mold|clang(?:\+\+)?|gcc|[gc]\+\+|cc1plus|hipcc)(?:-[\d.]+)?(?:\.exe)?"
+_START = re.compile(
+    rf"(?<!{_WORD})(?<![\"'])(?:"
+    rf"(?P<located>{_PATH}(?:\(\d+(?:,\d+)?\) ?|:\d+(?::\d+)?): +(?:{_LEVEL}|required |recursively ))"
+    r"|(?P<nvidia>ptxas (?:\S.{0,300}?, line \d+; )?(?:error|fatal) *:|(?:nvcc|nvlink|fatbinary) (?:error|fatal) *:)"
+    rf"|(?P<tool>(?:{_PATH}[/\\])?{_TOOLS}: |LLVM ERROR: |{_PATH} : (?:fatal )?error LNK\d+: )"
+    rf"|(?P<include>(?:In file included )?from {_PATH}:\d+(?::\d+)?[:,])"
+    r"|(?P<trail>instantiation of [\"a-z]|>>> (?:referenced by|defined (?:at|in)) )"
+    r"|(?P<other>\d+ errors? (?:detected|generated)|FAILED: |\S*make(?:\[\d+\])?: |ninja: |collect2: |CMake Error"
+    r"|\[ *\d+(?:/\d+|%)\] |\$ \S|-- [A-Z])"
+    r")"
+)
+
+
+def telling_lines(stream: io.BufferedReader) -> Iterator[tuple[str, bool]]:
+    """Each line that may tell something, and whether it is an error or near one."""
+    before: deque[str] = deque(maxlen=_BEFORE)
+    shapes: Counter[int] = Counter()
+    after = 0
+    for text in _texts(stream):
+        errors, steps = ([sign for sign in signs if sign in text] for signs in (_OTHER_ERRORS, _STEPS))
+        suspicious, lines = bool(errors or _ERROR.search(text)), text.split("\n")
+        if not (suspicious or steps or after):
+            before.extend(lines[-_BEFORE:])
+            continue
+        for line in lines:
+            if suspicious and (_ERROR.search(line) or _holds(line, errors)):
+                if len(shapes) > _MOST_SHAPES:
+                    shapes.clear()
+                shapes[shape := hash(line.translate(_NO_DIGITS))] += 1
+                if shapes[shape] <= _MOST_ALIKE:  # ptxas repeats one complaint for each line of its input
+                    yield from ((near, True) for near in (*before, line))
+                    after = _AFTER
+                before.clear()
+            elif after:
+                after -= 1
+                yield line, True
+            elif _holds(line, steps):
+                yield line, False
+            else:
+                before.append(line)
+
+
+def _holds(line: str, signs: list[str]) -> bool:
+    return any(map(line.__contains__, signs))
+
+
+def _texts(raw: io.BufferedReader) -> Iterator[str]:
+    """Runs of whole lines. A line that is longer than a run is cut between words."""
+    if raw.peek(8).startswith(_ARCHIVES):
+        raise EverybuildError("the log is an archive: unpack it, and give the file of the step that failed")
+    try:
+        data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        encoding = "utf-16" if data.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        rest = ""
+        for chunk in codecs.iterdecode(iter(lambda: data.read(_CHUNK), b""), encoding, "replace"):
+            # Dropping NULs also reads UTF-16 that has no mark, as after PowerShell's `>>`.
+            text = rest + chunk.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+            whole, _, rest = text.rpartition("\n" if "\n" in text else " ")
+            whole, rest = (whole, rest) if len(rest) < _CHUNK else (text, "")
+            yield _CONTINUED.sub(" ", whole)
+        yield rest
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise EverybuildError(f"the log is a damaged gzip file ({error}): download it again") from error
+
+
+def cleaned(line: str) -> str:
+    line = _COLOUR.sub("", line) if "[" in line and ("m" in line or "\x1b" in line) else line
+    return line if line.isascii() else line.translate(_PLAIN)
+
+
+def pieces(line: str) -> Iterator[tuple[str, str]]:
+    """The parts of a line, each with the name of the group of `_START` that it begins with, if any."""
+    line = _GLUED.sub(r"\1 ", line)
+    starts = list(_START.finditer(line))
+    if _ECHO.search(line, 0, starts[0].start() if starts else len(line)):
+        return  # the compiler quotes the source, which may hold any words
+    cuts = [(0, ""), *((start.start(), start.lastgroup or "") for start in starts), (len(line), "")]
+    for (begin, sort), (end, _) in pairwise(cuts):
+        if piece := line[begin:end].strip():
+            yield sort, piece

@@ -1,0 +1,101 @@
+"""The answer to a log, as text for people."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from everybuild.model import Finding
+from everybuild.model.explanation import Explanation, FailedStep, Remedy, Setup
+from everybuild.report.style import Style, counted, duration, listed
+from everybuild.report.text import report_text
+
+_STEPS_SHOWN, _WORDS_SHOWN, _WIDEST = 3, 6, 300
+
+
+def explanation_text(explanation: Explanation, root: Path, style: Style) -> str:
+    steps, findings = explanation.log.steps, explanation.findings
+    sections = [_step(step, style) for step in steps[:_STEPS_SHOWN]]
+    sections += [[f"and {counted(len(steps[_STEPS_SHOWN:]), 'more failed step')}"]] * (len(steps) > _STEPS_SHOWN)
+    in_project = any(finding.reproduce for finding in findings)
+    # The remedies say what `builds_with` would, and a finding from the log alone has no source to show.
+    shown = tuple(replace(f, builds_with=()) if f.units else f for f in findings if in_project)
+    body, _, summary = report_text(replace(explanation, findings=shown, stopped=None), root, style).rpartition("\n\n")
+    helps = [_help(explanation, number, style) for number in range(len(findings))]
+    if in_project:
+        sections += [[body], *helps]
+    else:
+        sections += [*([*_guess(f, style), *lines] for f, lines in zip(findings, helps, strict=True)), [body]]
+    is_built = in_project or (explanation.work.planned_runs and not findings)
+    sections.append([summary.strip() if is_built and not explanation.stopped else _summary(explanation, style)])
+    return "\n\n".join("\n".join(lines) for lines in sections if any(lines)) + "\n"
+
+
+def _row(title: str, text: str, style: Style, look: str = "") -> str:
+    return f"  {style(f'{title:<11}', 'bold')} {style(text[:_WIDEST], look)}"
+
+
+def _step(step: FailedStep, style: Style) -> list[str]:
+    first = step.errors[0]
+    place = "".join(f"{place.file.rpartition('/')[2]}:{place.line}: " for place in first.places[:1])
+    more = f"  (and {len(step.errors) - 1} more)" * (len(step.errors) > 1)
+    target = f" of {step.target.rpartition('/')[2]}" if step.target else ""
+    return [
+        style("log", "blue") + style(f": a failed {step.action}{target}"[:_WIDEST], "bold"),
+        _row("error", f"{place}{first.message}"[:200] + more, style),
+        *(_row(title, text, style) for title, text in _configuration(step.configuration) if text),
+    ]
+
+
+def _configuration(setup: Setup) -> list[tuple[str, str]]:
+    tools = [setup.toolkit or setup.vendor, " ".join(setup.archs), setup.std, setup.host, setup.linker]
+    macros = [name if value is True else f"{name}={value}" for name, value in (setup.macros or {}).items()]
+    options = [f"{name}={value}" for name, value in setup.options.items() if value and not name.startswith("CMAKE_")]
+    return [
+        ("built with", ", ".join(filter(None, tools)) or "not shown"),
+        ("options", listed(options, _WORDS_SHOWN)),
+        ("macros", listed(macros, _WORDS_SHOWN)),
+    ]
+
+
+def _guess(finding: Finding, style: Style) -> list[str]:
+    lines = [style(f"error[{finding.kind}]", "red") + style(f": {finding.message[:_WIDEST]}", "bold")]
+    if finding.label:
+        lines.append(_row("because", finding.label, style))
+        return [*lines, _row("fails when", f"{finding.condition}     predicted, not built", style)]
+    return [*lines, _row("fails when", "the log alone does not tell     predicted, not built", style)]
+
+
+def _help(explanation: Explanation, number: int, style: Style) -> list[str]:
+    finding = explanation.findings[number]
+    remedies = [remedy for remedy in explanation.remedies if remedy.finding == number]
+    several = len(explanation.findings) > 1 and bool(finding.reproduce)
+    title = style("help", "green") + style(f" for {finding.location.file}:{finding.location.line}" * several + ": ")
+    if not remedies:
+        tried = finding.proof == "confirmed" and finding.units and not explanation.stopped
+        return [f"{title}no nearby configuration was seen to build"] if tried else []
+    advice = style(", or ".join(remedy.advice for remedy in remedies), "bold")
+    return [title + advice, style(f"  {_proof(remedies)}", "dim")]
+
+
+def _proof(remedies: list[Remedy]) -> str:
+    if not all(remedy.built for remedy in remedies):
+        return "predicted, not built"
+    if all(remedy.whole for remedy in remedies):
+        return "verified: the whole project builds that way"
+    common = [name for name in remedies[0].built if all(name in remedy.built for remedy in remedies)]
+    return f"verified on {listed(common) or 'what failed'}; the rest of the project was not built"
+
+
+def _summary(explanation: Explanation, style: Style) -> str:
+    count, work = len(explanation.findings), explanation.work
+    found = style(counted(count, "finding"), "red") if count else "No finding"
+    if explanation.stopped == "dry-run":
+        return "The log was only read. 0% of the plan done (dry run)."
+    if explanation.stopped:
+        reason = "the budget ran out" if explanation.stopped == "budget" else "interrupted"
+        share = 100 * work.finished_runs // max(work.planned_runs, work.finished_runs + 1)
+        return f"{found}. At most {share}% of the plan done; {reason}, and the next run goes on from here."
+    if not explanation.log.steps:
+        return f"{found}: the log holds no error of a compiler, a linker or CMake. 100% of the plan done."
+    basis = ", predicted from the log and the toolkits alone" * bool(count)
+    return f"{found}{basis}. 100% of the plan done ({duration(work.seconds)})."

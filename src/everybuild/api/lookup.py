@@ -59,7 +59,7 @@ def write_probe(folder: Path) -> None:
         for header in headers
     ]
     (folder / "probe.cu").write_text("".join(lines))
-    (folder / FILE_NAME).write_text('[build]\nsources = ["probe.cu"]\n')
+    (folder / FILE_NAME).write_text('[matrix.macros]\n[build]\nsources = ["probe.cu"]\n')  # no macro is inferred
 
 
 def at_hand(toolbox: Toolbox, vendor: str) -> list[str]:
@@ -102,7 +102,7 @@ class Lookup:
             return None
         where = self._in_device_code(self.space.any(when for _, when in homes))
         if error.kind == "redefinition":
-            return self._exists(f"{homes[0][0]} has {signature} too", where, is_the_fault=True)
+            return self._exists(f"a second {signature} clashes with the one that {homes[0][0]} has", where, is_the_fault=True)
         return self._exists(f"{homes[0][0]} declares {signature}", where)
 
     def _homes(self, signature: str, message: str) -> Iterator[tuple[str, Cond]]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from everybuild.api.lookup import KINDS, Answer, Lookup, at_hand, write_probe
 from everybuild.api.session import Session
 from everybuild.diagnose.logs.placing import logged_condition, stand_in
-from everybuild.diagnose.logs.remedies import changes
+from everybuild.diagnose.logs.remedies import Change, changes
 from everybuild.errors import Unavailable
 from everybuild.model import Events, Finding, Grid, Location, Note
 from everybuild.model.explanation import FailedStep, LoggedError, Remedy, Setup
@@ -123,7 +123,14 @@ def _add(guesses: Guesses, lookup: Lookup, step: FailedStep, error: LoggedError,
         guesses.notes.append(why + ", which does not account for the error" * (fails is not None))
         return
     base = space.pick(fails & logged)
-    found = changes(space, base, () if is_arch else setup.archs, lambda: fails | ~usable, lambda _: True)
+
+    def mends_all(change: Change) -> bool:
+        """The log may leave much open, and the change must do whatever the rest is."""
+        axes = [space.index[name] for name in change.values]
+        changed = space.forget(fails & logged, axes) & space.any(space.agreeing(c, axes) for c in change.configs)
+        return not (changed & fails).satisfiable()
+
+    found = changes(space, base, () if is_arch else setup.archs, lambda: fails | ~usable, mends_all)
     advice = [(change.advice, change.values) for change in found if not is_arch or "toolkit" in change.values]
     if is_arch and error.arch:
         advice.insert(0, (f"drop {error.arch}", {"arch": "+".join(arch for arch in setup.archs if arch != error.arch)}))

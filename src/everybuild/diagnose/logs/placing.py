@@ -139,6 +139,9 @@ def most_alike(space: Space, target: Target, where: Cond, setup: Setup) -> Cond:
     """Where the log has no line of CMake's, the macros of its command still tell the options."""
     if setup.macros is None or not target.source:
         return where & target.when
+    for when, flags in target.switches:
+        part = where & target.when & (when if _defined(flags) <= setup.macros.keys() else ~when)
+        where = part if part.satisfiable() else where
     distances: dict[int, Cond] = {}
     for variant in target.variants:
         if (part := where & variant.when).satisfiable():
@@ -156,6 +159,7 @@ def with_more_axes(settings: Settings, survey: Survey, step: FailedStep, targets
     setup, space, project = step.configuration, survey.space, survey.project
     units = [target for target in targets if target.source] or project.units
     words = {word for unit in units for variant in unit.variants for word in variant.command.argv}
+    words.update(flag for unit in units for _, flags in unit.switches for flag in flags)
     taken = {axis.setting for axis in space.axes} | _defined([*sorted(words), *settings.build.configure_args])
     axes = [*_macro_axes(survey, units, setup, taken)][:_MOST_MACROS]
     if settings.build.sources is None:

@@ -24,7 +24,7 @@ _MOST_STEPS, _MOST_ERRORS, _MOST_WAITING, _MOST_PLACES = 20, 20, 200, 12
 _MOST_CALLS, _MOST_JOBS = 1024, 64
 _LONGEST_MESSAGE = 4000
 
-_JOB = re.compile(r"[^\t]{1,80}\t(?=[^\t]*\t)|#\d+ |\s*\d+>|[A-Za-z][\w.-]* +\| ")
+_JOB = re.compile(r"([^\t]{1,200})\t[^\t]{1,200}\t(?=\W?\d{4}-)|#\d+ |\s*\d+>|[A-Za-z][\w.-]* +\| ")
 """How `gh run view`, Docker, MSBuild and Compose mark the lines of jobs that run at once."""
 _CODE = re.compile(rf"(?i)(?:{SOURCE_SUFFIX}|\.(?:c?u?h|h(?:pp|xx|h)|in[cl]|[it]pp|tcc|ii|s|gpu|def)|/\w+)$")
 _TEMPORARY = re.compile(r"tmpxft_\w+-\d+_([^\s/\\]+)")
@@ -91,8 +91,10 @@ class _Reading:
         self.last_failure, self.truncated = "", False
 
     def take(self, line: str, near_error: bool) -> None:
-        mark = _JOB.match(line)
-        name = mark[0] if mark and (mark[0] in self.jobs or len(self.jobs) < _MOST_JOBS) else ""
+        name = ""
+        if mark := _JOB.match(line):
+            name, line = mark[1] or mark[0], line[mark.end() :]
+        name = name if name in self.jobs or len(self.jobs) < _MOST_JOBS else ""
         if name not in self.jobs:
             self.jobs[name] = _Job()
         if near_error and _FAILURE.search(line[:_LONGEST_MESSAGE]):

@@ -1,14 +1,13 @@
 """The smallest changes to a configuration that fails, in plain words."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from everybuild.diagnose.logs.placing import LOGGED_FLAGS
 from everybuild.projects.matrix import ARCH, TOOLKIT
 from everybuild.space import Axis, Cond, Config, Space, Value, implies, names, spell
 
-_MOST_REMEDIES, _MOST_TRIES, _MOST_TRIES_AN_AXIS = 3, 24, 6
+_MOST_REMEDIES, _MOST_TRIES, _MOST_FAR_TRIES = 3, 48, 6
 
 
 class Change(NamedTuple):
@@ -38,14 +37,14 @@ def changes(
     tries = 0
     for at in [ARCH, *range(ARCH + 1, len(space.axes)), TOOLKIT]:
         options = _on_arch(space, base, bases, fails) if at == ARCH else _on_axis(space, base, bases, at)
-        for change in islice(filter(is_open, options), _MOST_TRIES_AN_AXIS):
+        for change in filter(is_open, options):
             if len(found) == _MOST_REMEDIES or (tries := tries + 1) > _MOST_TRIES:
                 return found
             if works(change):
                 found.append(change)
                 break
     left = space.universe
-    for _ in range(0 if found else _MOST_TRIES_AN_AXIS):
+    for _ in range(0 if found else _MOST_FAR_TRIES):
         if not (left := left & ~fails()).satisfiable():
             break
         config = space.pick(left, base)

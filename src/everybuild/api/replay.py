@@ -60,11 +60,12 @@ class _ProgressOnly(Events):
         self.events.progress(finished, planned, seconds_left)
 
 
-class Inquiry:
+class Replay:
     def __init__(self, session: Session, steps: Sequence[FailedStep], depth: Depth, events: Events, symbolic: bool):
         self.steps, self.depth, self.events = steps, depth, events
         self.run = Run(session, depth, events)
-        self.project = session.project(events)
+        # Not `read`, which takes what an #error forbids out of an inferred space: the log may show just that.
+        self.project = self.run.session.project(events)
         self.run.notes += self.project.notes
         self.survey = Survey(self.project, session.site, events, symbolic=symbolic)
         self.space, self.classes = self.project.space, Classes(self.project, self.survey)
@@ -209,9 +210,12 @@ class Inquiry:
         return [u for u in units if not file or u is seen.task.target or file in self.survey.readings[u.name].own_files]
 
     def find_remedies(self) -> None:
+        """For each cause that has none yet."""
         refused = self.space.any(refusal.when for refusal in self.project.refusals)
         refused |= self.space.any(gap.when for gap in self.project.gaps if gap.whole)
         for number, cause in self.causes():
+            if any(known.seen[0][1].key == cause.seen[0][1].key for known, *_ in self.remedies):
+                continue
             within = cause.when & self.logged[number]
             base = self.space.pick(within if within.satisfiable() else cause.when)
             archs = self.steps[number].configuration.archs

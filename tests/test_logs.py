@@ -61,6 +61,7 @@ FORMS = {
     "colour, pasted": lambda log: log.replace("error:", "[01;31merror[0m:"),
     "curly quotes": lambda log: log.replace('"__dp4a"', "\u201c__dp4a\u201d"),
     "run together": lambda log: log.replace("\n", " "),
+    "cut off": lambda log: log.replace("\n", " ").partition("undefined")[0] + "undefined",
     "continued": lambda log: log.replace(" -std", " \\\n   -std"),
     "CR LF": lambda log: log.replace("\n", "\r\n"),
     "CR": lambda log: log.replace("\n", "\r"),
@@ -208,11 +209,11 @@ class Endless(io.RawIOBase):
 @pytest.mark.parametrize("line", [b"a.cu(1): warning: " + b"x" * 200 + b"\n", b"no line end "])
 def test_memory_does_not_grow_with_the_log(line):
     tracemalloc.start()
-    log = read_log(io.BufferedReader(Endless(line * (1_000_000 // len(line)), 30, b"\n" + LOG.encode())))
+    log = read_log(io.BufferedReader(Endless(line * (1_000_000 // len(line)), 20, b"\n" + LOG.encode())))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert log.steps[0].errors[0].subject == "__dp4a"
-    assert peak < 15_000_000
+    assert peak < 10_000_000
 
 
 def test_endless_errors_are_cut_short_and_it_says_so():

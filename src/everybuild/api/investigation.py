@@ -188,10 +188,9 @@ class Investigation:
                 unchecked.append(
                     Unchecked(f"the log's error `{step.errors[0].message[:160]}`", self._why_not(replay, number))
                 )
-        complete = report.complete and not unchecked
-        return replace(
-            report, findings=tuple(findings), unchecked=tuple(dict.fromkeys(unchecked)), complete=complete
-        ), remedies
+        report = replace(report, findings=tuple(findings), unchecked=tuple(dict.fromkeys(unchecked)))
+        notes = (*report.notes, "only the log's errors were looked for: `everybuild check` looks for all")
+        return replace(report, complete=report.complete and not unchecked, notes=notes), remedies
 
     def _why_not(self, replay: Replay, number: int) -> str:
         step = self.log.steps[number]
@@ -201,7 +200,7 @@ class Investigation:
             return f"it is a linker's, and nothing is linked here: set `link` under [build] in {FILE_NAME}"
         if replay.passed_as_logged(number):
             return (
-                f"it did not come back: {step.target or 'the project'} builds here. The log may be of another "
+                f"it did not come back: {os.path.basename(step.target) or 'the project'} builds here. The log may be of another "
                 "revision, or the cause may be in a host compiler, a library or a flag that is not taken from a log"
             )
         if others := [error.text for seen in replay.evidence.sightings for error in seen.errors[:1]]:

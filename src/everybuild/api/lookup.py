@@ -39,6 +39,7 @@ _ENTRY_HEADERS = {
     "__NVCC__": ("cuda.h", "cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h", "cuda_fp4.h", "mma.h", "cuda_pipeline.h"),
     "__HIP__": ("hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_bf16.h", "hip/hip_fp8.h", "hip/hip_bfloat16.h"),
 }
+_EVERYWHERE = {"always": "in all of the toolkits that were asked", "never": "in none of the toolkits that were asked"}
 _OWNER = re.compile(r"""(?:class|struct|namespace|member of|' in) ["']?(?:struct )?(\w+)["']""")
 _VENDORS_NAME = re.compile(r"(?i)__|cu|nv|hip|half|\w+\d$")
 """Any other word may be a mere parameter in a header, unless it is called."""
@@ -87,7 +88,7 @@ class Lookup:
 
     def _exists(self, fact: str, where: Cond, is_the_fault: bool = False) -> Answer:
         condition = format_condition(self.space, where, self.usable)
-        words = {"always": "in every configuration", "never": "in no configuration"}.get(condition, f"when {condition}")
+        words = _EVERYWHERE.get(condition, f"when {condition}")
         return Answer((where if is_the_fault else ~where) & self.usable, f"{fact} {words}")
 
     def _in_device_code(self, where: Cond) -> Cond:
@@ -102,7 +103,9 @@ class Lookup:
             return None
         where = self._in_device_code(self.space.any(when for _, when in homes))
         if error.kind == "redefinition":
-            return self._exists(f"a second {signature} clashes with the one that {homes[0][0]} has", where, is_the_fault=True)
+            return self._exists(
+                f"a second {signature} clashes with the one that {homes[0][0]} has", where, is_the_fault=True
+            )
         return self._exists(f"{homes[0][0]} declares {signature}", where)
 
     def _homes(self, signature: str, message: str) -> Iterator[tuple[str, Cond]]:
@@ -169,4 +172,4 @@ class Lookup:
         keys, toolbox = self.space.axes[TOOLKIT].keys, self.session.site.toolbox
         at_hand = self.space.values_in(self.usable, TOOLKIT)
         knowing = [at for at in at_hand if toolbox.toolchain(keys[at]).supports(error.arch)]
-        return self._exists(f"the compiler knows {error.arch}", self.space.among(TOOLKIT, knowing))
+        return self._exists(f"{error.arch} is known", self.space.among(TOOLKIT, knowing))

@@ -63,7 +63,7 @@ def guess(
                 if answer := lookup.answer(error):
                     _add(guesses, lookup, step, error, answer)
                 elif error.subject:
-                    guesses.notes.append(f"they have nothing to say of {error.subject}")
+                    guesses.notes.append(f"the toolkits have nothing to say of {error.subject}")
             except Unavailable as problem:
                 guesses.notes.append(f"the toolkits could not be asked about {error.subject}: {problem}")
     return guesses
@@ -71,12 +71,12 @@ def guess(
 
 def _leaders(steps: Sequence[FailedStep]) -> Iterator[tuple[FailedStep, LoggedError, Sequence[LoggedError]]]:
     """A step's first error, unless an earlier step has it too. Without the source, the rest may be its aftermath."""
-    seen = set()
+    seen: set[tuple[str, str]] = set()
     for step in steps:
         first, *others = step.errors
-        if (key := (first.kind, first.subject or first.message)) not in seen:
-            seen.add(key)
+        if (first.kind, first.subject or first.message) not in seen:
             yield step, first, others
+        seen.update((error.kind, error.subject or error.message) for error in step.errors)
 
 
 def _relative(place: Location) -> Location:

@@ -80,7 +80,8 @@ class Replay:
             self.planner, Scheduler(self.run.builder), _ProgressOnly(events), 0
         )
         self.evidence = self.campaign.evidence
-        self.forecasts: list[Forecast] = []
+        self._forecasts: dict[Forecast, int] = {}
+        """Those that resemble an error of the log's, each with the number of its step."""
         self.remedies: list[tuple[Cause, Change, list[Target], bool]] = []
 
     def close(self) -> None:
@@ -151,24 +152,30 @@ class Replay:
         return implies(self.space.point(config), self.evidence.reached(target, Phase.LINK) & ~self._failed(target))
 
     def search(self) -> None:
-        """For each error that has not come back: where the source suggests it, then all that the depth would build."""
-        missing = [number for number in range(len(self.steps)) if not self.is_reproduced(number)]
-        if not (targets := list(dict.fromkeys(target for number in missing for target in self._suspects(number)))):
+        """For each error that has not come back: where the source suggests it, then all that the depth would build.
+
+        What the source suggests of the others steers the remedies, and gives the extent where that is only estimated.
+        """
+        numbers = [n for n in range(len(self.steps)) if self.depth != "exact" or not self.is_reproduced(n)]
+        if not (targets := list(dict.fromkeys(target for number in numbers for target in self._suspects(number)))):
             return
         taken = [unit for target in targets for unit in self.classes.units_of(target)]
         prediction = predict(self.survey, self.events, list(dict.fromkeys([*taken, *targets])))
-        for number in missing:
-            alike = [f for f in (*prediction.sure, *prediction.unsure) if self._foresees(self.steps[number], f)]
-            self.forecasts += [f for f in alike if f in prediction.sure and f not in self.forecasts]
-            self._try(number, Planner(self.classes, self._suspects(number), self.depth, alike).tasks())
-        self.run.prediction = Prediction(self.forecasts, [], [], [])
+        for number in numbers:
+            step = self.steps[number]
+            alike = [f for f in (*prediction.sure, *prediction.unsure) if self._foresees(step, f)]
+            self._forecasts |= {f: number for f in alike if f in prediction.sure and f not in self._forecasts}
+            # The flags alone decide on an architecture, so no more than the suspects can show that error.
+            is_of_flags = step.errors[0].kind == "unsupported-arch" and self.depth != "predict"
+            depth: Depth = "quick" if is_of_flags else self.depth
+            if not self.is_reproduced(number):
+                self._try(number, Planner(self.classes, self._suspects(number), depth, alike).tasks())
+        self.run.prediction = Prediction(list(self._forecasts), [], [], [])
 
     def untried_forecasts(self) -> list[Forecast]:
         """Those that no build has confirmed or refuted, as when a header of another package is missing."""
-        pairs = ((forecast, forecast.first) for forecast in self.forecasts)
-        return [
-            f for f, s in pairs if not (s.configurations(self.space) & self._settled(s.target, s.phase)).satisfiable()
-        ]
+        left = ((f, f.first) for f, number in self._forecasts.items() if not self.is_reproduced(number))
+        return [f for f, first in left if not (f.when & self._settled(first.target, first.phase)).satisfiable()]
 
     def _foresees(self, step: FailedStep, forecast: Forecast) -> bool:
         suspects = ((s.kind, s.message, s.subject, [s.at, *s.related]) for s in forecast.members)
@@ -211,15 +218,16 @@ class Replay:
 
     def find_remedies(self) -> None:
         """For each cause that has none yet."""
-        refused = self.space.any(refusal.when for refusal in self.project.refusals)
-        refused |= self.space.any(gap.when for gap in self.project.gaps if gap.whole)
+        hopeless = self.space.any(refusal.when for refusal in self.project.refusals)
+        hopeless |= self.space.any(forecast.when for forecast in self._forecasts)
+        hopeless |= self.space.any(gap.when for gap in self.project.gaps if gap.whole)
         for number, cause in self.causes():
             if any(known.seen[0][1].key == cause.seen[0][1].key for known, *_ in self.remedies):
                 continue
             within = cause.when & self.logged[number]
             base = self.space.pick(within if within.satisfiable() else cause.when)
             archs = self.steps[number].configuration.archs
-            changes(self.space, base, archs, lambda: refused | self._failed(), partial(self._verify, cause))
+            changes(self.space, base, archs, lambda: hopeless | self._failed(), partial(self._verify, cause))
 
     def _verify(self, cause: Cause, change: Change) -> bool:
         """Build with the change: first what failed, since that is the likeliest to fail again."""
@@ -237,6 +245,8 @@ class Replay:
             if not all(self._builds(*pair) for pair in pairs):
                 return False
         if built := list(dict(every if whole else broken)):
+            skipped = self.space.any(gap.when for gap in self.project.gaps)
+            whole = whole and not any(implies(self.space.point(config), skipped) for config in change.configs)
             self.remedies.append((cause, change, built, whole))
         return bool(built)
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from everybuild.model import Finding
 from everybuild.model.explanation import Explanation, FailedStep, Remedy, Setup
 from everybuild.report.style import Style, counted, duration, listed
-from everybuild.report.text import report_text
+from everybuild.report.text import remarks_text, report_text
 
 _STEPS_SHOWN, _WORDS_SHOWN, _WIDEST = 3, 6, 300
 
@@ -17,16 +17,18 @@ def explanation_text(explanation: Explanation, root: Path, style: Style) -> str:
     sections = [_step(step, style) for step in steps[:_STEPS_SHOWN]]
     sections += [[f"and {counted(len(steps[_STEPS_SHOWN:]), 'more failed step')}"]] * (len(steps) > _STEPS_SHOWN)
     in_project = any(finding.reproduce for finding in findings)
-    # The remedies say what `builds_with` would, and a finding from the log alone has no source to show.
-    shown = tuple(replace(f, builds_with=()) if f.units else f for f in findings if in_project)
-    body, _, summary = report_text(replace(explanation, findings=shown, stopped=None), root, style).rpartition("\n\n")
     helps = [_help(explanation, number, style) for number in range(len(findings))]
+    summary = _summary(explanation, style)
     if in_project:
+        # The remedies say what `builds_with` would.
+        shown = tuple(replace(f, builds_with=()) if f.units else f for f in findings)
+        plain = replace(explanation, findings=shown, notes=(), unchecked=(), stopped=None)
+        body, _, last = report_text(plain, root, style).rpartition("\n\n")
         sections += [[body], *helps]
+        summary = summary if explanation.stopped else last.strip()
     else:
-        sections += [*([*_guess(f, style), *lines] for f, lines in zip(findings, helps, strict=True)), [body]]
-    is_built = in_project or (explanation.work.planned_runs and not findings)
-    sections.append([summary.strip() if is_built and not explanation.stopped else _summary(explanation, style)])
+        sections += [[*_guess(finding, style), *lines] for finding, lines in zip(findings, helps, strict=True)]
+    sections += [[remarks_text(explanation.unchecked, explanation.notes, style).strip("\n")], [summary]]
     return "\n\n".join("\n".join(lines) for lines in sections if any(lines)) + "\n"
 
 
@@ -97,5 +99,5 @@ def _summary(explanation: Explanation, style: Style) -> str:
         return f"{found}. At most {share}% of the plan done; {reason}, and the next run goes on from here."
     if not explanation.log.steps:
         return f"{found}: the log holds no error of a compiler, a linker or CMake. 100% of the plan done."
-    basis = ", predicted from the log and the toolkits alone" * bool(count)
+    basis = ", predicted from the log and the toolkits alone" if count else ": the log's error is not explained"
     return f"{found}{basis}. 100% of the plan done ({duration(work.seconds)})."

@@ -52,7 +52,7 @@ _PATTERNS: list[tuple[Kind, tuple[str, ...]]] = [
         (
             rf"(?:Feature|Instruction|Modifier|[Ss]pecial register) {_Q}.* (?:requires|not supported)",
             rf"{_Q} needs target feature",
-            rf"(?:Unknown modifier|Not a name of any known instruction:|[Ii]nstruction) {_Q}",
+            rf"(?:Unknown modifier|Not a name of any known instruction:|(?<!required for )[Ii]nstruction) {_Q}",
             r"instruction not supported on this GPU|invalid instruction|invalid operand for instruction|Cannot select",
             r"requires (?:\.target|PTX ISA)|not supported on \.target",
         ),

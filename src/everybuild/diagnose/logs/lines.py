@@ -20,6 +20,7 @@ SOURCE_SUFFIX = r"\.(?:cu|hip|cpp|cxx|cc|c)"
 _CHUNK = 1 << 18
 _BEFORE, _AFTER = 30, 60
 """The lines around an error in which its includes, instantiations and notes stand."""
+_LONGEST_NEAR = 8000
 _MOST_ALIKE, _MOST_SHAPES = 50, 4096
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9")
@@ -32,6 +33,8 @@ _COLOUR = re.compile(
     r"(?:\x1b|\u241b|\ufffd|\^\[|\\(?:x1b|u001b|033))\[[\d;?]*[A-Za-z]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)"
     r"|\[(?:\d\d?(?:;\d\d?)*m(?:\[K)?|m\[K)"  # a paste may lose the escape character
 )
+_MAY_BE_COLOURED = re.compile(r"\[[\d;]*[mK]")
+"""Far quicker to look for."""
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\xa0", "''\"\" ")
 _CONTINUED = re.compile(r" \\\n(?=[\s>]*-)")
 _GLUED = re.compile(r"( [a-z]+)(?=/(?:home|tmp|usr|root)/)")
@@ -62,7 +65,7 @@ def telling_lines(stream: io.BufferedReader) -> Iterator[tuple[str, bool]]:
         errors, steps = ([sign for sign in signs if sign in text] for signs in (_OTHER_ERRORS, _STEPS))
         suspicious, lines = bool(errors or _ERROR.search(text)), text.split("\n")
         if not (suspicious or steps or after):
-            before.extend(lines[-_BEFORE:])
+            before.extend(line for line in lines[-_BEFORE:] if len(line) < _LONGEST_NEAR)
             continue
         for line in lines:
             if suspicious and (_ERROR.search(line) or _holds(line, errors)):
@@ -75,10 +78,10 @@ def telling_lines(stream: io.BufferedReader) -> Iterator[tuple[str, bool]]:
                 before.clear()
             elif after:
                 after -= 1
-                yield line, True
-            elif _holds(line, steps):
+                yield line, len(line) < _LONGEST_NEAR
+            elif steps and _holds(line, steps) and not line.endswith((":", ",")):  # as an error's lead-in does
                 yield line, False
-            else:
+            elif len(line) < _LONGEST_NEAR:
                 before.append(line)
 
 
@@ -97,16 +100,17 @@ def _texts(raw: io.BufferedReader) -> Iterator[str]:
         for chunk in codecs.iterdecode(iter(lambda: data.read(_CHUNK), b""), encoding, "replace"):
             # Dropping NULs also reads UTF-16 that has no mark, as after PowerShell's `>>`.
             text = rest + chunk.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-            whole, _, rest = text.rpartition("\n" if "\n" in text else " ")
-            whole, rest = (whole, rest) if len(rest) < _CHUNK else (text, "")
-            yield _CONTINUED.sub(" ", whole)
+            end = next(end for end in (text.rfind("\n"), text.rfind(" "), len(text)) if len(text) - end < _CHUNK)
+            rest = text[end + 1 :]
+            if end >= 0:
+                yield _CONTINUED.sub(" ", text[:end])
         yield rest
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise EverybuildError(f"the log is a damaged gzip file ({error}): download it again") from error
 
 
 def cleaned(line: str) -> str:
-    line = _COLOUR.sub("", line) if "[" in line and ("m" in line or "\x1b" in line) else line
+    line = _COLOUR.sub("", line) if "\x1b" in line or _MAY_BE_COLOURED.search(line) else line
     return line if line.isascii() else line.translate(_PLAIN)
 
 

@@ -26,10 +26,6 @@ def explain(log, root, **options):
     return everybuild.explain(io.BufferedReader(io.BytesIO(log.encode())), root, offline=True, **options)
 
 
-def advice(explanation):
-    return [remedy.advice for remedy in explanation.remedies]
-
-
 @pytest.fixture(scope="module")
 def ray(tmp_path_factory):
     ray = Workspace(tmp_path_factory.mktemp("explain") / "ray").write({"dot.cu": DOT})
@@ -131,37 +127,34 @@ def test_no_program_is_taken_from_a_logs_cmake_line(project, tmp_path):
     assert not mark.exists()
 
 
-@pytest.mark.parametrize(
-    ("log", "condition", "remedies"),
-    [
-        (log_of("-arch=sm_60"), "arch <= sm_60", ["build for sm_80"]),
-        ('a.cu(3): error: class "cudaDeviceProp" has no member "clockRate"', "toolkit >= cuda-13.0", ["use cuda-12.2"]),
-        (
-            'nvcc -arch=sm_52 -c a.cu\na.cu(3): error: no instance of overloaded function "atomicAdd" matches the '
-            "argument list\n   argument types are: (double *, double)",
-            "arch <= sm_52",
-            ["build for sm_60"],
-        ),
-        (
-            "ptxas a.ptx, line 9; error   : Instruction 'wgmma.fence' not supported on .target 'sm_80'",
-            "arch <= sm_80",
-            ["build for sm_90a"],
-        ),
-        (
-            log_of("-arch=sm_52", "nvcc fatal   : Unsupported gpu architecture 'sm_52'", "cuda-13.0"),
-            "toolkit >= cuda-13.0",
-            ["drop sm_52", "use cuda-12.2"],
-        ),
-    ],
-)
-def test_outside_a_project_the_toolkits_answer(tmp_path, log, condition, remedies):
-    archs = "sm_52,sm_60,sm_80" + ",sm_90a" * ("wgmma" in log)
-    toolkits = [CUDA, "cuda-13.0"] if "13.0" in condition else [CUDA]
-    explanation = explain(log, tmp_path, toolkit=toolkits, arch=archs)
-    (finding,) = explanation.findings
-    assert (finding.proof, finding.condition) == ("predicted", condition)
-    assert advice(explanation) == remedies
+def test_outside_a_project_the_toolkits_answer(tmp_path):
+    log = """
+        /opt/cuda-12.2/bin/nvcc -arch=sm_60 -c a.cu
+        a.cu(2): error: identifier "__dp4a" is undefined
+        /opt/cuda-13.0/bin/nvcc -arch=sm_80 -c b.cu
+        b.cu(3): error: class "cudaDeviceProp" has no member "clockRate"
+        /opt/cuda-12.2/bin/nvcc -arch=sm_52 -c c.cu
+        c.cu(4): error: no instance of overloaded function "atomicAdd" matches the argument list
+            argument types are: (double *, double)
+        /opt/cuda-12.2/bin/nvcc -arch=sm_80 -c d.cu
+        ptxas /tmp/tmpxft_0a_0-6_d.ptx, line 9; error   : Instruction 'wgmma.fence' not supported on .target 'sm_80'
+        /opt/cuda-13.0/bin/nvcc -arch=sm_52 -c e.cu
+        nvcc fatal   : Unsupported gpu architecture 'sm_52'
+    """
+    explanation = explain(log, tmp_path, toolkit=[CUDA, "cuda-13.0"], arch="sm_52,sm_60,sm_80,sm_90a")
+    assert {finding.proof for finding in explanation.findings} == {"predicted"}
     assert not any(remedy.built for remedy in explanation.remedies)
+    answers = [
+        (finding.condition, *(remedy.advice for remedy in explanation.remedies if remedy.finding == number))
+        for number, finding in enumerate(explanation.findings)
+    ]
+    assert answers == [
+        ("arch <= sm_60", "build for sm_80"),
+        ("toolkit >= cuda-13.0", "use cuda-12.2"),
+        ("arch <= sm_52", "build for sm_60"),
+        ("arch <= sm_80 or toolkit >= cuda-13.0", "build for sm_90a"),  # CUDA 13 also checks sm_90a's plain pass
+        ("toolkit >= cuda-13.0", "drop sm_52", "use cuda-12.2"),
+    ]
 
 
 def test_a_log_of_another_project_stays_text_and_opens_no_file(project):
@@ -174,15 +167,13 @@ def test_a_log_of_another_project_stays_text_and_opens_no_file(project):
     assert explain(log, project.root).findings[0].location.file == "other/main.cu"
 
 
-@pytest.mark.parametrize(
-    ("log", "code", "said"),
-    [
-        ("[100%] Built target all\n", 0, "the log holds no error"),
-        ("make: *** [all] Error 137\n", 3, "give the lines before that"),
-        (None, 2, "cannot read the log build.log"),
-    ],
-)
-def test_exit_codes_without_an_error(project, log, code, said):
-    project.write({"build.log": log} if log else {})
-    done = project.run("explain", "build.log")
-    assert (done.returncode, said in done.stdout + done.stderr) == (code, True)
+def test_a_log_without_an_error_gives_no_finding(ray):
+    passed, killed = (explain(log, ray.root) for log in ("[100%] Built target all", "make: *** [all] Error 137"))
+    assert (passed.exit_code(), killed.exit_code(), killed.findings) == (0, 3, ())
+    assert "the log holds no error" in explanation_text(passed, ray.root, Style())
+    assert "give the lines before that" in killed.unchecked[0].why
+
+
+def test_a_log_that_cannot_be_read_is_named(tmp_path):
+    with pytest.raises(everybuild.EverybuildError, match=r"cannot read the log .*build\.log"):
+        everybuild.explain(tmp_path / "build.log", tmp_path)

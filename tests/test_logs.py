@@ -113,7 +113,7 @@ def test_errors_of_parallel_make_jobs_find_their_own_commands():
         nvcc -arch=sm_70 -DB -c b.cu -o b.o
         nvcc -arch=sm_75 -DC -c c.cu -o c.o
         nvcc -arch=sm_80 -DD -c d.cu -o d.o
-        ptxas /tmp/tmpxft_0000a1_00000000-6_b.ptx, line 40; error   : Feature 'cp.async' requires .target sm_80 or higher
+        ptxas /tmp/tmpxft_00a1_0000-6_b.ptx, line 40; error   : Feature 'cp.async' requires .target sm_80 or higher
         x.cuh(2): error: identifier "one" is undefined
         nvcc -arch=sm_90 -DE -c e.cu -o e.o
         1 error detected in the compilation of "a.cu".

@@ -60,7 +60,8 @@ class Investigation:
                 self.replay.close()
 
     def _probing(self, folder: Path, toolkits: list[str]) -> Session:
-        options = dict(self.options, config=None, toolkit=self.options["toolkit"] or toolkits)
+        options = dict(self.options)
+        options.update(config=None, toolkit=options["toolkit"] or toolkits)
         options["only"] = None if self.replay else options["only"]  # it may name the project's own axes
         return open_session(folder, self.store, self.processes, self.events, **options)
 
@@ -200,8 +201,8 @@ class Investigation:
             return f"it is a linker's, and nothing is linked here: set `link` under [build] in {FILE_NAME}"
         if replay.passed_as_logged(number):
             return (
-                f"it did not come back: {os.path.basename(step.target) or 'the project'} builds here. The log may be of another "
-                "revision, or the cause may be in a host compiler, a library or a flag that is not taken from a log"
+                f"it did not come back: {os.path.basename(step.target) or 'the project'} builds here. The log may be "
+                "of another revision, or the cause a host compiler, a library or a flag that is not taken from a log"
             )
         if others := [error.text for seen in replay.evidence.sightings for error in seen.errors[:1]]:
             return f"it did not come back, but another error may hide it ({others[0][:160]}): see `everybuild check`"

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
 
 from everybuild.diagnose.locate import SYMBOL_KINDS
 from everybuild.diagnose.logs.commands import archs_in
@@ -25,7 +24,7 @@ class Paths:
     def __init__(self, names: Iterable[str]) -> None:
         self._by_base: defaultdict[str, list[str]] = defaultdict(list)
         for name in names:
-            self._by_base[PurePosixPath(name).name.lower()].append(name)
+            self._by_base[_last_word(name)].append(name)
 
     def find(self, path: str) -> list[str]:
         parts = path.lower().split("/")[::-1]  # Windows keeps no case
@@ -34,9 +33,14 @@ class Paths:
             own = name.lower().split("/")[::-1]
             return next((at for at, pair in enumerate(zip(own, parts, strict=False)) if pair[0] != pair[1]), len(own))
 
-        named = self._by_base.get(parts[0], [])
+        named = self._by_base.get(_last_word(path), [])
         best = max(map(shared, named), default=0)
         return [] if best == 1 and _INSTALLED.search(path) else [name for name in named if shared(name) == best]
+
+
+def _last_word(path: str) -> str:
+    """Of a name with a space in it, a log shows no more for sure."""
+    return re.split("[/ ]", path.lower())[-1]
 
 
 class Matcher:

@@ -1,8 +1,8 @@
 """Put a log's configuration into a project's space, and find it there.
 
-This is the only way by which anything from a log reaches a tool. Toolkits, architectures, standards and linkers are
-names from closed lists, flags come from a short list, and values are single plain words. An option can name a program
-for the build system to run, so it gets only a truth value, a number, or words that the build files compare it with.
+This is the only way by which anything from a log reaches a tool. Tools, architectures and standards are names that
+everybuild knows, flags come from a short list, and values are single plain words. An option can name a program for the
+build system to run, so it gets only a truth value, a number, or words that the build files compare it with.
 """
 
 import re
@@ -76,6 +76,7 @@ def _with_logged_value(axis: Axis, setup: Setup) -> Axis:
         return axis
     allowed = {
         "std": True,
+        "host": re.fullmatch(r"gcc-[0-9]{1,2}", spell(value)),
         "linker": value in _LINKERS,
         "macro": isinstance(value, bool) or _PLAIN.fullmatch(value),
         "option": spell(value).isdecimal() or spell(value).lower() in _ON + _OFF,
@@ -173,7 +174,7 @@ def with_more_axes(settings: Settings, survey: Survey, step: FailedStep, targets
         if value and role not in taken and not any(value[-2:] == own[-2:] for own in usual):
             axes.append(Axis.plain(role, role, [*usual[:1], value]))
     flag_sets = dict(settings.flag_sets)
-    given = " ".join(words)
+    given = set(re.findall(r"(?<![\w-])--?([\w-]+)", " ".join(words)))
     lacking = [flag for flag in setup.flags if flag.lstrip("-").partition("=")[0] not in given]
     if lacking and LOGGED_FLAGS not in taken:
         for_host = vendor_of(setup.vendor or "cuda").for_host

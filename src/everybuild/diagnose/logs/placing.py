@@ -79,7 +79,7 @@ def _with_logged_value(axis: Axis, setup: Setup) -> Axis:
         "host": re.fullmatch(r"gcc-[0-9]{1,2}", spell(value)),
         "linker": value in _LINKERS,
         "macro": isinstance(value, bool) or _PLAIN.fullmatch(value),
-        "option": spell(value).isdecimal() or spell(value).lower() in _ON + _OFF,
+        "option": spell(value).isdecimal() or value in ("ON", "OFF"),  # `yes` and `true` are programs too
     }
     if not allowed.get(axis.role):
         return axis
@@ -212,13 +212,14 @@ def _option_axes(project: Project, setup: Setup, taken: set[str]) -> Iterator[Ax
             yield Axis.plain(name, "option", [value])
         elif name.startswith("CMAKE_") or not project.in_build_files(rf"\b{name}\b", ""):
             continue
-        elif value.lower() in _ON[:-1] + _OFF[:-1]:
-            yield Axis.plain(name, "option", ["OFF", "ON"])
         elif all(_is_vouched_for(project, name, word) for word in value.split(";")):
-            yield Axis.plain(name, "option", [value])
+            yield Axis.plain(name, "option", ["0", "1"] if value in ("0", "1") else [value])
+        elif value.lower() in _ON + _OFF:
+            yield Axis.plain(name, "option", ["OFF", "ON"])
 
 
 def _is_vouched_for(project: Project, name: str, word: str) -> bool:
     tested = rf"\b{name}\b.*\b(?:MATCHES|STREQUAL|STRINGS)\b.*\b{word}\b|\b{word}\b.*\bIN_LIST\s+{name}\b"
+    tested += rf"|ifn?eq\b.*\b{name}\b.*\b{word}\b"
     plain = word.isascii() and re.fullmatch(r"\w+", word)
     return bool(plain and (word.isdecimal() or project.in_build_files(tested, "")))

@@ -89,6 +89,8 @@ def _advice(axis: Axis, old: int, new: int) -> str:
         return f"add {axis.member} to {axis.setting}" if value else f"remove {axis.member} from {axis.setting}"
     if axis.role == "macro" and isinstance(value, bool):
         return f"define {axis.name}" if value else f"leave {axis.name} undefined"
+    if axis.role == "option" and not word:
+        return f"leave {axis.name} empty"
     if axis.name == LOGGED_FLAGS:
         return f"add {word}" if new else f"drop {axis.keys[old]}"
     verbs = {

@@ -25,7 +25,7 @@ def run(arguments: Namespace, reporter: Reporter) -> int:
         **space_options(arguments, reporter),
     )
     root, _ = project_root([arguments.path], arguments.config)
-    deliver(arguments, reporter, explanation, lambda style: explanation_text(explanation, root, style))
+    deliver(arguments, reporter, explanation, lambda style: explanation_text(explanation, root, style), root)
     if explanation.stopped == "interrupt":
         return INTERRUPTED
     if explanation.stopped == "budget" and not explanation.findings:

@@ -8,6 +8,9 @@ from support import CUDA, KERNEL, Workspace, place, script
 
 import everybuild
 from everybuild.report.explanation import explanation_text
+from everybuild.report.github import annotations, job_summary
+from everybuild.report.junit import as_junit
+from everybuild.report.sarif import as_sarif
 from everybuild.report.style import Style
 
 DOT = """
@@ -177,3 +180,8 @@ def test_a_log_without_an_error_gives_no_finding(ray):
 def test_a_log_that_cannot_be_read_is_named(tmp_path):
     with pytest.raises(everybuild.EverybuildError, match=r"cannot read the log .*build\.log"):
         everybuild.explain(tmp_path / "build.log", tmp_path)
+
+
+@pytest.mark.parametrize("written", [as_sarif, as_junit, annotations, job_summary])
+def test_a_finding_from_the_log_alone_fits_every_format(tmp_path, written):
+    assert "is odd" in written(explain("a.cu(3): error: this is odd", tmp_path), tmp_path)

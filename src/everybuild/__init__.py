@@ -2,16 +2,19 @@
 
 from everybuild.version import __version__
 
-__all__ = ["EverybuildError", "Finding", "Presence", "Report", "__version__", "check", "init", "matrix", "when"]
+__all__ = [
+    "EverybuildError", "Finding", "Presence", "Report", "__version__", "check", "explain", "init", "matrix", "when",
+]  # fmt: skip
 
 TYPE_CHECKING = False  # importing `typing` would slow down `everybuild --version`
 if TYPE_CHECKING:
-    from everybuild.api import check, init, matrix, when
+    from everybuild.api import check, explain, init, matrix, when
     from everybuild.errors import EverybuildError
     from everybuild.model import Finding, Presence, Report
 else:
     _HOMES = {
         "check": "api",
+        "explain": "api",
         "init": "api",
         "matrix": "api",
         "when": "api",

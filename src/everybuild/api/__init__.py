@@ -2,7 +2,8 @@
 
 from everybuild.api.builds import matrix
 from everybuild.api.checking import check
+from everybuild.api.explaining import explain
 from everybuild.api.initial import init
 from everybuild.api.presence import when
 
-__all__ = ["check", "init", "matrix", "when"]
+__all__ = ["check", "explain", "init", "matrix", "when"]

@@ -57,6 +57,13 @@ def parser() -> argparse.ArgumentParser:
     _add_output(check, "sarif", "github", "junit", html=True)
     _add_baseline(check)
 
+    explain = command("explain", "say why a build failed, who else is hit, and what builds")
+    explain.add_argument("log", metavar="LOG", help="the build's output; `-` is standard input")
+    explain.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project (default: .)")
+    _add_space(explain)
+    _add_work(explain)
+    _add_output(explain, "sarif", "github", "junit")
+
     init = command("init", "write everybuild.toml from what the project's build files say")
     init.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project (default: .)")
     _add_tools(init.add_argument)

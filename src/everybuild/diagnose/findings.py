@@ -99,8 +99,9 @@ def _related(evidence: Evidence, error: Error, targets: Sequence[Target]) -> lis
 def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -> _Draft:
     space, classes = evidence.space, evidence.classes
     project, survey = classes.project, classes.survey
-    # The best witness is one whose plain build stops at this very error.
-    sighting, error = min(cause.seen, key=lambda seen: (seen[0].hidden, seen[0].errors[0] is not seen[1]))
+    # The best witness is one whose plain build stops at this very error, and then the default configuration.
+    nearest = sorted(cause.seen, key=lambda seen: classes.witness(seen[0].task) != space.default)
+    sighting, error = min(nearest, key=lambda seen: (seen[0].hidden, seen[0].errors[0] is not seen[1]))
     task, phase, witness = sighting.task, sighting.failure.phase, classes.witness(sighting.task)
     targets = list(dict.fromkeys(seen.task.target for seen, _ in cause.seen))
 

@@ -116,7 +116,7 @@ def _change(values: Mapping[str, Value]) -> str:
 
 
 def _grid(grid: Grid, style: Style) -> list[str]:
-    if len(grid.toolkits) * len(grid.archs) == 1:
+    if len(grid.toolkits) * len(grid.archs) <= 1:
         return []
     margin, width = max(map(len, grid.toolkits)) + 1, max(map(len, grid.archs)) + 2
     across = max(1, _GRID_WIDTH // width)

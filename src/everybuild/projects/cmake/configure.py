@@ -36,6 +36,7 @@ _BOOKKEEPING = re.compile(
     r"|(?:^|/)CMakeFiles/(?![^/]+\.dir/)"
 )
 _VERSIONS_KEPT = 4
+_RECENT_CMAKE = (3, 31)
 
 
 class _Entry(Struct, frozen=True):
@@ -48,6 +49,7 @@ class Configurer:
         self.site, self.toolbox, self.store = site, site.toolbox, site.toolbox.files.store
         self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
         self._stack, self._guard = stack, threading.Lock()
+        self._has_worked = False
         self._idle: list[Mirror] = []
         self._detections: dict[str, Seed] = {}
         self._presets = presets_of(site, self.cmake)
@@ -55,14 +57,24 @@ class Configurer:
     def configured(self, toolkit: str, linker: str, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
         cmake = self.cmake
         configured = self._cached(cmake, toolkit, linker, variables, args)
-        if (
-            configured.stop
-            and (wanted := cmake_wanted(configured.stop))
-            and (newer := self.toolbox.cmake(wanted)) != cmake
-        ):
-            self.cmake, self._presets = newer, presets_of(self.site, newer)
-            return self.configured(toolkit, linker, variables, args)
+        if (stop := configured.stop) and not self._has_worked:
+            # Projects often need a newer CMake than the one that they say they do.
+            is_unexplained = stop.blame in ("project", "machine") and not stop.way_out
+            wanted = cmake_wanted(stop) or (_RECENT_CMAKE if is_unexplained else ())
+            if wanted and (newer := self._newer(wanted, needed=bool(cmake_wanted(stop)))) != cmake:
+                again = self._cached(newer, toolkit, linker, variables, args)
+                if not again.stop or cmake_wanted(stop):
+                    configured, self.cmake, self._presets = again, newer, presets_of(self.site, newer)
+        self._has_worked |= not configured.stop
         return replace(configured, presets=self._presets)
+
+    def _newer(self, version: tuple[int, ...], needed: bool) -> str:
+        try:
+            return self.toolbox.cmake(version)
+        except Unavailable:
+            if needed:
+                raise
+            return self.cmake
 
     def _cached(
         self, cmake: str, toolkit: str, linker: str, variables: Mapping[str, str], args: Sequence[str]

@@ -12,9 +12,13 @@ from everybuild.errors import Unavailable
 from everybuild.model import Events, Location, Outcome, Phase, Target
 from everybuild.plan import Planner, Task
 from everybuild.run import Scheduler
+from everybuild.run.scheduler import finished
 from everybuild.space import Cond, implies
 
 _TICK = 0.5
+_FAILED_BEFORE = Outcome(
+    "unchecked", why="the change does not affect it, but it fails, so what takes it was not linked: run without --since"
+)
 
 
 class Campaign:
@@ -63,14 +67,13 @@ class Campaign:
         try:
             job = self.classes.job(task)
         except Unavailable as error:
-            refused: Future[Outcome] = Future()
-            refused.set_result(Outcome("unchecked", why=str(error)))
-            return refused
+            return finished(Outcome("unchecked", why=str(error)))
         return self.scheduler.submit(job)
 
     def _collect(self, future: Future[Outcome]) -> None:
-        outcome = future.result()
+        result = future.result()
         for task in self._running.pop(future):
+            outcome = result if result.status != "failed" or self.planner.is_in_scope(task) else _FAILED_BEFORE
             gaps = len(self.evidence.gaps)
             sightings = self.evidence.record(task, outcome)
             self.finished += 1
@@ -93,8 +96,7 @@ class Campaign:
     def _ask_why(self, link: Task) -> None:
         """One of its inputs failed. Where the plan does not hold that input itself, nothing else would report it."""
         for task in self.classes.needs(link):
-            planned = task in self._in_plan or (self.planner.depth == "exact" and task.target in self.planner.targets)
-            if not planned:
+            if task not in self._in_plan and not self.planner.comes_to(task):
                 self._in_plan.add(task)
                 self._narrowing.append(task)
                 self.planned += 1

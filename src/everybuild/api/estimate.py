@@ -4,17 +4,13 @@ from collections.abc import Mapping
 
 from everybuild.model import Plan, Target
 from everybuild.plan import Classes, Planner
+from everybuild.plan.costs import guessed_seconds
 from everybuild.plan.planner import COUNTED_UP_TO
 from everybuild.store import key_of
 
-# For a unit that has never been timed. An empty CUDA file takes the first. The second is a rough guess from one
-# template-heavy project: it only feeds a dry run's estimate, and a measured time replaces it.
-_SECONDS_AT_LEAST = 1.5
-_SECONDS_A_KILOBYTE = 0.1
-_SECONDS_A_LINK = 0.5
 
-
-def plan_of(planner: Planner) -> Plan:
+def plan_of(planner: Planner, cores: int = 0) -> Plan:
+    """Without `cores`, for as many as this machine is given."""
     classes, sizes = planner.classes, planner.sizes()
     seconds = sum(count * _seconds(classes, target) for target, count in sizes.items())
     runs: dict[str, int] = {}
@@ -22,11 +18,11 @@ def plan_of(planner: Planner) -> Plan:
         runs[target.label] = runs.get(target.label, 0) + count
     return Plan(
         units=sum(bool(target.source) for target in sizes),
-        matrix_compiles=sum(classes.space.count(target.when) for target in sizes if target.source),
+        matrix_compiles=sum(classes.space.count(target.when) for target in {*sizes, *planner.units} if target.source),
         compiles=sum(count for target, count in sizes.items() if target.source),
         links=sum(count for target, count in sizes.items() if not target.source),
         truncated=planner.depth == "exact" and COUNTED_UP_TO in sizes.values(),
-        estimated_seconds=round(seconds / classes.survey.site.toolbox.processes.jobs, 1),
+        estimated_seconds=round(seconds / (cores or classes.survey.site.toolbox.processes.jobs), 1),
         runs=runs,
     )
 
@@ -41,9 +37,5 @@ def _key(classes: Classes, target: Target) -> str:
 
 
 def _seconds(classes: Classes, target: Target) -> float:
-    if (timed := classes.survey.site.toolbox.files.store.get("facts", _key(classes, target), float)) is not None:
-        return timed
-    if not target.source:
-        return _SECONDS_A_LINK
-    blocks = (block for file in classes.survey.readings[target.name].own_files for block in file.blocks)
-    return _SECONDS_AT_LEAST + _SECONDS_A_KILOBYTE * sum(len(text) for block in blocks for text in block.texts) / 1000
+    timed = classes.survey.site.toolbox.files.store.get("facts", _key(classes, target), float)
+    return guessed_seconds(classes, target) if timed is None else timed

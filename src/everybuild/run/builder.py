@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from everybuild.errors import Unavailable
 from everybuild.model import Job, Outcome
 from everybuild.run.compiles import Compile
+from everybuild.run.inputs import Observer
 from everybuild.run.links import link
 from everybuild.run.steps import Steps
 from everybuild.store import Damaged
@@ -16,29 +17,23 @@ _ATTEMPTS = 20  # each finds one damaged blob, and a compile has about this many
 
 
 class Builder:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, observer: Observer | None = None) -> None:
         self.site = site
-        self.steps = Steps(site.toolbox.files, site.toolbox.processes)
+        self.steps = Steps(site.toolbox.files, site.toolbox.processes, observer)
 
     def outcome(self, job: Job, inputs: Sequence[Outcome] = ()) -> Outcome:
         """`inputs` are the outcomes of the job's inputs."""
-        for outcome in inputs:
-            if outcome.status == "unchecked":
-                return outcome
-        if any(outcome.status != "built" for outcome in inputs):
-            return Outcome("blocked", reached=-1)
+        if early := stopped_by(inputs):
+            return early
         try:
             for _ in range(_ATTEMPTS + len(inputs)):
                 try:
                     return self._attempt(job, inputs)
                 except Damaged:
-                    inputs = [self._again(needed) for needed in job.inputs]
+                    inputs = [self._again(needed) for needed in job.inputs] or inputs
             raise Unavailable("the cache keeps changing what is written to it: set EVERYBUILD_CACHE to another disk")
-        except Unavailable as error:
-            return Outcome("unchecked", why=str(error))
-        except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            return Outcome("unchecked", why=FULL_DISK if full else f"{error}: check the cache folder, and run again")
+        except (Unavailable, OSError) as error:
+            return unchecked_by(error)
 
     def _again(self, job: Job) -> Outcome:
         return self.outcome(job, [self._again(needed) for needed in job.inputs])
@@ -48,3 +43,17 @@ class Builder:
         if job.source:
             return Compile(job, self.site.toolbox, self.steps, places).outcome()
         return link(job, inputs, self.site.toolbox, self.steps, places)
+
+
+def stopped_by(inputs: Sequence[Outcome]) -> Outcome | None:
+    """The outcome of a job whose inputs were not all built."""
+    blocked = Outcome("blocked", reached=-1) if any(outcome.status != "built" for outcome in inputs) else None
+    return next((outcome for outcome in inputs if outcome.status == "unchecked"), blocked)
+
+
+def unchecked_by(error: Exception) -> Outcome:
+    if isinstance(error, OSError):
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        return Outcome("unchecked", why=FULL_DISK if full else f"{error}: check the cache folder, and run again")
+    lost = "a file went missing from the cache: run again"
+    return Outcome("unchecked", why=lost if isinstance(error, Damaged) else str(error))

@@ -20,7 +20,7 @@ from everybuild.toolchains.stages import recipe_for
 _TEXT = "preprocessed text"
 """Its file name is no part of the command, and differs between compiles that share the stage."""
 _NAMED_HEADER = re.compile(r"""["<]([^"<>\n]+)[">]""")
-_NOT_FOUND = re.compile(r"error: '?(.+?)(?:: No such file|' file not found)")
+NOT_FOUND = re.compile(r"error: '?(.+?)(?:: No such file|' file not found)")
 
 
 class Compile:
@@ -124,7 +124,7 @@ class Compile:
 
     def _look_at_text(self, stage: Stage, done: Finished, places: Places) -> Seen:
         text, entered = concealed_markers(done.stdout, places)
-        sought = _NOT_FOUND.findall(done.stderr)
+        sought = NOT_FOUND.findall(done.stderr)
         named = [path for name in sought if (path := places.conceal_path(name)) != name]
         inputs = self._observe(stage, [self.source, *entered, *named], sought)
         if done.code:
@@ -137,7 +137,7 @@ class Compile:
     def _look_at_depfile(self, stage: Stage, done: Finished, places: Places) -> Seen:
         depfile = Path(places.expand(f"{WORK}/{DEPFILE}"))
         paths = depfile_paths(depfile.read_text(errors="surrogateescape")) if depfile.exists() else []
-        return Seen(self._observe(stage, list(map(places.conceal_path, paths)), _NOT_FOUND.findall(done.stderr)))
+        return Seen(self._observe(stage, list(map(places.conceal_path, paths)), NOT_FOUND.findall(done.stderr)))
 
     def _look_again(self, stage: Stage, done: Finished, places: Places) -> Seen:
         if not self.steps.observer.unchanged(self.read[stage.text], places, self.cwd):

@@ -7,12 +7,13 @@ in which of the folders that were searched.
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from everybuild.model.places import BUILD, TOOLKIT, WORK, Places
 from everybuild.store import Files, digest_of, key_of
+from everybuild.toolchains.flags import link_options
 
 _MARKER = re.compile(rb'\n# (\d+) "((?:[^"\\\n]|\\.)*)"( 1)?')
 _DIRECTIVE = re.compile(rb"#[ \t]*(?:include|import|embed|if|elif|define)(?:\\\r?\n|.)*")
@@ -61,6 +62,17 @@ def depfile_paths(text: str) -> list[str]:
     return [re.sub(r"\\(.)", r"\1", word).replace("$$", "$") for word in words]
 
 
+def library_names(argv: Sequence[str]) -> list[str]:
+    libraries = link_options(argv, "-l")
+    return [name for lib in libraries for name in ([lib[1:]] if lib[:1] == ":" else [f"lib{lib}.so", f"lib{lib}.a"])]
+
+
+def named_files(argv: Sequence[str]) -> set[str]:
+    """The base names of the files that a command may name, also within its flags."""
+    parts = (part for word in argv for part in re.split(r"""[,=@"<>]|^-(?:T|include|imacros)""", word))
+    return {*map(os.path.basename, parts), *library_names(argv)}
+
+
 class Observer:
     """Looks at the disk. It remembers which names exist for the length of a run."""
 
@@ -78,7 +90,7 @@ class Observer:
         digests = {path: self.digest(path, places, cwd) for path in paths}
         if sources:
             for path in paths:
-                for name in self._mentioned(os.path.join(cwd, places.expand(path)), digests[path])[1]:
+                for name in self.mentioned(os.path.join(cwd, places.expand(path)), digests[path])[1]:
                     embedded = [os.path.join(folder, name) for folder in (os.path.dirname(path), "", *folders)]
                     digests |= {candidate: self.digest(candidate, places, cwd) for candidate in embedded}
             # A computed include need not be spelled anywhere, but the file that it found tells its name.
@@ -102,7 +114,7 @@ class Observer:
         except OSError:
             return None
 
-    def _mentioned(self, path: str, digest: str | None) -> tuple[frozenset[str], tuple[str, ...]]:
+    def mentioned(self, path: str, digest: str | None) -> tuple[frozenset[str], tuple[str, ...]]:
         """The header names in a file's directives, and the files that it embeds."""
         if digest is None:
             return frozenset(), ()
@@ -124,7 +136,7 @@ class Observer:
         names, beside = set(inputs.names), []
         for path, digest in inputs.files.items() if inputs.sources else ():
             real = os.path.join(cwd, places.expand(path))
-            mentioned = self._mentioned(real, digest)[0]
+            mentioned = self.mentioned(real, digest)[0]
             names |= mentioned
             folder = os.path.dirname(real)
             # A quoted name that a macro holds is looked up beside the file that uses the macro.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from everybuild.model import Failure, Job, Outcome, Phase
 from everybuild.model.places import WORK, Places
+from everybuild.run.inputs import library_names
 from everybuild.run.steps import Seen, Step, Steps
 from everybuild.store import Finished
 from everybuild.toolchains import Toolbox
@@ -40,10 +41,10 @@ def link(job: Job, inputs: Sequence[Outcome], toolbox: Toolbox, steps: Steps, pl
         words = [part for word in argv for part in re.split("[,=@]", word) if part and not part.startswith(("-", WORK))]
         read += [word for word in words[1:] if os.path.isfile(os.path.join(cwd, places.expand(word)))]
         folders = [*_search_folders(argv, env), *map(os.path.dirname, read), *_SYSTEM_FOLDERS]
-        names = [*_library_names(argv), *(re.sub(r"\.a$", ".so", os.path.basename(path)) for path in read)]
+        names = [*library_names(argv), *(re.sub(r"\.a$", ".so", os.path.basename(path)) for path in read)]
         names += map(os.path.basename, read)
         # lld does not trace an archive from which it took nothing, and that may be just what is wrong.
-        candidates = (f"{folder}/{name}" for folder in dict.fromkeys(folders) for name in _library_names(argv))
+        candidates = (f"{folder}/{name}" for folder in dict.fromkeys(folders) for name in library_names(argv))
         read += [path for path in candidates if os.path.isfile(os.path.join(cwd, places.expand(path)))]
         return Seen(steps.observer.observe(read, folders, names, places, cwd, False), output=output)
 
@@ -63,11 +64,6 @@ def link(job: Job, inputs: Sequence[Outcome], toolbox: Toolbox, steps: Steps, pl
     if (soname := re.search(r"-soname[,=](\S+)", " ".join(argv))) and job.output in products:
         products[f"{_NEEDED}/{os.path.basename(soname[1])}"] = products[job.output]
     return Outcome("built", products=products, seconds=result.seconds)
-
-
-def _library_names(argv: Sequence[str]) -> list[str]:
-    libraries = link_options(argv, "-l")
-    return [name for lib in libraries for name in ([lib[1:]] if lib[:1] == ":" else [f"lib{lib}.so", f"lib{lib}.a"])]
 
 
 def _search_folders(argv: Sequence[str], env: dict[str, str]) -> list[str]:

@@ -1,32 +1,57 @@
 """Run jobs in parallel on this machine, each once, and each after its inputs."""
 
-from collections.abc import Iterable
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from everybuild.model import Job, Outcome
 from everybuild.run.builder import Builder
+
+_REMEMBERED = 10_000
+"""So that memory does not grow with the plan. A job that is asked for again after this many is found in the cache."""
 
 
 class Scheduler:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
         self.processes = builder.site.toolbox.processes
+        self.notes: list[str] = []
         # More threads than processes: one that waits for a stage which another is running must not idle a core.
-        self.width = self.processes.jobs + max(1, self.processes.jobs // 2)
-        self._pool = ThreadPoolExecutor(self.width, "everybuild")
-        self._futures: dict[Job, Future[Outcome]] = {}
+        self._threads = self.processes.jobs + max(1, self.processes.jobs // 2)
+        self._pool = ThreadPoolExecutor(self._threads, "everybuild")
+        self._futures: OrderedDict[Job, Future[Outcome]] = OrderedDict()
+
+    @property
+    def cores(self) -> int:
+        return self.processes.jobs
+
+    @property
+    def width(self) -> int:
+        """How many jobs keep it busy."""
+        return self._threads
 
     def submit(self, job: Job) -> Future[Outcome]:
         if job not in self._futures:
-            # The pool starts work in order, so a job that waits for its inputs never keeps them from starting.
-            inputs = [self.submit(needed) for needed in job.inputs]
-            self._futures[job] = self._pool.submit(lambda: self.builder.outcome(job, [f.result() for f in inputs]))
+            self._futures[job] = self._start(job, [self.submit(needed) for needed in job.inputs])
+        self._futures.move_to_end(job)
+        if len(self._futures) > _REMEMBERED:
+            self._futures.popitem(last=False)
         return self._futures[job]
 
-    @staticmethod
-    def wait(futures: Iterable[Future[Outcome]], seconds: float) -> set[Future[Outcome]]:
+    def _start(self, job: Job, inputs: Sequence[Future[Outcome]]) -> Future[Outcome]:
+        # The pool starts work in order, so a job that waits for its inputs never keeps them from starting.
+        return self._pool.submit(lambda: self.builder.outcome(job, [future.result() for future in inputs]))
+
+    def wait(self, futures: Iterable[Future[Outcome]], seconds: float) -> set[Future[Outcome]]:
         return wait(futures, seconds, FIRST_COMPLETED).done
 
     def close(self) -> None:
         self.processes.stop()
         self._pool.shutdown(cancel_futures=True)
+
+
+def finished(outcome: Outcome) -> Future[Outcome]:
+    """For a job that cannot even be started."""
+    future: Future[Outcome] = Future()
+    future.set_result(outcome)
+    return future

@@ -52,9 +52,9 @@ class Step:
 
 
 class Steps:
-    def __init__(self, files: Files, processes: Processes) -> None:
+    def __init__(self, files: Files, processes: Processes, observer: Observer | None = None) -> None:
         self.store, self.processes = files.store, processes
-        self.observer = Observer(files)
+        self.observer = observer or Observer(files)
         self.runs = self.hits = 0
         self._counting = threading.Lock()
 
@@ -65,16 +65,16 @@ class Steps:
             known = self.store.get("results", key, list[Result]) or []
             for result in known:
                 if self._holds(result, step):
-                    self._count(step, hits=1)
+                    self.count(hits=step.counted)
                     return result
             result = self._run(step)
             self.store.put("results", key, [result, *known[: _VERSIONS_KEPT - 1]])
             return result
 
-    def _count(self, step: Step, runs: int = 0, hits: int = 0) -> None:
+    def count(self, runs: int = 0, hits: int = 0) -> None:
         with self._counting:
-            self.runs += runs * step.counted
-            self.hits += hits * step.counted
+            self.runs += runs
+            self.hits += hits
 
     def _holds(self, result: Result, step: Step) -> bool:
         kept = all(self.store.has_blob(digest) for name, digest in result.products.items() if step.keeps(name))
@@ -94,7 +94,7 @@ class Steps:
             argv = [places.expand(word.replace(f"{WORK}/", "") if step.cwd == WORK else word) for word in step.argv]
             started = time.time_ns()
             done = self.processes.run(argv, cwd=cwd, env={**step.env, "TMPDIR": str(temporary)})
-            self._count(step, runs=1)
+            self.count(runs=step.counted)
             seen = step.look(done, places)
             _require_steady(seen.inputs, places, cwd, started)
             products = dict(seen.products) | ({} if done.code else self._products(work, step))

@@ -1,0 +1,73 @@
+"""For the last commits that touch a folder: the plan of `--since HEAD~1` beside the full one, and its CPU time.
+
+usage: python benchmarks/changes.py CLONE FOLDER [--config FILE] [--commits N] [--skip N]
+
+It checks each commit out, so give it a clone of its own.
+"""
+
+import argparse
+import statistics
+import subprocess
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from everybuild.api.running import Run
+from everybuild.api.session import open_session
+from everybuild.api.share import share_of
+from everybuild.model import Events
+from everybuild.plan import Planner
+from everybuild.store import Processes, Store
+
+
+class Clock(Events):
+    """Notes when the work begins that only `--since` does."""
+
+    began: float | None = None
+
+    def status(self, text: str) -> None:
+        if self.began is None and text.startswith(("laying out", "planning")):
+            self.began = time.process_time()
+
+
+def measure(root: Path, config: Path | None) -> tuple[float, ...]:
+    started, clock = time.perf_counter(), Clock()
+    options = {"config": config, "toolkit": None, "arch": None, "only": None, "offline": False}
+    share = share_of(root, "HEAD~1", None, config, "cover")
+    run = Run(open_session(root, Store(), Processes(), clock, **options), "cover", clock, share)
+    run.plan([], symbolic=True, predicting=False)
+    wall, cpu, planner = time.perf_counter() - started, time.process_time(), run.campaign.planner
+    full = Planner(planner.classes, planner.targets, "cover").first_tasks
+    return len(planner.first_tasks), len(full), cpu, clock.began + time.process_time() - cpu, wall
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("clone", type=Path)
+    parser.add_argument("folder")
+    parser.add_argument("--config", type=Path)
+    parser.add_argument("--commits", type=int, default=20)
+    parser.add_argument("--skip", type=int, default=0)
+    args = parser.parse_args()
+    root, config = args.clone.resolve(), args.config and args.config.resolve()
+
+    def git(*words: str) -> str:
+        return subprocess.run(["git", *words], cwd=root, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    def show(title: str, row: tuple[float, ...]) -> None:
+        print(
+            title, "{:,} of {:,} runs; CPU {:.1f} s, for the full plan {:.1f} s; wall {:.0f} s".format(*row), flush=True
+        )
+
+    head, rows = git("rev-parse", "HEAD").strip(), []
+    for commit in git("log", f"-{args.commits}", f"--skip={args.skip}", "--format=%h", "--", args.folder).split():
+        git("checkout", "-q", commit)
+        with ProcessPoolExecutor(1) as fresh:
+            rows.append(fresh.submit(measure, root, config).result())
+        show(commit, rows[-1])
+    git("checkout", "-q", head)
+    show("median", tuple(map(statistics.median, zip(*rows, strict=True))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+"""What differs between an earlier revision and the work tree, as a condition for each unit and link."""
+
+from everybuild.changes.revision import Revision, revision_of
+
+__all__ = ["Revision", "revision_of"]

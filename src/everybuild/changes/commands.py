@@ -1,0 +1,71 @@
+"""Compare the commands that two revisions give a unit or a link."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
+
+from msgspec.structs import replace
+
+from everybuild.changes.readings import Difference
+from everybuild.changes.sequences import mismatches
+from everybuild.model import Command, Target, Variant
+from everybuild.model.places import SWITCHES
+from everybuild.source.passes import unite
+from everybuild.space import Cond
+from everybuild.toolchains.flags import split_defines
+from everybuild.toolchains.stages import macro_definitions
+
+Fact = tuple[str, Hashable]
+"""Something about a command, with the macro that it concerns, or an empty name."""
+
+
+class Commands:
+    def __init__(self, build_files_changed: bool) -> None:
+        self.build_files_changed = build_files_changed
+        self._facts, self._of_variants = cache(_facts), cache(self._compare_variants)
+
+    def compare(self, old: Target | None, new: Target) -> Difference:
+        """A -D flag is left to count where its macro does. Generated files are compared one by one, elsewhere."""
+        if old is None or old.source != new.source or old.checked < new.checked:
+            return {"": new.when}
+        if old is new:
+            return {}
+        difference = dict(self._of_variants(old.variants, new.variants, bool(new.source)))
+        for (name, _), when in mismatches(_learned(old), _learned(new)):
+            unite(difference, name, when)
+        # Of some flags, a learned build knows where they are given, and not what they are.
+        for when in (*old.splitters, *new.splitters) if self.build_files_changed else ():
+            unite(difference, "", when)
+        return difference
+
+    def _compare_variants(self, old: tuple[Variant, ...], new: tuple[Variant, ...], compiles: bool) -> Difference:
+        def facts(variants: Iterable[Variant]) -> Iterator[tuple[Fact, Cond]]:
+            for variant in variants:
+                yield ("", variant.inputs), variant.when
+                yield from ((fact, variant.when) for fact in self._facts(variant.command, compiles))
+
+        difference: Difference = {}
+        for (name, _), when in mismatches(facts(old), facts(new)):
+            unite(difference, name, when)
+        return difference
+
+
+def _facts(command: Command, compiles: bool) -> list[Fact]:
+    rest, flags = split_defines(command.argv, SWITCHES) if compiles else (command.argv, ())
+    by_name: dict[str, tuple[str, ...]] = {}
+    for definition in (part for flag in flags for part in macro_definitions(command, flag)):
+        by_name[_macro(definition)] = (*by_name.get(_macro(definition), ()), definition)
+    return [("", replace(command, argv=rest, tree="")), *by_name.items()]
+
+
+def _learned(target: Target) -> Iterator[tuple[Fact, Cond]]:
+    for when, flags in target.switches:
+        yield from (((_macro(flag[2:]) if "," not in flag else "", flag), when) for flag in flags)
+    yield from ((("", name), when) for name, when in target.takes.items())
+    yield from ((("", when), when) for when in target.splitters)
+
+
+def _macro(definition: str) -> str:
+    """Reserved macros also reach the code that the compiler generates, and `SWITCHES` stands for many."""
+    name = re.split("[=(]", definition)[0]
+    return "" if name.startswith("_") or name == SWITCHES[2:] else name

@@ -1,0 +1,119 @@
+"""The files that changed, generated ones among them, and the units and commands that may meet them."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from everybuild.changes.revision import Revision
+from everybuild.changes.sequences import mismatches
+from everybuild.model import Project
+from everybuild.model.places import BUILD
+from everybuild.run.inputs import named_files
+from everybuild.source import Reading, Survey
+from everybuild.source.passes import unite
+from everybuild.source.scan import SourceFile
+from everybuild.source.walk import Summary
+from everybuild.space import Cond
+from everybuild.store.trees import tree_files
+
+_PROSE = (".md", ".rst", ".adoc", ".png", ".jpg", ".svg", ".pdf")
+_EMBEDS = frozenset({"embed", "incbin"})
+
+
+class ChangedFiles:
+    def __init__(self, revision: Revision, survey: Survey) -> None:
+        self.survey, self.store = survey, survey.site.toolbox.files.store
+        self.prefix = "\0"
+        """The folder below which the earlier revision is laid out, once it is."""
+        self.names = set(revision.files)
+        self._added = {os.path.basename(path) for path, old in revision.files.items() if old is None}
+        self._gone = {os.path.basename(path) for path in revision.files if not os.path.exists(path)}
+        self._relinked = any((old and old.is_link) or os.path.islink(path) for path, old in revision.files.items())
+        self._edited = {path for path, old in revision.files.items() if old and os.path.exists(path)}
+        self._in_tree = re.compile(rf"^{re.escape(str(self.store.home))}/trees/\w+")
+        self.name, self.version, self.entered_by = cache(self._name), cache(self._version), cache(_files_of)
+        self._read = {self.name(file) for reading in survey.readings.values() for file in self.read_by(reading)}
+        self._may_differ = cache(self._is_touched)
+
+    def _name(self, file: SourceFile) -> str:
+        """The same in both revisions."""
+        return self._in_tree.sub(BUILD, file.path.removeprefix(self.prefix))
+
+    def _version(self, file: SourceFile) -> str:
+        return file.path if self.name(file) in self.names else self.name(file)
+
+    def read_by(self, reading: Reading) -> set[SourceFile]:
+        return set().union(*map(self.entered_by, reading.summaries))
+
+    def may_change_commands(self) -> bool:
+        """Not if only prose and plain source were edited: the build files may read anything else, or glob for it."""
+        project = self.survey.project
+        sources = {os.path.basename(unit.label) for unit in project.units}
+        copied = {os.path.basename(name) for name in self._read if name.startswith(BUILD)}
+        for path in self.names:
+            base = os.path.basename(path)
+            if not (path.endswith(_PROSE) or (path in self._edited and path in self._read)) or base in copied:
+                return True
+            if base not in sources and project.in_build_files(re.escape(base), ""):
+                return True
+        return False
+
+    def add_generated(self, old: Project) -> None:
+        for (name, _), _ in mismatches(self._generated(old), self._generated(self.survey.project)):
+            self.names.add(f"{BUILD}/{name}")
+            self._gone.add(os.path.basename(name))  # it may be, in some configurations
+
+    def _generated(self, project: Project) -> Iterator[tuple[tuple[str, str], Cond]]:
+        trees: dict[str, Cond] = {}
+        for variant in (variant for target in project.targets.values() for variant in target.variants):
+            unite(trees, variant.command.tree, variant.when)
+        return ((file, when) for tree, when in trees.items() if tree for file in tree_files(self.store, tree).items())
+
+    def touch(self, reading: Reading) -> bool:
+        """Whether the unit must be read in the earlier revision too, even if its commands are the same."""
+        return self._relinked or any(map(self._may_differ, self.read_by(reading)))
+
+    def is_apart(self, file: SourceFile) -> bool:
+        """Whether it lies outside the project, and has nothing to do with the change."""
+        return not (file.name or self._relinked or self.name(file).startswith(BUILD) or self._may_differ(file))
+
+    def _is_touched(self, file: SourceFile) -> bool:
+        if self.name(file) in self.names:
+            return True
+        if not self._added and not self._gone:
+            return False
+        directives = [item for block in file.blocks for item in (*block.items, block.guard) if item]
+        plain = [item for item in directives if not isinstance(item, list)]
+        if file.name and self._gone and any("include" in d.kind and not d.text.startswith(("<", '"')) for d in plain):
+            return True
+        said = " ".join(directive.macro.text if directive.macro else directive.text for directive in plain)
+        return any(base in said for base in (*self._added, *self._gone))
+
+    def beyond_the_walk(self, reading: Reading) -> Iterator[Cond]:
+        """Where a unit embeds a changed file, or lacks a deleted one."""
+        unread = self._unread()
+        for file in reading.own_files if unread else ():
+            for block in file.blocks if not _EMBEDS.isdisjoint(file.words) else ():
+                if block in reading.blocks and any(base in text for text in block.texts for base in unread):
+                    yield reading.blocks[block]
+        absences = (absence for summary in reading.summaries for absence in summary.absences)
+        lost = {os.path.basename(name) for name in self.names if os.path.isabs(name)} & self._gone
+        yield from (absence.when for absence in absences if os.path.basename(absence.header) in lost)
+        if os.path.basename(reading.unit.label) in lost:
+            yield reading.unit.when
+
+    def stale(self, old: Reading) -> Iterator[Cond]:
+        """Where an absolute path led the earlier revision to today's file."""
+        return (old.blocks[file.body] for file in self.read_by(old) if file.path in self.names)
+
+    def are_named_by(self, argv: tuple[str, ...]) -> bool:
+        """As a linker script or a library is."""
+        return not self._unread().isdisjoint(named_files(argv))
+
+    def _unread(self) -> set[str]:
+        return {os.path.basename(name) for name in self.names - self._read}
+
+
+def _files_of(summary: Summary) -> frozenset[SourceFile]:
+    return frozenset(block.file for block, _ in summary.blocks if not block.parent)

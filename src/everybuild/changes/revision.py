@@ -1,0 +1,147 @@
+"""Ask git which files differ from a revision, and what they held. No command here writes to the repository."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple
+
+from everybuild.errors import EverybuildError
+from everybuild.store.trees import entries, is_foreign
+
+_SYMLINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
+_OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+"""A hook has these set, and they would be wrong for a submodule."""
+_DEEPEN = "this is a shallow clone: run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
+
+
+class Content(NamedTuple):
+    data: bytes
+    is_link: bool
+    executable: bool
+
+
+@dataclass
+class Revision:
+    title: str
+    files: dict[str, Content | None] = field(default_factory=dict)
+    """By absolute path, what each changed file was. None if it did not exist."""
+    doubt: str = ""
+    """Why `files` may not be all."""
+
+
+def revision_of(root: Path, name: str, cache_folder: Path) -> Revision:
+    """The cache is no part of the project, wherever it lies."""
+    found = _run(root, "rev-parse", "--show-toplevel")
+    if found.returncode:
+        raise EverybuildError(f"--since needs a git work tree, and of {root} git says: {_said(found)}")
+    git = _Git(Path(os.fsdecode(found.stdout.removesuffix(b"\n"))))
+    if root != git.top and not _run(root, "check-ignore", "-q", ".").returncode:
+        raise EverybuildError(f"git ignores {root}, so it cannot say what changed there: run without --since")
+    shallow = git.ask("rev-parse", "--is-shallow-repository") == "true"
+    if not (commit := git.commit(name)):
+        way_out = _DEEPEN if shallow else "name a commit, branch or tag, and fetch it if it is a remote's"
+        raise EverybuildError(f"--since: git knows no commit `{name}`; {way_out}")
+    if not (base := git.ask("merge-base", commit, "HEAD")):
+        way_out = _DEEPEN if shallow else "name a commit of this branch's history"
+        raise EverybuildError(f"--since: `{name}` and HEAD have no commit in common; {way_out}")
+    revision = Revision(f"{name} ({base[:8]})" if base == commit else f"{base[:8]}, where HEAD branched from {name}")
+    git.compare(base, revision, cache_folder)
+    return revision
+
+
+def _run(folder: Path, *words: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    env = {name: value for name, value in os.environ.items() if name not in _OF_ONE_REPOSITORY}
+    argv = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *words]
+    try:
+        return subprocess.run(argv, cwd=folder, env=env, input=stdin, capture_output=True)
+    except OSError as error:
+        raise EverybuildError(f"--since needs git, which could not be started ({error.strerror}): install it") from None
+
+
+def _said(done: subprocess.CompletedProcess[bytes]) -> str:
+    return " ".join(done.stderr.decode(errors="replace").split()).removeprefix("fatal: ")
+
+
+class _Git:
+    def __init__(self, top: Path) -> None:
+        self.top = top
+        self._is_foreign = cache(is_foreign)
+
+    def ask(self, *words: str) -> str:
+        """Empty if git has no answer."""
+        done = _run(self.top, *words)
+        return "" if done.returncode else done.stdout.decode().strip()
+
+    def commit(self, name: str) -> str:
+        if not name or name.startswith(("-", "^")) or "\0" in name:
+            return ""
+        found = self.ask("rev-parse", "--verify", "-q", name)  # in two steps, since `:/text` takes no suffix
+        return found and self.ask("rev-parse", "--verify", "-q", f"{found}^{{commit}}")
+
+    def _output(self, *words: str, stdin: bytes = b"") -> bytes:
+        done = _run(self.top, *words, stdin=stdin)
+        if done.returncode:
+            raise EverybuildError(f"--since: `git {words[0]}` failed in {self.top}: {_said(done)}")
+        return done.stdout
+
+    def _records(self, command: str, *words: str) -> list[str]:
+        return os.fsdecode(self._output(command, "-z", *words)).split("\0")[:-1]
+
+    def compare(self, commit: str, revision: Revision, cache_folder: Path) -> None:
+        listed = (record.split("\t", 1) for record in self._records("ls-tree", "-r", commit))
+        then = {name: (about.split()[0], about.split()[2]) for about, name in listed}
+        submodules = {name: held for name, (mode, held) in then.items() if mode == _SUBMODULE}
+        names = [name for name in self._suspects(commit) if name not in submodules]
+        old = [name for name in names if name in then]
+        for name, data in zip(old, self._blobs([then[name][1] for name in old]), strict=True):
+            content = Content(data, then[name][0] == _SYMLINK, then[name][0] == _EXECUTABLE)
+            if content != _content(self.top / name):
+                revision.files[str(self.top / name)] = content
+        for name in names:
+            for path in self._new_files(name) if name not in then else ():
+                if not path.startswith(f"{cache_folder}/") and os.path.relpath(path, self.top) not in then:
+                    revision.files[path] = None
+        for name, held in submodules.items():
+            inner = _Git(self.top / name)
+            if not (inner.top / ".git").exists():
+                if not inner.top.is_dir() or any(inner.top.iterdir()):  # else it was never checked out
+                    revision.doubt = f"{name} is no longer a submodule"
+            elif inner.commit(held):
+                inner.compare(held, revision, cache_folder)
+            else:
+                revision.doubt = f"the submodule {name} lacks its earlier commit {held[:8]} (fetch it there)"
+
+    def _suspects(self, commit: str) -> list[str]:
+        """What later commits changed, and what is not committed. `git diff` would write to the index."""
+        committed = self._records("diff-tree", "-r", "--name-only", "--no-renames", commit, "HEAD")
+        status = self._records("status", "--porcelain", "--no-renames", "-uall", "--ignore-submodules=dirty")
+        return sorted({*committed, *(record[3:].rstrip("/") for record in status)})
+
+    def _blobs(self, hashes: Sequence[str]) -> Iterator[bytes]:
+        stream = BytesIO(self._output("cat-file", "--batch", stdin="".join(f"{held}\n" for held in hashes).encode()))
+        for held in hashes:
+            if not (size := stream.readline().split()[-1]).isdigit():
+                raise EverybuildError(f"--since: {self.top} lacks the object {held}: run `git fetch --refetch`")
+            yield stream.read(int(size) + 1)[:-1]
+
+    def _new_files(self, name: str) -> list[str]:
+        """A folder here is a repository of its own. What lies in a build folder or an environment is no change."""
+        path = self.top / name
+        if not os.path.lexists(path) or any(self._is_foreign(f"{self.top}/{p}") for p in Path(name).parents[:-1]):
+            return []
+        if path.is_symlink() or not path.is_dir():
+            return [str(path)]
+        return [f"{path}/{inner}" for inner, entered in entries(path, path / ".git") if not entered]
+
+
+def _content(path: Path) -> Content | None:
+    try:
+        if path.is_symlink():
+            return Content(os.fsencode(os.readlink(path)), True, False)
+        return Content(path.read_bytes(), False, bool(path.stat().st_mode & 0o100)) if path.is_file() else None
+    except OSError:
+        return None

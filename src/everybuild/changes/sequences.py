@@ -1,0 +1,70 @@
+"""Where two sequences differ, whose members each exist under a condition.
+
+Any alignment that keeps the order will do: in a configuration where every pair is both there or both absent, and
+nothing unpaired is there, the two sequences are the same. A better alignment only makes the answer narrower.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple, TypeVar
+
+from everybuild.source.passes import unite
+from everybuild.space import Cond
+
+K = TypeVar("K")
+
+
+class Item(NamedTuple):
+    words: tuple[str, ...]
+    when: Cond
+    macro: str = ""
+    """If all that it does is to change a macro, that macro."""
+
+
+def _either_alone(a: Cond, b: Cond) -> Cond:
+    return (a & ~b) | (b & ~a)
+
+
+def mismatches(old: Iterable[tuple[K, Cond]], new: Iterable[tuple[K, Cond]]) -> Iterator[tuple[K, Cond]]:
+    """Where order does not matter: each thing, and where only one side has it."""
+    sides: tuple[dict[K, Cond], dict[K, Cond]] = {}, {}
+    for side, pairs in zip(sides, (old, new), strict=True):
+        for key, when in pairs:
+            unite(side, key, when)
+    before, after = sides
+    for key, when in (before | after).items():
+        if (when := _either_alone(before[key], when) if key in before and key in after else when).satisfiable():
+            yield key, when
+
+
+def aligned(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[bool, slice, slice]]:
+    """Runs of each, and whether they are equal."""
+    most = min(len(old), len(new))
+    head = next((at for at in range(most) if old[at] != new[at]), most)
+    tail = next((at for at in range(most - head) if old[-1 - at] != new[-1 - at]), most - head)
+    yield True, slice(head), slice(head)
+    matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
+    for tag, a, b, c, d in matcher.get_opcodes():
+        yield tag == "equal", slice(head + a, head + b), slice(head + c, head + d)
+    yield True, slice(len(old) - tail, None), slice(len(new) - tail, None)
+
+
+def differences(old: Sequence[Item], new: Sequence[Item]) -> Iterator[tuple[str, Cond]]:
+    """Where a macro, or with an empty name anything else, differs."""
+    for equal, before, after in aligned(old, new):
+        if not equal:
+            yield from _word_by_word(_words(old[before]), _words(new[after]))
+
+
+def _words(items: Sequence[Item]) -> list[Item]:
+    return [Item((word,), item.when, item.macro) for item in items for word in item.words]
+
+
+def _word_by_word(old: Sequence[Item], new: Sequence[Item]) -> Iterator[tuple[str, Cond]]:
+    """The words may be the same, and only wrapped anew or under another condition."""
+    for equal, before, after in aligned([item.words for item in old], [item.words for item in new]):
+        if equal:
+            pairs = {(a.macro, a.when, b.when) for a, b in zip(old[before], new[after], strict=True)}
+            yield from ((macro, _either_alone(a, b)) for macro, a, b in pairs if a != b)
+        else:
+            yield from {(item.macro, item.when) for item in (*old[before], *new[after])}

@@ -1,0 +1,6 @@
+"""Run the same jobs on dask.distributed. Only `connection` needs Dask, and only once it is asked to connect."""
+
+from everybuild.run.cluster.connection import Connection, connected
+from everybuild.run.cluster.scheduler import ClusterScheduler
+
+__all__ = ["ClusterScheduler", "Connection", "connected"]

@@ -1,0 +1,145 @@
+"""Run jobs on a cluster. Whatever a job makes comes back to this machine's cache, so a worker may die at any time."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from functools import cache, cached_property, partial
+
+from msgspec.structs import replace
+
+from everybuild.errors import Stopped, Unavailable
+from everybuild.model import Events, Job, Outcome, Phase
+from everybuild.run.builder import Builder, stopped_by, unchecked_by
+from everybuild.run.cluster import worker
+from everybuild.run.cluster.batches import Batches
+from everybuild.run.cluster.connection import Connection
+from everybuild.run.cluster.messages import Order, Reply
+from everybuild.run.cluster.snapshot import Snapshot
+from everybuild.run.compiles import NOT_FOUND
+from everybuild.run.scheduler import Scheduler, finished
+from everybuild.source import Survey
+from everybuild.store import Damaged, key_of
+from everybuild.store.trees import tree_files
+
+_ATTEMPTS = 12
+"""A job comes back from each worker that lacks files, and Dask may then give it to yet another."""
+_BYTES_A_MESSAGE = 32 << 20
+_LEAST_TASKS = 8
+
+
+class ClusterScheduler(Scheduler):
+    def __init__(self, builder: Builder, connection: Connection, survey: Survey, events: Events) -> None:
+        super().__init__(builder)
+        self.connection, self.survey, self.events = connection, survey, events
+        self.toolbox, self.store = builder.site.toolbox, builder.steps.store
+        self._batches = Batches(connection)
+        self._supplying: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._compilers = cache(partial(worker.compilers_of, self.toolbox))
+        self._was_empty = self._closed = False
+
+    @property
+    def cores(self) -> int:
+        return self.connection.threads or super().cores
+
+    @property
+    def width(self) -> int:
+        return max(2 * self.connection.threads, _LEAST_TASKS * self._batches.size)
+
+    @cached_property
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self.survey, self.connection.run)
+
+    def wait(self, futures: Iterable[Future[Outcome]], seconds: float) -> set[Future[Outcome]]:
+        done = super().wait(futures, seconds)
+        if not done and not self.connection.threads and not self._was_empty:
+            self._was_empty = True
+            self.events.notice(f"the cluster has no worker: waiting up to {self.connection.patience:g} s for one")
+        return done
+
+    def close(self) -> None:
+        self._closed = True
+        super().close()
+        self.connection.part()
+
+    def _start(self, job: Job, inputs: Sequence[Future[Outcome]]) -> Future[Outcome]:
+        """The order is made on this thread, since the first one reads every file that is to be sent."""
+        try:
+            order = self._snapshot.order(job)
+        except (Unavailable, OSError) as error:
+            return finished(unchecked_by(error))
+        return self.connection.start(self._outcome(job, order, inputs))
+
+    async def _outcome(self, job: Job, order: Order, futures: Sequence[Future[Outcome]]) -> Outcome:
+        inputs = [future.result() if future.done() else await asyncio.wrap_future(future) for future in futures]
+        try:
+            given = {name: digest for outcome in inputs for name, digest in outcome.products.items()}
+            return stopped_by(inputs) or await self._through_cache(job, replace(order, given=given))
+        except (Unavailable, OSError, Damaged) as error:
+            if self._closed:
+                raise Stopped from None
+            return unchecked_by(error)
+
+    async def _through_cache(self, job: Job, order: Order) -> Outcome:
+        """A link reads a worker's libraries, so only that worker can tell whether its result still holds."""
+        if not job.source:
+            return self._noted(job, await self._reply(order))
+        key = key_of(on_cluster=job, files=self._snapshot.key, tools=self._compilers(job.command.toolkit))
+        if (known := self.store.get("results", key, Reply)) and known.outcome and self._is_whole(known.outcome):
+            self.builder.steps.count(hits=known.runs + known.hits)
+            return self._noted(job, known)
+        reply = await self._reply(order)
+        outcome = self._noted(job, reply)
+        if any(failure.phase == Phase.PREPROCESS for failure in outcome.failures):
+            return await self._checked_here(job, outcome)
+        if outcome.status != "unchecked":
+            self.store.put("results", key, replace(reply, blobs=[]))
+        return outcome
+
+    def _is_whole(self, outcome: Outcome) -> bool:
+        return not self._snapshot.terms.linking or all(map(self.store.has_blob, outcome.products.values()))
+
+    async def _reply(self, order: Order) -> Reply:
+        preferred, tree = None, order.job.command.tree
+        for _ in range(_ATTEMPTS):
+            reply = await self._batches.reply(order, preferred)
+            if reply.outcome:
+                for blob in reply.blobs:
+                    await asyncio.to_thread(self.store.add_blob, blob)
+                self.builder.steps.count(reply.runs, reply.hits)
+                return reply
+            preferred, generated = reply.worker, [tree, *tree_files(self.store, tree).values()] if tree else []
+            await self._supply(preferred, [*self._snapshot.blobs, *generated, *order.given.values()])
+        raise Unavailable("the workers do not keep the files that they are sent: check the room in their caches")
+
+    async def _supply(self, address: str, digests: Sequence[str]) -> None:
+        async with self._supplying[address]:  # so that two jobs do not both send a file
+            pending = await self.connection.call(address, worker.lacking, list(dict.fromkeys(digests))) or []
+            while pending:
+                await self.connection.call(address, worker.receive, await asyncio.to_thread(self._some, pending))
+
+    def _some(self, pending: list[str]) -> list[bytes]:
+        blobs, size = [], 0
+        while pending and size < _BYTES_A_MESSAGE:
+            blobs.append(self.store.blob(pending.pop()))
+            size += len(blobs[-1])
+        return blobs
+
+    def _noted(self, job: Job, reply: Reply) -> Outcome:
+        assert reply.outcome
+        toolkit = job.command.toolkit
+        if reply.tools and reply.tools != self._compilers(toolkit):
+            note = f"some workers have another build of {toolkit} or of its host compiler than this machine has"
+            self.notes += [note] * (note not in self.notes)
+        return reply.outcome
+
+    async def _checked_here(self, job: Job, there: Outcome) -> Outcome:
+        """A header that only a worker lacks is no fault of the project's."""
+        here = await asyncio.wrap_future(super()._start(replace(job, until=Phase.PREPROCESS), ()))
+        absent = [{name for f in outcome.failures for name in NOT_FOUND.findall(f.output)} for outcome in (there, here)]
+        if lacked := absent[0] - absent[1]:
+            raise Unavailable(f"a worker lacks {min(lacked)}, which this machine has: install it on every worker")
+        if here.status != "failed":
+            said = " ".join(there.failures[0].output.split())[:200]
+            raise Unavailable(f"only on a worker is it rejected ({said}): give the workers this machine's compilers")
+        return there

@@ -1,0 +1,163 @@
+"""What runs on a worker. It keeps files and results in a cache of its own, and nothing there is needed by another."""
+
+import asyncio
+import os
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+from msgspec.structs import replace
+
+from everybuild.errors import EverybuildError, Stopped, Unavailable
+from everybuild.model import Events, Outcome, Phase
+from everybuild.model.places import Places
+from everybuild.run.builder import Builder, unchecked_by
+from everybuild.run.cluster.messages import CLIENT, Manifest, Order, Reply, Terms, release
+from everybuild.run.cluster.snapshot import is_of_the_machine
+from everybuild.run.inputs import Observer
+from everybuild.store import Damaged, Files, Processes, Store, digest_of
+from everybuild.toolchains import Toolbox
+from everybuild.toolchains.site import Site
+
+_RUNS_KEPT = 16
+"""A client that is killed never says that its run is over."""
+
+_benches: dict[str, "_Bench"] = {}
+_over: deque[str] = deque(maxlen=_RUNS_KEPT)
+_guard = threading.Lock()
+
+
+def perform(wanted_release: str, orders: bytes) -> bytes:
+    """The task that Dask runs. Every release must keep this signature, so that it can refuse another's orders.
+
+    It answers orders up to the first that needs a tool: the rest would wait here, while other threads may be idle.
+    """
+    from distributed import get_worker
+
+    worker, replies = get_worker(), []
+    if wanted_release != release():
+        raise EverybuildError(mismatch(worker.address, release(), wanted_release))
+    for order in msgspec.msgpack.decode(orders, type=list[Order]):
+        try:
+            replies.append(_bench(order.terms, worker.state.nthreads).perform(order, worker.address))
+        except Damaged:
+            replies.append(Reply(worker.address))
+        except (Unavailable, EverybuildError, OSError, Stopped) as error:
+            replies.append(Reply(worker.address, unchecked_by(error)))
+        if not replies[-1].was_quick:
+            break
+    return msgspec.msgpack.encode(replies)
+
+
+def mismatch(worker: str, its: str, ours: str) -> str:
+    return f"the worker {worker} has everybuild {its}, and this machine {ours}: install the same on both"
+
+
+async def lacking(digests: Sequence[str]) -> list[str]:
+    return await asyncio.to_thread(lambda: [digest for digest in digests if not _store().has_blob(digest)])
+
+
+async def receive(blobs: Sequence[bytes]) -> None:
+    await asyncio.to_thread(lambda: list(map(_store().add_blob, blobs)))
+
+
+def finish(run: str) -> None:
+    """Dask cannot stop a task that has started, so end its tools."""
+    if run not in _over:
+        _over.append(run)
+    if bench := _benches.pop(run, None):
+        bench.toolbox.processes.stop()
+
+
+def compilers_of(toolbox: Toolbox, toolkit: str) -> str:
+    toolchain = toolbox.toolchain(toolkit)
+    return toolbox.toolchain_identity(toolchain) + toolbox.identity(toolchain.cxx, toolbox.env(toolchain))
+
+
+@cache
+def _store() -> Store:
+    return Store()
+
+
+def _bench(terms: Terms, threads: int) -> "_Bench":
+    with _guard:
+        _benches[terms.run] = bench = _benches.get(terms.run) or _Bench(terms, threads)
+        if len(_benches) > _RUNS_KEPT:
+            del _benches[next(iter(_benches))]
+    if terms.run in _over:
+        finish(terms.run)
+    return bench
+
+
+class _Site(Site):
+    def __init__(self, prefix: str, root: str, toolbox: Toolbox, libraries: Sequence[str]) -> None:
+        super().__init__(Path(prefix + root), toolbox)
+        self._prefix = prefix
+        self._provide = cache(lambda toolkit: toolbox.provide(toolkit, libraries))
+
+    def tool_places(self, toolkit: str) -> Places:
+        self._provide(toolkit.partition("/")[0])
+        return super().tool_places(toolkit).also({CLIENT: self._prefix})
+
+
+class _Bench:
+    """The files and tools of one run."""
+
+    def __init__(self, terms: Terms, threads: int) -> None:
+        self.store = Store(forget=terms.forget)
+        manifest = msgspec.msgpack.decode(self.store.blob(terms.manifest), type=Manifest)
+        prefix = str(self.store.home / "trees" / terms.manifest)
+        _lay_out(manifest, prefix, self.store)
+        env = {name: value.replace(CLIENT, prefix) for name, value in terms.env.items()}
+        files, processes = Files(self.store), Processes(threads, terms.timeout)
+        self.toolbox = Toolbox(files, processes, Events(), offline=terms.offline, env=env)
+        own = {name: value for name, value in self.toolbox.tool_env.items() if is_of_the_machine(name)}
+        self.toolbox.tool_env = own | env
+        self.site = _Site(prefix, manifest.root, self.toolbox, terms.libraries)
+        self.observer = Observer(files)
+
+    def perform(self, order: Order, worker: str) -> Reply:
+        """Raises `Damaged` if a blob must be sent first."""
+        job, command = order.job, order.job.command
+        places = self.site.places(command)
+        for digest in order.given.values():
+            self.store.blob(digest)
+        if absent := [path for path in order.expected if not os.path.isfile(places.expand(path))]:
+            raise Unavailable(f"a worker lacks {absent[0]}, which the command names: install it on every worker")
+        if os.path.isabs(tool := command.argv[0]) and not os.path.exists(tool):
+            job = replace(job, command=replace(command, argv=(os.path.basename(tool), *command.argv[1:])))
+        builder = Builder(self.site, self.observer)
+        outcome = builder.outcome(job, [Outcome("built", products=order.given)])
+        failures = tuple(
+            replace(failure, output=failure.output.replace(CLIENT, ""), cwd=failure.cwd.removeprefix(CLIENT))
+            for failure in outcome.failures
+        )
+        # The client finds the line of an assembler's error by looking into its input.
+        wanted = {digest for f in failures if f.phase == Phase.ASSEMBLE for digest in f.inputs.values()}
+        wanted |= {*outcome.products.values()} - {*order.given.values()} if order.terms.linking else set()
+        blobs = list(map(self.store.blob, wanted))
+        tools = compilers_of(self.toolbox, command.toolkit)
+        return Reply(worker, replace(outcome, failures=failures), blobs, builder.steps.runs, builder.steps.hits, tools)
+
+
+def _lay_out(manifest: Manifest, prefix: str, store: Store) -> None:
+    """What is there already is mended. Workers may share a cache, and none may replace a file that another reads."""
+    if not all(map(store.has_blob, manifest.files.values())):
+        raise Damaged(prefix)
+    os.makedirs(prefix, exist_ok=True)
+    with FileLock(f"{prefix}/.lock"):
+        for folder in manifest.folders:
+            os.makedirs(prefix + folder, exist_ok=True)
+        for name, digest in manifest.files.items():
+            path = Path(prefix + name)
+            if not path.is_file() or digest_of(path.read_bytes()) != digest:
+                store.write(path, store.blob(digest))
+        for name, real in manifest.links.items():
+            os.makedirs(os.path.dirname(prefix + name), exist_ok=True)
+            with suppress(FileExistsError):
+                os.symlink(prefix + real, prefix + name)

@@ -9,11 +9,13 @@ from typing import get_args
 from everybuild.api.keeping import against_baselines, write_html
 from everybuild.api.running import Run, report_of_nothing, stopping_after
 from everybuild.api.session import Names, StrPath, open_session, project_root
+from everybuild.api.share import share_of
 from everybuild.baseline import Baselines
 from everybuild.errors import EverybuildError, Stopped, suggestion
 from everybuild.model import Events, Report
 from everybuild.model.report import BuildSystem, Depth, Ending
 from everybuild.report.output import require_writable
+from everybuild.run.cluster import connected
 from everybuild.store import Processes, Store
 from everybuild.store.process import DEFAULT_TIMEOUT
 
@@ -26,6 +28,9 @@ def check(
     arch: Names = None,
     only: str | None = None,
     build_system: BuildSystem = "auto",
+    since: str | None = None,
+    shard: str | None = None,
+    cluster: str | None = None,
     budget: float | None = None,
     dry_run: bool = False,
     jobs: int | None = None,
@@ -52,19 +57,21 @@ def check(
     baselines = Baselines(baseline, write_baseline, dry_run)
     started, events = time.monotonic(), events or Events()
     root, parts = project_root(paths, config)
+    share = share_of(root, since, shard, config, depth)
     processes = Processes(jobs or len(os.sched_getaffinity(0)), timeout)
     run = None
     stopped: Ending = "dry-run" if dry_run else None
     try:
         with ExitStack() as stack:
+            connection = stack.enter_context(connected(cluster, timeout))
             start_clock = once(lambda: stack.enter_context(stopping_after(None if dry_run else budget, processes)))
             session = open_session(
                 root, Store(forget=not cache), processes, events, tools_ready=start_clock,
                 config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
             )  # fmt: skip
-            run = Run(session, depth, events)
+            run = Run(session, depth, events, share, connection)
             # To a `cover` or `exact` plan, suspects only add an order and a few runs: not worth a dry run's time.
-            run.plan(parts, classes, predicting=not dry_run or depth in ("predict", "quick"))
+            run.plan(parts, classes, predicting=not dry_run or bool(shard) or depth in ("predict", "quick"))
             if not dry_run:
                 if session.settings.is_open:
                     events.planned(run.report("dry-run", time.monotonic() - started))
@@ -75,7 +82,7 @@ def check(
         stopped = "interrupt"
     seconds = time.monotonic() - started
     report = run.report(stopped, seconds) if run else report_of_nothing(depth, stopped, seconds)
-    report = against_baselines(report, run, baselines, only, whole=True)
+    report = against_baselines(report, run, baselines, only, whole=not share.title)
     if html is not None:
         write_html(html, report, run, root)
     return report

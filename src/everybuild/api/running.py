@@ -11,14 +11,16 @@ from msgspec.structs import replace as replace_in
 from everybuild.api.campaign import Campaign
 from everybuild.api.estimate import plan_of, remember_times
 from everybuild.api.session import Session, axes_of, unchecked_of
+from everybuild.api.share import Share
 from everybuild.diagnose import Evidence, findings_of
 from everybuild.diagnose.order import ordered
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Events, Finding, Gap, Plan, Report, Target, Unchecked, Work
 from everybuild.model.report import Depth, Ending, Gathered
 from everybuild.plan import Classes, Planner
-from everybuild.rules.prediction import Prediction, predict
+from everybuild.rules.prediction import Prediction
 from everybuild.run import Builder, Scheduler
+from everybuild.run.cluster import ClusterScheduler, Connection
 from everybuild.store import Processes
 
 _NO_PLAN = Plan(units=0, matrix_compiles=0, compiles=0, links=0, truncated=True, estimated_seconds=0, runs={})
@@ -55,7 +57,15 @@ def report_of_nothing(depth: Depth, stopped: Ending, seconds: float) -> Report:
 class Run:
     """Holds what is known so far, so that a report can be made wherever the work stops."""
 
-    def __init__(self, session: Session, depth: Depth, events: Events) -> None:
+    def __init__(
+        self,
+        session: Session,
+        depth: Depth,
+        events: Events,
+        share: Share | None = None,
+        connection: Connection | None = None,
+    ) -> None:
+        self.share, self.connection = share or Share(), connection
         self.session, self.depth, self.events = replace(session, exact=depth == "exact"), depth, events
         self.builder = Builder(session.site)
         self.summary = _NO_PLAN
@@ -70,13 +80,14 @@ class Run:
         self.notes = [*session.notes, *project.notes]
         classes = Classes(project, survey)
         targets = _chosen(classes, parts)
-        self.prediction = predict(survey, self.events, targets) if predicting else self.prediction
+        self.share.settle(session, classes, targets, self.depth, self.events)
+        self.prediction = self.share.prediction(classes, targets, self.events) if predicting else self.prediction
         self.events.status("planning")
-        planner = Planner(classes, targets, self.depth, [*self.prediction.sure, *self.prediction.unsure])
-        self.summary = plan_of(planner)
-        self.campaign = Campaign(
-            planner, Scheduler(self.builder), self.events, self.summary.compiles + self.summary.links
-        )
+        planner = self.share.planner(classes, targets, self.depth, [*self.prediction.sure, *self.prediction.unsure])
+        line = self.connection
+        scheduler = ClusterScheduler(self.builder, line, survey, self.events) if line else Scheduler(self.builder)
+        self.summary = plan_of(planner, scheduler.cores)
+        self.campaign = Campaign(planner, scheduler, self.events, self.summary.compiles + self.summary.links)
         self._admit_limits(planner, self.campaign.evidence)
         if self.depth == "predict" and project.real_job:  # a reproduce command comes from a real configure
             for suspect in (forecast.first for forecast in self.prediction.sure):
@@ -111,7 +122,7 @@ class Run:
             remember_times(self.campaign.classes, self.campaign.seconds)
 
     def _findings(self, evidence: Evidence) -> list[Finding]:
-        return findings_of(evidence, self.prediction.sure, confirming=self.depth != "predict")
+        return self.share.without_old(findings_of(evidence, self.prediction.sure, confirming=self.depth != "predict"))
 
     def report(self, stopped: Ending, seconds: float) -> Report:
         session, campaign = self.session, self.campaign
@@ -141,7 +152,9 @@ class Run:
             gathered=tuple(gathered),
             hazards=tuple(self.prediction.hazards),
             unchecked=unchecked,
-            notes=tuple(self.notes),
+            share=self.share.title,
+            left_out=self.share.left_out,
+            notes=(*self.notes, *self.share.notes, *(campaign.scheduler.notes if campaign else ())),
             plan=self.summary,
             work=Work(
                 compiler_runs=self.builder.steps.runs,

@@ -13,6 +13,9 @@ from everybuild.report.text import report_text
 def run(arguments: Namespace, reporter: Reporter) -> int:
     report = check(
         *arguments.paths,
+        since=arguments.since,
+        shard=arguments.shard,
+        cluster=arguments.cluster,
         dry_run=arguments.dry_run,
         classes=not arguments.no_classes,
         baseline=arguments.baseline,

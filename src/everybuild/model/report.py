@@ -147,6 +147,10 @@ class Report(Struct, frozen=True, kw_only=True):
     gathered: tuple[Gathered, ...] = ()
     hazards: tuple[Hazard, ...] = ()
     unchecked: tuple[Unchecked, ...]
+    share: str = ""
+    """Which part of the work was asked for, if not all: `complete` and the findings speak of that part alone."""
+    left_out: tuple[Unchecked, ...] = ()
+    """What `--since` did not check."""
     notes: tuple[str, ...]
     plan: Plan
     work: Work

@@ -162,13 +162,15 @@ def _summary(report: Report, style: Style) -> str:
     noun = "new finding" if report.baseline else "finding"
     found = counted(len(report.findings), noun) if report.findings else f"No {noun}"
     share = 100 * work.finished_runs // work.planned_runs if work.planned_runs else 100 * (not report.stopped)
+    part = f"{style(report.share)}, a part of " if report.share else ""
     text = (
-        f" in {counted(report.configurations, 'configuration')} at depth {report.depth}. {share}% of the plan done "
+        f" in {part}{counted(report.configurations, 'configuration')} at depth {report.depth}. "
+        f"{share}% of the plan done "
         f"({work.finished_runs:,} of {'at least ' * report.plan.truncated}{work.planned_runs:,} compiles and links; "
         f"{counted(work.compiler_runs, 'tool run')}, {work.cache_hits:,} cached, {duration(work.seconds)})"
     )
     if report.depth == "predict":
-        text = text.partition(" (")[0] + f" (nothing was compiled, {duration(work.seconds)})"
+        text = text.rpartition(" (")[0] + f" (nothing was compiled, {duration(work.seconds)})"
     if report.unchecked:
         text += f"; {len(report.unchecked):,} unchecked"
     if report.stopped:

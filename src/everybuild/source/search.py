@@ -30,21 +30,21 @@ class Library:
         self.macros = Macros()
         self.is_file = cache(os.path.isfile)
         self._real_folder = cache(os.path.realpath)
-        self._by_path: dict[str, SourceFile] = {}
+        self.by_path: dict[str, SourceFile] = {}
 
     def file(self, path: str) -> SourceFile:
-        if path not in self._by_path:
+        if path not in self.by_path:
             folder, base = os.path.split(path)
             real = os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_folder(folder), base)
-            if real not in self._by_path:
+            if real not in self.by_path:
                 inside = [known for known in (real, os.path.normpath(path)) if known.startswith(self.root)]
                 name = inside[0].removeprefix(self.root) if inside else None
-                self._by_path[real] = SourceFile(real, name, _contents(real), self.macros)
-            self._by_path[path] = self._by_path[real]
-        return self._by_path[path]
+                self.by_path[real] = SourceFile(real, name, _contents(real), self.macros)
+            self.by_path[path] = self.by_path[real]
+        return self.by_path[path]
 
     def known(self, path: str) -> SourceFile | None:
-        return self._by_path.get(os.path.realpath(path))
+        return self.by_path.get(os.path.realpath(path))
 
 
 def _contents(path: str) -> bytes:

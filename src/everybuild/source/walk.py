@@ -9,7 +9,7 @@ unit that reaches it with those macros unchanged takes the summary, so toolkit h
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from operator import eq
@@ -53,7 +53,7 @@ class Summary:
     blocks: list[tuple[Block, Cond]] = field(default_factory=list)
     inclusions: list[Inclusion] = field(default_factory=list)
     children: "list[Summary]" = field(default_factory=list)
-    verdicts: set[Cond] = field(default_factory=set)
+    verdicts: list[Cond] = field(default_factory=list)
     """Where a directive itself is in error, or draws a warning."""
     absences: list[Absence] = field(default_factory=list)
     undefined: list[tuple[Block, str, Cond]] = field(default_factory=list)
@@ -108,13 +108,17 @@ class Walker:
         self._top.seen, self._top.written = {}, {}
         return self._top
 
+    def borrow(self, other: "Walker", holds: Callable[[Summary], bool]) -> None:
+        """Take over those of another's summaries that hold here too. Both must have one `Macros`."""
+        self._summaries |= {key: list(filter(holds, known)) for key, known in other._summaries.items()}
+
     def _enter_each(self, results: dict[Found | None, Cond], within: Cond, remember: bool) -> list[tuple[Found, Cond]]:
         entered = []
         for found, where in results.items():
             if not (where := where & within).satisfiable():
                 continue
             if found is None:
-                self._summary.verdicts.add(where)
+                self._summary.verdicts.append(where)
                 continue
             entered.append((found, where))
             file = self.library.file(found.path)
@@ -170,7 +174,7 @@ class Walker:
             if taken.satisfiable():
                 self._block(branch, found, taken)
                 if following and following.guard and following.guard.kind in _ELIFDEF:
-                    self._summary.verdicts.add(taken & ~self._defined(KNOWS_ELIFDEF))
+                    self._summary.verdicts.append(taken & ~self._defined(KNOWS_ELIFDEF))
                 if taken == rest:
                     return
                 rest &= ~taken
@@ -183,7 +187,7 @@ class Walker:
             within &= self._defined(KNOWS_ELIFDEF)
         if guard.kind.endswith("def"):
             if not (name := WORD.match(guard.text)):
-                self._summary.verdicts.add(within)
+                self._summary.verdicts.append(within)
                 return self.space.false
             return within & (~self._defined(name[0]) if guard.kind.endswith("ndef") else self._defined(name[0]))
         known = self._tests.setdefault((guard.text, within), [])
@@ -201,7 +205,7 @@ class Walker:
             test = _Test(list(self._read), list(self._read.values()), holds, error, self._undefined, self._only_in)
             known.append(test)
         if test.error.satisfiable():
-            self._summary.verdicts.add(test.error)
+            self._summary.verdicts.append(test.error)
         if branch.file.name:
             self._summary.undefined += [(branch, name, where) for name, where in test.undefined]
         return test.holds
@@ -247,7 +251,7 @@ class Walker:
     def _define(self, name: str, macro: Macro | None, where: Cond) -> None:
         for other, known in self._table.get(name) or ():
             if known is not macro and (clash := other & where).satisfiable():
-                self._summary.verdicts.add(clash)
+                self._summary.verdicts.append(clash)
         self._set(name, where, macro)
 
     def _stack(self, directive: Directive, within: Cond) -> None:

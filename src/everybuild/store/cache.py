@@ -63,6 +63,7 @@ def cache_home() -> Path:
 class Store:
     def __init__(self, home: Path | None = None, *, forget: bool = False) -> None:
         self.home = home or cache_home()
+        self.forgets = forget
         self._fresh: set[str] | None = set() if forget else None
         self._locks: dict[str, tuple[threading.Lock, int]] = {}
         self._guard = threading.Lock()

@@ -278,3 +278,24 @@ def test_the_repository_of_a_linked_work_tree_is_left_alone(project, tmp_path):
     assert project.shell(f"{commit} && git worktree add -q {tmp_path}/linked").returncode == 0
     assert everybuild.check(tmp_path / "linked", depth="predict").complete
     assert project.shell("git tag").stdout == ""
+
+
+def test_tests_that_lack_a_package_are_left_out_and_a_download_is_made_once(project, tmp_path):
+    lists = f"""
+        include(CTest)
+        include(FetchContent)
+        FetchContent_Declare(Dep DOWNLOAD_COMMAND sh {tmp_path}/fetch <SOURCE_DIR>)
+        FetchContent_MakeAvailable(Dep)
+        add_library(p OBJECT a.cpp)
+        target_include_directories(p PRIVATE ${{dep_SOURCE_DIR}})
+        target_compile_definitions(p PRIVATE LEVEL=${{LEVEL}})
+        if(BUILD_TESTING)
+          find_package(NoSuchFramework REQUIRED)
+        endif()
+    """
+    (tmp_path / "fetch").write_text(f"echo >>{tmp_path}/downloads; echo 'enum {{ most = 3 }};' >$1/dep.h")
+    files = {"a.cpp": '#include <dep.h>\nstatic_assert(LEVEL <= most, "");\n'}
+    report = cmake(project, lists, files, "CXX", options={"LEVEL": [1, 2, 3, 4]}).check()
+    assert [finding.condition for finding in report.findings] == ["LEVEL == 4"]
+    assert [item.what for item in report.unchecked] == ["what BUILD_TESTING builds"]
+    assert len((tmp_path / "downloads").read_text()) == 2  # with the tests, and without

@@ -14,10 +14,9 @@ from everybuild.infer.tree import Tree
 from everybuild.model import Events, Unchecked
 from everybuild.model.places import SWITCHES, in_project, resolved
 from everybuild.projects import SYSTEMS, Matrix, matrix_of
-from everybuild.projects.asked import why_stopped
 from everybuild.projects.backend import Configured, Request
 from everybuild.projects.gpu import arch_lists, gpu_edges, is_gpu
-from everybuild.projects.inquiry import Inquiry
+from everybuild.projects.inquiry import Inquiry, why_stopped
 from everybuild.projects.learned.headers import C_LIKE
 from everybuild.projects.matrix import ARCH, TOOLKIT, by_vendor, likely_bases
 from everybuild.projects.questions import Questions

@@ -8,10 +8,10 @@ from itertools import islice
 from everybuild.errors import suggestion
 from everybuild.model import Events, Gap, Project, Refusal
 from everybuild.model.places import SWITCHES, in_project
-from everybuild.projects.backend import Backend, Configured, Stop
+from everybuild.projects.backend import Backend, Configured
 from everybuild.projects.explore import Part, explored, joined_targets
 from everybuild.projects.globs import is_ignored
-from everybuild.projects.inquiry import Inquiry
+from everybuild.projects.inquiry import Inquiry, why_stopped
 from everybuild.projects.learned import Model
 from everybuild.projects.matrix import Matrix, by_vendor, likely_bases, linker_gaps
 from everybuild.projects.questions import Questions
@@ -34,6 +34,7 @@ def asked_project(
     whole = matrix.usable & ~space.any(gap.when for gap in gaps)
     events.status(f"asking {backend.title} about the default configuration")
     firsts = [_prepared(questions, own) for own in by_vendor(space, whole)]
+    gaps += [Gap(whole, item.what, item.why, whole=False) for item in dict.fromkeys(inquiry.unchecked)]
     _adopt_defaults(space, firsts)
     options = [at for at in questions.options if not exact or any(questions.read_axes(first, [at]) for first in firsts)]
     most = _MOST_CONFIGURES[exact]
@@ -89,12 +90,6 @@ def _refusals(parts: Sequence[Part], backend: Backend, gaps: list[Gap], is_open:
             yield Refusal(when, stop.at, backend.title, deliberate)
         else:
             gaps.append(Gap(when, backend.file, why_stopped(backend, stop)))
-
-
-def why_stopped(backend: Backend, stop: Stop) -> str:
-    at = f" at {stop.at.file}:{stop.at.line}" if stop.at.file else ""
-    way_out = stop.way_out or "Install what it lacks, or set [build] configure-args"
-    return f"{backend.title} stopped{at}: {stop.at.note.rstrip('.')}. {way_out}"
 
 
 def _notes(questions: Questions, answers: Sequence[Configured]) -> Iterator[str]:

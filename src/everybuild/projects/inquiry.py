@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec.structs import replace as replace_in
 
 from everybuild.errors import Unavailable
-from everybuild.model import Events, Note
+from everybuild.model import Events, Note, Unchecked
 from everybuild.model.places import GPU_COMPILER
 from everybuild.projects.backend import WANTS_A_GPU, Backend, Configured, Edge, Option, Request, Stop
 from everybuild.projects.gpu import arch_lists, gpu_edges
@@ -26,6 +26,7 @@ Kind = Callable[[Site, Settings, ExitStack], Backend]
 ARCH_VARIABLE = re.compile(r"(?i)\w*(ARCH|CAPABILIT|GPU_TARGETS|GENCODE|COMPUTE$|(?<![A-Z])SMS?$)\w*")
 _VENDOR_WORDS = {"cuda": "CUDA|NVIDIA|CUBLAS", "rocm": "HIP|ROCM|AMD|AMDGPU|HIPBLAS"}
 _OFF = re.compile(r"(?i)off|no|false|0|")
+_EXTRA = re.compile(r"(?i)TEST|EXAMPLE|SAMPLE|BENCH|DOCS?$|DOCUMENTATION")
 _MOST_TRIED = 4
 
 
@@ -41,6 +42,12 @@ def chooses_vendor(option: Option) -> bool:
     return not option.is_list and any(_names_vendor(word, family) for word in words for family in _VENDOR_WORDS)
 
 
+def why_stopped(backend: Backend, stop: Stop) -> str:
+    at = f" at {stop.at.file}:{stop.at.line}" if stop.at.file else ""
+    way_out = stop.way_out or "Install what it lacks, or set [build] configure-args"
+    return f"{backend.title} stopped{at}: {stop.at.note.rstrip('.')}. {way_out}"
+
+
 class Inquiry:
     def __init__(self, kind: Kind, site: Site, settings: Settings) -> None:
         stack = ExitStack()
@@ -54,6 +61,7 @@ class Inquiry:
         self.switched: dict[str, dict[str, str]] = {}
         """By vendor: what turns the back end on."""
         self.notes: list[str] = []
+        self.unchecked: list[Unchecked] = []
         self._arch_options: dict[str, tuple[str, Callable[[str], str]] | None] = {}
         self._answers: dict[Request, Configured] = {}
         self._edges: dict[Edge, Edge] = {}
@@ -100,7 +108,10 @@ class Inquiry:
         family = vendor_of(request.toolkit).family
         if family in self.switched:
             return
-        plain = self.ask(request)
+        plain, extras = self.ask(request), self._without_extras(request)
+        if extras:
+            request = replace(request, options=(*request.options, *extras.items()))
+            plain = self.ask(request)
         # hipcc compiles all C++ as GPU code, so that alone does not show that the back end is on.
         is_on = bool(gpu_edges(plain, family))
         chosen: tuple[dict[str, str], str] | None = None
@@ -111,10 +122,26 @@ class Inquiry:
                 break
             if tried.stop and not plain.stop and not chosen and not title:
                 chosen = options, title  # what keeps the back end from configuring is what the user must hear of
-        self.switched[family] = chosen[0] if chosen else {}
+        self.switched[family] = extras | (chosen[0] if chosen else {})
         if chosen:
             said = ", ".join(f"{name}={value}" for name, value in chosen[0].items())
             self.notes.append(f"the {family} back end is turned on with {chosen[1]}{said}")
+
+    def _without_extras(self, request: Request) -> dict[str, str]:
+        """The options that leave tests and examples out, if it is those that need what this machine lacks."""
+        plain = self.ask(request)
+        if not plain.stop or plain.stop.blame != "machine":
+            return {}
+        extras = {
+            option.name: option.values[1]
+            for option in plain.options
+            if _EXTRA.search(option.name) and option.name not in self.taken and len(option.values) == 2
+            if _OFF.fullmatch(option.values[1])
+        }
+        if not extras or self.ask(replace(request, options=(*request.options, *extras.items()))).stop:
+            return {}
+        self.unchecked.append(Unchecked(f"what {', '.join(extras)} builds", why_stopped(self.backend, plain.stop)))
+        return extras
 
     def _ways_on(self, plain: Configured, family: str, is_on: bool) -> Iterator[tuple[dict[str, str], str]]:
         other = next(name for name in _VENDOR_WORDS if name != family)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
 from everybuild.model.places import BUILD, PROJECT, Places
-from everybuild.projects.backend import Configured
+from everybuild.projects.backend import Configured, Stop
 from everybuild.projects.cmake.presets import presets_of
 from everybuild.projects.cmake.records import Trace, Traced
 from everybuild.projects.cmake.reply import ask_for_reply, cmake_inputs, read_reply
@@ -50,6 +50,7 @@ class Configurer:
         self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
         self._stack, self._guard = stack, threading.Lock()
         self._has_worked = False
+        self._whatever_the_cmake: set[Stop] = set()
         self._idle: list[Mirror] = []
         self._detections: dict[str, Seed] = {}
         self._presets = presets_of(site, self.cmake)
@@ -57,7 +58,7 @@ class Configurer:
     def configured(self, toolkit: str, linker: str, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
         cmake = self.cmake
         configured = self._cached(cmake, toolkit, linker, variables, args)
-        if (stop := configured.stop) and not self._has_worked:
+        if (stop := configured.stop) and not self._has_worked and stop not in self._whatever_the_cmake:
             # Projects often need a newer CMake than the one that they say they do.
             is_unexplained = stop.blame in ("project", "machine") and not stop.way_out
             wanted = cmake_wanted(stop) or (_RECENT_CMAKE if is_unexplained else ())
@@ -65,6 +66,8 @@ class Configurer:
                 again = self._cached(newer, toolkit, linker, variables, args)
                 if not again.stop or cmake_wanted(stop):
                     configured, self.cmake, self._presets = again, newer, presets_of(self.site, newer)
+                else:
+                    self._whatever_the_cmake.add(stop)
         self._has_worked |= not configured.stop
         return replace(configured, presets=self._presets)
 
@@ -158,7 +161,7 @@ class Configurer:
         with self._mirror() as mirror, self.store.scratch() as folder:
             build = folder / "build"
             if seed:
-                shutil.copytree(seed.folder, build)
+                seed.sow(build)
             ask_for_reply(build)
             places = tool_places.also({PROJECT: str(mirror.root), BUILD: str(build)})
             tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={folder / 'trace'}"]

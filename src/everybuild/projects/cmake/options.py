@@ -38,6 +38,8 @@ class Declarations:
         if command not in ("if", "elseif", "while", "message", "endif", "else"):
             self._given.update(args[:1] if command == "set" else args)
         if at is None:
+            if command == "option" and args[0] == "BUILD_TESTING":
+                self._declare(args[0], "BOOL", "ON", Note("CMakeLists.txt", 1, "CTest's option"))
             return
         if command in ("option", "cmake_dependent_option"):
             default = next(iter(args[2:]), "OFF")

@@ -17,7 +17,7 @@ class Trace(Struct, frozen=True):
     runs_git: bool
     picks_compilers: bool
     checks: tuple[tuple[str, ...], ...]
-    """The arguments of each test of the compiler, whose answer CMake keeps under one of them."""
+    """The arguments of each download and test of the compiler, whose result CMake keeps under one of them."""
 
 
 class Traced(Struct, frozen=True):

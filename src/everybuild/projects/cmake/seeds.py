@@ -16,12 +16,18 @@ _DEFAULT_ARCHS = re.compile(r"^(CMAKE_\w+_ARCHITECTURES):STRING=.*\n", re.M)
 
 @dataclass(frozen=True)
 class Seed:
-    """A build folder in which CMake finds its compilers detected and tested, and nothing else of the project's."""
+    """A build folder in which CMake finds its compilers detected and tested, and its downloads done."""
 
     folder: Path
     languages: int
     answered: frozenset[str]
     checks: frozenset[tuple[str, ...]]
+
+    def sow(self, build: Path) -> None:
+        shutil.copytree(self.folder, build, symlinks=True)
+        with open(build / "CMakeCache.txt", "a") as cache:
+            for source in build.glob("_deps/*-src"):
+                cache.write(f"FETCHCONTENT_SOURCE_DIR_{source.name.removesuffix('-src').upper()}:PATH={source}\n")
 
     def misleads(self, trace: Trace) -> bool:
         """Whether a kept answer was taken for another question."""
@@ -42,8 +48,16 @@ def seed_from(build: Path, folder: Path, traced: Traced, archs_given: bool) -> S
         return None
     for detected in build.glob("CMakeFiles/[0-9]*.[0-9]*"):
         shutil.copytree(detected, folder / "CMakeFiles" / detected.name, ignore=shutil.ignore_patterns("CompilerId*"))
+    declared = {check[0] for check in traced.trace.checks}
+    fetched = {
+        name for name in declared if re.fullmatch(r"[\w.-]+", name) and (build / f"_deps/{name.lower()}-src").is_dir()
+    }
+    for source in (f"_deps/{name.lower()}-src" for name in fetched):
+        shutil.copytree(
+            build / source, folder / source, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True
+        )
     asked = {word for check in traced.trace.checks for word in check}
     answers = {found[1]: found[0] for found in _ANSWER.finditer(cache) if found[1] in asked}
     lines = [*_DETECTED.findall(cache), *answers.values(), *(found[0] for found in defaults)]
     (folder / "CMakeCache.txt").write_text("".join(lines) + "CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1\n")
-    return Seed(folder, languages_in(build), frozenset(answers), frozenset(traced.trace.checks))
+    return Seed(folder, languages_in(build), frozenset([*answers, *fetched]), frozenset(traced.trace.checks))

@@ -8,7 +8,9 @@ from everybuild.model.places import PROJECT, Places, in_project
 from everybuild.projects.backend import WANTS_A_GPU, Stop
 
 _ERROR = re.compile(r"^CMake Error(?: at (.+?):(\d+)(?: \((\w+)\))?| in (.+?))?:\s*(.*?)(?=^\S|\Z)", re.M | re.S)
-_LACKING = re.compile(r"(?i)not (?:be )?found|NOTFOUND|(?:could|can) ?n[o']t (?:find|locate)(?! source)|submodule")
+_LACKING = re.compile(
+    r"(?i)not (?:be )?found|NOTFOUND|(?:could|can) ?n[o']t (?:find|locate)(?! source)|submodule|clone|download"
+)
 _OF_THE_MACHINE = re.compile(r"find_|project|enable_language|cmake_|include|add_subdirectory|file|execute")
 _OLD_TOOLKIT = re.compile(r"(?i)Could NOT find (CUDA|hip)\w*:? Found unsuitable version")
 _PACKAGE = re.compile(r'(?i)Could NOT find (?!a package|any)(\w+)|provided by "(\w+)"|"Find(\w+)\.cmake"')

@@ -79,6 +79,8 @@ class _Reader:
             self.reads_anything |= any(self.places.paths[PROJECT] in arg for arg in args)
         if command.startswith("check_"):
             self.checks[(*map(self.places.conceal, args), *sorted(self.required.values()))] = None
+        if command == "fetchcontent_declare":
+            self.checks[tuple(map(self.places.conceal, args))] = None
         if own:
             self._take_own(command, args, os.path.dirname(line.file))
 

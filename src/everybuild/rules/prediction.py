@@ -38,6 +38,8 @@ class Prediction:
     unsure: list[Forecast]
     hazards: list[Hazard]
     gaps: list[Gap]
+    context: Context | None = None
+    """What the rules were given, for whoever proposes edits."""
 
 
 def predict(survey: Survey, events: Events, targets: Sequence[Target]) -> Prediction:
@@ -63,7 +65,7 @@ def predict(survey: Survey, events: Events, targets: Sequence[Target]) -> Predic
     gaps = [Gap(r.unit.when, r.unit.label, f"it was not read, since {r.problem}: use --depth exact") for r in unread]
     why = "its declarations could not be made out: use --depth cover"
     gaps += [Gap(views[0].unit.when, o.file.name or "", why) for o, views in context.viewers.items() if not o.is_read]
-    return Prediction(sure, unsure, risks, [*context.gaps, *gaps])
+    return Prediction(sure, unsure, risks, [*context.gaps, *gaps], context)
 
 
 def _rests_on_a_missing_header(context: Context, suspect: Suspect) -> bool:

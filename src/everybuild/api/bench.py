@@ -1,0 +1,183 @@
+"""Check drafts of a project, in a copy of it and within one budget."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from everybuild.api.campaign import Campaign
+from everybuild.api.running import Run, stopping_after
+from everybuild.api.session import Session
+from everybuild.diagnose import findings_of
+from everybuild.errors import Stopped, Unavailable
+from everybuild.model import Events, Finding, Note, Phase, Work
+from everybuild.model.report import Depth
+from everybuild.plan import Planner
+from everybuild.projects.cmake.mirror import Mirror
+from everybuild.repair.draft import Draft
+from everybuild.repair.trials import State, Witness
+from everybuild.rules import Suspect
+from everybuild.rules.prediction import Forecast
+from everybuild.store import Processes
+
+
+class _Trying(Events):
+    """A failure in the copy is no finding in the project, so it is not announced."""
+
+    def __init__(self, events: Events, title: str) -> None:
+        self.events, self.title = events, title
+
+    def notice(self, text: str) -> None:
+        self.events.notice(text)
+
+    def may_download(self) -> bool:
+        return self.events.may_download()
+
+    def status(self, text: str) -> None:
+        self.events.status(f"trying to {self.title}: {text}")
+
+    def progress(self, finished: int, planned: int, seconds_left: float | None) -> None:
+        self.events.progress(finished, planned, seconds_left)
+
+
+class Workbench:
+    def __init__(
+        self, session: Session, depth: Depth, parts: Sequence[Path], budget: float | None, events: Events
+    ) -> None:
+        self.session, self.depth, self.parts, self.events = session, depth, parts, events
+        self.root = session.site.root
+        self.cleanup = ExitStack()
+        self.stopped: Literal["budget", "interrupt"] | None = None
+        self._deadline = None if budget is None else time.monotonic() + budget
+        self._copy: Path | None = None
+        self._laid: set[str] = set()
+        self._comparable: dict[object, State] = {}
+        self._work = Counter[str]()
+
+    @contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """Note why the work was stopped. An interrupt goes on as `Stopped`."""
+        try:
+            yield
+        except (Stopped, KeyboardInterrupt) as stop:
+            self.session.site.toolbox.processes.stop()
+            self.stopped = self.stopped or ("budget" if isinstance(stop, Stopped) else "interrupt")
+            raise Stopped from None
+
+    def first(self) -> State | None:
+        """The project as it is. None if the work was stopped before it was read."""
+        try:
+            with self._reading(self.session, Draft(self.root), self.parts, self.events) as trial:
+                return trial.finish()
+        except Stopped:
+            return None
+
+    @contextmanager
+    def trial(self, draft: Draft, before: State, title: str) -> Iterator["_Trial"]:
+        with self._in_copy(draft, self._scope(before, draft), title) as trial:
+            library = trial.evidence.classes.survey.library
+            if bypassed := next((name for name in draft.changed if library.known(str(self.root / name))), None):
+                raise Unavailable(f"the flags name {bypassed} by an absolute path, so no copy can stand in for it")
+            yield trial
+
+    def comparable(self, before: State, draft: Draft) -> State:
+        if not self.parts:
+            return before
+        scope = self._scope(before, draft)
+        if (key := (frozenset(before.draft.changed.items()), *scope)) not in self._comparable:
+            with self._in_copy(before.draft, scope, "see what else fails") as trial:
+                state = trial.finish()
+            if state.report.stopped:
+                raise Stopped
+            self._comparable[key] = state
+        return self._comparable[key]
+
+    def work(self, seconds: float) -> Work:
+        counts = ("compiler_runs", "cache_hits", "planned_runs", "finished_runs")
+        return Work(**{name: self._work[name] for name in counts}, seconds=round(seconds, 2))
+
+    def _scope(self, before: State, draft: Draft) -> list[Path]:
+        """Whatever parts were asked for, an edit is verified on every unit that reads it and every link of those."""
+        classes = before.evidence.classes
+        if not self.parts or not draft.changed.keys().isdisjoint(classes.project.build_files):
+            return []
+        readings = classes.survey.readings.values()
+        touched = {r.unit for r in readings if r.problem or any(file.name in draft.changed for file in r.own_files)}
+        links = (classes.units_of(link) for link in classes.project.links)
+        units = touched.union(*(units for units in links if touched.intersection(units)))
+        sources = {Path(unit.label) for unit in units if unit.checked}
+        if not all((self.root / source).is_file() for source in sources):  # a generated source has no path to go by
+            return []
+        return sorted(sources.union(part.relative_to(self.root) for part in self.parts))
+
+    @contextmanager
+    def _in_copy(self, draft: Draft, scope: Sequence[Path], title: str) -> Iterator["_Trial"]:
+        if self._copy is None:
+            store = self.session.site.toolbox.files.store
+            self._copy = Mirror(self.root, self.cleanup.enter_context(store.scratch()), store.home).root
+        self._laid |= draft.changed.keys()
+        for name in self._laid:
+            path = self._copy / name
+            if path.parent.resolve() != path.parent:  # the copy only links to that folder
+                self._laid.remove(name)
+                raise Unavailable(f"{name} lies in a folder that is not copied")
+            path.unlink(missing_ok=True)  # it may be a link to the project's own file
+            path.write_bytes(draft.data(name))
+        parts = [self._copy / part for part in scope]
+        with self._reading(self.session.at(self._copy), draft, parts, _Trying(self.events, title)) as trial:
+            yield trial
+
+    @contextmanager
+    def _reading(self, session: Session, draft: Draft, parts: Sequence[Path], events: Events) -> Iterator["_Trial"]:
+        left = None if self._deadline is None else self._deadline - time.monotonic()
+        toolbox = session.site.toolbox
+        # A run ends by stopping its processes for good, so each gets its own.
+        toolbox.processes = Processes(toolbox.processes.jobs, toolbox.processes.timeout)
+        run, trial = Run(session, self.depth, events), None
+        try:
+            with stopping_after(left, toolbox.processes), self.stoppable():
+                if self.stopped or (left is not None and left <= 0):
+                    raise Stopped
+                run.plan(parts, symbolic=True, predicting=True)
+                yield (trial := _Trial(self, run, draft))
+        finally:
+            if run.campaign:
+                run.campaign.scheduler.close()
+            self._work.update(compiler_runs=run.builder.steps.runs, cache_hits=run.builder.steps.hits)
+            if trial:
+                self._work.update(planned_runs=trial.planned, finished_runs=trial.finished)
+
+
+class _Trial:
+    def __init__(self, bench: Workbench, run: Run, draft: Draft) -> None:
+        assert run.campaign
+        self.bench, self.run, self.campaign, self.draft = bench, run, run.campaign, draft
+        self.prediction, self.evidence = run.prediction, run.campaign.evidence
+        self.builds = self.planned = self.finished = 0
+
+    def screen(self, witnesses: Sequence[Witness]) -> list[Finding]:
+        classes, space = self.campaign.classes, self.campaign.classes.space
+        points = [(classes.project.targets.get(name), space.point(config)) for name, config in witnesses]
+        suspects = [
+            Suspect("other", "", Note("", 0, ""), point, target, phase=Phase.LINK)
+            for target, point in points
+            if target and (target.when & point).satisfiable()
+        ]
+        planner = Planner(classes, [], "quick", [Forecast([suspect], suspect.when) for suspect in suspects])
+        campaign = Campaign(planner, self.campaign.scheduler, self.run.events, len(planner.first_tasks))
+        try:
+            with self.bench.stoppable():
+                campaign.run()
+        finally:
+            self.builds += campaign.checked
+        return findings_of(campaign.evidence, self.prediction.sure)
+
+    def finish(self) -> State:
+        with suppress(Stopped), self.bench.stoppable():
+            self.run.build()
+        report = self.run.report(self.bench.stopped, 0)
+        self.planned, self.finished = report.work.planned_runs, report.work.finished_runs
+        self.builds = max(self.builds, self.finished)
+        return State(self.draft, report, self.evidence, self.prediction)

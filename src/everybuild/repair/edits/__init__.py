@@ -1,0 +1,59 @@
+"""One module a kind of edit. Its `KINDS` are the findings that it knows, and `candidates` proposes the edits."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from everybuild.repair.draft import is_inside, overlap
+from everybuild.repair.edits import (
+    braces,
+    calls,
+    endif,
+    gating,
+    guarding,
+    includes,
+    linkage,
+    portability,
+    position_independence,
+    redeclaration,
+    relocation,
+    tightening,
+    widening,
+)
+from everybuild.repair.faults import Fault
+from everybuild.repair.records import Candidate
+from everybuild.source.survey import deep_work
+
+_MODULES = (
+    endif,
+    braces,
+    tightening,
+    widening,
+    guarding,
+    includes,
+    linkage,
+    redeclaration,
+    relocation,
+    portability,
+    gating,
+    calls,
+    position_independence,
+)
+
+
+def candidates_for(fault: Fault) -> list[Candidate]:
+    """In the order in which to try them. No compiler is run."""
+    draft, distinct = fault.draft, dict[object, Candidate]()
+    with deep_work():
+        proposed = sorted(_proposed(fault), key=lambda candidate: (candidate.rank, candidate.size))
+    for candidate in proposed:
+        if all(is_inside(draft.root, edit.file) for edit in candidate.edits) and not overlap(candidate.edits):
+            changed = draft.edited(candidate.edits).changed
+            if changed != draft.changed:
+                distinct.setdefault(frozenset(changed.items()), candidate)
+    return list(distinct.values())
+
+
+def _proposed(fault: Fault) -> Iterator[Candidate]:
+    for module in _MODULES:
+        with suppress(OSError):  # a file that cannot be read cannot be edited
+            yield from module.candidates(fault) if fault.kind in module.KINDS else ()

@@ -1,0 +1,73 @@
+"""Include a header that only some configurations get through another, or keep one from being read twice."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from everybuild.outline import View
+from everybuild.repair.directives import branches_around
+from everybuild.repair.edits.tightening import is_include
+from everybuild.repair.faults import Fault, Site
+from everybuild.repair.records import Candidate, Edit, Rank
+from everybuild.repair.statements import continued
+from everybuild.source.scan import SourceFile
+
+KINDS = ("undeclared", "redefinition")
+_INTERNAL = re.compile(r"(^|/)(bits|crt|\w*detail\w*|internal|_\w*)[/.]|\.(inl|tcc)$|(^|/)_")
+_MAX_FILES = 8
+_MAX_HEADERS = 2
+
+
+def candidates(fault: Fault) -> Iterator[Candidate]:
+    for site in fault.sites[:1]:
+        yield from _included(fault, site) if fault.kind == "undeclared" else _once(fault, site)
+
+
+def _once(fault: Fault, site: Site) -> Iterator[Candidate]:
+    entries = {(i.block, i.line) for i in fault.view(site).includers(site.file) if (i.when & fault.fails).satisfiable()}
+    is_guarded = any(not isinstance(item, list) and item.kind == "once" for item in site.file.body.items)
+    if len(entries) > 1 and not is_guarded and site.block is site.file.body:
+        first = next(number for number, text in enumerate(site.file.lines, 1) if text.strip())
+        edit = Edit.before(site.name, first, ["#pragma once", ""])
+        yield Candidate(f"read {site.name} only once", (edit,), Rank.CORRECTS)
+
+
+def _included(fault: Fault, site: Site) -> Iterator[Candidate]:
+    view, name = fault.view(site), site.subject
+    holding = list(dict.fromkeys(block.file for block, _ in view.foreign_blocks(name)))[:_MAX_FILES]
+    homes = [placed.outline.file for placed in (*view.own(name), *view.foreign(name, holding))]
+    homes += [change.file for change in view.changes(name) if change.macro and change.file]
+    absent = [file for file in homes if (fault.surely & ~fault.within(view, file.body)).satisfiable()]
+    headers = dict.fromkeys(filter(None, (_spelling(view, file, site.file, set()) for file in absent)))
+    includes = [Site(site.file, number) for number in range(1, site.line)]
+    includes = [place for place in includes if is_include(place) and not branches_around(place.block)]
+    for header in list(headers)[:_MAX_HEADERS]:
+        alike = [place for place in includes if header[0] in place.code] or includes
+        edit = Edit.before(site.name, continued(fault, alike[-1]).stop if alike else _top(site), [f"#include {header}"])
+        # Where the project itself includes it under a guard, that guard is the thing to mend.
+        is_guarded = any(header in text for file in view.reading.own_files for text in file.lines)
+        yield Candidate(f"include {header} in {site.name}", (edit,), Rank.LEAVES_OUT if is_guarded else Rank.KEEPS)
+
+
+def _top(site: Site) -> int:
+    """Below the opening comment and the include guard."""
+    opening = re.compile(r"\s*$|\s*#\s*pragma\s+once")
+    first = next(number for number, text in enumerate(site.file.lines, 1) if not opening.match(text))
+    guard = site.file.body.inner(first + 1)
+    return first + 2 if guard.parent and not branches_around(guard) else first
+
+
+def _spelling(view: View, file: SourceFile, user: SourceFile, met: set[SourceFile]) -> str:
+    """The nearest public header on the way to a file, as it is included elsewhere."""
+    met.add(file)
+    for inclusion in view.includers(file):
+        items = (item for item in inclusion.block.items if not isinstance(item, list))
+        text = next((item.text for item in items if item.line == inclusion.line), "")
+        if file.name and text.startswith('"'):
+            beside = os.path.join(os.path.dirname(inclusion.block.file.path), text.strip('"'))
+            is_relative = os.path.realpath(beside) == file.path
+            return f'"{os.path.relpath(file.path, os.path.dirname(user.path))}"' if is_relative else text
+        if text[:1] in ("<", '"') and not _INTERNAL.search(text[1:-1]):
+            return f"<{text[1:-1]}>"
+    outer = (i.block.file for i in view.includers(file) if i.block.file not in met and not i.block.file.name)
+    return next(filter(None, (_spelling(view, includer, user, met) for includer in outer)), "")

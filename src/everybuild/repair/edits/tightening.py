@@ -1,0 +1,109 @@
+"""Tighten or correct a guard, so that the failing configurations take the way that the project has for the others."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from everybuild.outline import View
+from everybuild.projects.matrix import ARCH, TOOLKIT
+from everybuild.repair.directives import branches_around, guard_site, test_of
+from everybuild.repair.faults import Fault, Site
+from everybuild.repair.records import Candidate, Rank, together
+from everybuild.repair.retesting import narrowed, reached
+from everybuild.repair.rivals import other_sites
+from everybuild.repair.scope import ScopeAt
+from everybuild.source.scan import WORD, Block
+from everybuild.space import Cond
+
+_CLASHES = ("redefinition", "conflicting-declaration", "duplicate-symbol")
+KINDS = (
+    *_CLASHES, "undeclared", "no-matching-overload", "unsupported-instruction", "missing-include", "static-error",
+    "undefined-symbol",
+)  # fmt: skip
+_LEVELS = 3
+
+
+def candidates(fault: Fault) -> Iterator[Candidate]:
+    sites = [site for site in fault.sites if fault.kind != "static-error" or is_include(site)]
+    for group in (sites, other_sites(fault) if fault.kind in _CLASHES else []):
+        by_block = {site.block: site for site in reversed(group)}
+        options = [found for site in reversed(by_block.values()) if (found := dict(_options(fault, site)))]
+        for way in options[0] if options else ():
+            yield together(found.get(way, next(iter(found.values()))) for found in options)
+
+
+def is_include(site: Site) -> bool:
+    return re.match(r"\s*#\s*include", site.code) is not None
+
+
+def _options(fault: Fault, site: Site) -> Iterator[tuple[object, Candidate]]:
+    """Each with a name for its way, so that several sites can be mended alike."""
+    for level, branch in enumerate(branches_around(site.block)[:_LEVELS]):
+        if (review := _consequence(fault, site, branch)) is None:
+            continue
+
+        def on(view: View, branch: Block = branch) -> Cond:
+            return fault.within(view, branch) & ~(fault.perhaps & fault.within(view, site.block))
+
+        def off(view: View) -> Cond:
+            return fault.within(view, site.block) & fault.surely
+
+        for depth, steering in enumerate([branch, *_setters(fault, site, branch)]):
+            for candidate in narrowed(fault, steering, on, off):
+                way = level, depth, candidate.rank
+                loses = fault.kind == "conflicting-declaration" or (review and not _has_fallback(branch))
+                rank = Rank.LEAVES_OUT if loses else candidate.rank
+                yield way, replace(candidate, rank=rank, review=(*review, *candidate.review))
+
+
+def _setters(fault: Fault, site: Site, branch: Block) -> Iterator[Block]:
+    """The branches in which the project sets a macro that this one tests."""
+    scope = ScopeAt(fault.view(site), guard_site(branch))
+    for name in dict.fromkeys(WORD.findall(test_of(branch))):
+        for change in scope.changes(name):
+            if change.file and change.file.name and (change.when & fault.surely).satisfiable():
+                yield from branches_around(change.file.body.inner(change.line))[:1]
+
+
+def _has_fallback(branch: Block) -> bool:
+    later = branch.siblings[branch.siblings.index(branch) + 1 :] if test_of(branch) else branch.siblings[:-1]
+    return any(sibling.texts or sibling.items for sibling in later)
+
+
+def _consequence(fault: Fault, site: Site, branch: Block) -> tuple[str, ...] | None:
+    """What a reviewer must know if the failing configurations leave the branch. None if they may not."""
+    if is_include(site) and not branch.texts:
+        return ()
+    if (
+        fault.kind in _CLASHES
+    ):  # the other declaration takes its place, and the compiler misses any neighbour that is needed
+        return ()
+    space, view, place = fault.space, fault.view(site), guard_site(branch)
+    whole, taken = reached(fault, view, branch.siblings[0]), fault.within(view, branch)
+
+    def depends(part: Cond, within: Cond, axis: int) -> bool:
+        return space.forget(part, [axis]) & within != part
+
+    failing = space.in_any_pass(taken & fault.surely)
+    deciding = [at for at in range(len(space.axes)) if depends(failing, space.in_any_pass(taken), at)]
+    words = _with_bodies(ScopeAt(view, place), " ".join(map(test_of, branch.siblings)))
+    stated = {ARCH: "ARCH" in words or "gfx" in words, TOOLKIT: "VER" in words}
+    new = [at for at in deciding if not depends(taken, whole, at) and not stated.get(at)]
+    if not _has_fallback(branch):  # only a guard that already leaves this out for such a reason may do so more often
+        return None if new or not deciding else (f"the failing configurations now go without the code under {place}",)
+    if TOOLKIT in new and _fails_from_now_on(fault):  # the code needs porting, not hiding
+        return None
+    return (f"the failing configurations now take the other branch of {place}",) if new else ()
+
+
+def _with_bodies(scope: ScopeAt, test: str) -> str:
+    bodies = (change.macro.text for name in WORD.findall(test) for change in scope.changes(name) if change.macro)
+    return " ".join([test, *bodies])
+
+
+def _fails_from_now_on(fault: Fault) -> bool:
+    space, axis = fault.space, fault.space.axes[TOOLKIT]
+    ranked = sorted((rank, at) for at in space.values_in(space.universe, TOOLKIT) for rank in axis.ranks(axis.keys[at]))
+    failing = space.values_in(fault.fails, TOOLKIT)
+    return any(a[0] == b[0] and x not in failing and y in failing for (a, x), (b, y) in pairwise(ranked))

@@ -1,0 +1,79 @@
+"""Whether an edit holds: its finding is gone, and nothing new fails or goes unchecked."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from everybuild.diagnose.locate import SYMBOL_KINDS
+from everybuild.model import Finding, Location, Note
+from everybuild.repair.draft import Draft, is_inside
+from everybuild.repair.faults import Fault
+from everybuild.repair.trials import State
+from everybuild.rules.prediction import Prediction
+from everybuild.space import format_condition, implies
+
+Identity = tuple[object, ...]
+
+
+class Rejected(Exception):
+    def __init__(self, why: str, uncovers: bool = False) -> None:
+        self.why = why
+        self.uncovers = uncovers
+        """It gets past its finding, and meets another only where that was."""
+
+
+def identity(draft: Draft, finding: Finding) -> Identity:
+    """The same for a finding before and after an edit to other lines."""
+    return finding.kind, finding.subject * (finding.kind in SYMBOL_KINDS), *_anchor(draft, finding.location)
+
+
+def _anchor(draft: Draft, place: Location | Note) -> Identity:
+    if not is_inside(draft.root, place.file):
+        return place.file, place.line
+    text = draft.line(place.file, place.line)
+    return place.file, text, draft.lines(place.file)[: place.line].count(text)
+
+
+def uncovered(finding: Finding) -> Rejected:
+    place = f"{finding.location.file}:{finding.location.line}"
+    return Rejected(f"then {place} fails, as numbered after the edit: {finding.message}", uncovers=True)
+
+
+@dataclass(frozen=True)
+class Judge:
+    start: State
+    """Before this edit, and before those whose hidden faults it mends."""
+    mending: Set[Identity]
+    draft: Draft
+
+    def foresee(self, fault: Fault, before: Prediction, after: Prediction) -> None:
+        """Spare the compiler an edit that the rules can already fault."""
+        foreseen = {_anchor(fault.draft, suspect.at) for suspect in fault.suspects if suspect.sure}
+        known = {(forecast.first.kind, forecast.first.subject) for forecast in before.sure}
+        own = _anchor(fault.draft, fault.finding.location)
+        for forecast in after.sure:
+            first, places = forecast.first, {_anchor(self.draft, suspect.at) for suspect in forecast.members}
+            if first.kind == fault.kind and own in foreseen & places and (forecast.when & fault.fails).satisfiable():
+                raise Rejected("the error is predicted to stay")
+            broken = forecast.when & fault.space.universe & ~self.start.failing
+            if (first.kind, first.subject) not in known and broken.satisfiable():
+                raise Rejected(f"it is predicted to break {format_condition(fault.space, broken)}: {first.message}")
+
+    def fresh(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Those that were not there before."""
+        if any(identity(self.draft, finding) in self.mending for finding in findings):
+            raise Rejected("the error stays")
+        known = {identity(self.start.draft, finding) for finding in self.start.report.findings}
+        return [finding for finding in findings if identity(self.draft, finding) not in known]
+
+    def require_no_harm(self, after: State) -> None:
+        space, start = after.evidence.space, self.start
+        vague = {identity(start.draft, finding) for finding in start.report.findings if finding.extent != "proven"}
+        for fault in after.faults:
+            seen = space.any(sighting.task.when for sighting in fault.sightings) if fault.sightings else fault.fails
+            broken = seen & space.universe & ~start.failing
+            if broken.satisfiable() and identity(self.draft, fault.finding) not in vague:
+                raise Rejected(f"it breaks {format_condition(space, broken)}: {fault.finding.message}")
+        for gap in after.evidence.gaps:
+            before = space.any(old.when for old in start.evidence.gaps if old.what == gap.what)
+            if not implies(gap.when & space.universe, before):
+                raise Rejected(f"then {gap.what} cannot be checked: {gap.why}")

@@ -1,0 +1,48 @@
+"""Which of a file's declarations cannot do without a name."""
+
+from everybuild.outline.tokens import is_name
+from everybuild.repair.faults import Fault, Site
+from everybuild.repair.statements import Code, Span
+
+_OPENS_A_SCOPE = ("namespace", "extern")
+
+
+def dependents(fault: Fault, site: Site) -> tuple[list[tuple[Site, range]], bool]:
+    """Those that have the name in their head, or the name of another such; and whether they are all its code.
+
+    A function that only mentions the name in its body has other work to do, so then there are none.
+    """
+    code = Code(fault, site)
+    names, found, others = {site.subject}, [], False
+    outline = fault.view(site).outline(site.file)
+    for span in _declarations(code):
+        words = code.words(span)
+        body = words.index("{") if words[-1] == "}" else len(words)
+        if names.isdisjoint(words):
+            others |= words[0] not in ("using", "typedef") and (words[-1] == "}" or words[0] == "template")
+        elif names.isdisjoint(words[:body]) or not (lines := code.lines(span)):
+            return [], False
+        else:
+            found.append((Site(site.file, lines.start, site.subject), code.with_comment(lines)))
+            names |= {d.name for d in outline.declarations if d.line in lines and d.sort in ("alias", "type")}
+            names = set(filter(is_name, names))
+    return found, bool(found) and not others
+
+
+def _declarations(code: Code) -> list[Span]:
+    """At namespace scope."""
+    spans, at = [], 0
+    while at < code.size:
+        if code.texts[at] in ("}", ";") or not (span := code.around(at)):
+            at += 1
+        elif code.texts[span.end] == "}" and code.texts[at] in _OPENS_A_SCOPE and "(" not in _head(code, span):
+            at += len(_head(code, span)) + 1
+        else:
+            spans.append(span)
+            at = span.end + 1
+    return spans
+
+
+def _head(code: Code, span: Span) -> list[str]:
+    words = code.words(span)
+    return words[: words.index("{")]

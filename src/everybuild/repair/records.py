@@ -1,0 +1,114 @@
+"""Edits, and the answer of `fix`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from everybuild.model import Finding, Unchecked, Work
+from everybuild.model.report import Depth
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """Put `lines` in place of lines `start` up to, but not including, `end`. The first line is 1."""
+
+    file: str
+    start: int
+    end: int
+    lines: tuple[str, ...] = ()
+
+    @classmethod
+    def before(cls, file: str, line: int, lines: Iterable[str]) -> "Edit":
+        return cls(file, line, line, tuple(lines))
+
+    @classmethod
+    def of_line(cls, file: str, line: int, text: str) -> "Edit":
+        return cls(file, line, line + 1, (text,))
+
+
+class Rank(IntEnum):
+    """The order in which candidates are tried. Within a rank, the smallest comes first."""
+
+    CORRECTS = 0
+    """It undoes what is plainly a slip, such as a wrong constant."""
+    KEEPS = 1
+    """Every configuration still gets code for all that it does."""
+    LEAVES_OUT = 2
+
+
+@dataclass(frozen=True)
+class Candidate:
+    summary: str
+    edits: tuple[Edit, ...]
+    rank: Rank = Rank.KEEPS
+    review: tuple[str, ...] = ()
+    """What it means beyond what a compiler can check."""
+
+    @property
+    def size(self) -> int:
+        return sum(edit.end - edit.start + len(edit.lines) for edit in self.edits)
+
+
+def together(candidates: Iterable[Candidate]) -> Candidate:
+    """One candidate that makes the edits of several. The first speaks for it."""
+    parts = list({candidate.edits: candidate for candidate in candidates}.values())
+    more = f", and likewise in {len(parts) - 1} more" * (len(parts) > 1)
+    return Candidate(
+        parts[0].summary + more,
+        tuple(edit for part in parts for edit in part.edits),
+        max(part.rank for part in parts),
+        tuple(dict.fromkeys(note for part in parts for note in part.review)),
+    )
+
+
+class Fix(Struct, frozen=True, kw_only=True):
+    """One part of the patch."""
+
+    findings: tuple[Finding, ...]
+    """What it mends, including what showed only once the first was mended."""
+    edits: tuple[str, ...]
+    files: tuple[str, ...]
+    verified: Literal["fully", "partly"]
+    builds: int
+    """The compiles and links that the patched project went through."""
+    same_tokens: bool
+    """Every configuration that built before gives each compiler the same tokens and flags."""
+    review: tuple[str, ...]
+
+
+class Attempt(Struct, frozen=True):
+    edit: str
+    why_not: str
+
+
+class Unfixed(Struct, frozen=True):
+    finding: Finding
+    decide: str
+    """What a person must decide, or why nothing was tried."""
+    tried: tuple[Attempt, ...] = ()
+
+
+class Repair(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    depth: Depth
+    configurations: int
+    complete: bool
+    stopped: Literal["budget", "interrupt"] | None
+    patch: str
+    """A unified diff. `patch.encode("utf-8", "surrogateescape")` gives its bytes."""
+    applied: bool
+    withheld: str
+    """Why the patch was not applied, although that was asked for."""
+    fixes: tuple[Fix, ...]
+    unfixed: tuple[Unfixed, ...]
+    unchecked: tuple[Unchecked, ...]
+    work: Work
+
+    def exit_code(self, require_complete: bool = False) -> int:
+        """That of a check of the project as it now stands."""
+        if self.unfixed or (self.fixes and not self.applied):
+            return 1
+        return 3 if self.unchecked or (require_complete and not self.complete) else 0

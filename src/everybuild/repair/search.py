@@ -1,0 +1,173 @@
+"""Try candidates until each finding is mended, or none is left.
+
+If something new fails only where the finding did, the finding may have hidden it. Then that must be mended too.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from everybuild.errors import Stopped, Unavailable
+from everybuild.model import Finding, Gap
+from everybuild.repair.decisions import decision_for
+from everybuild.repair.edits import candidates_for
+from everybuild.repair.faults import Fault
+from everybuild.repair.judge import Identity, Judge, Rejected, identity, uncovered
+from everybuild.repair.records import Attempt, Candidate, Fix, Unfixed
+from everybuild.repair.tokens import where_changed
+from everybuild.repair.trials import Bench, State, Trial, Witness
+from everybuild.space import format_condition
+
+_MAX_TRIALS = 16
+"""For one finding, with those that it hides."""
+_MAX_HIDDEN = 8
+_MAX_WITNESSES = 64
+_GAPS_NAMED = 3
+_NO_TIME = "the work was stopped before an edit got past the compiler: run again, and it goes on from here"
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """Edits that hold together, and the states before and after them."""
+
+    candidates: list[Candidate]
+    hidden: list[Finding]
+    start: State
+    end: State
+    builds: int
+
+
+class Search:
+    def __init__(self, bench: Bench, state: State) -> None:
+        self.bench = bench
+        self.state = state
+        """With all the fixes so far."""
+        self.fixes: list[Fix] = []
+        self._open = [(identity(state.draft, finding), finding) for finding in state.report.findings]
+        self._tried: dict[Identity, tuple[Attempt, ...]] = {}
+        self._trials_left = 0
+
+    @property
+    def unfixed(self) -> list[Unfixed]:
+        return [
+            Unfixed(finding, decision_for(finding), self._tried[key])
+            if key in self._tried
+            else Unfixed(finding, _NO_TIME)
+            for key, finding in self._open
+        ]
+
+    def run(self) -> None:
+        """Raises `Stopped` when the time is over; what was found stays."""
+        while self._open and not self.state.report.stopped:
+            due = {key for key, _ in self._open} - self._tried.keys()
+            if not (fault := next((f for f in self.state.faults if identity(f.draft, f.finding) in due), None)):
+                return
+            key, tried = identity(fault.draft, fault.finding), list[Attempt]()
+            self._trials_left = _MAX_TRIALS
+            if chain := self._mend(self.state, self.state, fault, frozenset(), tried):
+                self._accept(chain, key)
+            self._tried[key] = tuple(tried)
+
+    def _mend(
+        self, start: State, state: State, fault: Fault, mended: frozenset[Identity], tried: list[Attempt]
+    ) -> _Chain | None:
+        """First every candidate alone; then those that uncover another fault, together with an edit for that."""
+        pending = [(candidate, False) for candidate in candidates_for(fault)]
+        mending = mended | {identity(fault.draft, fault.finding)}
+        while pending:
+            candidate, going_on = pending.pop(0)
+            if not going_on and not self._trials_left:
+                continue
+            self._trials_left -= not going_on
+            try:
+                return self._attempt(start, state, fault, mending, candidate, going_on)
+            except Rejected as rejection:
+                if rejection.uncovers and not going_on and len(mending) <= _MAX_HIDDEN:
+                    pending.append((candidate, True))
+                else:
+                    tried.append(Attempt(candidate.summary, rejection.why))
+            except Unavailable as error:
+                tried.append(Attempt(candidate.summary, str(error)))
+        return None
+
+    def _attempt(
+        self, start: State, state: State, fault: Fault, mending: frozenset[Identity], edit: Candidate, going_on: bool
+    ) -> _Chain:
+        draft = state.draft.edited(edit.edits)
+        judge = Judge(self.bench.comparable(start, draft), mending, draft)
+        with self.bench.trial(draft, state, edit.summary) as trial:
+            judge.foresee(fault, state.prediction, trial.prediction)
+            after = trial.finish() if going_on else _built(trial, judge, _witnesses(state, fault))
+        fresh = judge.fresh(after.report.findings)
+        judge.require_no_harm(after)
+        if not fresh:
+            if going_on and after.report.stopped:  # it has not come as far as what it uncovers
+                raise Stopped
+            return _Chain([edit], [], judge.start, after, trial.builds)
+        hidden = next(other for other in after.faults if other.finding is fresh[0])
+        if going_on and (rest := self._mend(start, after, hidden, mending, [])):
+            return _Chain([edit, *rest.candidates], [fresh[0], *rest.hidden], rest.start, rest.end, rest.builds)
+        raise uncovered(fresh[0])
+
+    def _accept(self, chain: _Chain, aim: Identity) -> None:
+        start, end = chain.start, chain.end
+        files = sorted(name for name in end.draft.changed if end.draft.data(name) != start.draft.data(name))
+        left = {identity(end.draft, finding) for finding in end.report.findings}
+        gone = {aim} if end.report.stopped else {key for key, _ in self._open} - left
+        mended = [finding for key, finding in self._open if key in gone]
+        self.state, self._open = end, [(key, finding) for key, finding in self._open if key not in gone]
+        change, gaps = _change_of_tokens(start, end, files), _gaps_under(end, files)
+        review = [change, *(note for candidate in chain.candidates for note in candidate.review)]
+        review += [f"{gap.what} is unchecked: {gap.why}" for gap in gaps[:_GAPS_NAMED]]
+        self.fixes.append(
+            Fix(
+                findings=(*mended, *chain.hidden),
+                edits=tuple(candidate.summary for candidate in chain.candidates),
+                files=tuple(files),
+                verified="partly" if end.report.stopped or gaps else "fully",
+                builds=chain.builds,
+                same_tokens=not change,
+                review=tuple(dict.fromkeys(filter(None, review))),
+            )
+        )
+
+
+def _witnesses(state: State, fault: Fault) -> list[Witness]:
+    tasks = dict.fromkeys(sighting.task for sighting in fault.sightings)
+    return [(task.target.name, state.evidence.classes.witness(task)) for task in list(tasks)[:_MAX_WITNESSES]]
+
+
+def _built(trial: Trial, judge: Judge, witnesses: Sequence[Witness]) -> State:
+    """One witness turns most edits away. Once it builds, an edit is worth showing even if the time runs out."""
+
+    def screen(some: Sequence[Witness]) -> None:
+        if fresh := judge.fresh(trial.screen(some)):
+            raise uncovered(fresh[0])
+
+    screen(witnesses[:1])
+    with suppress(Stopped):
+        screen(witnesses[1:])
+    return trial.finish()
+
+
+def _change_of_tokens(start: State, end: State, files: Sequence[str]) -> str:
+    space = start.evidence.space
+    built = space.universe & ~start.failing
+    changed = where_changed(start.evidence.classes.survey, end.evidence.classes.survey, files, built)
+    if not changed.satisfiable():
+        return ""
+    where = "" if changed == built else f", when {format_condition(space, changed, built)}"
+    return f"configurations that built before get other tokens or flags{where}"
+
+
+def _gaps_under(state: State, files: Sequence[str]) -> list[Gap]:
+    """What is unchecked, but for the units that read none of the files."""
+    survey = state.evidence.classes.survey
+    untouched = {
+        reading.unit.label
+        for reading in survey.readings.values()
+        if reading.passes and {file.name for file in reading.own_files}.isdisjoint(files)
+    }
+    untouched = untouched if set(files).isdisjoint(survey.project.build_files) else set()
+    gaps = (gap for gap in state.evidence.gaps if (gap.when & survey.space.universe).satisfiable())
+    return [gap for gap in gaps if gap.what not in untouched]

@@ -1,0 +1,124 @@
+"""Find the statement or declaration around a line, as one configuration sees the file."""
+
+import re
+from dataclasses import dataclass
+
+from everybuild.outline.tokens import Origin, Tokens
+from everybuild.repair.faults import Fault, Site
+from everybuild.source.macros import TOKEN
+from everybuild.space import Cond
+
+_BEFORE_AN_INITIALISER = ("=", ",", "(", "return", "]")
+_GOES_ON = (";", ",", ")", "(", ".", ">")
+_COMMENT = re.compile(r"\s*(//|/\*|\*)")
+
+
+@dataclass(frozen=True)
+class Span:
+    """Positions in a `Code`, both included."""
+
+    start: int
+    end: int
+
+
+class Code(Tokens):
+    """A file's own tokens, not expanded, in a pass that has the site (and, if it can, in which `where` holds)."""
+
+    def __init__(self, fault: Fault, site: Site, where: Cond | None = None) -> None:
+        space, view, self.file, self.draft = fault.space, fault.view(site), site.file, fault.draft
+        present = fault.within(view, site.block)
+        point = both if (both := present & (fault.surely if where is None else where)).satisfiable() else present
+        if point.satisfiable():
+            point &= space.point(space.pick(point))
+            point = next(part for one in space.passes if (part := point & one).satisfiable())
+        active = {block for block, when in view.blocks(site.file).items() if (when & point).satisfiable()}
+        found = [
+            (token, Origin(number, point))
+            for number, text in enumerate(site.file.lines, 1)
+            if text.strip() and not text.lstrip().startswith("#") and site.file.body.inner(number) in active
+            for token in TOKEN.findall(text)
+        ]
+        super().__init__([token for token, _ in found], [origin for _, origin in found])
+
+    def line_of(self, at: int) -> int:
+        return self.origins[at].line if 0 <= at < self.size else 0
+
+    def words(self, span: Span) -> list[str]:
+        return self.texts[span.start : span.end + 1]
+
+    def find(self, site: Site) -> int | None:
+        """The subject on its line, or else that line's first token."""
+        on_line = [at for at in range(self.size) if self.origins[at].line == site.line]
+        return next((at for at in on_line if self.texts[at] == site.subject), on_line[0] if on_line else None)
+
+    def statement(self, site: Site) -> Span | None:
+        return None if (at := self.find(site)) is None else self.around(at)
+
+    def around(self, at: int) -> Span | None:
+        start = self._start(at)
+        end = start
+        while end < self.size and self.texts[end] not in (";", "}"):
+            last, end = end, self.after(end)
+            if self.texts[last] == "{" and self.texts[end] not in _GOES_ON and end > at:
+                return Span(start, end - 1)
+            if self._is_lone_macro(start, end - 1) and end > at:
+                return Span(start, end - 1)
+        return Span(start, end) if self.texts[end] == ";" and end >= at else None
+
+    def _start(self, at: int) -> int:
+        while at > 0:
+            before = self.texts[at - 1]
+            opener = self.partner.get(at - 1, at - 1) if before in (")", "]", "}") else at - 1
+            is_brace = before in ("{", "}") and self.texts[opener - 1] not in _BEFORE_AN_INITIALISER
+            if before == ";" or is_brace or self._is_lone_macro(opener - 1, at - 1):
+                break
+            if before == ":" and self.texts[at - 2] in ("public", "private", "protected"):
+                break
+            at = opener
+        return at
+
+    def _is_lone_macro(self, start: int, end: int) -> bool:
+        """`NAME(…)` on lines of its own, with no semicolon: before a blank line, a directive, or another like it."""
+        if start < 0 or not self.texts[start].isupper() or self.texts[start + 1] != "(":
+            return False
+        if self.partner.get(start + 1) != end or self.line_of(start - 1) == self.line_of(start):
+            return False
+        gap = self.line_of(end + 1) - self.line_of(end)
+        return gap != 0 and self.texts[end + 1] != "{" and (gap != 1 or self.texts[end + 1] == self.texts[start])
+
+    def enclosing(self, at: int) -> int | None:
+        """The brace that opens the block in which a position lies."""
+        return max((o for o, close in self.partner.items() if self.texts[o] == "{" and o < at < close), default=None)
+
+    def lines(self, span: Span | None) -> range | None:
+        """None unless it has its lines to itself, and begins and ends in one branch."""
+        if span is None:
+            return None
+        first, last = self.line_of(span.start), self.line_of(span.end)
+        if first == self.line_of(span.start - 1) or last == self.line_of(span.end + 1) or not last:
+            return None
+        return range(first, last + 1) if self.file.body.inner(first) is self.file.body.inner(last) else None
+
+    def with_comment(self, lines: range) -> range:
+        """The comment that stands right above goes with them."""
+        name, first = self.file.name or "", lines.start
+        while first > 1 and not self.file.lines[first - 2].strip() and _COMMENT.match(self.draft.line(name, first - 1)):
+            first -= 1
+        whole = not self.draft.line(name, first).lstrip().startswith("*")
+        return range(first, lines.stop) if whole else lines
+
+
+def lines_at(fault: Fault, site: Site) -> range | None:
+    """The lines of the directive, statement or declaration at a site, with its comment."""
+    if site.code.lstrip().startswith("#"):
+        return continued(fault, site)
+    code = Code(fault, site)
+    lines = code.lines(code.statement(site))
+    return lines and code.with_comment(lines)
+
+
+def continued(fault: Fault, site: Site) -> range:
+    last = site.line
+    while fault.draft.line(site.name, last).rstrip().endswith("\\"):
+        last += 1
+    return range(site.line, last + 1)

@@ -1,0 +1,124 @@
+"""Whether a patch changes what the compilers are given, in the configurations that built before.
+
+It errs on one side only: whatever it cannot follow counts as a change. Line numbers do not count.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from everybuild.model.places import SWITCHES
+from everybuild.source import Reading, Survey
+from everybuild.source.macros import TOKEN
+from everybuild.source.passes import unite
+from everybuild.source.scan import SourceFile
+from everybuild.source.uses import Uses
+from everybuild.space import Cond, implies
+from everybuild.space.sample import partition
+from everybuild.toolchains.flags import split_defines
+
+_STEERS = re.compile(r"\s*#\s*(if|el|endif|define|undef|pragma\s+once)")
+_MAX_CASES = 256
+
+Lines = list[tuple[tuple[str, ...], Cond]]
+
+
+def where_changed(before: Survey, after: Survey, edited: Collection[str], built: Cond) -> Cond:
+    space = before.space
+    changed = space.false
+    for name in before.readings.keys() | after.readings.keys():
+        old, new = before.readings.get(name), after.readings.get(name)
+        if old and new:
+            changed |= _differing(old.unit.when, new.unit.when) | _in_flags(old, new, built)
+            changed |= _in_source(after, old, new, edited, built & old.unit.when & new.unit.when)
+        else:
+            changed |= space.any(reading.unit.when for reading in (old, new) if reading)
+    return space.in_any_pass(changed) & built
+
+
+def _differing(one: Cond, other: Cond) -> Cond:
+    return (one & ~other) | (other & ~one)
+
+
+def _in_flags(old: Reading, new: Reading, built: Cond) -> Cond:
+    """Those that define a macro count only if the code expands it."""
+    changed = built & ~built
+    sides: list[dict[object, Cond]] = [{}, {}]
+    for reading, side in zip((old, new), sides, strict=True):
+        for variant in reading.unit.variants:
+            words = split_defines(variant.command.argv, SWITCHES)[0]
+            unite(side, tuple(word for word in words if word != SWITCHES), variant.when)
+    for _, where in _differences(*sides):
+        changed |= where
+    return changed
+
+
+def _differences(old: dict[object, Cond], new: dict[object, Cond]) -> Iterator[tuple[object, Cond]]:
+    for key in old.keys() | new.keys():
+        where = _differing(old[key], new[key]) if key in old and key in new else (old.get(key) or new[key])
+        if where.satisfiable():
+            yield key, where
+
+
+def _in_source(after: Survey, old: Reading, new: Reading, edited: Collection[str], built: Cond) -> Cond:
+    space = after.space
+    if not old.passes or not new.passes or old.problem or new.problem:
+        return built
+    files = [{file.name: file for file in reading.own_files if file.name in edited} for reading in (old, new)]
+    if not any(files) and set(old.passes.defines) == set(new.passes.defines):
+        return space.false
+    changed = space.any(where for _, where in _differences(_code(old, edited), _code(new, edited)))
+    for name in files[0].keys() | files[1].keys():
+        changed |= _in_lines(_lines(old, files[0].get(name), built), _lines(new, files[1].get(name), built), built)
+    macros: dict[str, Cond] = {}
+    for key, where in _differences(_definitions(old), _definitions(new)):
+        if (where & built).satisfiable():
+            unite(macros, str(key).partition(" ")[0], where)
+    uses = Uses(after.library.macros, macros, macros) if macros else None
+    for block, where in new.blocks.items() if uses else ():
+        for name in uses.in_block(block) if uses and block.texts else ():
+            changed |= where & macros[name]
+    return changed
+
+
+def _code(reading: Reading, edited: Collection[str]) -> dict[object, Cond]:
+    """The blocks of the files that were not edited, by their text."""
+    code: dict[object, Cond] = {}
+    for block, where in reading.blocks.items():
+        if block.texts and block.file.name not in edited:
+            unite(code, (block.first, *block.texts), where)
+    return code
+
+
+def _definitions(reading: Reading) -> dict[object, Cond]:
+    assert reading.passes
+    found: dict[object, Cond] = {}
+    for name, where in reading.passes.defines:
+        unite(found, name, where)
+    for block, where in reading.blocks.items():
+        for change in block.changes:
+            spelled = change.macro and (change.macro.parameters, change.macro.text)
+            unite(found, f"{change.text} {change.kind} {spelled}", where)
+    return found
+
+
+def _lines(reading: Reading, file: SourceFile | None, built: Cond) -> Lines:
+    lines: Lines = []
+    for number, text in enumerate(file.lines if file else (), 1):
+        if file and text.strip() and not _STEERS.match(text):
+            where = reading.blocks.get(file.body.inner(number))
+            if where is not None and (where := where & built).satisfiable():
+                lines.append((tuple(TOKEN.findall(text)), where))
+    return lines
+
+
+def _in_lines(old: Lines, new: Lines, built: Cond) -> Cond:
+    for end in (0, -1):
+        while old and new and old[end] == new[end]:
+            del old[end], new[end]
+    cases = list(islice(partition(built, {where for _, where in (*old, *new)}), _MAX_CASES))
+    changed = built & ~built
+    for case in cases:
+        before, after = ([t for tokens, where in side if implies(case, where) for t in tokens] for side in (old, new))
+        changed |= case if before != after else changed
+    return changed if len(cases) < _MAX_CASES else built

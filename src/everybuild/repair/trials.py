@@ -1,0 +1,56 @@
+"""What is known of one draft, and what the search asks of whoever runs the compilers."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from everybuild.diagnose import Evidence
+from everybuild.model import Finding, Report
+from everybuild.repair.draft import Draft
+from everybuild.repair.faults import Fault, condition_of, faults_of
+from everybuild.rules.prediction import Prediction
+from everybuild.space import Cond, Config
+
+Witness = tuple[str, Config]
+"""A target's name, and a configuration in which to build it."""
+
+
+@dataclass(frozen=True)
+class State:
+    draft: Draft
+    report: Report
+    evidence: Evidence
+    prediction: Prediction
+
+    @cached_property
+    def faults(self) -> list[Fault]:
+        return faults_of(self.report.findings, self.evidence, self.prediction, self.draft)
+
+    @cached_property
+    def failing(self) -> Cond:
+        space = self.evidence.space
+        return space.any(condition_of(space, finding) for finding in self.report.findings)
+
+
+class Trial(Protocol):
+    """A draft, laid out in a copy of the project and read."""
+
+    prediction: Prediction
+    builds: int
+    """How many compiles and links have ended."""
+
+    def screen(self, witnesses: Sequence[Witness]) -> Sequence[Finding]:
+        """Build only these."""
+
+    def finish(self) -> State:
+        """Build all that the depth asks for. If the work is stopped, the report says so."""
+
+
+class Bench(Protocol):
+    def trial(self, draft: Draft, before: State, title: str) -> AbstractContextManager[Trial]:
+        """Raises `Stopped` when no time is left, and `Unavailable` if the draft cannot be tried."""
+
+    def comparable(self, before: State, draft: Draft) -> State:
+        """`before`, known for all the targets that a trial of `draft` builds."""

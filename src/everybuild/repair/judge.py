@@ -4,12 +4,12 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from everybuild.diagnose.locate import SYMBOL_KINDS
-from everybuild.model import Finding, Location, Note
+from everybuild.model import Finding, Location, Note, Phase
 from everybuild.repair.draft import Draft, is_inside
 from everybuild.repair.faults import Fault
 from everybuild.repair.trials import State
 from everybuild.rules.prediction import Prediction
-from everybuild.space import format_condition, implies
+from everybuild.space import Cond, format_condition, implies
 
 Identity = tuple[object, ...]
 
@@ -73,7 +73,18 @@ class Judge:
             broken = seen & space.universe & ~start.failing
             if broken.satisfiable() and identity(self.draft, fault.finding) not in vague:
                 raise Rejected(f"it breaks {format_condition(space, broken)}: {fault.finding.message}")
+        for task in dict.fromkeys(sighting.task for sighting in after.evidence.sightings):
+            if (broken := task.when & space.universe & self._built(task.target.name)).satisfiable():
+                raise Rejected(f"it breaks {task.target.label} when {format_condition(space, broken)}")
         for gap in after.evidence.gaps:
             before = space.any(old.when for old in start.evidence.gaps if old.what == gap.what)
             if not implies(gap.when & space.universe, before):
                 raise Rejected(f"then {gap.what} cannot be checked: {gap.why}")
+
+    def _built(self, name: str) -> Cond:
+        """Where a target was seen to build. What fails there now was not hidden, even if something else failed."""
+        evidence = self.start.evidence
+        if not (target := evidence.classes.project.targets.get(name)):
+            return evidence.space.false
+        failed = evidence.space.any(seen.task.when for seen in evidence.sightings if seen.task.target is target)
+        return evidence.reached(target, Phase.LINK) & ~failed

@@ -32,7 +32,8 @@ def narrowed(fault: Fault, branch: Block, on: Where, off: Where) -> Iterator[Can
     """Keep the branch where `on` holds, and leave it where `off` does."""
     if not test_of(branch):
         for earlier in branch.siblings[-2::-1]:
-            yield from widened(fault, earlier, off, on)
+            if fault.presence(earlier).satisfiable():  # else it is for a platform of which nothing is known
+                yield from widened(fault, earlier, off, on)
         return
 
     def not_taken(view: View) -> Cond:

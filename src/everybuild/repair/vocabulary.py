@@ -74,8 +74,7 @@ def doubts(fault: Fault, scopes: Sequence[ScopeAt], test: str) -> tuple[str, ...
 
 
 def _stated_archs(fault: Fault) -> Iterator[int]:
-    said = " ".join(error.text for sighting in fault.sightings[:1] for error in sighting.errors[:1])
-    yield from (int(number) * 10 for number in re.findall(r"sm_(\d+) (?:or higher|and up)", said))
+    yield from (int(number) * 10 for number in re.findall(r"sm_(\d+) (?:or higher|and up)", fault.finding.message))
     for site in fault.sites[:1]:
         for block, _ in fault.view(site).foreign_blocks(site.subject)[:_MAX_HINTING_BLOCKS]:
             for branch in branches_around(block):

@@ -11,6 +11,7 @@ from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Edit, Rank
 from everybuild.repair.statements import continued
 from everybuild.source.scan import SourceFile
+from everybuild.space import Cond
 
 KINDS = ("undeclared", "redefinition")
 _INTERNAL = re.compile(r"(^|/)(bits|crt|\w*detail\w*|internal|_\w*)[/.]|\.(inl|tcc)$|(^|/)_")
@@ -37,16 +38,32 @@ def _included(fault: Fault, site: Site) -> Iterator[Candidate]:
     holding = list(dict.fromkeys(block.file for block, _ in view.foreign_blocks(name)))[:_MAX_FILES]
     homes = [placed.outline.file for placed in (*view.own(name), *view.foreign(name, holding))]
     homes += [change.file for change in view.changes(name) if change.macro and change.file]
-    absent = [file for file in homes if (fault.surely & ~fault.within(view, file.body)).satisfiable()]
-    headers = dict.fromkeys(filter(None, (_spelling(view, file, site.file, set()) for file in absent)))
+    failing = fault.surely & fault.within(view, site.block)
+    absent = [file for file in homes if (failing & ~_entered(view, file)).satisfiable()]
+    spelled = dict.fromkeys(_spelling(view, file, site.file, set()) for file in absent)
+    headers = [header for header in spelled if header and _is_found(view, header, failing)]
     includes = [Site(site.file, number) for number in range(1, site.line)]
     includes = [place for place in includes if is_include(place) and not branches_around(place.block)]
-    for header in list(headers)[:_MAX_HEADERS]:
+    for header in headers[:_MAX_HEADERS]:
         alike = [place for place in includes if header[0] in place.code] or includes
         edit = Edit.before(site.name, continued(fault, alike[-1]).stop if alike else _top(site), [f"#include {header}"])
         # Where the project itself includes it under a guard, that guard is the thing to mend.
         is_guarded = any(header in text for file in view.reading.own_files for text in file.lines)
         yield Candidate(f"include {header} in {site.name}", (edit,), Rank.LEAVES_OUT if is_guarded else Rank.KEEPS)
+
+
+def _entered(view: View, file: SourceFile) -> Cond:
+    """Each toolkit has its own file of that name."""
+    name, indexes = os.path.basename(file.path), view.indexes
+    files = (item for index in indexes for item in index.files.items() if os.path.basename(item[0].path) == name)
+    return view.space.any(blocks[other.body] for other, blocks in files)
+
+
+def _is_found(view: View, header: str, where: Cond) -> bool:
+    if header[0] == '"' or not view.reading.walker:
+        return True
+    found = view.reading.walker.search.header(header[1:-1], None, None, quoted=False)
+    return not (found.get(None, view.space.false) & where).satisfiable()
 
 
 def _top(site: Site) -> int:

@@ -87,7 +87,8 @@ def _consequence(fault: Fault, site: Site, branch: Block) -> tuple[str, ...] | N
 
     failing = space.in_any_pass(taken & fault.surely)
     deciding = [at for at in range(len(space.axes)) if depends(failing, space.in_any_pass(taken), at)]
-    words = _with_bodies(ScopeAt(view, place), " ".join(map(test_of, branch.siblings)))
+    tests = map(test_of, branch.siblings[: branch.siblings.index(branch) + 1])
+    words = _with_bodies(ScopeAt(view, place), " ".join(tests))
     stated = {ARCH: "ARCH" in words or "gfx" in words, TOOLKIT: "VER" in words}
     new = [at for at in deciding if not depends(taken, whole, at) and not stated.get(at)]
     if not _has_fallback(branch):  # only a guard that already leaves this out for such a reason may do so more often

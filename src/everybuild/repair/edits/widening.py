@@ -66,7 +66,10 @@ def _opened(fault: Fault, provider: Site, branch: Block, hints: list[str]) -> It
         return lacking(view) & ~fault.perhaps
 
     if any(on(view).satisfiable() for view in fault.views(provider.file)):
-        yield from widened(fault, branch, on, off, hints)
+        # Taking configurations from another branch would change what they mean, unless a bound was wrong.
+        others = [sibling for sibling in branch.siblings if sibling is not branch and (sibling.texts or sibling.items)]
+        takes = any((fault.presence(sibling) & fault.surely).satisfiable() for sibling in others)
+        yield from (c for c in widened(fault, branch, on, off, hints) if c.rank == Rank.CORRECTS or not takes)
         if branch is provider.block and (hoisted := _hoisted(fault, provider, branch)):
             needless = any(off(view).satisfiable() for view in fault.views(provider.file))
             yield replace(hoisted, rank=Rank.LEAVES_OUT) if needless else hoisted

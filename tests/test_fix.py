@@ -21,11 +21,11 @@ SWITCH = [False, True]
 SOURCES = {
     "late.cu": """
         #ifdef A
-        int first() { return 1; }
+        int only_with_a() { return 1; }
 
-        int second() { return 2; }
+        int for_all() { return 2; }
         #endif
-        int both() { return second(); }
+        int caller() { return for_all(); }
         """,
     "stub.cu": """
         #if __CUDA_ARCH__ == 520
@@ -213,9 +213,10 @@ def test_cmake_gates_a_source_and_guards_a_call_to_one_that_it_leaves_out(projec
                 """,
         }
     ).settings(sources=None, options={"WIDE": ["ON", "OFF"]})
-    proposed = first_proposals(project.root)
-    assert proposed["mixed.cpp"][1:] == ["+  if(WIDE)", "+    list(APPEND sources mixed.cpp)", "+  endif()"]
-    assert proposed["main.cpp"] == ["+#ifdef HAS_WIDE", "+#endif"]
+    repair = everybuild.fix(project.root)
+    assert not repair.unfixed and all(fix.same_tokens and fix.verified == "fully" for fix in repair.fixes)
+    gate = ["+  if(WIDE)", "+    list(APPEND sources mixed.cpp)", "+  endif()"]
+    assert changed_lines(repair.patch)[1:] == [*gate, "+#ifdef HAS_WIDE", "+#endif"]
 
 
 def cpp_project(project, files, **macros):
@@ -240,7 +241,7 @@ def test_two_findings_give_one_patch_that_git_applies(project):
 
 
 def test_a_hidden_fault_is_mended_too_and_apply_writes_both(project):
-    source = "#ifdef A\n#include <cstddef>\n#endif\n" + dedent(SOURCES["brace.cu"])
+    source = dedent(SOURCES["brace.cu"])
     source += "#ifdef B\nconstexpr int limit = 1;\n#endif\nint top() { return limit; }\n"
     cpp_project(project, {"both.cpp": source}, B=SWITCH)
     done = project.run("fix", "--apply", "--format", "json")
@@ -259,7 +260,7 @@ def test_an_edit_that_only_meets_the_next_error_is_reported_and_not_written(proj
     (left,) = repair.unfixed
     assert (repair.patch, repair.exit_code(), project.contents()) == ("", 1, before)
     assert left.decide.startswith("decide what takes the place of shared_part")
-    assert left.tried[0].edit.startswith("widen") and "negative" in left.tried[0].why_not
+    assert left.tried[0].edit.startswith("widen") and "a.cpp:8 fails" in left.tried[0].why_not
 
 
 def test_an_edit_is_verified_on_the_units_outside_the_named_part(project):
@@ -269,7 +270,7 @@ def test_an_edit_is_verified_on_the_units_outside_the_named_part(project):
     cpp_project(project, {"a.h": header, "user.cpp": user, "rival.cpp": rival})
     repair = everybuild.fix(project.root / "user.cpp")
     assert not repair.patch
-    assert "rival.cpp" in repair.unfixed[0].tried[0].why_not
+    assert repair.unfixed[0].tried[0].why_not.startswith("it breaks rival.cpp when")
 
 
 def test_a_patch_that_leaves_a_finding_is_written_only_on_request_and_other_tokens_call_for_review(project):

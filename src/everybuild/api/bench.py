@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+
+from msgspec.structs import replace
 
 from everybuild.api.campaign import Campaign
 from everybuild.api.running import Run, stopping_after
@@ -13,9 +14,9 @@ from everybuild.api.session import Session
 from everybuild.diagnose import findings_of
 from everybuild.errors import Stopped, Unavailable
 from everybuild.model import Events, Finding, Note, Phase, Work
-from everybuild.model.report import Depth
+from everybuild.model.report import Depth, Ending
 from everybuild.plan import Planner
-from everybuild.projects.cmake.mirror import Mirror
+from everybuild.projects.mirror import Mirror
 from everybuild.repair.draft import Draft
 from everybuild.repair.trials import State, Witness
 from everybuild.rules import Suspect
@@ -44,13 +45,13 @@ class _Trying(Events):
 
 class Workbench:
     def __init__(
-        self, session: Session, depth: Depth, parts: Sequence[Path], budget: float | None, events: Events
+        self, session: Session, depth: Depth, parts: Sequence[Path], deadline: float | None, events: Events
     ) -> None:
         self.session, self.depth, self.parts, self.events = session, depth, parts, events
         self.root = session.site.root
         self.cleanup = ExitStack()
-        self.stopped: Literal["budget", "interrupt"] | None = None
-        self._deadline = None if budget is None else time.monotonic() + budget
+        self.stopped: Ending = None
+        self._deadline = deadline
         self._copy: Path | None = None
         self._laid: set[str] = set()
         self._comparable: dict[object, State] = {}
@@ -64,15 +65,12 @@ class Workbench:
         except (Stopped, KeyboardInterrupt) as stop:
             self.session.site.toolbox.processes.stop()
             self.stopped = self.stopped or ("budget" if isinstance(stop, Stopped) else "interrupt")
-            raise Stopped from None
+            raise Stopped from stop
 
-    def first(self) -> State | None:
-        """The project as it is. None if the work was stopped before it was read."""
-        try:
-            with self._reading(self.session, Draft(self.root), self.parts, self.events) as trial:
-                return trial.finish()
-        except Stopped:
-            return None
+    def first(self) -> State:
+        """The project as it is. Raises `Stopped` if the work is stopped before it is read."""
+        with self._reading(self.session, Draft(self.root), self.parts, self.events) as trial:
+            return trial.finish()
 
     @contextmanager
     def trial(self, draft: Draft, before: State, title: str) -> Iterator["_Trial"]:
@@ -133,8 +131,8 @@ class Workbench:
     def _reading(self, session: Session, draft: Draft, parts: Sequence[Path], events: Events) -> Iterator["_Trial"]:
         left = None if self._deadline is None else self._deadline - time.monotonic()
         toolbox = session.site.toolbox
-        # A run ends by stopping its processes for good, so each gets its own.
-        toolbox.processes = Processes(toolbox.processes.jobs, toolbox.processes.timeout)
+        if session is not self.session:  # a run ends by stopping its processes for good, so each gets its own
+            toolbox.processes = Processes(toolbox.processes.jobs, toolbox.processes.timeout)
         run, trial = Run(session, self.depth, events), None
         try:
             with stopping_after(left, toolbox.processes), self.stoppable():
@@ -170,9 +168,12 @@ class _Trial:
         try:
             with self.bench.stoppable():
                 campaign.run()
+        except Stopped:
+            self.planned = self.campaign.planned
+            raise
         finally:
             self.builds += campaign.checked
-        return findings_of(campaign.evidence, self.prediction.sure)
+        return _in_the_space(findings_of(campaign.evidence, self.prediction.sure))
 
     def finish(self) -> State:
         with suppress(Stopped), self.bench.stoppable():
@@ -180,4 +181,10 @@ class _Trial:
         report = self.run.report(self.bench.stopped, 0)
         self.planned, self.finished = report.work.planned_runs, report.work.finished_runs
         self.builds = max(self.builds, self.finished)
+        report = replace(report, findings=tuple(_in_the_space(report.findings)))
         return State(self.draft, report, self.evidence, self.prediction)
+
+
+def _in_the_space(findings: Sequence[Finding]) -> list[Finding]:
+    """The copy's build files still refuse the configurations that were left out for that reason."""
+    return [finding for finding in findings if finding.configurations]

@@ -6,10 +6,11 @@ from contextlib import suppress
 from typing import get_args
 
 from everybuild.api.bench import Workbench
+from everybuild.api.running import stopping_after
 from everybuild.api.session import Names, StrPath, open_session, project_root
 from everybuild.errors import EverybuildError, Stopped, suggestion
-from everybuild.model import Events
-from everybuild.model.report import BuildSystem, Depth
+from everybuild.model import Events, Work
+from everybuild.model.report import BuildSystem, Depth, Ending
 from everybuild.repair.patch import diff_of, write
 from everybuild.repair.records import Repair
 from everybuild.repair.search import Search
@@ -50,35 +51,44 @@ def fix(
         raise EverybuildError("--partial says what --apply may write: give both, or neither")
     started, events = time.monotonic(), events or Events()
     root, parts = project_root(paths, config)
-    session = open_session(
-        root, Store(forget=not cache), Processes(jobs or len(os.sched_getaffinity(0)), timeout), events,
-        config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
-    )  # fmt: skip
-    bench = Workbench(session, depth, parts, budget, events)
-    with bench.cleanup:
-        first = bench.first()
-        if search := first and Search(bench, first):
-            with suppress(Stopped), bench.stoppable():
-                search.run()
-    patch = diff_of(search.state.draft) if search else b""
-    withheld = _why_not(search, partial, bool(bench.stopped)) if search and patch and apply else ""
-    if applied := bool(search and patch and apply and not withheld):
-        assert search
+    processes = Processes(jobs or len(os.sched_getaffinity(0)), timeout)
+    try:
+        with stopping_after(budget, processes):
+            session = open_session(
+                root, Store(forget=not cache), processes, events,
+                config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
+            )  # fmt: skip
+            bench = Workbench(session, depth, parts, None if budget is None else started + budget, events)
+            search = Search(bench, bench.first())
+    except (Stopped, KeyboardInterrupt) as stop:
+        is_budget = isinstance(stop, Stopped) and not isinstance(stop.__cause__, KeyboardInterrupt)
+        return _nothing(depth, "budget" if is_budget else "interrupt", time.monotonic() - started)
+    with bench.cleanup, suppress(Stopped), bench.stoppable():
+        search.run()
+    patch = diff_of(search.state.draft)
+    withheld = _why_not(search, partial, bool(bench.stopped)) if patch and apply else ""
+    if applied := bool(patch and apply and not withheld):
         write(search.state.draft)
-    space, unchecked = session.matrix.space, search.state.report.unchecked if search else ()
+    report = search.state.report
     return Repair(
         depth=depth,
-        configurations=space.count(space.universe),
-        complete=not bench.stopped and not unchecked,
+        configurations=report.configurations,
+        complete=not bench.stopped and not report.unchecked,
         stopped=bench.stopped,
         patch=patch.decode("utf-8", "surrogateescape"),
         applied=applied,
         withheld=withheld,
-        fixes=tuple(search.fixes) if search else (),
-        unfixed=tuple(search.unfixed) if search else (),
-        unchecked=unchecked,
+        fixes=tuple(search.fixes),
+        unfixed=tuple(search.unfixed),
+        unchecked=report.unchecked,
         work=bench.work(time.monotonic() - started),
     )
+
+
+def _nothing(depth: Depth, stopped: Ending, seconds: float) -> Repair:
+    """The work was stopped before the project was read."""
+    work = Work(compiler_runs=0, cache_hits=0, planned_runs=0, finished_runs=0, seconds=round(seconds, 2))
+    return Repair(depth=depth, configurations=0, complete=False, stopped=stopped, work=work)
 
 
 def _why_not(search: Search, partial: bool, stopped: bool) -> str:

@@ -1,6 +1,6 @@
 """A finding with what it takes to mend it: its places, the passes that fail, and the readings of the source."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from everybuild.diagnose import Evidence
 from everybuild.diagnose.causes import causes_of
 from everybuild.diagnose.evidence import Sighting
 from everybuild.model import Finding, Location, Note, Phase
-from everybuild.outline import Declaration, Outline, View
+from everybuild.outline import Declaration, View
 from everybuild.repair.draft import Draft
 from everybuild.rules import Context, Suspect
 from everybuild.rules.prediction import Prediction
@@ -125,8 +125,8 @@ class Fault:
         return next((v for v in views if (self.within(v, site.block) & self.fails).satisfiable()), views[0])
 
     def declarations(self, name: str) -> list[tuple[Site, Declaration]]:
-        """All that the project has, in any unit."""
-        outlines: Iterable[Outline] = (o for view in self._all_views for o in view.declaring(name))
+        """All that the project has, in any unit that is checked."""
+        outlines = (outline for view in self.context.views for outline in view.outlines)
         found = {
             (outline.file, declaration.line, declaration.template_arguments): declaration
             for outline in dict.fromkeys(outlines)
@@ -153,8 +153,6 @@ def condition_of(space: Space, finding: Finding) -> Cond:
 def faults_of(findings: Sequence[Finding], evidence: Evidence, prediction: Prediction, draft: Draft) -> list[Fault]:
     context = prediction.context
     assert context
-    for view in context.atlas.views.values() if findings else ():
-        view.outlines  # noqa: B018  (skimming a file is what lists its declarations in the atlas)
     causes, faults = causes_of(evidence), []
     for finding in findings:
         at, fails = (finding.location.file, finding.location.line), condition_of(evidence.space, finding)

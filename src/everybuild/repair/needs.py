@@ -1,6 +1,5 @@
 """Which of a file's declarations cannot do without a name."""
 
-from everybuild.outline.tokens import is_name
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.statements import Code, Span
 
@@ -17,7 +16,7 @@ def dependents(fault: Fault, site: Site) -> tuple[list[tuple[Site, range]], bool
     outline = fault.view(site).outline(site.file)
     for span in _declarations(code):
         words = code.words(span)
-        body = words.index("{") if words[-1] == "}" else len(words)
+        body = words.index("{") if "{" in words else len(words)
         if names.isdisjoint(words):
             others |= words[0] not in ("using", "typedef") and (words[-1] == "}" or words[0] == "template")
         elif names.isdisjoint(words[:body]) or not (lines := code.lines(span)):
@@ -25,7 +24,6 @@ def dependents(fault: Fault, site: Site) -> tuple[list[tuple[Site, range]], bool
         else:
             found.append((Site(site.file, lines.start, site.subject), code.with_comment(lines)))
             names |= {d.name for d in outline.declarations if d.line in lines and d.sort in ("alias", "type")}
-            names = set(filter(is_name, names))
     return found, bool(found) and not others
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from everybuild.model import Finding, Unchecked, Work
-from everybuild.model.report import Depth
+from everybuild.model.report import Depth, Ending
 
 
 @dataclass(frozen=True, order=True)
@@ -96,15 +96,15 @@ class Repair(Struct, frozen=True, kw_only=True):
     depth: Depth
     configurations: int
     complete: bool
-    stopped: Literal["budget", "interrupt"] | None
-    patch: str
+    stopped: Ending
+    patch: str = ""
     """A unified diff. `patch.encode("utf-8", "surrogateescape")` gives its bytes."""
-    applied: bool
-    withheld: str
+    applied: bool = False
+    withheld: str = ""
     """Why the patch was not applied, although that was asked for."""
-    fixes: tuple[Fix, ...]
-    unfixed: tuple[Unfixed, ...]
-    unchecked: tuple[Unchecked, ...]
+    fixes: tuple[Fix, ...] = ()
+    unfixed: tuple[Unfixed, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()
     work: Work
 
     def exit_code(self, require_complete: bool = False) -> int:

@@ -169,5 +169,5 @@ def _gaps_under(state: State, files: Sequence[str]) -> list[Gap]:
         if reading.passes and {file.name for file in reading.own_files}.isdisjoint(files)
     }
     untouched = untouched if set(files).isdisjoint(survey.project.build_files) else set()
-    gaps = (gap for gap in state.evidence.gaps if (gap.when & survey.space.universe).satisfiable())
-    return [gap for gap in gaps if gap.what not in untouched]
+    gaps = [*state.evidence.gaps, *survey.project.surprises]
+    return [gap for gap in gaps if gap.what not in untouched and (gap.when & survey.space.universe).satisfiable()]

@@ -26,7 +26,7 @@ def repair_bytes(repair: Repair, style: Style, on_terminal: bool) -> bytes:
 
 def _finding(verdict: str, finding: Finding) -> list[str]:
     place = f"{finding.location.file}:{finding.location.line}"
-    return [f"{verdict}[{finding.kind}] {place}: {finding.message}", f"  failed when  {finding.condition}"]
+    return [f"{verdict}[{finding.kind}] {place}: {finding.message}", f"  fails when   {finding.condition}"]
 
 
 def _fixed(fix: Fix, repair: Repair) -> list[str]:
@@ -61,7 +61,7 @@ def summary(repair: Repair) -> str:
     share = 100 * work.finished_runs // work.planned_runs if work.planned_runs else 100 * (not repair.stopped)
     text += f", in {counted(repair.configurations, 'configuration')} at depth {repair.depth}. "
     text += f"Not applied: {repair.withheld}. " * bool(repair.withheld)
-    text += f"{share}% of the plan done ({counted(work.compiler_runs, 'tool run')}, {duration(work.seconds)})"
+    text += f"{share}% of the plan{' so far' * bool(repair.stopped)} done ({counted(work.compiler_runs, 'tool run')}, {duration(work.seconds)})"
     if repair.stopped:
         text += f"; {'the budget ran out' if repair.stopped == 'budget' else 'interrupted'}"
         text += ", and the next run goes on from here"

@@ -55,5 +55,5 @@ def candidates_for(fault: Fault) -> list[Candidate]:
 
 def _proposed(fault: Fault) -> Iterator[Candidate]:
     for module in _MODULES:
-        with suppress(OSError):  # a file that cannot be read cannot be edited
+        with suppress(OSError, RecursionError, LookupError):  # unreadable, nested too deep, or cut off in mid-statement
             yield from module.candidates(fault) if fault.kind in module.KINDS else ()

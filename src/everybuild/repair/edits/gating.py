@@ -42,7 +42,7 @@ def announced(fault: Fault, site: Site) -> tuple[str, Edit] | None:
         if command.is_conditional:
             projects = (c.words[0] for c in commands_of(fault, command.file) if c.name == "project" and c.words)
             stem = os.path.basename(site.name).partition(".")[0]
-            macro = re.sub(r"\W", "_", f"{next(projects, '')}_HAS_{stem}").strip("_").upper()
+            macro = re.sub(r"(?a)\W", "_", f"{next(projects, '')}_HAS_{stem}").strip("_").upper()
             line = f"add_compile_definitions({macro})"
             if command.name == "target_sources":
                 line = f"target_compile_definitions({command.words[0]} PUBLIC {macro})"
@@ -75,7 +75,9 @@ def _gated(fault: Fault, listing: _Listing, test: str) -> tuple[Edit, ...]:
     if command.name in ("list", "target_sources") and len(words) == 3:
         return (Edit(file, lines.start, lines.stop, (opening, *(step + line for line in old), closing)),)
     pattern = re.compile(rf"\s*(?<![^\s(]){re.escape(listing.word)}(?![^\s)])")
-    number, line = next((number, line) for number, line in zip(lines, old, strict=True) if pattern.search(line))
+    if not (holding := [(number, line) for number, line in zip(lines, old, strict=True) if pattern.search(line)]):
+        return ()
+    number, line = holding[0]
     rest = pattern.sub("", line, count=1)
     rest = line[: len(line) - len(line.lstrip())] + rest.lstrip()
     added = [opening, f"{command.indent}{step}{adding} {listing.word})", closing]

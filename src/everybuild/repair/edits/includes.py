@@ -83,7 +83,8 @@ def _spelling(view: View, file: SourceFile, user: SourceFile, met: set[SourceFil
         if file.name and text.startswith('"'):
             beside = os.path.join(os.path.dirname(inclusion.block.file.path), text.strip('"'))
             is_relative = os.path.realpath(beside) == file.path
-            return f'"{os.path.relpath(file.path, os.path.dirname(user.path))}"' if is_relative else text
+            path = os.fsencode(os.path.relpath(file.path, os.path.dirname(user.path))).decode("latin-1")
+            return f'"{path}"' if is_relative else text
         if text[:1] in ("<", '"') and not _INTERNAL.search(text[1:-1]):
             return f"<{text[1:-1]}>"
     outer = (i.block.file for i in view.includers(file) if i.block.file not in met and not i.block.file.name)

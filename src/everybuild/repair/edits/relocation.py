@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from everybuild.repair.draft import Draft
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Edit
 from everybuild.repair.specifiers import with_specifier
 from everybuild.repair.statements import Code
 
 KINDS = ("undefined-symbol",)
+_MAX_REPLACED = 3
 
 
 def candidates(fault: Fault) -> Iterator[Candidate]:
@@ -29,11 +29,14 @@ def _moved(fault: Fault, site: Site, place: Site, inline: bool) -> Iterator[Cand
     marked = with_specifier(fault, site, "inline") if inline else None
     if not body or not prototype or (inline and not marked):
         return
-    draft: Draft = fault.draft.edited([marked] if marked else [])
+    draft = fault.draft.edited([marked] if marked else [])
     body = source.with_comment(body)
+    moved = tuple(draft.line(site.name, number) for number in body)
     spaced = draft.is_blank(site.name, body.start - 1) and draft.is_blank(site.name, body.stop)
+    # A prototype stays if it has default arguments, or a layout of its own.
+    stays = len(prototype) > _MAX_REPLACED or any("=" in place.file.lines[number - 1] for number in prototype)
     edits = (
-        Edit(place.name, prototype.start, prototype.stop, tuple(draft.line(site.name, number) for number in body)),
+        Edit(place.name, prototype.stop if stays else prototype.start, prototype.stop, moved),
         Edit(site.name, body.start, body.stop + spaced),
     )
     yield Candidate(f"move the definition of {site.subject} from {site} to {place}", edits)

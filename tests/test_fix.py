@@ -109,6 +109,10 @@ SOURCES = {
         #error A is not supported
         #endif
         """,
+    "throws.cu": "int lookup(int) noexcept;\n#ifdef A\nint lookup(int);\n#endif\n",
+    "units.h": "#pragma once\nconstexpr int lane_count = 32;\n",
+    "detour.h": '#ifdef A\n#include "units.h"\nint detour();\n#else\nint direct();\n#endif\n',
+    "transitive.cu": '#include "detour.h"\nint lanes() { return lane_count; }\n',
     "kernel.cuh": KERNEL,
     "one.cu": '#include "kernel.cuh"\n',
     "two.cu": '#ifdef B\n#include "kernel.cuh"\n#endif\n',
@@ -164,7 +168,9 @@ def proposals(tmp_path_factory):
         ("narrow.cu", ["-#ifdef A", "+#if defined(A) || defined(B)"]),
         ("idle.cu", ["+#if defined(B)", "+#endif"]),
         ("linkage.cu", ["-int probe(int);", '+extern "C" int probe(int);']),
+        ("throws.cu", ["-int lookup(int);", "+int lookup(int) noexcept;"]),
         ("brace.cu", ["-  }", "+  }"]),
+        ("transitive.cu", ['+#include "units.h"']),
         ("kernel.cuh", [f"-{KERNEL.strip()}", f"+static {KERNEL.strip()}"]),
         ("catalogue.cu", ["-#ifdef A", "-#endif"]),
     ],
@@ -197,26 +203,39 @@ def test_cmake_gates_a_source_and_guards_a_call_to_one_that_it_leaves_out(projec
                   add_compile_definitions(HAS_WIDE)
                   list(APPEND sources wide.cpp)
                 endif()
+                option(LOG "" ON)
+                if(LOG)
+                  list(APPEND sources log.cpp)
+                endif()
                 add_executable(demo ${sources})
                 """,
             "types.h": "#ifdef HAS_WIDE\nusing wide_t = long;\n#endif\n",
             "mixed.cpp": '#include "types.h"\nusing Big = wide_t;\nint shrink(Big value) { return value; }\n',
             "wide.cpp": "void add_wide() {}\n",
+            "log.cpp": "void write_log() {}\n",
             "main.cpp": """
                 void add_wide();
+                void write_log();
                 int main(int count, char **) {
                   if (count > 1) {
                     add_wide();
                     return 1;
                   }
+                  switch (count) {
+                  case 0:
+                    write_log();
+                    break;
+                  }
                 }
                 """,
         }
-    ).settings(sources=None, options={"WIDE": ["ON", "OFF"]})
+    ).settings(sources=None, options={"WIDE": ["ON", "OFF"], "LOG": ["ON", "OFF"]})
     repair = everybuild.fix(project.root)
     assert not repair.unfixed and all(fix.same_tokens and fix.verified == "fully" for fix in repair.fixes)
     gate = ["+  if(WIDE)", "+    list(APPEND sources mixed.cpp)", "+  endif()"]
-    assert changed_lines(repair.patch)[1:] == [*gate, "+#ifdef HAS_WIDE", "+#endif"]
+    guards = ["+#ifdef HAS_WIDE", "+#endif", "+#ifdef DEMO_HAS_LOG", "+#endif"]
+    assert changed_lines(repair.patch)[1:] == [*gate, "+  add_compile_definitions(DEMO_HAS_LOG)", *guards]
+    assert "+#ifdef DEMO_HAS_LOG\n   case 0:\n     write_log();\n     break;\n+#endif" in repair.patch
 
 
 def cpp_project(project, files, **macros):
@@ -250,6 +269,12 @@ def test_a_hidden_fault_is_mended_too_and_apply_writes_both(project):
     assert (done.returncode, answer["applied"], fix["verified"], len(fix["edits"])) == (0, True, "fully", 2)
     assert [finding["kind"] for finding in fix["findings"]] == ["unbalanced", "undeclared"]
     assert not project.check().findings
+
+
+def test_a_header_that_is_read_twice_gets_pragma_once(project):
+    twice = '#include "a.h"\n#ifdef A\n#include "a.h"\n#endif\n'
+    cpp_project(project, {"a.h": "// Sizes.\nstruct Extent { int size; };\n", "a.cpp": twice}, A=SWITCH)
+    assert " // Sizes.\n+#pragma once\n" in everybuild.fix(project.root).patch
 
 
 def test_an_edit_that_only_meets_the_next_error_is_reported_and_not_written(project):
@@ -286,7 +311,7 @@ def test_a_patch_that_leaves_a_finding_is_written_only_on_request_and_other_toke
 
 
 class Interfering(Events):
-    """Acts while an edit is being verified, once its witness has been built."""
+    """Acts while an edit is being verified, once its witness has got past the error."""
 
     def __init__(self, act):
         self.act, self.trying = act, False

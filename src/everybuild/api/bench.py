@@ -13,7 +13,7 @@ from everybuild.api.running import Run, stopping_after
 from everybuild.api.session import Session
 from everybuild.diagnose import findings_of
 from everybuild.errors import Stopped, Unavailable
-from everybuild.model import Events, Finding, Note, Phase, Work
+from everybuild.model import Events, Finding, Note, Work
 from everybuild.model.report import Depth, Ending
 from everybuild.plan import Planner
 from everybuild.projects.mirror import Mirror
@@ -157,10 +157,10 @@ class _Trial:
 
     def screen(self, witnesses: Sequence[Witness]) -> list[Finding]:
         classes, space = self.campaign.classes, self.campaign.classes.space
-        points = [(classes.project.targets.get(name), space.point(config)) for name, config in witnesses]
+        points = [(classes.project.targets.get(name), space.point(config), until) for name, config, until in witnesses]
         suspects = [
-            Suspect("other", "", Note("", 0, ""), point, target, phase=Phase.LINK)
-            for target, point in points
+            Suspect("other", "", Note("", 0, ""), point, target, phase=until)
+            for target, point, until in points
             if target and (target.when & point).satisfiable()
         ]
         planner = Planner(classes, [], "quick", [Forecast([suspect], suspect.when) for suspect in suspects])

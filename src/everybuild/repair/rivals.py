@@ -1,12 +1,14 @@
 """The two sides of a clash between declarations."""
 
+from collections.abc import Sequence
+
 from everybuild.repair.faults import Fault, Site
 from everybuild.rules.rivals import Rivals, rivals
 
 
-def clashes(fault: Fault) -> list[Rivals]:
-    """The pairs of declarations that meet where the fault is, with one of them at one of its sites."""
-    lines = {(site.file, site.line) for site in fault.sites}
+def clashes(fault: Fault, sites: Sequence[Site]) -> list[Rivals]:
+    """The pairs of declarations that meet where the fault is, with one of them at one of the sites."""
+    lines = {(site.file, site.line) for site in sites}
     pairs = [
         pair
         for pair in rivals(fault.context)
@@ -20,7 +22,7 @@ def clashes(fault: Fault) -> list[Rivals]:
 def other_sites(fault: Fault) -> list[Site]:
     """The project's side of what the sites clash with."""
     wanted = fault.kind == "redefinition"
-    sides = (side for pair in clashes(fault) for side in (pair.first, pair.second))
+    sides = (side for pair in clashes(fault, fault.sites) for side in (pair.first, pair.second))
     found = [
         Site(side.outline.file, side.declaration.line, side.declaration.name)
         for side in sides

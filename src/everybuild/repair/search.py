@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from everybuild.errors import Stopped, Unavailable
-from everybuild.model import Finding, Gap
+from everybuild.model import Finding, Gap, Phase
 from everybuild.repair.decisions import decision_for
 from everybuild.repair.edits import candidates_for
 from everybuild.repair.faults import Fault
@@ -133,12 +133,14 @@ class Search:
 
 
 def _witnesses(state: State, fault: Fault) -> list[Witness]:
-    tasks = dict.fromkeys(sighting.task for sighting in fault.sightings)
-    return [(task.target.name, state.evidence.classes.witness(task)) for task in list(tasks)[:_MAX_WITNESSES]]
+    """The first only up to the stage that failed, and then all of them in full."""
+    steps = [(sighting.task, sighting.failure.phase) for sighting in fault.sightings[:1]]
+    steps += dict.fromkeys((sighting.task, Phase.LINK) for sighting in fault.sightings)
+    return [(task.target.name, state.evidence.classes.witness(task), until) for task, until in steps[:_MAX_WITNESSES]]
 
 
 def _built(trial: Trial, judge: Judge, witnesses: Sequence[Witness]) -> State:
-    """One witness turns most edits away. Once it builds, an edit is worth showing even if the time runs out."""
+    """One witness turns most edits away. Once it gets past the error, an edit is worth showing even if the time runs out."""
 
     def screen(some: Sequence[Witness]) -> None:
         if fresh := judge.fresh(trial.screen(some)):

@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Protocol
 
 from everybuild.diagnose import Evidence
-from everybuild.model import Finding, Report
+from everybuild.model import Finding, Phase, Report
 from everybuild.repair.draft import Draft
 from everybuild.repair.faults import Fault, condition_of, faults_of
 from everybuild.rules.prediction import Prediction
 from everybuild.space import Cond, Config
 
-Witness = tuple[str, Config]
-"""A target's name, and a configuration in which to build it."""
+Witness = tuple[str, Config, Phase]
+"""A target's name, a configuration in which to build it, and how far."""
 
 
 @dataclass(frozen=True)

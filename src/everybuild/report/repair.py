@@ -61,7 +61,8 @@ def summary(repair: Repair) -> str:
     share = 100 * work.finished_runs // work.planned_runs if work.planned_runs else 100 * (not repair.stopped)
     text += f", in {counted(repair.configurations, 'configuration')} at depth {repair.depth}. "
     text += f"Not applied: {repair.withheld}. " * bool(repair.withheld)
-    text += f"{share}% of the plan{' so far' * bool(repair.stopped)} done ({counted(work.compiler_runs, 'tool run')}, {duration(work.seconds)})"
+    text += f"{share}% of the plan{' so far' * bool(repair.stopped)} done "
+    text += f"({counted(work.compiler_runs, 'tool run')}, {duration(work.seconds)})"
     if repair.stopped:
         text += f"; {'the budget ran out' if repair.stopped == 'budget' else 'interrupted'}"
         text += ", and the next run goes on from here"

@@ -31,7 +31,8 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
         groups = [fault.sites, other_sites(fault)]
     for sites in groups:
         spans = [(site, lines) for site in sites if (lines := lines_at(fault, site))]
-        yield from guarded(fault, spans)
+        if spans and (fault.kind != "unused" or spans[0][0] is fault.sites[0]):
+            yield from guarded(fault, spans)
 
 
 def guarded(fault: Fault, spans: Sequence[tuple[Site, range]], hints: Sequence[str] = ()) -> Iterator[Candidate]:

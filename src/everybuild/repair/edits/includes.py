@@ -47,8 +47,8 @@ def _included(fault: Fault, site: Site) -> Iterator[Candidate]:
     for header in headers[:_MAX_HEADERS]:
         alike = [place for place in includes if header[0] in place.code] or includes
         edit = Edit.before(site.name, continued(fault, alike[-1]).stop if alike else _top(site), [f"#include {header}"])
-        # Where the project itself includes it under a guard, that guard is the thing to mend.
-        is_guarded = any(header in text for file in view.reading.own_files for text in file.lines)
+        # Where this file already includes it under a guard, that guard is the thing to mend.
+        is_guarded = any(header in text for text in site.file.lines)
         yield Candidate(f"include {header} in {site.name}", (edit,), Rank.LEAVES_OUT if is_guarded else Rank.KEEPS)
 
 

@@ -16,7 +16,7 @@ _MAX_PAIRS = 3
 
 
 def candidates(fault: Fault) -> Iterator[Candidate]:
-    for pair in clashes(fault)[:_MAX_PAIRS]:
+    for pair in clashes(fault, fault.sites[:1])[:_MAX_PAIRS]:
         for own, model in ((pair.first, pair.second), (pair.second, pair.first)):
             if own.outline.file.name:
                 site = Site(own.outline.file, own.declaration.line, own.declaration.name)

@@ -27,10 +27,12 @@ _LEVELS = 3
 def candidates(fault: Fault) -> Iterator[Candidate]:
     sites = [site for site in fault.sites if fault.kind != "static-error" or is_include(site)]
     for group in (sites, other_sites(fault) if fault.kind in _CLASHES else []):
-        by_block = {site.block: site for site in reversed(group)}
-        options = [found for site in reversed(by_block.values()) if (found := dict(_options(fault, site)))]
+        by_block: dict[Block, Site] = {}
+        for site in group:
+            by_block.setdefault(site.block, site)
+        options = [dict(_options(fault, site)) for site in by_block.values()]
         for way in options[0] if options else ():
-            yield together(found.get(way, next(iter(found.values()))) for found in options)
+            yield together(found.get(way, next(iter(found.values()))) for found in options if found)
 
 
 def is_include(site: Site) -> bool:

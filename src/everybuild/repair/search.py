@@ -140,7 +140,7 @@ def _witnesses(state: State, fault: Fault) -> list[Witness]:
 
 
 def _built(trial: Trial, judge: Judge, witnesses: Sequence[Witness]) -> State:
-    """One witness turns most edits away. Once it gets past the error, an edit is worth showing even if the time runs out."""
+    """One witness turns most edits away. One that gets past it is worth showing even if the time runs out."""
 
     def screen(some: Sequence[Witness]) -> None:
         if fresh := judge.fresh(trial.screen(some)):

@@ -81,7 +81,7 @@ def check(
     except KeyboardInterrupt:
         stopped = "interrupt"
     seconds = time.monotonic() - started
-    report = run.report(stopped, seconds) if run else report_of_nothing(depth, stopped, seconds)
+    report = run.report(stopped, seconds, offering=True) if run else report_of_nothing(depth, stopped, seconds)
     report = against_baselines(report, run, baselines, only, whole=not share.title)
     if html is not None:
         write_html(html, report, run, root)

@@ -18,6 +18,7 @@ from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Events, Finding, Gap, Plan, Report, Target, Unchecked, Work
 from everybuild.model.report import Depth, Ending, Gathered
 from everybuild.plan import Classes, Planner
+from everybuild.repair.offers import with_offers
 from everybuild.rules.prediction import Prediction
 from everybuild.run import Builder, Scheduler
 from everybuild.run.cluster import ClusterScheduler, Connection
@@ -124,7 +125,7 @@ class Run:
     def _findings(self, evidence: Evidence) -> list[Finding]:
         return self.share.without_old(findings_of(evidence, self.prediction.sure, confirming=self.depth != "predict"))
 
-    def report(self, stopped: Ending, seconds: float) -> Report:
+    def report(self, stopped: Ending, seconds: float, offering: bool = False) -> Report:
         session, campaign = self.session, self.campaign
         space = session.matrix.space
         gaps = [*campaign.evidence.gaps, *campaign.classes.project.surprises] if campaign else session.matrix.gaps
@@ -140,6 +141,7 @@ class Run:
         gathered: list[Gathered] = []
         if session.settings.is_open and "arch" not in session.settings.overridden:
             findings, gathered = ordered(findings, space, session.inference.own_archs)
+        findings = with_offers(findings, campaign.evidence, self.prediction) if campaign and offering else findings
         return Report(
             depth=self.depth,
             configurations=space.count(space.universe),

@@ -55,6 +55,7 @@ def parser() -> argparse.ArgumentParser:
     _add_space(check)
     _add_work(check)
     _add_output(check, "sarif", "github", "junit", html=True)
+    _add_share(check)
     _add_baseline(check)
 
     explain = command("explain", "say why a build failed, who else is hit, and what builds")
@@ -63,6 +64,14 @@ def parser() -> argparse.ArgumentParser:
     _add_space(explain)
     _add_work(explain)
     _add_output(explain, "sarif", "github", "junit")
+
+    fix = command("fix", "print a patch that the compilers have verified, or write it")
+    fix.add_argument("paths", nargs="*", metavar="PATH", help="the project (default: .), or files and folders in it")
+    fix.add_argument("--apply", action="store_true", help="write it, if it is fully verified and leaves no finding")
+    fix.add_argument("--partial", action="store_true", help="let --apply write a patch that leaves other findings")
+    _add_space(fix)
+    _add_work(fix, checking=False)
+    _add_output(fix)
 
     init = command("init", "write everybuild.toml from what the project's build files say")
     init.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project (default: .)")
@@ -110,7 +119,7 @@ def _add_tools(add: Callable[..., object]) -> None:
     add("--offline", action="store_true", help="download no toolchain; what needs one is unchecked")
 
 
-def _add_work(command: argparse.ArgumentParser) -> None:
+def _add_work(command: argparse.ArgumentParser, checking: bool = True) -> None:
     add = command.add_argument_group("the work").add_argument
     add(
         "--depth",
@@ -122,14 +131,19 @@ def _add_work(command: argparse.ArgumentParser) -> None:
     )
     add("--budget", type=seconds, metavar="TIME", help="stop after, say, 5m (default: 10m on a terminal, else none)")
     add("--require-complete", action="store_true", help="exit with 3 if the budget runs out")
-    add("--dry-run", action="store_true", help="print the plan and its estimated time, and build nothing")
-    add("--since", metavar="REV", help="only what differs from this git revision, uncommitted changes included")
-    add("--shard", metavar="I/N", help="only one of N even parts of the plan, as in 2/4")
-    add("--cluster", metavar="ADDRESS", help="build on the workers of this Dask scheduler, as in tcp://HOST:8786")
     add("--jobs", "-j", type=int, metavar="N", help="tools to run at once (default: one a core)")
     add("--timeout", type=seconds, default="30m", metavar="TIME", help="the limit for one run of a tool (default: 30m)")
     add("--no-cache", action="store_true", help="forget earlier results about the project")
-    add("--no-classes", action="store_true", help="give every distinct command line to the real preprocessor")
+    if checking:
+        add("--dry-run", action="store_true", help="print the plan and its estimated time, and build nothing")
+        add("--no-classes", action="store_true", help="give every distinct command line to the real preprocessor")
+
+
+def _add_share(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("part of the work, or elsewhere").add_argument
+    add("--since", metavar="REV", help="only what differs from this git revision, uncommitted changes included")
+    add("--shard", metavar="I/N", help="only one of N even parts of the plan, as in 2/4")
+    add("--cluster", metavar="ADDRESS", help="build on the workers of this Dask scheduler, as in tcp://HOST:8786")
 
 
 def _add_baseline(command: argparse.ArgumentParser) -> None:

@@ -70,6 +70,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The name that the error is about, if there is one."""
     units: tuple[str, ...]
     grid: Grid
+    fix: str = ""
+    """The edit that `everybuild fix` would try first. No compiler has seen it."""
 
 
 class Hazard(Struct, frozen=True):

@@ -74,6 +74,8 @@ def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list
         lines.append(row("also at", style(listed([f"{note.file}:{note.line}" for note in others], 5))))
     if len(finding.units) > 1:
         lines.append(row("breaks", style(listed(list(finding.units)))))
+    if finding.fix:
+        lines.append(row("fix", style(f"`everybuild fix` can try to {finding.fix}")))
     return [
         *lines,
         row("reproduce", style(finding.reproduce)),

@@ -222,7 +222,7 @@ def test_endless_errors_are_cut_short_and_it_says_so():
     assert len(log.steps) == 20
 
 
-@pytest.mark.parametrize("data", [b"PK\x03\x04rest", gzip.compress(LOG.encode())[:40]])
+@pytest.mark.parametrize("data", [b"PK\x03\x04rest", gzip.compress(LOG.encode())[:40]], ids=["zip", "cut gzip"])
 def test_archives_that_cannot_be_read_are_refused(data):
     with pytest.raises(EverybuildError, match=r"unpack it|download it again"):
         read(data)

@@ -128,20 +128,22 @@ class Inquiry:
             self.notes.append(f"the {family} back end is turned on with {chosen[1]}{said}")
 
     def _without_extras(self, request: Request) -> dict[str, str]:
-        """The options that leave tests and examples out, if it is those that need what this machine lacks."""
+        """The options that leave tests or other parts out, if it is those that need what this machine lacks."""
         plain = self.ask(request)
         if not plain.stop or plain.stop.blame != "machine":
             return {}
-        extras = {
-            option.name: option.values[1]
-            for option in plain.options
-            if _EXTRA.search(option.name) and option.name not in self.taken and len(option.values) == 2
-            if _OFF.fullmatch(option.values[1])
-        }
-        if not extras or self.ask(replace(request, options=(*request.options, *extras.items()))).stop:
-            return {}
-        self.unchecked.append(Unchecked(f"what {', '.join(extras)} builds", why_stopped(self.backend, plain.stop)))
-        return extras
+        switches = [option for option in plain.options if option.name not in self.taken and len(option.values) == 2]
+        off = {o.name: o.values[1] for o in switches if _EXTRA.search(o.name) and _OFF.fullmatch(o.values[1])}
+        only = [
+            {o.name: o.values[1]} for o in switches if o.name.upper().endswith("_ONLY") and _OFF.fullmatch(o.values[0])
+        ]
+        for extras in filter(None, [off, *only[:_MOST_TRIED]]):
+            tried = self.ask(replace(request, options=(*request.options, *extras.items())))
+            if tried.edges:
+                said = ", ".join(f"{name}={value}" for name, value in extras.items())
+                self.unchecked.append(Unchecked(f"what {said} leaves out", why_stopped(self.backend, plain.stop)))
+                return extras
+        return {}
 
     def _ways_on(self, plain: Configured, family: str, is_on: bool) -> Iterator[tuple[dict[str, str], str]]:
         other = next(name for name in _VENDOR_WORDS if name != family)

@@ -182,7 +182,8 @@ class Configurer:
             stop = traced.configured.stop
             is_sound = not seed or not (seed.misleads(traced.trace) or (stop and stop.blame == "project"))
             # The first configure may have had the GPU language off.
-            if detection and is_sound and not stop and languages_in(build) > (seed.languages if seed else 0):
+            is_detected = not stop or bool(stop.way_out)
+            if detection and is_sound and is_detected and languages_in(build) > (seed.languages if seed else 0):
                 archs_given = any(re.match(r"-DCMAKE_\w+_ARCHITECTURES=", word) for word in words)
                 if fuller := seed_from(build, self._new_folder(), traced, archs_given):
                     self._detections[detection] = fuller

@@ -16,8 +16,8 @@ from everybuild.space.sample import partition
 ALL_UP_TO = 12
 """`cover` builds every class of a target that has no more than these."""
 COUNTED_UP_TO = 20_000
-_NARROWED_IN_FULL = {True: 512, False: 48}
-"""For a unit, and for a link, which needs a whole build for each class."""
+_NARROWED_IN_FULL = 48
+"""Beyond so many classes, as in an inferred space, narrowing one failure would cost several times the plan."""
 
 
 class Planner:
@@ -136,8 +136,7 @@ class Planner:
         return +sizes
 
     def is_narrowed_in_full(self, target: Target) -> bool:
-        limit = _NARROWED_IN_FULL[bool(target.source)]
-        return self._count(target, limit + 1) <= limit
+        return self._count(target, _NARROWED_IN_FULL + 1) <= _NARROWED_IN_FULL
 
     def narrowing(self, failed: Task, until: Phase) -> list[Task]:
         """What tells the condition of a failure: all classes of its target, or if they are too many, its neighbours."""

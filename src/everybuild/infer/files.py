@@ -13,7 +13,8 @@ BUILD_FILE = re.compile(
     r"|\.(?:cmake|mk|mak|am|ac|m4)(?:\.in)?$"
 )
 VENDORED = re.compile(
-    r"(?i)(?:^|/)(?:(?:third|3rd)[_-]?party|extern(?:als?)?|vendor(?:ed)?|deps|dependencies|contrib)/"
+    r"(?i)(?:^|/)(?:(?:third|3rd)[_-]?party|extern(?:als?)?|vendor(?:ed)?|deps|dependencies|contrib"
+    r"|g(?:oogle)?test|gmock|catch2|doctest)/"
 )
 
 

@@ -112,7 +112,9 @@ class Inference:
         for request in failed if "toolkit" in self.settings.origins else ():
             family = vendor_of(request.toolkit).family
             kept = tuple(key for key in self.settings.toolkits if not key.startswith(family))
-            self.settings = replace(self.settings, toolkits=kept)
+            parts = self.settings.origins["toolkit"].split("; ")
+            origin = "; ".join(part for part in parts if ("ROCm" in part) != (family == "rocm"))
+            self.settings = replace(self.settings, toolkits=kept, origins={"toolkit": origin})
             self.notes.append(f"{family} is left out: {_why_not(inquiry, request)}")
             inquiry.notes[:] = [note for note in inquiry.notes if not note.startswith(f"the {family} ")]
 

@@ -1,5 +1,6 @@
 """Narrow an inferred space to what the project says that it supports, and to the macros that are really its own."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -36,7 +37,7 @@ def narrow_by_source(survey: Survey, settings: Settings) -> list[Narrowing]:
                 unite(lacking, absence.header, space.in_any_pass(absence.when))
         for block, when in summary.blocks:
             if not block.file.name:
-                foreign |= {c.text: block.file.path for c in block.changes if c.text in macros and c.kind == "define"}
+                foreign.update((change.text, block.file.path) for change in block.changes if change.kind == "define")
             elif block.guard:
                 for text, line in zip(block.texts, block.starts, strict=True):
                     if text.startswith("#error"):
@@ -45,8 +46,12 @@ def narrow_by_source(survey: Survey, settings: Settings) -> list[Narrowing]:
     for name, at in macros.items():
         defined = space.cells[at][1]
         headers = sorted(header for header, when in lacking.items() if implies(when, defined))
-        if name in foreign:
-            parts.append((defined, f"{foreign[name].rpartition('/')[2]} defines it", None))
+        # Another version of a library may define what this one has only relatives of.
+        family = re.match(r"[^_]+_[^_]+_(?=.)", name)
+        relatives = [other for other in foreign if family and other.startswith(family[0])]
+        if name in foreign or len(relatives) > 1:
+            owner = foreign.get(name) or foreign[min(relatives)]
+            parts.append((defined, f"it belongs to {owner.rpartition('/')[2]}", None))
         elif headers:
             why = f"{headers[0]} was not found: install what provides it, or add its folder to flags"
             parts.append((defined, f"it needs {headers[0]}", Unchecked(f"the code under {name}", why)))

@@ -15,7 +15,7 @@ from everybuild.space.language import KEYWORDS
 from everybuild.store.trees import entries
 
 _NOT_THE_PROJECTS = re.compile(
-    r"_|(WIN|WINAPI|APPLE|ANDROID|EMSCRIPTEN|MSVC|DOXYGEN|SWIG|NV|PLATFORM)(\d+|_|$)|(linux|unix|defined|true|false)$"
+    r"_|(WIN|WINAPI|APPLE|ANDROID|EMSCRIPTEN|MSVC|DOXYGEN|SWIG|NV|PLATFORM|ARDUINO|TARGET_OS|COMPILER)(\d+|_|$)|(linux|unix|defined|true|false)$"
     r"|(CUDA|CUDART|CUBLAS|CUDNN|NCCL|CUB|THRUST|CCCL|HIP|ROCM|TORCH|BOOST|PY)_\w*(VERSION|MAJOR|MINOR)"
     r"|\w*(DOXYGEN|MUSA|SYCL|OPENCL|METAL)\w*$|HAVE_CONFIG_H$"
 )

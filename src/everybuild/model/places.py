@@ -19,7 +19,7 @@ SWITCHES = "-DEVERYBUILD_SWITCHES"
 """Where the -D flags of macro axes go. It is itself a harmless flag, so that it survives a build system."""
 
 _NAME = re.compile(r"\$\{\w+\}")
-_PATH_START = r"(?:(?<![\w./+}-])|(?<=-[ILB])|(?<=-isystem)|(?<=-iquote)|(?<=-include)|(?<=-idirafter))"
+_PATH_START = re.compile(r"(?<![\w./+}-])|(?<=-[ILB])|(?<=-isystem)|(?<=-iquote)|(?<=-include)|(?<=-idirafter)")
 
 
 class Places:
@@ -29,7 +29,7 @@ class Places:
         self.paths = dict(paths)
         self._names = {path: name for name, path in reversed(self.paths.items()) if path not in ("/", "/usr")}
         spelled = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True))) or "(?!)"
-        self._pattern = rf"{_PATH_START}(?:{spelled})(?![\w+-]|\.\w)"
+        self._pattern = rf"(?:{spelled})(?![\w+-]|\.\w)"
 
     def also(self, paths: Mapping[str, str]) -> "Places":
         return Places(self.paths | dict(paths))
@@ -40,7 +40,8 @@ class Places:
     def conceal(self, text: str) -> str:
         if not any(path in text for path in self._names):
             return text
-        return re.sub(self._pattern, lambda path: self._names[path[0]], text)
+        # What precedes a path is tested apart: in the pattern it would be tried at every character of a long log.
+        return re.sub(self._pattern, lambda p: self._names[p[0]] if _PATH_START.match(text, p.start()) else p[0], text)
 
     def conceal_path(self, path: str) -> str:
         for known in sorted(self._names, key=len, reverse=True):

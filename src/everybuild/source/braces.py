@@ -1,12 +1,14 @@
 """Count the braces in blocks of code."""
 
 import re
+from functools import lru_cache
 
 from everybuild.source.scan import Block, SourceFile
 
 _LITERAL = re.compile(r""""(?:[^"\\\n]|\\.)*"|(?<!\w)'(?:[^'\\\n]|\\.)*'""")
 
 
+@lru_cache(1 << 14)  # each error of a failed compile asks again
 def own_braces(block: Block) -> int:
     """How many more it opens than closes, not counting the blocks inside it."""
     code = _LITERAL.sub("", "\n".join(text for text in block.texts if not text.startswith("#")))

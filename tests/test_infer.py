@@ -40,6 +40,8 @@ def test_the_axes_of_a_cmake_project(project):
           add_library(p OBJECT a.cu)
           target_compile_definitions(p PRIVATE MODE_${P_MODE} $<$<BOOL:${P_FAST}>:FAST> $<$<BOOL:${P_FASTER}>:FASTER>)
           if(KINDS)
+            foreach(kind IN LISTS KINDS)
+            endforeach()
             if(KINDS MATCHES "big")
               target_compile_definitions(p PRIVATE BIG)
             endif()

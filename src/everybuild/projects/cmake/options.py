@@ -32,11 +32,18 @@ class Declarations:
         self._declared: dict[str, tuple[str, str, Note]] = {}
         self._strings: dict[str, list[str]] = {}
         self._given: set[str] = set()
+        self._prefixes: set[str] = set()
 
     def take(self, command: str, args: Sequence[str], at: Note | None) -> None:
         """`at` is None for a command of CMake's own modules."""
-        if command not in ("if", "elseif", "while", "message", "endif", "else"):
-            self._given.update(args[:1] if command == "set" else args)
+        if command in ("set", "foreach"):
+            self._given.add(args[0])
+        elif command == "list" and args[0] in ("FIND", "GET", "JOIN", "LENGTH"):
+            self._given.add(args[-1])
+        elif command == "cmake_parse_arguments":
+            self._prefixes.add(f"{args[2] if args[0] == 'PARSE_ARGV' and args[2:] else args[0]}_")
+        elif command not in ("if", "elseif", "else", "endif", "while", "endforeach", "message"):
+            self._given.update(args)
         if at is None:
             if command == "option" and args[0] == "BUILD_TESTING":
                 self._declare(args[0], "BOOL", "ON", Note("CMakeLists.txt", 1, "CTest's option"))
@@ -64,7 +71,7 @@ class Declarations:
         types = tuple(dict.fromkeys([default or "Debug", "Debug", "Release"]))
         yield Option(BUILD_TYPE, types, Note(at.file, at.line, "the build type"), must_be_set=not default)
         for name, (kind, default, at) in self._declared.items():
-            if name == BUILD_TYPE or kind == "INTERNAL":
+            if name == BUILD_TYPE or kind == "INTERNAL" or not _PLAIN.fullmatch(name):
                 continue
             if name in self._strings and not uses.is_list(name, default):
                 values = tuple(dict.fromkeys([default, *self._strings[name]]))
@@ -78,7 +85,8 @@ class Declarations:
                     else Option(name, (default,), at)
                 )
         for name, at in uses.first.items():
-            if name not in self._given and name not in uses.assigned and not _CMAKES_OWN.match(name) and name.isupper():
+            is_set = name in self._given or name in uses.assigned or name.startswith(tuple(self._prefixes))
+            if not is_set and not _CMAKES_OWN.match(name) and name.isupper():
                 yield uses.option(name, "", at, []) if uses.literals[name] else Option(name, ("OFF", "ON"), at)
 
 

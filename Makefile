@@ -3,14 +3,13 @@ BIN := .venv/bin
 READY := .venv/.ready
 LINTERS := .venv/linters
 
-.PHONY: demo test lint docs packages toolchains
+.PHONY: demo test lint docs tools packages toolchains
 
 # The example has faults, so exit code 1 is the one that is wanted.
 demo: $(READY)
 	$(BIN)/everybuild check examples/blur --depth exact; test $$? -eq 1
 
-test:
-	$(MAKE) -j4 packages toolchains .venv/.torch $(LINTERS)
+test: tools
 	PATH="$$PATH:$(CURDIR)/$(LINTERS)/bin" $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: $(READY)
@@ -22,6 +21,8 @@ lint: $(READY)
 docs: $(READY)
 	$(BIN)/python docs/write_rules.py
 	$(BIN)/python docs/write_schemas.py
+
+tools: packages toolchains .venv/.torch $(LINTERS)
 
 # The tests use the real tools. These come from the distribution.
 packages:

@@ -63,8 +63,10 @@ def main() -> None:
         os.environ[CACHE_VARIABLE] = f"{folder}/cache"
         (root := Path(folder, "project")).mkdir()
         (root / "a.cpp").write_text("int a;\n")
-        (root / "everybuild.toml").write_text('[matrix]\ntoolkit = ["cuda-12.2"]\n[build]\nsources = ["a.cpp"]\n')
-        session = quick_session(root, Events(), config=None, toolkit=None, arch="sm_80", only=None, offline=False)
+        (root / "everybuild.toml").write_text(
+            '[matrix]\ntoolkit = ["cuda-12.2"]\narch = ["80"]\n[build]\nsources = ["a.cpp"]\n'
+        )
+        session = quick_session(root, Events(), config=None, toolkit=None, arch=None, only=None, offline=False)
         survey = session.read(Events())
         unit = survey.project.units[0]
         job = Classes(survey.project, survey).job(Task(unit, unit.when))

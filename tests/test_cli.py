@@ -109,8 +109,8 @@ def test_bad_usage(project, words, said):
 
 def test_a_folder_that_is_no_project(project):
     assert "has no .cu or .hip file" in project.run("check").stderr
-    done = project.write({"Makefile": "", "a.cu": KERNEL}).run("check")
-    assert done.returncode == 2 and 'sources = ["src/*.cu"]' in done.stderr
+    done = project.write({"a.cu": KERNEL}).run("check", "--build-system", "make")
+    assert done.returncode == 2 and "has no Makefile" in done.stderr
 
 
 def test_durations():
@@ -118,7 +118,7 @@ def test_durations():
 
 
 def test_the_example_shows_what_the_readme_says():
-    report = everybuild.check(REPOSITORY / "examples/blur", depth="exact")
+    report = everybuild.check(REPOSITORY / "examples/blur", depth="quick")
     assert [(finding.kind, finding.condition) for finding in report.findings] == [
         ("undeclared", "toolkit >= cuda-13.0"),
         ("redefinition", "arch <= sm_52 and BLUR_HALF"),

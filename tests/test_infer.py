@@ -147,7 +147,8 @@ def test_a_preset_that_turns_the_back_end_on_and_a_native_architecture(project):
         "CMakeLists.txt": HEAD + lists,
         "CMakePresets.json": json.dumps({"version": 3, "configurePresets": presets}),
     }
-    report = project.write({**files, "a.cu": KERNEL}).check("predict", toolkit=CUDA, arch="sm_80,default")
+    only = "CMAKE_BUILD_TYPE == Debug"
+    report = project.write({**files, "a.cu": KERNEL}).check("predict", toolkit=CUDA, arch="sm_80,default", only=only)
     assert (report.exit_code(), report.plan.units, report.axes["arch"]) == (0, 0, ["sm_80"])
     assert any("the preset full" in note for note in report.notes) and any("own GPU" in note for note in report.notes)
 

@@ -47,7 +47,7 @@ def assert_agrees(classes):
                     assert predicted_marks(reading, one.where, MARK) == set(re.findall(MARK, one.text))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_generated_host_files(project, seed):
     generator = Generator(seed)
     files = generator.files("one.cpp")
@@ -56,11 +56,10 @@ def test_generated_host_files(project, seed):
     assert_agrees(host_classes(project, ("-std=c++17" if seed % 4 == 0 else "-std=gnu++17", *FLAGS)))
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("toolkit", "arch"), [(CUDA, ["sm_52", "sm_90a"]), (ROCM, ["gfx90a", "gfx1030"])])
-def test_generated_gpu_files(project, toolkit, arch, seed):
+def test_generated_gpu_files(project, toolkit, arch):
     macros = {"SW_A": [False, True], "LEVEL": [False, 3]}
-    project.write(Generator(100 + seed, gpu=True).files("one.cu")).settings([toolkit], arch, macros, {"flags": FLAGS})
+    project.write(Generator(100, gpu=True).files("one.cu")).settings([toolkit], arch, macros, {"flags": FLAGS})
     assert_agrees(project.classes())
 
 

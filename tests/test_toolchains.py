@@ -130,6 +130,7 @@ def test_a_wheel_checks_the_example_from_outside_the_checkout(tmp_path, empty_ca
     assert (tmp_path / "site/everybuild/py.typed").exists()
     example = shutil.copytree(REPOSITORY / "examples/blur", tmp_path / "blur")
     command = [tmp_path / "site/bin/everybuild", "check", "--toolkit", CUDA, "--arch", "sm_52", "--only", "BLUR_HALF"]
+    command += ["--depth", "quick", "--html", tmp_path / "page.html"]  # the page is made of files in the package
     env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     done = subprocess.run(command, cwd=example, env=env, capture_output=True, text=True)
     assert done.returncode == 1 and "error[redefinition]" in done.stdout

@@ -17,10 +17,14 @@ def gpu_sources(tree: Tree, settings: Settings) -> list[str]:
     )
 
 
+def require_gpu_sources(tree: Tree, settings: Settings) -> None:
+    if not gpu_sources(tree, settings):
+        raise EverybuildError(f"{tree.root} has no .cu or .hip file: name the sources under [build] in everybuild.toml")
+
+
 def from_folder(tree: Tree, settings: Settings) -> tuple[Settings, list[str]]:
     """The completed settings, and a line on each thing that was worked out."""
-    if not (sources := gpu_sources(tree, settings)):
-        raise EverybuildError(f"{tree.root} has no .cu or .hip file: name the sources under [build] in everybuild.toml")
+    sources = gpu_sources(tree, settings)
     included = tree.follow(sources)
     sources = [name for name in sources if name not in included]
     build = replace(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from everybuild.infer.folder import from_folder, gpu_sources
+from everybuild.infer.folder import from_folder, gpu_sources, require_gpu_sources
 from everybuild.infer.libraries import provide_libraries
 from everybuild.infer.options import Trials, axes_of, trials
 from everybuild.infer.toolkits import inferred_toolkits
@@ -45,6 +45,8 @@ class Inference:
 
     def complete(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> None:
         """`systems` are the build systems that the project seems to have, the likeliest first."""
+        if not systems and self.settings.build.sources is None:
+            require_gpu_sources(self.tree, self.settings)  # before any toolkit is asked for
         if not self.settings.toolkits:
             toolkits, origin, self.notes = inferred_toolkits(self.site, self.settings.archs)
             self.settings = replace(self.settings, toolkits=tuple(toolkits), origins={"toolkit": origin})

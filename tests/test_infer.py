@@ -166,7 +166,7 @@ def test_when_the_configure_fails_the_folder_is_read_and_that_is_said(project):
 
 
 def test_macros_that_are_not_free_switches(project):
-    code = "#include <math.h>\n#if defined(M_PI) || defined(FP_INT_SIDEWAYS)\n#endif\n"
+    code = "#include <math.h>\n#if defined(M_PI) || defined(FP_INT_SIDEWAYS) || USE_NEON\n#endif\n"
     code += "#ifdef WITH_PEERS\n#include <peers.h>\n#endif\n"
     code += '#ifdef WIDTH\n#define TWICE (2 * WIDTH)\n#endif\n#include "third_party/x.h"\n'
     report = project.write({"a.cu": code, "third_party/x.h": "#ifdef THEIRS\n#endif\n"}).check("predict", **ONE)

@@ -91,6 +91,8 @@ class Project:
     generated: frozenset[str] = field(default_factory=frozenset)
     """Files that only the build itself makes."""
     build_files: tuple[str, ...] = ()
+    is_inferred: bool = False
+    """No settings list its configurations."""
     real_job: Callable[[str, Config], Job] | None = None
     """Set if the targets are learned from samples, and only steer: it configures a witness for real."""
     surprises: list[Gap] = field(default_factory=list)

@@ -16,8 +16,9 @@ from everybuild.space.sample import partition
 ALL_UP_TO = 12
 """`cover` builds every class of a target that has no more than these."""
 COUNTED_UP_TO = 20_000
-_NARROWED_IN_FULL = 48
-"""Beyond so many classes, as in an inferred space, narrowing one failure would cost several times the plan."""
+_NARROWED_IN_FULL = 512
+_NARROWED_SPARINGLY = 48
+"""For a link, which needs a whole build for each class, and in an inferred space, where every file has many."""
 
 
 class Planner:
@@ -136,7 +137,8 @@ class Planner:
         return +sizes
 
     def is_narrowed_in_full(self, target: Target) -> bool:
-        return self._count(target, _NARROWED_IN_FULL + 1) <= _NARROWED_IN_FULL
+        limit = _NARROWED_IN_FULL if target.source and not self.classes.project.is_inferred else _NARROWED_SPARINGLY
+        return self._count(target, limit + 1) <= limit
 
     def narrowing(self, failed: Task, until: Phase) -> list[Task]:
         """What tells the condition of a failure: all classes of its target, or if they are too many, its neighbours."""

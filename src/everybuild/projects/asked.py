@@ -65,6 +65,7 @@ def asked_project(
         notes=(*inquiry.notes, *_notes(questions, answers)),
         generated=frozenset(path for configured in answers for path in configured.generated),
         build_files=tuple(dict.fromkeys(file for configured in answers for file in configured.build_files)),
+        is_inferred=settings.is_open,
         real_job=model.job if model else None,
         surprises=model.surprises if model else [],
     )

@@ -57,7 +57,7 @@ def sources_project(site: Site, settings: Settings, matrix: Matrix) -> Project:
         own = [names.get(word, word) for word in with_switches(variant.command.argv, matrix.switches, point)]
         return [*(line for name in variant.inputs for line in script(targets[name], config)), own]
 
-    return Project(site.root, space, targets, matrix.switches, script, gaps=tuple(gaps))
+    return Project(site.root, space, targets, matrix.switches, script, gaps=tuple(gaps), is_inferred=settings.is_open)
 
 
 def _object_name(source: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from everybuild.infer.files import VENDORED
+from everybuild.infer.files import VENDORED, project_files
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.scan import WORD, SourceFile
 from everybuild.source.search import Library
@@ -21,6 +21,7 @@ _NOT_THE_PROJECTS = re.compile(
     r"|(\w+_)?(NEON|SVE|VSX|ALTIVEC|RVV|WASM|AVX\w*|SSE\d*)(_|$)"  # the host's instruction sets
 )
 _MOST_SWITCHES = 32
+_DEFINED = re.compile(rb"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)")
 _FOR_HIP = re.compile(r"(?:^|_)(?:HIP|ROCM|AMD)(?:_|$)")
 _FOR_CUDA = re.compile(r"(?:USE|WITH|ENABLE|HAVE)_CUDA$")
 
@@ -32,6 +33,7 @@ class Tree:
         self.by_base: defaultdict[str, list[str]] = defaultdict(list)
         for name in names:
             self.by_base[os.path.basename(name)].append(name)
+        self._cache = cache
         self.folders: list[str] = []
         self.files: dict[str, SourceFile] = {}
 
@@ -85,6 +87,10 @@ class Tree:
                     first.setdefault(word, f"tested and never defined, at {block.file.name}:{block.guard.line}")
                     tests[word] += 1
         found = [name for name, _ in tests.most_common() if name not in valued and name not in taken and _is_own(name)]
+        if found:  # a file that is not GPU code may set one before it includes a header that both share
+            texts = (text for _, text in project_files(self.root, self._cache))
+            defined = {name.decode() for text in texts for name in _DEFINED.findall(text)}
+            found = [name for name in found if name not in defined]
         # Which vendor's code is wanted is not a free choice: the toolkit decides it.
         of_vendor = sorted(name for name in found if _FOR_HIP.search(name) or _FOR_CUDA.search(name))
         found = [name for name in found if name not in of_vendor]

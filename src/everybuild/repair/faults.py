@@ -1,6 +1,6 @@
 """A finding with what it takes to mend it: its places, the passes that fail, and the readings of the source."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,8 @@ from everybuild.repair.draft import Draft
 from everybuild.rules import Context, Suspect
 from everybuild.rules.prediction import Prediction
 from everybuild.source.scan import Block, SourceFile
-from everybuild.space import Cond, Space, Value, implies
+from everybuild.space import Cond, Space, implies
+from everybuild.space.reading import from_boxes
 from everybuild.toolchains.kinds import base_name
 
 _MAX_SITES = 24
@@ -140,14 +141,7 @@ class Fault:
 
 
 def condition_of(space: Space, finding: Finding) -> Cond:
-    def box(values: Mapping[str, Sequence[Value]]) -> Cond:
-        axes = ((space.index[name], list(map(repr, allowed))) for name, allowed in values.items())
-        return space.all(
-            space.among(at, [n for n, value in enumerate(space.axes[at].values) if repr(value) in allowed])
-            for at, allowed in axes
-        )
-
-    return space.universe & space.any(map(box, finding.fails_in))
+    return space.universe & from_boxes(space, finding.fails_in)
 
 
 def faults_of(findings: Sequence[Finding], evidence: Evidence, prediction: Prediction, draft: Draft) -> list[Fault]:

@@ -1,6 +1,5 @@
 """`everybuild.check`."""
 
-import os
 import time
 from contextlib import ExitStack
 from functools import cache as once
@@ -8,7 +7,7 @@ from typing import get_args
 
 from everybuild.api.keeping import against_baselines, write_html
 from everybuild.api.running import Run, report_of_nothing, stopping_after
-from everybuild.api.session import Names, StrPath, open_session, project_root
+from everybuild.api.session import Names, StrPath, open_session, processes_for, project_root
 from everybuild.api.share import share_of
 from everybuild.baseline import Baselines
 from everybuild.errors import EverybuildError, Stopped, suggestion
@@ -16,7 +15,7 @@ from everybuild.model import Events, Report
 from everybuild.model.report import BuildSystem, Depth, Ending
 from everybuild.report.output import require_writable
 from everybuild.run.cluster import connected
-from everybuild.store import Processes, Store
+from everybuild.store import Store
 from everybuild.store.process import DEFAULT_TIMEOUT
 
 
@@ -51,14 +50,12 @@ def check(
     """
     if depth not in get_args(Depth):
         raise EverybuildError(f"there is no depth `{depth}`; {suggestion(str(depth), get_args(Depth))}")
-    if jobs is not None and jobs < 1:
-        raise EverybuildError("--jobs must be at least 1")
+    processes = processes_for(jobs, timeout)
     require_writable(html, "--html")
     baselines = Baselines(baseline, write_baseline, dry_run)
     started, events = time.monotonic(), events or Events()
     root, parts = project_root(paths, config)
     share = share_of(root, since, shard, config, depth)
-    processes = Processes(jobs or len(os.sched_getaffinity(0)), timeout)
     run = None
     stopped: Ending = "dry-run" if dry_run else None
     try:

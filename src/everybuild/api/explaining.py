@@ -7,13 +7,13 @@ from typing import get_args
 
 from everybuild.api.investigation import Investigation
 from everybuild.api.running import stopping_after
-from everybuild.api.session import Names, StrPath, project_root
+from everybuild.api.session import Names, StrPath, processes_for, project_root
 from everybuild.diagnose.logs import read_log
 from everybuild.errors import EverybuildError, Stopped, suggestion
 from everybuild.model import Events
 from everybuild.model.explanation import Explanation, Log
 from everybuild.model.report import BuildSystem, Depth, Ending
-from everybuild.store import Processes, Store
+from everybuild.store import Store
 from everybuild.store.process import DEFAULT_TIMEOUT
 
 
@@ -44,11 +44,9 @@ def explain(
     """
     if depth not in get_args(Depth):
         raise EverybuildError(f"there is no depth `{depth}`; {suggestion(str(depth), get_args(Depth))}")
-    if jobs is not None and jobs < 1:
-        raise EverybuildError("--jobs must be at least 1")
+    processes = processes_for(jobs, timeout)
     started, (root, _) = time.monotonic(), project_root([path], config)
     options = {"config": config, "toolkit": toolkit, "arch": arch, "only": only, "offline": offline}
-    processes = Processes(jobs or len(os.sched_getaffinity(0)), timeout)
     work = Investigation(_read(log), depth, Store(forget=not cache), processes, events or Events(), options, classes)
     stopped: Ending = "dry-run" if dry_run else None
     try:

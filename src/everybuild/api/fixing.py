@@ -1,20 +1,19 @@
 """`everybuild.fix`."""
 
-import os
 import time
 from contextlib import suppress
 from typing import get_args
 
 from everybuild.api.bench import Workbench
 from everybuild.api.running import stopping_after
-from everybuild.api.session import Names, StrPath, open_session, project_root
+from everybuild.api.session import Names, StrPath, open_session, processes_for, project_root
 from everybuild.errors import EverybuildError, Stopped, suggestion
 from everybuild.model import Events, Work
 from everybuild.model.report import BuildSystem, Depth, Ending
 from everybuild.repair.patch import diff_of, write
 from everybuild.repair.records import Repair
 from everybuild.repair.search import Search
-from everybuild.store import Processes, Store
+from everybuild.store import Store
 from everybuild.store.process import DEFAULT_TIMEOUT
 
 _DEPTHS = [depth for depth in get_args(Depth) if depth != "predict"]
@@ -45,13 +44,12 @@ def fix(
     """
     if depth not in _DEPTHS:
         raise EverybuildError(f"a patch cannot be verified at depth `{depth}`; {suggestion(str(depth), _DEPTHS)}")
-    if jobs is not None and jobs < 1:
-        raise EverybuildError("--jobs must be at least 1")
+    processes = processes_for(jobs, timeout)
     if partial and not apply:
         raise EverybuildError("--partial says what --apply may write: give both, or neither")
     started, events = time.monotonic(), events or Events()
     root, parts = project_root(paths, config)
-    processes = Processes(jobs or len(os.sched_getaffinity(0)), timeout)
+    processes = processes
     try:
         with stopping_after(budget, processes):
             session = open_session(

@@ -22,6 +22,7 @@ from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_li
 from everybuild.source import Survey
 from everybuild.space import Cond, Space, Value, format_condition
 from everybuild.store import Files, Processes, Store
+from everybuild.store.process import DEFAULT_TIMEOUT
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.site import Site
 
@@ -148,10 +149,16 @@ def open_session(
     return Session(inference.settings, site, matrix, inference, inference.inquiry)
 
 
+def processes_for(jobs: int | None = None, timeout: float = DEFAULT_TIMEOUT) -> Processes:
+    if jobs is not None and jobs < 1:
+        raise EverybuildError("--jobs must be at least 1")
+    return Processes(jobs or len(os.sched_getaffinity(0)), timeout)
+
+
 def quick_session(path: StrPath, events: Events, **space: Any) -> Session:
     """For a command that builds nothing. `space` are the options of `open_session`."""
     root, _ = project_root([path], space["config"])
-    return open_session(root, Store(), Processes(len(os.sched_getaffinity(0))), events, **space)
+    return open_session(root, Store(), processes_for(), events, **space)
 
 
 def axes_of(space: Space) -> dict[str, list[Value]]:

@@ -95,7 +95,7 @@ def _try(
         asked += [
             (option, value, _set(own, option, text), inquiry.ask(own), parent) for value, text in _changes(option)
         ]
-    answers = inquiry.each(inquiry.ask, [item[2] for item in asked], events, "each option")
+    answers = inquiry.each(inquiry.ask, [replace(item[2], is_trial=True) for item in asked], events, "each option")
     found.tried += [Trial(*item[:4], after, item[4]) for item, after in zip(asked, answers, strict=True)]
 
 

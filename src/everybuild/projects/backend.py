@@ -1,7 +1,7 @@
 """What every build system is asked, and what it answers. Paths use the names in `places`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -26,6 +26,8 @@ class Request:
     """For every GPU compile; other compiles get only the preprocessor's among them."""
     switches: tuple[str, ...] = ()
     """The -D flags of macro axes, or the stand-in `SWITCHES`, for every compile."""
+    is_trial: bool = field(default=False, compare=False)
+    """Nobody asked for it: it only tries an option, and is not worth a download."""
 
 
 class Edge(Struct, frozen=True, cache_hash=True):

@@ -7,7 +7,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from everybuild.store.files import Signature
+from everybuild.store.files import Signature, signature
 from everybuild.store.trees import entries
 
 _LINKED_ABOVE = 4 << 20
@@ -29,13 +29,16 @@ class Mirror:
                     else:
                         (mirrored / name).symlink_to(real / name)
         self._known: dict[str, Signature | None] = {}
+        self._folders = [""]
         for name, entered in entries(root, cache):
             self._copy(name, entered)
+        self._listings = self._folder_states()
 
     def _copy(self, name: str, entered: bool) -> None:
         real, copy = self.original / name, self.root / name
         if entered:
             copy.mkdir()
+            self._folders.append(name)
         elif real.is_symlink() and (target := Path(os.path.realpath(real))).is_relative_to(self.original):
             copy.symlink_to(self.root / target.relative_to(self.original))
         elif os.path.exists(real / "CMakeCache.txt"):  # the user's own build: a link would let CMake write into it
@@ -59,13 +62,21 @@ class Mirror:
         is_file = stat.S_ISREG(status.st_mode)
         return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_file else None
 
+    def _folder_states(self) -> list[Signature | None]:
+        return [signature(f"{self.root}/{name}") for name in self._folders]
+
     def written(self) -> dict[str, Path]:
         """The files that are new or changed."""
-        names = [name for name, _ in entries(self.root, self.cache) if self._state(name) != self._known.get(name)]
-        return {name: self.root / name for name in names}
+        same_names = self._folder_states() == self._listings
+        names = self._known if same_names else (name for name, _ in entries(self.root, self.cache))
+        states = ((name, self._state(name)) for name in names)
+        return {name: self.root / name for name, state in states if state != self._known.get(name)}
 
     def is_intact(self) -> bool:
-        return not self.written() and all(os.path.lexists(f"{self.root}/{name}") for name in self._known)
+        same_names = self._folder_states() == self._listings
+        return not self.written() and (
+            same_names or all(os.path.lexists(f"{self.root}/{name}") for name in self._known)
+        )
 
 
 def _copy_history(real: Path, copy: Path) -> None:

@@ -33,7 +33,7 @@ class CMake:
 
     def configured(self, request: Request) -> Configured:
         variables, others = self._variables(request)
-        return self.configurer.configured(request.toolkit, request.linker, variables, [*_QUIET, *others])
+        return self.configurer.configured(request, variables, [*_QUIET, *others])
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
         variables, others = self._variables(request)

@@ -13,18 +13,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
+from everybuild.model import Note
 from everybuild.model.places import BUILD, PROJECT, Places
-from everybuild.projects.backend import Configured, Stop
+from everybuild.projects.backend import Configured, Request, Stop
 from everybuild.projects.cmake.presets import presets_of
 from everybuild.projects.cmake.records import Trace, Traced
 from everybuild.projects.cmake.reply import ask_for_reply, cmake_inputs, read_reply
-from everybuild.projects.cmake.seeds import Seed, languages_in, seed_from
+from everybuild.projects.cmake.seeds import Detection, Seeds
 from everybuild.projects.cmake.stops import cmake_wanted, stop_of
 from everybuild.projects.cmake.trace import read_trace
 from everybuild.projects.mirror import Mirror
 from everybuild.store import key_of
 from everybuild.store.files import signature
 from everybuild.store.trees import IN_SOURCE, add_tree, entries, is_whole
+from everybuild.toolchains.records import version_of
 from everybuild.toolchains.site import Site
 
 _READ_BY_CMAKE = re.compile(
@@ -35,6 +37,7 @@ _BOOKKEEPING = re.compile(
     r"(?:^|/)(?:\.cmake|\.git|\.ninja_\w+|CMakeCache\.txt|compile_commands\.json|[^/]*\.(?:ninja|cmake|log|rsp))(?:/|$)"
     r"|(?:^|/)CMakeFiles/(?![^/]+\.dir/)"
 )
+_OFFLINE = "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
 _VERSIONS_KEPT = 4
 _RECENT_CMAKE = (3, 31)
 
@@ -49,22 +52,21 @@ class Configurer:
         self.site, self.toolbox, self.store = site, site.toolbox, site.toolbox.files.store
         self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
         self._stack, self._guard = stack, threading.Lock()
-        self._has_worked = False
+        self._has_worked = self._downloads = False
         self._whatever_the_cmake: set[Stop] = set()
         self._idle: list[Mirror] = []
-        self._detections: dict[str, Seed] = {}
+        self._seeds = Seeds(self._new_folder)
         self._presets = presets_of(site, self.cmake)
 
-    def configured(self, toolkit: str, linker: str, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
+    def configured(self, request: Request, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
         cmake = self.cmake
-        configured = self._cached(cmake, toolkit, linker, variables, args)
+        configured = self._cached(cmake, request, variables, args)
         if (stop := configured.stop) and not self._has_worked and stop not in self._whatever_the_cmake:
-            # Projects often need a newer CMake than the one that they say they do.
-            is_unexplained = stop.blame in ("project", "machine") and not stop.way_out
-            wanted = cmake_wanted(stop) or (_RECENT_CMAKE if is_unexplained else ())
+            wanted = cmake_wanted(stop) or (_RECENT_CMAKE if _may_be_cmakes(stop, request.toolkit) else ())
             if wanted and (newer := self._newer(wanted, needed=bool(cmake_wanted(stop)))) != cmake:
-                again = self._cached(newer, toolkit, linker, variables, args)
-                if not again.stop or cmake_wanted(stop):
+                again = self._cached(newer, request, variables, args)
+                gets_further = not again.stop or (stop.way_out and again.stop.way_out not in ("", stop.way_out))
+                if gets_further or cmake_wanted(stop):
                     configured, self.cmake, self._presets = again, newer, presets_of(self.site, newer)
                 else:
                     self._whatever_the_cmake.add(stop)
@@ -79,37 +81,35 @@ class Configurer:
                 raise
             return self.cmake
 
-    def _cached(
-        self, cmake: str, toolkit: str, linker: str, variables: Mapping[str, str], args: Sequence[str]
-    ) -> Configured:
-        toolchain = self.toolbox.toolchain(toolkit)
-        env = dict(os.environ) | self.toolbox.env(toolchain, linker)
-        tools = key_of(
-            toolchain=self.toolbox.toolchain_identity(toolchain),
+    def _cached(self, cmake: str, request: Request, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
+        toolchain = self.toolbox.toolchain(request.toolkit)
+        env = dict(os.environ) | self.toolbox.env(toolchain, request.linker)
+        host = key_of(
             tools=[self.toolbox.identity(tool, env) for tool in (cmake, toolchain.cxx)],
-            env=sorted((name, value) for name, value in env.items() if _READ_BY_CMAKE.fullmatch(name)),
+            env=sorted(item for item in os.environ.items() if _READ_BY_CMAKE.fullmatch(item[0])),
             tool_env=sorted(self.toolbox.tool_env.items()),
             args=tuple(args),
+            # ROCm's compiler may be the host's too.
+            rocm=toolchain.vendor.family == "rocm" and request.toolkit,
         )
-        key = key_of(configure=sorted(variables.items()), tools=tools)
-        places = self.site.tool_places(toolkit)
+        toolkit = key_of(toolchain=self.toolbox.toolchain_identity(toolchain), path=env["PATH"])
+        key = key_of(configure=sorted(variables.items()), host=host, toolkit=toolkit)
+        places = self.site.tool_places(request.toolkit)
         known = self.store.get("results", key, list[_Entry]) or []
-        for entry in known:
-            if entry.state == self._state(entry.traced.trace, places, env) and is_whole(
-                self.store, entry.traced.configured.tree
-            ):
-                return entry.traced.configured
-        # Detecting the compilers is most of a small project's configure, and only these bear on it.
-        bearing = {name: value for name, value in variables.items() if re.match("CMAKE_(?!BUILD_TYPE)", name)}
-        bearing = {name: "" if name.endswith("ARCHITECTURES") else value for name, value in bearing.items()}
-        detection = key_of(detection=sorted(bearing.items()), tools=tools)
-        words = [cmake, *(f"-D{name}={value}" for name, value in variables.items()), *args]
-        traced = self._run(words, places, env, detection)
-        stop = traced.configured.stop
-        # What the machine lacks may be installed anywhere, so only a search that is known to be complete is kept.
-        if not stop or stop.blame != "machine" or cmake_wanted(stop):
-            entry = _Entry(traced, self._state(traced.trace, places, env))
-            self.store.put("results", key, [entry, *known[: _VERSIONS_KEPT - 1]])
+        fitting = (entry.traced for entry in known if entry.state == self._state(entry.traced.trace, places, env))
+        traced = next((traced for traced in fitting if is_whole(self.store, traced.configured.tree)), None)
+        offline = request.is_trial and not self._downloads
+        if not traced:
+            words = [cmake, *(f"-D{name}={value}" for name, value in variables.items()), *args, *[_OFFLINE] * offline]
+            traced = self._run(words, places, env, Detection.of(variables, host, toolkit))
+            stop = traced.configured.stop
+            # What the machine lacks may be installed anywhere, so only a search that is known to be complete is kept.
+            if (not stop or stop.blame != "machine" or cmake_wanted(stop)) and not (offline and traced.trace.downloads):
+                entry = _Entry(traced, self._state(traced.trace, places, env))
+                self.store.put("results", key, [entry, *known[: _VERSIONS_KEPT - 1]])
+        if offline and traced.trace.downloads:
+            return replace(traced.configured, edges=(), stop=Stop(Note("", 0, "it downloads something"), "machine"))
+        self._downloads |= traced.trace.downloads and not traced.configured.stop
         return traced.configured
 
     @cached_property
@@ -156,8 +156,10 @@ class Configurer:
         else:
             shutil.rmtree(mirror.prefix, ignore_errors=True)
 
-    def _run(self, words: Sequence[str], tool_places: Places, env: dict[str, str], detection: str | None) -> Traced:
-        seed = self._detections.get(detection or "")
+    def _run(
+        self, words: Sequence[str], tool_places: Places, env: dict[str, str], detection: Detection, fresh: bool = False
+    ) -> Traced:
+        seed = None if fresh else self._seeds.nearest(detection)
         with self._mirror() as mirror, self.store.scratch() as folder:
             build = folder / "build"
             if seed:
@@ -181,13 +183,9 @@ class Configurer:
                 traced = self._read(traced, mirror, places, env)
             stop = traced.configured.stop
             is_sound = not seed or not (seed.misleads(traced.trace) or (stop and stop.blame == "project"))
-            # The first configure may have had the GPU language off.
-            is_detected = not stop or bool(stop.way_out)
-            if detection and is_sound and is_detected and languages_in(build) > (seed.languages if seed else 0):
-                archs_given = any(re.match(r"-DCMAKE_\w+_ARCHITECTURES=", word) for word in words)
-                if fuller := seed_from(build, self._new_folder(), traced, archs_given):
-                    self._detections[detection] = fuller
-        return traced if is_sound else self._run(words, tool_places, env, None)
+            if is_sound:
+                self._seeds.learn(detection, seed, build, traced)
+        return traced if is_sound else self._run(words, tool_places, env, detection, fresh=True)
 
     def _read(self, traced: Traced, mirror: Mirror, places: Places, env: Mapping[str, str]) -> Traced:
         build = Path(places.paths[BUILD])
@@ -215,6 +213,12 @@ class Configurer:
         )
         reads_anything = traced.trace.reads_anything or reply.ran_commands
         return Traced(replace(traced.trace, reads_anything=reads_anything), configured)
+
+
+def _may_be_cmakes(stop: Stop, toolkit: str) -> bool:
+    """Projects often need a newer CMake than they say they do. And older ones miss where CUDA 13 has Thrust and CUB."""
+    is_recent = toolkit.startswith("cuda") and version_of(toolkit.partition("/")[0]) >= (13,)
+    return stop.blame in ("project", "machine") and (not stop.way_out or (is_recent and "Install" in stop.way_out))
 
 
 def _listing(path: str) -> object:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from everybuild.model import Note
 from everybuild.projects.backend import Option
@@ -66,7 +67,7 @@ class Declarations:
 
     def options(self, texts: Mapping[str, str]) -> Iterator[Option]:
         """Branches that did not run count too: `if(TYPES)` hides the tests of its members."""
-        uses = _Uses(texts)
+        uses = _uses_in(tuple(texts.items()))
         _, default, at = self._declared.get(BUILD_TYPE, ("", "", Note("CMakeLists.txt", 1, "")))
         types = tuple(dict.fromkeys([default or "Debug", "Debug", "Release"]))
         yield Option(BUILD_TYPE, types, Note(at.file, at.line, "the build type"), must_be_set=not default)
@@ -88,6 +89,11 @@ class Declarations:
             is_set = name in self._given or name in uses.assigned or name.startswith(tuple(self._prefixes))
             if not is_set and not _CMAKES_OWN.match(name) and name.isupper():
                 yield uses.option(name, "", at, []) if uses.literals[name] else Option(name, ("OFF", "ON"), at)
+
+
+@lru_cache(8)
+def _uses_in(texts: tuple[tuple[str, str], ...]) -> "_Uses":
+    return _Uses(dict(texts))
 
 
 class _Uses:

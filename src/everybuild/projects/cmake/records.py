@@ -16,6 +16,9 @@ class Trace(Struct, frozen=True):
     """It copies folders, compiles or runs programs, so any of the project's files may matter."""
     runs_git: bool
     picks_compilers: bool
+    leaves_archs_open: bool
+    """It enables a GPU language before it has chosen any architectures."""
+    downloads: bool
     checks: tuple[tuple[str, ...], ...]
     """The arguments of each download and test of the compiler, whose result CMake keeps under one of them."""
 

@@ -26,6 +26,7 @@ _HOST_DRIVER = re.compile(r"(?:^|[/-])(?:gcc|[gc]\+\+|clang\+*)(?:-[\d.]+)?$")
 _C_LIKE = re.compile(r"\.(?:[ch](?:pp|xx|c|h)?|cuh?|hip|inc|inl|def)$")
 _SHELL_WORD = re.compile(r"""(?:[^\s"'\\]+|\\.|"(?:[^"\\]|\\.)*"|'[^']*'|\S)+""", re.S)
 _QUOTING = re.compile(r"""["'\\]""")
+_PLAIN = re.compile(r"[\w./+-]+")
 _MOST_ASKED_ALONE = 200
 _CUSTOM = "is made by a custom command that needs a compiled program, or that failed"
 
@@ -62,21 +63,23 @@ def _json(path: Path) -> Any:
 class _Reader:
     def __init__(self, build: Path, places: Places, conceal: Callable[[str], str]) -> None:
         self.build, self.places, self.conceal = build, places, cache(conceal)
+        self.path, self.name = cache(self._path), cache(self._name)
         folder = build / ".cmake/api/v1/reply"
         model = _json(next(folder.glob("codemodel-*")))
         self.source = model["paths"]["source"]
         self.targets = [_json(folder / target["jsonFile"]) for target in model["configurations"][0]["targets"]]
         toolchains = _json(next(folder.glob("toolchains-*")))["toolchains"]
         self.compilers = {tools["compiler"].get("path") for tools in toolchains if tools["language"] in _C_FAMILY}
+        self._commands: dict[str, list[str] | None] = {}
         self.by_folder = {f"{target['name']}.dir": target for target in self.targets}
         self.by_artifact = {
             self.name(artifact["path"]): target for target in self.targets for artifact in target.get("artifacts", [])
         }
 
-    def path(self, word: str) -> str:
+    def _path(self, word: str) -> str:
         return resolved(self.conceal(word), BUILD)
 
-    def name(self, word: str) -> str:
+    def _name(self, word: str) -> str:
         """An output's name in a work folder, also where the project wants it somewhere else than in the build."""
         path = self.path(word)
         inside = path.removeprefix(f"{BUILD}/")
@@ -120,14 +123,27 @@ class _Reader:
         return self.by_artifact.get(unversioned) or next(filter(None, folders), None)
 
     def tool_command(self, step: dict[str, str]) -> list[str] | None:
+        """A target's files differ only in their names, so their command is taken apart once."""
+        line, output, file = step["command"], step["output"], step["file"]
+        if not _PLAIN.fullmatch(output + file) or "/" not in file or f"{output}.rsp" in line:
+            return self._tool_command(line, output)
+        line = line.replace(output, OUTPUT).replace(file, SOURCE)
+        if line not in self._commands:
+            self._commands[line] = self._tool_command(line, OUTPUT)
+        words = self._commands[line]
+        return words and [
+            word.replace(OUTPUT, output).replace(SOURCE, file) if "${" in word else word for word in words
+        ]
+
+    def _tool_command(self, line: str, output: str) -> list[str] | None:
         """The compiler's or archiver's part of a shell line, without launchers such as ccache."""
         try:
-            words = _shell_words(step["command"])
+            words = _shell_words(line)
         except ValueError:
             return None
         for part in _parts(words):
             start = next((at for at, word in enumerate(part) if self.is_tool(word)), None)
-            if start is not None and step["output"] in part:
+            if start is not None and output in part:
                 return without_side_outputs(with_response_files(part[start:], self.response_file))
         return None
 

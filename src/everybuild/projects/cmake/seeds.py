@@ -2,16 +2,33 @@
 
 import re
 import shutil
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from everybuild.projects.cmake.records import Trace, Traced
+from everybuild.store import key_of
 
 _DETECTED = re.compile(
     r"^CMAKE_(?:(?!MAKE_PROGRAM)\w+:FILEPATH|EXECUTABLE_FORMAT:INTERNAL|UNAME:INTERNAL)=.*\n|^OpenMP_\w+:.*\n", re.M
 )
 _ANSWER = re.compile(r"^(\w+):INTERNAL=.*\n", re.M)
 _DEFAULT_ARCHS = re.compile(r"^(CMAKE_\w+_ARCHITECTURES):STRING=.*\n", re.M)
+
+
+class Detection(NamedTuple):
+    """The keys of all that bears on detecting the compilers."""
+
+    host: str
+    toolkit: str
+    archs_given: bool
+
+    @classmethod
+    def of(cls, variables: Mapping[str, str], host: str, toolkit: str) -> "Detection":
+        bearing = {name: value for name, value in variables.items() if re.match("CMAKE_(?!BUILD_TYPE)", name)}
+        archs = [bearing.pop(name) for name in list(bearing) if name.endswith("ARCHITECTURES")]
+        return cls(key_of(variables=sorted(bearing.items()), host=host), toolkit, bool(archs))
 
 
 @dataclass(frozen=True)
@@ -22,25 +39,59 @@ class Seed:
     languages: int
     answered: frozenset[str]
     checks: frozenset[tuple[str, ...]]
+    lacks_archs: bool = False
+    """It has no default architecture, which detecting the GPU compiler would have chosen."""
+    host_only: bool = False
+    """It was made with another CUDA toolkit."""
 
     def sow(self, build: Path) -> None:
-        shutil.copytree(self.folder, build, symlinks=True)
-        with open(build / "CMakeCache.txt", "a") as cache:
-            for source in build.glob("_deps/*-src"):
-                cache.write(f"FETCHCONTENT_SOURCE_DIR_{source.name.removesuffix('-src').upper()}:PATH={source}\n")
+        left_out = shutil.ignore_patterns("CMakeCUDACompiler.cmake") if self.host_only else None
+        shutil.copytree(self.folder, build, symlinks=True, ignore=left_out)
+        lines = (build / "CMakeCache.txt").read_text().splitlines(keepends=True)
+        if self.host_only:
+            lines = [line for line in lines if "CUDA" not in line and line.partition(":")[0] not in self.answered]
+        for source in build.glob("_deps/*-src"):
+            lines.append(f"FETCHCONTENT_SOURCE_DIR_{source.name.removesuffix('-src').upper()}:PATH={source}\n")
+        (build / "CMakeCache.txt").write_text("".join(lines))
 
     def misleads(self, trace: Trace) -> bool:
         """Whether a kept answer was taken for another question."""
-        return trace.picks_compilers or any(
-            c not in self.checks and self.answered.intersection(c) for c in trace.checks
+        return (
+            trace.picks_compilers
+            or (self.lacks_archs and trace.leaves_archs_open)
+            or any(check not in self.checks and self.answered.intersection(check) for check in trace.checks)
         )
 
 
-def languages_in(build: Path) -> int:
+class Seeds:
+    def __init__(self, new_folder: Callable[[], Path]) -> None:
+        self._new_folder = new_folder
+        self._made: dict[Detection, Seed] = {}
+        self._leaves_archs_open = False
+
+    def nearest(self, detection: Detection) -> Seed | None:
+        if own := self._made.get(detection):
+            return own
+        sibling = self._made.get(detection._replace(archs_given=not detection.archs_given))
+        if sibling and (detection.archs_given or not self._leaves_archs_open):
+            return replace(sibling, lacks_archs=not detection.archs_given)
+        others = (seed for known, seed in list(self._made.items()) if known.host == detection.host)
+        return next((replace(seed, host_only=True, languages=0, lacks_archs=False) for seed in others), None)
+
+    def learn(self, detection: Detection, used: Seed | None, build: Path, traced: Traced) -> None:
+        """Keep what a configure has detected beyond its seed. The first one may have had the GPU language off."""
+        self._leaves_archs_open |= not detection.archs_given and traced.trace.leaves_archs_open
+        is_detected = not (stop := traced.configured.stop) or bool(stop.way_out)
+        is_fuller = is_detected and _languages_in(build) > (used.languages if used else 0)
+        if is_fuller and (seed := _seed_from(build, self._new_folder(), traced, detection.archs_given)):
+            self._made[detection] = seed
+
+
+def _languages_in(build: Path) -> int:
     return len(list(build.glob("CMakeFiles/[0-9]*/CMake*Compiler.cmake")))
 
 
-def seed_from(build: Path, folder: Path, traced: Traced, archs_given: bool) -> Seed | None:
+def _seed_from(build: Path, folder: Path, traced: Traced, archs_given: bool) -> Seed | None:
     cache = (build / "CMakeCache.txt").read_text(errors="replace")
     # Detection also chooses a default architecture. Code that tests for one can tell when that came too early.
     defaults = [] if archs_given else list(_DEFAULT_ARCHS.finditer(cache))
@@ -60,4 +111,5 @@ def seed_from(build: Path, folder: Path, traced: Traced, archs_given: bool) -> S
     answers = {found[1]: found[0] for found in _ANSWER.finditer(cache) if found[1] in asked}
     lines = [*_DETECTED.findall(cache), *answers.values(), *(found[0] for found in defaults)]
     (folder / "CMakeCache.txt").write_text("".join(lines) + "CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1\n")
-    return Seed(folder, languages_in(build), frozenset([*answers, *fetched]), frozenset(traced.trace.checks))
+    checks = frozenset(traced.trace.checks)
+    return Seed(folder, _languages_in(build), frozenset([*answers, *fetched]), checks, not archs_given and not defaults)

@@ -19,6 +19,7 @@ _COMPOSED = re.compile(r"\$\{((?:\w*\$\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\})+\w*)\}")
 _READS_FILES = frozenset({"file", "configure_file", "execute_process", "try_compile", "try_run"})
 _PICKS_COMPILER = re.compile(r"CMAKE_\w*(?:COMPILER|TOOLCHAIN_FILE|SYSROOT|SYSTEM_NAME)$|ENV\{(?:CC|CXX|CUDA\w*)\}")
 _BEARS_ON_CHECKS = re.compile(r"CMAKE_REQUIRED_|CMAKE_\w+_(FLAGS|STANDARD)$")
+_ARCHS = re.compile(r"CMAKE_(?:CUDA|HIP)_ARCHITECTURES")
 _DECLARES = ("option", "cmake_dependent_option", "mark_as_advanced")
 _READ_BY_CMAKE_ITSELF = r"CMAKE_\w+|BUILD_SHARED_LIBS|\w+_(?:ROOT|DIR)"
 
@@ -33,7 +34,7 @@ class _Line(msgspec.Struct):
 def read_trace(path: Path, places: Places, watched: list[str]) -> Traced:
     """A name counts as read if it stands in a command that ran, or in a reference anywhere in a file that ran."""
     lines = path.read_text(errors="replace").splitlines() if path.exists() else []
-    modules = (re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in lines)
+    modules = (re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in lines if "/Modules/" in line)
     reader = _Reader(places, next((found[1] for found in modules if found), "\0"), watched)
     for line in map(msgspec.json.Decoder(_Line).decode, lines):
         if line.args:
@@ -55,7 +56,8 @@ class _Reader:
         self.checks: dict[tuple[str, ...], None] = {}
         self.required: dict[str, str] = {}
         self.declarations = Declarations()
-        self.reads_anything = self.picks_compilers = False
+        self.reads_anything = self.picks_compilers = self.downloads = False
+        self.has_archs = self.leaves_archs_open = False
 
     def take(self, line: _Line) -> None:
         command, args, own = line.cmd.lower(), line.args, not line.file.startswith(self.not_own)
@@ -65,7 +67,8 @@ class _Reader:
                 self.folders[os.path.dirname(line.file)] = None
         name = self.listfiles[line.file]
         declares = command in _DECLARES or (command == "set" and "CACHE" in args and "FORCE" not in args)
-        words = _WORD.findall(" ".join(args[declares:]))
+        # CMake's own modules pass whole compiler logs around.
+        words = _WORD.findall(" ".join(args[declares:] if own else (a for a in args[declares:] if len(a) < 200)))
         self.words.update(dict.fromkeys(words))
         self.declarations.take(command, args, Note(name, line.line, "") if name else None)
         if name and command in ("if", "elseif", "cmake_dependent_option"):
@@ -81,11 +84,15 @@ class _Reader:
             self.checks[(*map(self.places.conceal, args), *sorted(self.required.values()))] = None
         if command == "fetchcontent_declare":
             self.checks[tuple(map(self.places.conceal, args))] = None
+            self.downloads = True
         if own:
             self._take_own(command, args, os.path.dirname(line.file))
 
     def _take_own(self, command: str, args: list[str], folder: str) -> None:
         self.picks_compilers |= command == "set" and bool(_PICKS_COMPILER.match(args[0]))
+        self.has_archs |= command in ("set", "list") and any(map(_ARCHS.fullmatch, args[:2]))
+        if command in ("project", "enable_language") and {"CUDA", "HIP"}.intersection(args):
+            self.leaves_archs_open |= not self.has_archs
         self.reads_anything |= command == "file" and args[0] in ("COPY", "INSTALL")
         if command.startswith(("find_", "file", "if", "elseif", "set", "list")):
             self.looked.update(_outside_folders(command, args, folder, self.places))
@@ -101,7 +108,7 @@ class _Reader:
         texts = {file: _text(file) for file in files if os.path.isfile(file)}
         text = "\n".join(texts.values())
         reads: dict[str, tuple[str, ...]] = dict.fromkeys([*self.words, *_referred(text)], ())
-        lines = {file: texts.get(file, "").split("\n") for file, _ in self.tests}
+        lines = {file: texts.get(file, "").split("\n") for file in {file for file, _ in self.tests}}
         for (file, number), words in self.tests.items():
             for word in words.union(_referred("".join(lines[file][number - 1 : number]))):
                 reads[word] = (*reads.get(word, ()), f"{self.listfiles[file]}:{number}")
@@ -116,6 +123,8 @@ class _Reader:
             reads_anything=self.reads_anything or bool(self.programs - {"git"}),
             runs_git="git" in self.programs,
             picks_compilers=self.picks_compilers,
+            leaves_archs_open=self.leaves_archs_open,
+            downloads=self.downloads,
             checks=tuple(self.checks),
         )
         configured = Configured(
@@ -148,4 +157,7 @@ def _with_literal_text(patterns: set[str], text: str) -> set[str]:
 
 
 def _text(file: str) -> str:
-    return Path(file).read_text(errors="replace") if os.path.getsize(file) < 1 << 22 else ""
+    """Empty for a program or a library."""
+    with open(file, errors="replace") as opened:
+        start = opened.read(1024)
+        return "" if "\0" in start or os.path.getsize(file) >= 1 << 22 else start + opened.read()

@@ -93,8 +93,14 @@ class Workbench:
         return self._comparable[key]
 
     def work(self, seconds: float) -> Work:
-        counts = ("compiler_runs", "cache_hits", "planned_runs", "finished_runs")
-        return Work(**{name: self._work[name] for name in counts}, seconds=round(seconds, 2))
+        counts = self._work
+        return Work(
+            compiler_runs=counts["compiler_runs"],
+            cache_hits=counts["cache_hits"],
+            planned_runs=counts["planned_runs"],
+            finished_runs=counts["finished_runs"],
+            seconds=round(seconds, 2),
+        )
 
     def _scope(self, before: State, draft: Draft) -> list[Path]:
         """Whatever parts were asked for, an edit is verified on every unit that reads it and every link of those."""

@@ -1,7 +1,7 @@
 """Carry out a plan: feed the scheduler, record what comes back, and narrow down each failure."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future
 
@@ -33,6 +33,8 @@ class Campaign:
         self._narrowed: dict[Target, Phase] = {}
         self._in_plan = set(planner.first_tasks)
         self._open: set[Task] = set()
+        self._glanced: set[Task] = set()
+        self.stages = Counter[str]()
         self._waiting: list[Sighting] = []
         self._failing: dict[object, Cond] = {}
         self._busy_since: tuple[float, int] | None = None
@@ -78,10 +80,12 @@ class Campaign:
             sightings = self.evidence.record(task, outcome)
             self.finished += 1
             self.checked += len(self.evidence.gaps) == gaps
+            if task.target.source and len(self.evidence.gaps) == gaps:
+                self.stages[task.stages if outcome.screened else "real"] += 1
             self._open.discard(task)
             if outcome.status == "blocked":
                 self._ask_why(task)
-            if outcome.status == "built" and task.until == Phase.LINK:
+            if outcome.status == "built" and task.until == Phase.LINK and not outcome.screened:
                 self.seconds[task.target] = outcome.seconds
             for sighting in sightings:
                 error = sighting.errors[0]
@@ -109,16 +113,28 @@ class Campaign:
             explained = all(implies(task.when, self._failing[error.key]) for error in sighting.errors)
             if explained or self._narrowed.get(task.target, -1) >= phase:
                 continue
+            glance = self.planner.glance(task, phase)
+            if glance and glance != task and glance not in self._glanced:
+                self._glanced.add(glance)
+                self._waiting.insert(0, sighting)
+                self._add_narrowing([glance])
+                continue
             self._narrowed[task.target] = phase
-            for earlier in self.evidence.sightings:
-                for error in earlier.errors if earlier.task.target is task.target else ():
+            own = [earlier for earlier in self.evidence.sightings if earlier.task.target is task.target]
+            for earlier in own:
+                for error in earlier.errors:
                     self._failing[error.key] |= earlier.task.when
-            fresh = [
-                new for new in self.planner.narrowing(task, phase) if Task(new.target, new.when) not in self._in_plan
-            ]
-            self._narrowing += fresh
-            self._open.update(fresh)
-            self.planned += len(fresh)
+            shown = {error.key for earlier in own if earlier.task == glance for error in earlier.errors}
+            model = glance if glance and sighting.errors[0].key in shown else Task(task.target, task.when, phase)
+            near = self.planner.narrowing(model)
+            self._add_narrowing(
+                [new for new in near if new != glance and Task(new.target, new.when) not in self._in_plan]
+            )
+
+    def _add_narrowing(self, tasks: list[Task]) -> None:
+        self._narrowing += tasks
+        self._open.update(tasks)
+        self.planned += len(tasks)
 
     def _seconds_left(self) -> float | None:
         """From the pace since the first tool ran: cached work before that says nothing of what is left."""

@@ -68,7 +68,8 @@ def check(
             )  # fmt: skip
             run = Run(session, depth, events, share, connection)
             # To a `cover` or `exact` plan, suspects only add an order and a few runs: not worth a dry run's time.
-            run.plan(parts, classes, predicting=not dry_run or bool(shard) or depth in ("predict", "quick"))
+            predicting = not dry_run or bool(shard) or depth in ("predict", "quick")
+            run.plan(parts, classes, predicting, screens=True)
             if not dry_run:
                 if session.settings.is_open:
                     events.planned(run.report("dry-run", time.monotonic() - started))

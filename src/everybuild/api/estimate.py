@@ -1,18 +1,30 @@
 """The size of a plan, and roughly how long it will take."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from everybuild.model import Plan, Target
+from everybuild.model.report import Stages
 from everybuild.plan import Classes, Planner
 from everybuild.plan.costs import guessed_seconds
 from everybuild.plan.planner import COUNTED_UP_TO
 from everybuild.store import key_of
 
+# A cheaper compile takes these seconds, and this share of what the real one takes beyond them.
+_SCREEN_SECONDS = {"front_ends": 3.0, "unoptimised": 5.0}
+_SCREEN_SHARE = {"front_ends": 0.03, "unoptimised": 0.2}
+
 
 def plan_of(planner: Planner, cores: int = 0) -> Plan:
     """Without `cores`, for as many as this machine is given."""
     classes, sizes = planner.classes, planner.sizes()
-    seconds = sum(count * _seconds(classes, target) for target, count in sizes.items())
+    screens = Counter((task.target, task.stages) for task in planner.first_tasks if task.screen)
+    costs = {target: _seconds(classes, target) for target in sizes}
+    seconds = sum(count * costs[target] for target, count in sizes.items())
+    stages = Counter(real=sum(count for target, count in sizes.items() if target.source))
+    for (target, name), count in screens.items():
+        seconds -= count * max(costs[target] - _SCREEN_SECONDS[name], 0) * (1 - _SCREEN_SHARE[name])
+        stages.update({name: count, "real": -count})
     runs: dict[str, int] = {}
     for target, count in sizes.items():
         runs[target.label] = runs.get(target.label, 0) + count
@@ -24,6 +36,7 @@ def plan_of(planner: Planner, cores: int = 0) -> Plan:
         truncated=planner.depth == "exact" and COUNTED_UP_TO in sizes.values(),
         estimated_seconds=round(seconds / (cores or classes.survey.site.toolbox.processes.jobs), 1),
         runs=runs,
+        stages=Stages(**stages),
     )
 
 

@@ -196,7 +196,11 @@ class Replay:
             return
         for _, cause in self.causes():
             first, phase = cause.seen[0][0].task, max(seen.failure.phase for seen, _ in cause.seen)
-            near = [task for task in self.planner.narrowing(first, phase) if not implies(task.when, cause.when)]
+            near = [
+                task
+                for task in self.planner.narrowing(Task(first.target, first.when, phase))
+                if not implies(task.when, cause.when)
+            ]
             self._build(near, len(near))
         for _, cause in self.causes():
             phase, exposed = max(seen.failure.phase for seen, _ in cause.seen), self._exposed(cause)

@@ -16,7 +16,7 @@ from everybuild.diagnose import Evidence, findings_of
 from everybuild.diagnose.order import ordered
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Events, Finding, Gap, Plan, Report, Target, Unchecked, Work
-from everybuild.model.report import Depth, Ending, Gathered
+from everybuild.model.report import Depth, Ending, Gathered, Stages
 from everybuild.plan import Classes, Planner
 from everybuild.repair.offers import with_offers
 from everybuild.rules.prediction import Prediction
@@ -74,7 +74,7 @@ class Run:
         self.notes = list(session.notes)
         self.prediction = Prediction([], [], [], [])
 
-    def plan(self, parts: Sequence[Path], symbolic: bool, predicting: bool) -> None:
+    def plan(self, parts: Sequence[Path], symbolic: bool, predicting: bool, screens: bool = False) -> None:
         session = self.session
         survey = session.read(self.events, symbolic)
         project = survey.project
@@ -84,7 +84,8 @@ class Run:
         self.share.settle(session, classes, targets, self.depth, self.events)
         self.prediction = self.share.prediction(classes, targets, self.events) if predicting else self.prediction
         self.events.status("planning")
-        planner = self.share.planner(classes, targets, self.depth, [*self.prediction.sure, *self.prediction.unsure])
+        forecasts = [*self.prediction.sure, *self.prediction.unsure]
+        planner = self.share.planner(classes, targets, self.depth, forecasts, screens)
         line = self.connection
         scheduler = ClusterScheduler(self.builder, line, survey, self.events) if line else Scheduler(self.builder)
         self.summary = plan_of(planner, scheduler.cores)
@@ -164,6 +165,7 @@ class Run:
                 planned_runs=max(campaign.planned, campaign.finished) if campaign else 0,
                 finished_runs=campaign.checked if campaign else 0,
                 seconds=round(seconds, 2),
+                stages=Stages(**campaign.stages) if campaign else Stages(),
             ),
         )
 

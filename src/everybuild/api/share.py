@@ -8,7 +8,7 @@ from pathlib import Path
 
 from everybuild.api.session import Session, StrPath
 from everybuild.api.since import Change
-from everybuild.changes import Revision, revision_of
+from everybuild.changes import Revision, history_of, revision_of
 from everybuild.errors import EverybuildError
 from everybuild.model import Events, Finding, Target, Unchecked
 from everybuild.model.report import Depth
@@ -82,9 +82,11 @@ class Share:
         return replace(whole, sure=within(whole.sure), unsure=within(whole.unsure))
 
     def planner(
-        self, classes: Classes, targets: Sequence[Target], depth: Depth, forecasts: Sequence[Forecast]
+        self, classes: Classes, targets: Sequence[Target], depth: Depth, forecasts: Sequence[Forecast], screens: bool
     ) -> Planner:
-        planner = Planner(classes, targets, depth, forecasts, self.change.affected if self.change else None)
+        scopes = self.change.affected if self.change else None
+        history = history_of(classes.project.root) if depth in ("cover", "exact") else []
+        planner = Planner(classes, targets, depth, forecasts, scopes, screens=screens, history=history)
         if self.shard:
             number, count = self.shard
             shards = shards_of(planner, count)

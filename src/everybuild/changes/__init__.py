@@ -1,5 +1,6 @@
 """What differs between an earlier revision and the work tree, as a condition for each unit and link."""
 
+from everybuild.changes.history import history_of
 from everybuild.changes.revision import Revision, revision_of
 
-__all__ = ["Revision", "revision_of"]
+__all__ = ["Revision", "history_of", "revision_of"]

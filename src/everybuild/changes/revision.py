@@ -35,11 +35,11 @@ class Revision:
 
 def revision_of(root: Path, name: str, cache_folder: Path) -> Revision:
     """The cache is no part of the project, wherever it lies."""
-    found = _run(root, "rev-parse", "--show-toplevel")
+    found = run_git(root, "rev-parse", "--show-toplevel")
     if found.returncode:
         raise EverybuildError(f"--since needs a git work tree, and of {root} git says: {_said(found)}")
     git = _Git(Path(os.fsdecode(found.stdout.removesuffix(b"\n"))))
-    if root != git.top and not _run(root, "check-ignore", "-q", ".").returncode:
+    if root != git.top and not run_git(root, "check-ignore", "-q", ".").returncode:
         raise EverybuildError(f"git ignores {root}, so it cannot say what changed there: run without --since")
     shallow = git.ask("rev-parse", "--is-shallow-repository") == "true"
     if not (commit := git.commit(name)):
@@ -53,7 +53,7 @@ def revision_of(root: Path, name: str, cache_folder: Path) -> Revision:
     return revision
 
 
-def _run(folder: Path, *words: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def run_git(folder: Path, *words: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     env = {name: value for name, value in os.environ.items() if name not in _OF_ONE_REPOSITORY}
     argv = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *words]
     try:
@@ -73,7 +73,7 @@ class _Git:
 
     def ask(self, *words: str) -> str:
         """Empty if git has no answer."""
-        done = _run(self.top, *words)
+        done = run_git(self.top, *words)
         return "" if done.returncode else done.stdout.decode().strip()
 
     def commit(self, name: str) -> str:
@@ -83,7 +83,7 @@ class _Git:
         return found and self.ask("rev-parse", "--verify", "-q", f"{found}^{{commit}}")
 
     def _output(self, *words: str, stdin: bytes = b"") -> bytes:
-        done = _run(self.top, *words, stdin=stdin)
+        done = run_git(self.top, *words, stdin=stdin)
         if done.returncode:
             raise EverybuildError(f"--since: `git {words[0]}` failed in {self.top}: {_said(done)}")
         return done.stdout

@@ -8,6 +8,7 @@ from everybuild.diagnose.locate import Error, Locator
 from everybuild.model import Failure, Gap, Outcome, Phase, Target
 from everybuild.plan import Classes, Task
 from everybuild.source.headers import excuse_for
+from everybuild.source.passes import unite
 from everybuild.space import Cond
 from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages
 
@@ -32,11 +33,18 @@ class Evidence:
         self.tasks: list[Task] = []
         """Those that gave a verdict."""
         self.gaps: list[Gap] = list(classes.project.gaps)
-        self._reached: defaultdict[Target, dict[int, Cond]] = defaultdict(dict)
+        self._reached: defaultdict[Target, dict[tuple[int, Phase | None], Cond]] = defaultdict(dict)
 
-    def reached(self, target: Target, phase: Phase) -> Cond:
-        """Where the target has been through every stage up to this phase."""
-        return self.space.any(when for reached, when in self._reached[target].items() if reached >= phase)
+    def reached(self, target: Target, phase: Phase, screens_until: Phase | None = None) -> Cond:
+        """Where the target has been through every stage up to this phase with the real flags.
+
+        With `screens_until`, also with cheaper ones, in a task that went at least so far.
+        """
+        return self.space.any(
+            when
+            for (reached, screen), when in self._reached[target].items()
+            if reached >= phase and (screen is None or (screens_until is not None and screen >= screens_until))
+        )
 
     def record(self, task: Task, outcome: Outcome) -> list[Sighting]:
         gaps_before = len(self.gaps)
@@ -55,8 +63,7 @@ class Evidence:
             self._compare_with_walk(task, outcome)
         if len(self.gaps) == gaps_before:
             self.tasks.append(task)
-            known = self._reached[task.target]
-            known[outcome.reached] = known.get(outcome.reached, self.space.false) | task.when
+            unite(self._reached[task.target], (outcome.reached, task.until if outcome.screened else None), task.when)
         self.sightings += fresh
         return fresh
 

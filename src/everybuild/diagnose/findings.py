@@ -113,11 +113,13 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
         r.when for r in project.refusals
     )
 
-    def unknown(among: Sequence[Target]) -> Cond:
-        return space.universe & (unconfigured | space.any(t.when & ~evidence.reached(t, phase) for t in among))
+    def unknown(among: Sequence[Target], screens: Phase | None = None) -> Cond:
+        return space.universe & (unconfigured | space.any(t.when & ~evidence.reached(t, phase, screens) for t in among))
 
     proven = implies(unknown(exposed), cause.when) and not project.real_job
-    passes = space.universe & ~unknown([task.target] if not proven else targets) & ~cause.when
+    # Cheaper flags that have shown this error somewhere speak for its absence elsewhere.
+    screens = min((seen.task.until for seen, _ in cause.seen if seen.task.screen), default=None)
+    passes = space.universe & ~unknown([task.target] if not proven else targets, screens) & ~cause.when
     fails = cause.when
     if not proven:
         seen = [seen.task for seen, _ in cause.seen[:_MAX_BOXES]]

@@ -33,6 +33,8 @@ class Job(Struct, frozen=True, cache_hash=True):
     source: str | None = None
     inputs: tuple["Job", ...] = ()
     until: Phase = Phase.LINK
+    screen: bool = False
+    """Cheaper flags will do, as long as nothing fails."""
 
 
 class Failure(Struct, frozen=True):
@@ -56,6 +58,8 @@ class Outcome(Struct, frozen=True):
     """The hash of the output, and of the shared libraries that it needs, by name."""
     reached: int = Phase.LINK
     """Every stage up to this phase was run."""
+    screened: bool = False
+    """Some stage had cheaper flags than the real ones."""
     read: frozenset[str] = frozenset()
     """The project's files that the preprocessor entered, from its root."""
     seconds: float = 0.0

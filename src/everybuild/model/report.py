@@ -86,6 +86,17 @@ class Unchecked(Struct, frozen=True):
     condition: str = "always"
 
 
+class Stages(Struct, frozen=True):
+    """Compiles, by what sees them. One that fails is always run with the real flags."""
+
+    real: int = 0
+    """With the project's own flags."""
+    unoptimised: int = 0
+    """Through the assembler, but without optimisation."""
+    front_ends: int = 0
+    """Through the front ends alone."""
+
+
 class Work(Struct, frozen=True, kw_only=True):
     compiler_runs: int
     cache_hits: int
@@ -93,6 +104,7 @@ class Work(Struct, frozen=True, kw_only=True):
     """Compiles and links in the plan. A compile is several processes."""
     finished_runs: int
     seconds: float
+    stages: Stages = Stages()
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -107,6 +119,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     """If nothing is cached."""
     runs: dict[str, int]
     """By source file or link."""
+    stages: Stages = Stages()
 
 
 class Gathered(Struct, frozen=True):

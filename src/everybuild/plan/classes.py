@@ -23,6 +23,12 @@ class Task:
     target: Target
     when: Cond
     until: Phase = Phase.LINK
+    screen: bool = False
+
+    @property
+    def stages(self) -> str:
+        """The field of `Stages` that counts it."""
+        return "real" if not self.screen else "front_ends" if self.until <= Phase.FRONT_END else "unoptimised"
 
 
 class Classes:
@@ -30,6 +36,9 @@ class Classes:
         self.project, self.space, self.survey = project, project.space, survey
         self._links: dict[Target, Shape] = {}
         self._counts: dict[tuple[Shape, int], int] = {}
+        self._classes: dict[Shape, dict[Config, Cond]] = {}
+        self._known: dict[Target, dict[Config, Cond]] = {}
+        """The class of each configuration that was asked about. Most units have the shape of some other."""
 
     def shape(self, target: Target) -> Shape:
         if target.source:
@@ -72,11 +81,14 @@ class Classes:
         return self._counts[key]
 
     def task_at(self, target: Target, config: Config) -> Task:
-        contexts, splitters = self.shape(target)
-        point = self.space.point(config)
-        return Task(
-            target, part_holding(point, next(context for context in contexts if implies(point, context)), splitters)
-        )
+        if target not in self._known:
+            self._known[target] = self._classes.setdefault(self.shape(target), {})
+        known = self._known[target]
+        if config not in known:
+            contexts, splitters = self.shape(target)
+            point = self.space.point(config)
+            known[config] = part_holding(point, next(part for part in contexts if implies(point, part)), splitters)
+        return Task(target, known[config])
 
     def witness(self, task: Task) -> Config:
         return self.space.pick(task.when)
@@ -90,8 +102,10 @@ class Classes:
 
     def job(self, task: Task) -> Job:
         if self.project.real_job:
-            return replace(self.project.real_job(task.target.name, self.witness(task)), until=task.until)
+            real = self.project.real_job(task.target.name, self.witness(task))
+            return replace(real, until=task.until, screen=task.screen)
         point = self.space.point(self.witness(task))
         command = task.target.variant_at(point).command
         command = replace(command, argv=with_switches(command.argv, self.project.switches, point))
-        return Job(command, task.target.name, task.target.source, tuple(map(self.job, self.needs(task))), task.until)
+        inputs = tuple(map(self.job, self.needs(task)))
+        return Job(command, task.target.name, task.target.source, inputs, task.until, task.screen)

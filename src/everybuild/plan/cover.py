@@ -2,27 +2,44 @@
 
 from collections.abc import Iterator, Sequence
 
-from everybuild.model import Target
+from everybuild.model import Phase, Target
 from everybuild.plan.classes import Classes
 from everybuild.projects.matrix import ARCH, TOOLKIT
 from everybuild.space import Cond, Config, Space, implies
 from everybuild.space.sample import covering
 
 
-def unit_sample(classes: Classes, unit: Target, scope: Cond, already: Sequence[Config]) -> list[Config]:
-    """Each region meets each toolkit, its lowest and highest architecture, and both sides of other conditions."""
+def unit_sample(classes: Classes, unit: Target, scope: Cond) -> list[tuple[Config, Phase]]:
+    """Each configuration, with the last stage that can say something new of it.
+
+    Every stage sees each region and each compiler. The assembler also sees each region with each toolkit and at its
+    lowest and highest architecture, and both sides of each condition. The front ends also see each region with both
+    sides of each other condition.
+    """
     space, reading = classes.space, classes.survey.readings[unit.name]
-    regions = list(dict.fromkeys([scope, *(region & scope for region in reading.regions)]))
-    values = [cell for at in _axes_in_flags(space, unit, reading.contexts) for cell in space.cells[at]]
-    others = list(dict.fromkeys([*regions[1:], *reading.splitters, *values]))
-    # The scarcest demands go first, since the common ones fit in anywhere.
-    demands = [edge for region in regions for edge in arch_extremes(space, region)]
+    regions = _distinct([scope, *(region & scope for region in reading.regions)])
     compilers = [cell for at in (TOOLKIT, *space.with_role("host")) for cell in space.cells[at]]
-    demands += [region & cell for region in regions for cell in compilers]
-    demands += [scope & cell for at, cell in enumerate(space.cells[ARCH]) if not _is_single(space, at)]
-    demands += [region & side for other in others for side in (other, ~other) for region in regions]
-    met = space.any(map(space.point, already))
-    return covering(space, [demand for demand in dict.fromkeys(demands) if not (demand & met).satisfiable()])
+    values = [cell for at in _axes_in_flags(space, unit, reading.contexts) for cell in space.cells[at]]
+    options = range(ARCH + 1, len(space.axes))
+    # What a toolkit's headers test of its version and the architecture is no condition of the project's.
+    chosen = [splitter for splitter in reading.splitters if space.forget(splitter, options) & scope != splitter & scope]
+    sides = _distinct([scope & side for other in (*regions[1:], *chosen, *values) for side in (other, ~other)])
+    for_all = _distinct([*regions, *sides, *(scope & cell for cell in compilers)])
+    # The scarcest demands go first, since the common ones fit in anywhere.
+    for_assembler = [edge for region in regions for edge in arch_extremes(space, region)]
+    for_assembler += [region & cell for region in regions for cell in compilers]
+    for_assembler += [scope & cell for at, cell in enumerate(space.cells[ARCH]) if not _is_single(space, at)]
+    for_front_ends = [scope & side for splitter in reading.splitters for side in (splitter, ~splitter)]
+    for_front_ends += [region & side for side in sides for region in regions]
+    unmet = {Phase.OBJECT: for_all, Phase.ASSEMBLE: _distinct(for_assembler)}
+    sample = []
+    for config in covering(space, [*for_assembler, *for_all, *for_front_ends]):
+        point, until = space.point(config), Phase.FRONT_END
+        for phase, demands in unmet.items():
+            unmet[phase] = [demand for demand in demands if not implies(point, demand)]
+            until = max(until, phase) if len(unmet[phase]) < len(demands) else until
+        sample.append((config, until))
+    return sample
 
 
 def link_sample(classes: Classes, link: Target, scope: Cond) -> list[Config]:
@@ -48,11 +65,15 @@ def arch_extremes(space: Space, region: Cond) -> Iterator[Cond]:
         yield from (region & space.cells[ARCH][at] for at in (own[0], own[-1]))
 
 
+def _distinct(conditions: Sequence[Cond]) -> list[Cond]:
+    return [condition for condition in dict.fromkeys(conditions) if condition.satisfiable()]
+
+
 def _is_single(space: Space, arch: int) -> bool:
     return len(space.axes[ARCH].ranks(space.axes[ARCH].keys[arch])) == 1
 
 
 def _axes_in_flags(space: Space, unit: Target, contexts: Sequence[Cond]) -> list[int]:
     """The axes, other than toolkit and architecture, that change the unit's flags."""
-    others = [at for at in range(len(space.axes)) if at not in (TOOLKIT, ARCH)]
+    others = range(ARCH + 1, len(space.axes))
     return [at for at in others if any(space.forget(context, [at]) & unit.when != context for context in contexts)]

@@ -1,14 +1,16 @@
 """The tasks of a depth, in the order in which to run them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import chain, groupby, islice, zip_longest
+from itertools import chain, islice, zip_longest
 
 from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
 from everybuild.plan.classes import Classes, Task
 from everybuild.plan.cover import link_sample, unit_sample
+from everybuild.plan.order import History, by_promise
 from everybuild.rules.prediction import Forecast
 from everybuild.space import Cond, Config
 from everybuild.space.sample import partition
@@ -29,13 +31,20 @@ class Planner:
         depth: Depth,
         forecasts: Sequence[Forecast] = (),
         scopes: Mapping[Target, Cond] | None = None,
+        *,
+        screens: bool = False,
+        history: History = (),
     ) -> None:
-        """`scopes` limits each target to some configurations. A class that reaches into them is still taken whole."""
+        """`scopes` limits each target to some configurations. A class that reaches into them is still taken whole.
+
+        With `screens`, depth `cover` gives most compiles of a large unit cheaper flags and fewer stages.
+        """
+        self.screens, self.history = screens and depth == "cover", history
         self.forecasts, self.scopes = forecasts, scopes or {}
         self.classes, self.space, self.targets, self.depth = classes, classes.space, targets, depth
         self.units = [target for target in targets if target.source]
         self.links = [target for target in targets if not target.source]
-        self._samples: dict[object, list[Config]] = {}
+        self._samples: dict[object, list[tuple[Config, Phase]]] = {}
         self._counts: dict[object, int] = {}
         self._goes_on = depth == "exact"
         """Whether there are more tasks than `first_tasks`."""
@@ -76,46 +85,58 @@ class Planner:
         tasks: list[Task] = []
         for suspect in (forecast.first for forecast in self.forecasts):
             task = self.classes.task_at(suspect.target, self.space.pick(suspect.configurations(self.space)))
-            tasks.append(Task(task.target, task.when, suspect.phase) if self.depth == "quick" else task)
+            if self.depth == "quick" or self._is_screened(task.target):
+                until = max(suspect.phase, Phase.FRONT_END) if self.screens else suspect.phase
+                task = Task(task.target, task.when, until, self.screens)
+            tasks.append(task)
         return list(dict.fromkeys(tasks if self.depth == "quick" else [*tasks, *self._cover()]))
 
-    def _cover(self) -> list[Task]:
-        """Every file once before any file twice: GPU code, then the other units, then the links."""
-        by_target: dict[Target, dict[Task, None]] = {target: {} for target in self.targets}
+    def _is_screened(self, target: Target) -> bool:
+        return self.screens and bool(target.source) and not self.is_small(target)
 
-        def add(task: Task) -> None:
-            if task not in by_target.setdefault(task.target, {}):
-                by_target[task.target][task] = None
-                for needed in self.classes.needs(task):
-                    add(needed)
+    def _cover(self) -> Iterator[Task]:
+        by_target = {link: self._of_link(link) for link in self.links}
+        needs: dict[Task, list[Task]] = {}
+        pending = [task for tasks in by_target.values() for task in tasks]
+        while pending:
+            if (task := pending.pop()) not in needs:
+                needs[task] = self.classes.needs(task)
+                pending += needs[task]
+        linked = {task.target for task in needs}
+        by_target = {unit: self._of_unit(unit, needs, unit in linked) for unit in self.units} | by_target
+        met: set[Task] = set()
 
-        for link in self.links:
-            small = self.is_small(link)
-            for task in self._all(link) if small else self._at(link, link_sample(self.classes, link, self.scope(link))):
-                add(task)
-        for unit in self.units:
-            linked = list(by_target[unit])
-            sample = list(self._all(unit) if self.is_small(unit) else self._at(unit, self._sample(unit, linked)))
-            by_target[unit] = dict.fromkeys([*sample, *linked])
-        rounds = groupby(sorted(by_target, key=self._round), self._round)
-        return [task for _, targets in rounds for task in _in_turns(by_target[target] for target in targets)]
+        def with_inputs(task: Task) -> Iterator[Task]:
+            if task not in met:
+                met.add(task)
+                yield from (first for needed in needs.get(task, ()) for first in with_inputs(needed))
+                yield task
 
-    def _round(self, target: Target) -> int:
-        return int(not self.classes.survey.readings[target.name].has_device_code) if target.source else 2
+        return (each for task in by_promise(self.classes, by_target, self.history) for each in with_inputs(task))
 
-    def _sample(self, unit: Target, linked: Sequence[Task]) -> list[Config]:
-        reading = self.classes.survey.readings[unit.name]
-        already = tuple(map(self.classes.witness, linked))
-        key = (reading.contexts, reading.splitters, reading.regions, self.scope(unit), already)
-        if key not in self._samples:
-            self._samples[key] = unit_sample(self.classes, unit, self.scope(unit), already)
-        return self._samples[key]
+    def _of_link(self, link: Target) -> list[Task]:
+        if self.is_small(link):
+            return list(self._all(link))
+        return self._at(link, link_sample(self.classes, link, self.scope(link)))
 
-    def _all(self, target: Target, until: Phase = Phase.LINK) -> Iterator[Task]:
+    def _of_unit(self, unit: Target, for_links: Container[Task], is_linked: bool) -> list[Task]:
+        if self.is_small(unit):
+            return list(self._all(unit))
+        reading, scope = self.classes.survey.readings[unit.name], self.scope(unit)
+        if (key := (reading.contexts, reading.splitters, reading.regions, scope)) not in self._samples:
+            self._samples[key] = unit_sample(self.classes, unit, scope)
+        tasks = []
+        for config, until in self._samples[key]:
+            real = self.classes.task_at(unit, config)
+            tasks.append(Task(unit, real.when, until, True) if self.screens and real not in for_links else real)
+        if self.screens and not is_linked:  # the optimisers see each unit once
+            tasks += self._at(unit, [self.space.pick(scope)])
+        return tasks
+
+    def _all(self, target: Target) -> Iterator[Task]:
         if self.scope(target) == target.when:
-            return (Task(target, when, until) for when in self.classes.of(target))
-        tasks = (self.classes.task_at(target, self.space.pick(part)) for part in self._parts(target))
-        return (Task(target, task.when, until) for task in tasks)
+            return (Task(target, when) for when in self.classes.of(target))
+        return (self.classes.task_at(target, self.space.pick(part)) for part in self._parts(target))
 
     def _at(self, target: Target, configs: Iterable[Config]) -> list[Task]:
         return [self.classes.task_at(target, config) for config in configs]
@@ -140,15 +161,23 @@ class Planner:
         limit = _NARROWED_IN_FULL if target.source and not self.classes.project.is_inferred else _NARROWED_SPARINGLY
         return self._count(target, limit + 1) <= limit
 
-    def narrowing(self, failed: Task, until: Phase) -> list[Task]:
+    def glance(self, failed: Task, phase: Phase) -> Task | None:
+        """The cheapest task that may show a failure again. If it does, such tasks will do to narrow it down."""
+        if self.screens and failed.target.source and phase < Phase.LINK:
+            is_large = self._count(failed.target, _NARROWED_SPARINGLY + 1) > _NARROWED_SPARINGLY
+            return Task(failed.target, failed.when, max(phase, Phase.FRONT_END), True) if is_large else None
+        return None
+
+    def narrowing(self, failed: Task) -> list[Task]:
         """What tells the condition of a failure: all classes of its target, or if they are too many, its neighbours."""
         target = failed.target
         if self.is_narrowed_in_full(target):
-            return list(self._all(target, until))
-        witness = self.classes.witness(failed)
-        parts = [self.scope(target) & cell for cells in self.space.cells for cell in cells]
-        near = self._at(target, [self.space.pick(part, witness) for part in parts if part.satisfiable()])
-        return [Task(target, task.when, until) for task in dict.fromkeys(near)]
+            near = list(self._all(target))
+        else:
+            witness = self.classes.witness(failed)
+            parts = [self.scope(target) & cell for cells in self.space.cells for cell in cells]
+            near = self._at(target, [self.space.pick(part, witness) for part in parts if part.satisfiable()])
+        return [replace(failed, when=task.when) for task in dict.fromkeys(near)]
 
 
 def _in_turns(groups: Iterable[Iterable[Task]]) -> Iterator[Task]:

@@ -22,7 +22,7 @@ def shards_of(planner: Planner, count: int) -> dict[int, list[Task]]:
     classes, tasks = planner.classes, list(planner.tasks())
     cost = cache(lambda target: round(1000 * guessed_seconds(classes, target)))
     # By configuration first: links that lie side by side then share most of their inputs.
-    ordered = sorted(tasks, key=lambda task: (classes.witness(task), task.target.name, task.until))
+    ordered = sorted(tasks, key=lambda task: (classes.witness(task), task.target.name, task.until, task.screen))
     fair = sum(cost(task.target) for task in tasks) / count
     loads = [0] * min(count, len(tasks))
     built: list[set[Task]] = [set() for _ in loads]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from everybuild.model import Report
-from everybuild.model.report import Builds
+from everybuild.model.report import Builds, Stages
 from everybuild.report.style import Style, counted, duration
 from everybuild.space import Value, spell
 
@@ -39,6 +39,15 @@ def _size(report: Report) -> str:
     )
 
 
+def stages_lines(stages: Stages, verb: str) -> list[str]:
+    if not (stages.front_ends or stages.unoptimised):
+        return []
+    return [
+        f"Of the compiles, {stages.real:,} {verb} with the real flags, {stages.unoptimised:,} through the assembler "
+        f"unoptimised, and {stages.front_ends:,} through the front ends alone."
+    ]
+
+
 def outlook_text(report: Report, style: Style) -> str:
     """What is said before the work starts."""
     lines = space_lines(report.configurations, report.axes, report.origins, style)
@@ -54,7 +63,8 @@ def plan_lines(report: Report, style: Style) -> list[str]:
     if rest := largest[_LARGEST_SHOWN:]:
         lines.append(f"  {sum(runs for _, runs in rest):>7,}  {len(rest)} others")
     quicker = [_QUICKER] * (report.plan.estimated_seconds > _LONG)
-    return [*lines, "", *quicker, f"{_size(report)} 0% of the plan done (dry run)."]
+    stages = stages_lines(report.plan.stages, "would go")
+    return [*lines, "", *quicker, *stages, f"{_size(report)} 0% of the plan done (dry run)."]
 
 
 def builds_text(builds: Builds, style: Style) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from everybuild.model import Finding, Grid, Presence, Report, Unchecked
 from everybuild.model.report import Gathered, Hazard
 from everybuild.report.excerpt import excerpt
-from everybuild.report.space import plan_lines
+from everybuild.report.space import plan_lines, stages_lines
 from everybuild.report.style import Style, counted, duration, listed
 from everybuild.space import Value, spell
 
@@ -28,7 +28,8 @@ def report_text(report: Report, root: Path, style: Style) -> str:
     sections = [_finding(f, report, root, style) for at, f in enumerate(report.findings) if at not in gathered]
     sections += [_gathered(group, report, style) for group in report.gathered]
     sections += [_hazards(report.hazards, style), _unchecked(report.unchecked, style), _notes(report.notes, style)]
-    sections.append(plan_lines(report, style) if report.stopped == "dry-run" else [_summary(report, style)])
+    ending = [*stages_lines(report.work.stages, "went"), _summary(report, style)]
+    sections.append(plan_lines(report, style) if report.stopped == "dry-run" else ending)
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 

@@ -5,10 +5,13 @@ import re
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from everybuild.errors import Unavailable
 from everybuild.model import Failure, Job, Outcome, Phase
 from everybuild.model.places import SOURCE, WORK, Places, in_project, resolved
 from everybuild.run.inputs import Inputs, concealed_markers, depfile_paths
+from everybuild.run.screens import cheaper, has_passed
 from everybuild.run.steps import Result, Seen, Step, Steps
 from everybuild.store import Finished, digest_of, key_of
 from everybuild.toolchains import Stage, Toolbox
@@ -42,7 +45,7 @@ class Compile:
             failure = Failure(Phase.PREPROCESS, os.path.basename(tool), self.recipe.error, self.job.command.cwd)
             return Outcome("failed", (failure,), reached=-1)
         failures: list[Failure] = []
-        seconds, reached = 0.0, int(Phase.LINK)
+        seconds, reached, screened = 0.0, int(Phase.LINK), False
         for stage in self.recipe.stages:
             missing = {
                 name for name in (*stage.needs, stage.reads == "source" and stage.text) if name
@@ -52,11 +55,16 @@ class Compile:
             if stage.phase > self.job.until or missing - {stage.optional}:
                 reached = min(reached, stage.phase - 1)
                 continue
-            step = self._step(stage, stage.alone if missing else stage.argv)
+            real = stage.alone if missing else stage.argv
+            argv = cheaper(stage, real, self.job.until, self._contents) if self.job.screen else real
+            step = self._step(stage, argv)
             result = self.steps.result(step)
             seconds += result.seconds
             self._keep(stage, result)
-            if result.code:
+            screened |= argv != real
+            if not has_passed(argv, result.code, result.output):
+                if argv != real or (screened and stage.phase > Phase.FRONT_END):
+                    return Compile(replace(self.job, screen=False), self.toolbox, self.steps, self.places).outcome()
                 tool = os.path.basename(self.places.expand(stage.argv[0]))
                 output = result.output or f"{tool} exited with {result.code}"
                 failures.append(
@@ -64,12 +72,16 @@ class Compile:
                 )
         paths = {path for inputs in self.read.values() for path in inputs.files}
         read = frozenset(filter(None, (in_project(resolved(path, self.job.command.cwd)) for path in paths)))
+        known = Outcome("built", reached=reached, screened=screened, read=read, seconds=seconds)
         if failures:
-            return Outcome("failed", tuple(failures), reached=reached, read=read, seconds=seconds)
+            return replace(known, status="failed", failures=tuple(failures))
         if OBJECT not in self.made and self.job.until >= Phase.OBJECT:
             raise Unavailable("the command makes no object file: remove flags such as -E, -ptx or -fsyntax-only")
-        products = {self.job.output: self.made[OBJECT]} if self.job.until >= Phase.OBJECT else {}
-        return Outcome("built", products=products, reached=reached, read=read, seconds=seconds)
+        is_whole = self.job.until >= Phase.OBJECT and not screened
+        return replace(known, products={self.job.output: self.made[OBJECT]} if is_whole else {})
+
+    def _contents(self, name: str) -> bytes:
+        return self.steps.store.blob(self.made[name])
 
     def _keep(self, stage: Stage, result: Result) -> None:
         if stage.reads == "markers":

@@ -23,7 +23,7 @@ from everybuild.toolchains.toolbox import Toolbox, vendor_of
 _WORK_FILE = re.compile(re.escape(WORK) + r"/([\w.+-]+)")
 _NVIDIA_PHASES = {"cudafe++": Phase.FRONT_END, "cicc": Phase.FRONT_END, "ptxas": Phase.ASSEMBLE}
 _NVIDIA_TOOLS = (*_NVIDIA_PHASES, "fatbinary", "bin2c", "nvlink", "tileiras")
-_CLANG_ACTIONS = ("-emit-obj", "-emit-llvm-bc", "-emit-llvm", "-S", "-fsyntax-only")
+CLANG_ACTIONS = ("-emit-obj", "-emit-llvm-bc", "-emit-llvm", "-S", "-fsyntax-only")
 _TEXTUAL = (".c", ".cpp", ".gpu", ".h")
 
 
@@ -146,7 +146,7 @@ def _clang_recipe(listing: str, places: Places) -> Recipe:
         words = [re.sub(re.escape(WORK) + r"/tmp/[^,]+", steady, places.conceal(word)) for word in words]
         argv = tuple(f"-cuid={UNIT_ID}" if word.startswith("-cuid=") else word for word in words)
         if SOURCE in argv:
-            preprocess, compile_ = _from_source(argv, len(stages), _CLANG_ACTIONS, "-fcuda-is-device" in argv)
+            preprocess, compile_ = _from_source(argv, len(stages), CLANG_ACTIONS, "-fcuda-is-device" in argv)
             if binary := value_of(argv, "-fcuda-include-gpubinary"):
                 alone = without_option(argv, "-fcuda-include-gpubinary")
                 compile_ = replace(compile_, optional=os.path.basename(binary), alone=alone)

@@ -72,7 +72,7 @@ def _coverage(evidence: Evidence) -> tuple[Cond, Cond, Cond]:
     space, classes, project = evidence.space, evidence.classes, evidence.classes.project
     targets = [unit for unit in project.units if unit.checked]
     targets += [link for link in project.links if any(unit.checked for unit in classes.units_of(link))]
-    touched = space.any(evidence.reached(target, Phase.PREPROCESS) for target in targets)
+    touched = space.any(evidence.reached(target, Phase.PREPROCESS, Phase.FRONT_END) for target in targets)
     settled = space.all(~t.when | evidence.reached(t, Phase.OBJECT if t.source else Phase.LINK) for t in targets)
     settled &= touched & ~space.any(gap.when for gap in (*evidence.gaps, *project.surprises))
     settled &= ~space.any(seen.task.when for seen in evidence.sightings) & ~space.any(r.when for r in project.refusals)

@@ -42,7 +42,7 @@ class _Regions:
         readings = [reading for reading in evidence.classes.survey.readings.values() if reading.unit.checked]
         self.files = {file for reading in readings for file in reading.own_files}
         for reading in readings:
-            compiled = evidence.reached(reading.unit, Phase.FRONT_END)
+            compiled = evidence.reached(reading.unit, Phase.FRONT_END, Phase.FRONT_END)
             for block in (block for file in reading.own_files for block in file.blocks if block in reading.blocks):
                 where = reading.blocks[block] & reading.unit.when & space.universe
                 unite(self._present, block, where)

@@ -1,0 +1,53 @@
+"""Most promising work first: what was changed lately, what is cheap, and what has been tried least."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from everybuild.model import Target
+from everybuild.plan.classes import Classes, Task
+from everybuild.plan.costs import guessed_seconds
+
+History = Sequence[frozenset[str]]
+"""The files of each change to the project, the latest first."""
+
+_RUNTIME_HEADER = re.compile(r"cuda\w*\.h|hip_runtime\w*\.h")
+_WITHOUT_GPU_CODE = 0.02
+"""How much less a unit promises that includes nothing of a toolkit's: few axes can reach it."""
+
+
+def by_promise(classes: Classes, tasks: Mapping[Target, Sequence[Task]], history: History) -> list[Task]:
+    """A target's tasks keep their order. Each is far less likely than the one before to show a new fault."""
+    units = [target for target in tasks if target.source]
+    lately = _lately_changed(classes, units, history)
+    cost = cache(lambda target: guessed_seconds(classes, target))
+
+    def price(target: Target) -> float:
+        if not target.source:  # it takes a whole build
+            return (cost(target) + sum(map(cost, classes.units_of(target)))) * len(units)
+        return (
+            cost(target) / (1 / len(units) + lately[target]) / (1 if _uses_gpu(classes, target) else _WITHOUT_GPU_CODE)
+        )
+
+    prices = {target: price(target) for target in tasks}
+    keys = {task: prices[target] * turn**2 for target, own in tasks.items() for turn, task in enumerate(own, 1)}
+    return sorted(keys, key=keys.__getitem__)
+
+
+def _lately_changed(classes: Classes, units: Sequence[Target], history: History) -> dict[Target, float]:
+    """Each unit's share of the latest changes to files that are read. A header's is divided among its includers."""
+    names = {unit: {unit.label, *(f.name for f in classes.survey.readings[unit.name].own_files)} for unit in units}
+    readers = Counter(name for own in names.values() for name in own)
+    weights: dict[str | None, float] = dict.fromkeys(readers, 0.0)
+    for age, changed in enumerate(filter(None, (readers.keys() & files for files in history)), 1):
+        for name in changed:
+            weights[name] += 1 / age / len(changed) / readers[name]
+    return {unit: sum(map(weights.__getitem__, own)) for unit, own in names.items()}
+
+
+def _uses_gpu(classes: Classes, unit: Target) -> bool:
+    reading = classes.survey.readings[unit.name]
+    included = (os.path.basename(inclusion.file.path) for inclusion in reading.inclusions)
+    return reading.has_device_code or any(map(_RUNTIME_HEADER.fullmatch, included))

@@ -2,6 +2,9 @@
 
 from typing import Protocol
 
+MAX_CONDITION_NODES = 50_000
+"""Each further term may double a diagram, so growth is stopped long before the nodes run out."""
+
 
 class Cond(Protocol):
     """The part of oxidd's interface that is safe to use. Its `<=` compares addresses, so use `implies`."""
@@ -17,6 +20,8 @@ class Cond(Protocol):
     def satisfiable(self) -> bool: ...
 
     def exists(self, variables: "Cond", /) -> "Cond": ...
+
+    def node_count(self) -> int: ...
 
     def sat_count(self, variables: int, /) -> int: ...
 

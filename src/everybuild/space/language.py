@@ -8,12 +8,13 @@ from typing import Any, NoReturn
 from everybuild.errors import EverybuildError, suggestion
 from everybuild.space import names
 from everybuild.space.axes import Axis, Space
-from everybuild.space.condition import Cond
+from everybuild.space.condition import MAX_CONDITION_NODES, Cond
 
 KEYWORDS = frozenset({"and", "or", "not", "in", "always", "never"})
 WORD = r"""[^\s()<>=!,"'&|]+"""
 
-_TOKEN = re.compile(rf"""[<>=!]=|&&|\|\||"(?:[^"\\]|\\.)*"|'[^']*'|{WORD}|\S""")
+_QUOTED = r""""(?:[^"\\]|\\[\s\S])*+"|'[^']*'"""
+_TOKEN = re.compile(rf"""[<>=!]=|&&|\|\||{_QUOTED}|["'][\s\S]*|{WORD}|\S""")
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -25,6 +26,7 @@ _OFF = frozenset({"false", "off", "no", "n", "0", ""})
 _ON = frozenset({"true", "on", "yes", "y", "1"})
 _HINTS = {"&&": "and", "||": "or", "!": "not", "=": "=="}
 _MAX_NESTING = 100
+_LONGEST_SHOWN = 400
 
 
 def values_that_are_on(axis: Axis) -> frozenset[int]:
@@ -54,6 +56,10 @@ def parse_condition(space: Space, text: str) -> Cond:
     return _Parser(space, text).whole()
 
 
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…"
+
+
 class _Parser:
     def __init__(self, space: Space, text: str) -> None:
         self.space, self.text = space, text
@@ -61,12 +67,17 @@ class _Parser:
         self.depth = 0
 
     def fail(self, problem: str) -> NoReturn:
-        raise EverybuildError(f"in the condition `{self.text}`: {problem}")
+        raise EverybuildError(f"in the condition `{_shortened(self.text)}`: {problem}")
+
+    def bounded(self, condition: Cond) -> Cond:
+        if condition.node_count() > MAX_CONDITION_NODES:
+            self.fail(f"it takes more than {MAX_CONDITION_NODES:,} BDD nodes: list the axes that it pairs side by side")
+        return condition
 
     def unexpected(self, wanted: str) -> NoReturn:
         if not self.tokens:
             self.fail(f"expected {wanted} at the end")
-        token = self.tokens[-1]
+        token = _shortened(self.tokens[-1])
         self.fail(f"write `{_HINTS[token]}` for `{token}`" if token in _HINTS else f"expected {wanted}, not `{token}`")
 
     def take(self, *wanted: str) -> bool:
@@ -77,7 +88,7 @@ class _Parser:
 
     def word(self, wanted: str) -> str:
         token = self.tokens[-1] if self.tokens else ""
-        if len(token) > 1 and token[0] in "\"'":
+        if re.fullmatch(_QUOTED, token):
             return re.sub(r"\\(.)", r"\1", self.tokens.pop()[1:-1])
         if token.lower() in KEYWORDS or not re.fullmatch(WORD, token):
             self.unexpected(wanted)
@@ -92,13 +103,13 @@ class _Parser:
     def either(self) -> Cond:
         condition = self.both()
         while self.take("or"):
-            condition |= self.both()
+            condition = self.bounded(condition | self.both())
         return condition
 
     def both(self) -> Cond:
         condition = self.negation()
         while self.take("and"):
-            condition &= self.negation()
+            condition = self.bounded(condition & self.negation())
         return condition
 
     def negation(self) -> Cond:

@@ -5,6 +5,8 @@ can hide a fault but cannot make one up.
 """
 
 import re
+from bisect import bisect_left
+from operator import attrgetter
 from typing import Literal
 
 from everybuild.outline.records import Assembly, Body, Declaration, Scope, Sort, Use
@@ -29,6 +31,8 @@ _STATEMENT_STARTS = frozenset({";", "{", "}", ":", "else", ""})
 _CONTROL = frozenset({"if", "for", "while", "switch", "catch", "]", "constexpr"})
 _THREAD_STATE = frozenset({"threadIdx", "blockIdx", "blockDim", "gridDim", "this"})
 _ESCAPES = {"n": "\n", "t": " "}
+_STEPS_A_BRANCH = 4
+_LINE = attrgetter("line")
 
 Gate = frozenset[str] | None
 
@@ -36,6 +40,7 @@ Gate = frozenset[str] | None
 class BodyReader:
     def __init__(self, tokens: Tokens, body: Body, scope: Scope) -> None:
         self.tokens, self.texts, self.body, self.scope = tokens, tokens.texts, body, scope
+        tokens.steps.left -= len(body.locals)
         self.at_run_time = set(_THREAD_STATE) | {local.name for local in body.locals.values()}
         self.declarators: set[int] = set()
         self.block, self.has_enum = 0, False
@@ -75,10 +80,7 @@ class BodyReader:
             at += 1
 
     def line_start(self, at: int) -> int:
-        origins, line = self.tokens.origins, self.tokens.origins[at].line
-        while at and origins[at - 1].line == line:
-            at -= 1
-        return at
+        return bisect_left(self.tokens.origins, self.tokens.origins[at].line, 0, at, key=_LINE)
 
     def mention(self, opener: int) -> None:
         for at in range(opener, self.tokens.partner[opener]):
@@ -115,6 +117,7 @@ class BodyReader:
         type_ = tuple(texts[start:at])
         stop = next((position for position in tokens.level(at, end, False) if texts[position] == ";"), end)
         for first, last in tokens.split(at, stop):
+            tokens.steps.spend(len(type_))
             self.declarator(first, last, type_, annotated)
             if first == at and self.declarators.isdisjoint(range(first, min(first + 5, last))):
                 return
@@ -201,16 +204,19 @@ class BodyReader:
             texts[start] in _POINTERS or texts[start] in _TYPE_ENDINGS or texts[start] == "::" or is_name(texts[start])
         ):
             start -= 1
+        self.tokens.steps.spend(at - start)
         is_pointer_to_function = (
             start == at - 2 and texts[start] == "(" and after == ")" and texts[at + 2] in ("(", "[")
         )
         spelled = texts[start + 1 : at]
         typed = not _TYPE_ENDINGS.isdisjoint(spelled) or texts[start] == ">"
-        return is_pointer_to_function or typed or (is_name(spelled[0]) and self.in_declaring_parentheses(start))
+        return is_pointer_to_function or typed or (is_name(texts[start + 1]) and self.in_declaring_parentheses(start))
 
-    def opener(self, at: int) -> int:
+    def opener(self, start: int) -> int:
+        at = start
         while at > 0 and self.texts[at] not in ("(", "[", "{", ";"):
             at = self.tokens.partner.get(at, at) - 1 if self.texts[at] in (")", "]", "}") else at - 1
+        self.tokens.steps.spend(start - at)
         return at
 
     def in_declaring_parentheses(self, start: int) -> bool:
@@ -233,6 +239,7 @@ class BodyReader:
         if not constant:
             return at + 1, gate
         inner = (gate or frozenset()).union(*(filter(is_name, words) for words in constant))
+        tokens.steps.spend(len(inner))
         self.read(opener + 1, close, gate, False)
         stop = self.end_of_statement(close + 1, end)
         self.read(close + 1, stop, inner)
@@ -247,6 +254,7 @@ class BodyReader:
     def end_of_statement(self, at: int, end: int) -> int:
         texts = self.texts
         while at < end and texts[at] in ("if", "for", "while", "switch"):
+            self.tokens.steps.spend(_STEPS_A_BRANCH)
             is_if = texts[at] == "if"
             at = self.end_of_statement(self.tokens.after(at + 1 + (texts[at + 1] == "constexpr")), end)
             if not is_if or texts[at] != "else":

@@ -54,9 +54,9 @@ def without_attributes(tokens: Tokens, start: int, end: int) -> Words:
 def type_words(tokens: Tokens, start: int, end: int) -> Words:
     words = [word for word in without_attributes(tokens, start, end) if word not in _DROPPED]
     # `unsigned int` is `unsigned`, and `long int` is `long`.
-    return tuple(
-        word for word in words if word != "int" or {"unsigned", "long", "short"}.isdisjoint(words) or "<" in words
-    )
+    if "int" not in words or {"unsigned", "long", "short"}.isdisjoint(words) or "<" in words:
+        return tuple(words)
+    return tuple(word for word in words if word != "int")
 
 
 def without_own_const(type_: Words) -> Words:

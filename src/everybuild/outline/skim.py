@@ -111,6 +111,7 @@ class Skimmer:
                 return stop
             own = [texts[p] for p in range(at + 2, close) if is_name(texts[p]) and texts[p + 1] in (",", ">", "=")]
             scope = scope._replace(known=scope.known.union(own), templated=scope.templated or bool(template))
+            tokens.steps.spend(len(scope.known))
             template, at = tuple(texts[at + 2 : close - 1]), close
         head = Head(tokens, at, end)
         specifiers = given | {"inline" if word in _INLINE else word for word in head.words if word in SPECIFIERS}
@@ -224,6 +225,7 @@ class Skimmer:
         while texts[first - 1] == "::" and (before := [at for at in head.level if at < first - 1]):
             if texts[before[-1]] != "<" and not is_name(texts[before[-1]]):
                 break
+            tokens.steps.spend(len(head.level))
             last, first = first - 1, before[-1] - (texts[before[-1]] == "<")
             path.insert(0, "".join(texts[first:last]))
         result = type_words(tokens, head.level[0], first)

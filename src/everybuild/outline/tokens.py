@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from everybuild.source.limits import MAX_NESTING, MAX_STEPS, Allowance, PastLimit
 from everybuild.space import Cond
 
+_STEPS_A_TOKEN = 50
+_TANGLED = "has templates, lists or chains of statements that are too long or too deep"
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _NOT_IN_ANGLES = frozenset({";", "{", "}", ")", "]", "<<<"})
 
@@ -55,6 +58,8 @@ class Tokens:
     def __init__(self, texts: list[str], origins: list[Origin]) -> None:
         self.texts, self.origins = [*texts, "", "", ""], origins
         self.size = len(texts)
+        self.steps = Allowance(MAX_STEPS + _STEPS_A_TOKEN * self.size, _TANGLED)
+        """Whatever looks far ahead or back spends these, since doing so at every token takes quadratic time."""
         self.partner: dict[int, int] = {}
         """For each bracket, the other of its pair. One that never closes reaches to the end."""
         opened: list[int] = []
@@ -62,6 +67,8 @@ class Tokens:
             if texts[at] in _CLOSERS:
                 opened.append(at)
                 self.partner[at] = self.size
+                if len(opened) > MAX_NESTING:
+                    raise PastLimit(f"has brackets that nest deeper than {MAX_NESTING}, at line {origins[at].line}")
             elif opened and _CLOSERS[texts[opened[-1]]] == texts[at]:
                 start = opened.pop()
                 self.partner[start], self.partner[at] = at, start
@@ -72,7 +79,7 @@ class Tokens:
 
     def after_angles(self, at: int, end: int) -> int | None:
         """The position after `<…>`, or None if this `<` is rather a comparison."""
-        depth = 0
+        depth, start = 0, at
         while at < end:
             text = self.texts[at]
             if text in _NOT_IN_ANGLES and (text, self.texts[at + 1]) != ("{", "}"):
@@ -80,21 +87,28 @@ class Tokens:
             depth += (text == "<") - (text == ">")
             at = self.after(at)
             if not depth:
+                self.steps.spend(at - start)
                 return at
+        self.steps.spend(at - start)
         return None
 
     def level(self, start: int, end: int, angles: bool = True) -> Iterator[int]:
         """The positions at this depth of brackets."""
-        at = start
-        while at < end:
-            yield at
-            opens = (
-                angles
-                and self.texts[at] == "<"
-                and self.texts[at - 1].isidentifier()
-                and self.texts[at - 1] != "operator"
-            )
-            at = (opens and self.after_angles(at, end)) or self.after(at)
+        texts, at = self.texts, start
+        if self.steps.left < 0:
+            raise PastLimit(_TANGLED)
+        try:
+            while at < end:
+                yield at
+                text = texts[at]
+                if text in _CLOSERS:
+                    at = self.partner[at] + 1
+                elif text == "<" and angles and texts[at - 1].isidentifier() and texts[at - 1] != "operator":
+                    at = self.after_angles(at, end) or at + 1
+                else:
+                    at += 1
+        finally:  # callers often stop early
+            self.steps.left -= at - start
 
     def split(self, start: int, end: int, angles: bool = True) -> list[tuple[int, int]]:
         """The spans between the commas at this depth."""
@@ -102,4 +116,5 @@ class Tokens:
         return list(zip([start, *(at + 1 for at in commas)], [*commas, end], strict=True)) if start < end else []
 
     def conditions(self, start: int, end: int) -> set[Cond]:
+        self.steps.spend(max(end - start, 0))
         return {origin.when for origin in self.origins[start:end]}

@@ -7,17 +7,21 @@ definitions that made it, so what is learned from one list holds for every confi
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from everybuild.outline.records import Outline, Use
 from everybuild.outline.tokens import INCLUDE, UNEXPANDED, Origin, Tokens
-from everybuild.source.arithmetic import Malformed, Unmodelled, Values
+from everybuild.source.arithmetic import Malformed, Values
 from everybuild.source.expand import expansion
+from everybuild.source.limits import MAX_STEPS, Allowance, PastLimit, Unmodelled, bounded, cause_of, widen
 from everybuild.source.macros import TOKEN, Entry, Macro, assigned
-from everybuild.source.passes import unite
 from everybuild.source.scan import Block, SourceFile
 from everybuild.space import Cond, Space, implies
 
+MAX_TOKENS = 2_000_000
+_TOO_LARGE = f"has more than {MAX_TOKENS:,} tokens of code"
+_CHANGES_A_STEP = 8
 _MAX_VARIANTS = 24
 _MAX_FOR_MACROS = 3
 """Variants that are added only for other definitions of the macros in code that has been seen."""
@@ -43,7 +47,9 @@ class _Piece(NamedTuple):
 class _Segment:
     """The code between two directives."""
 
-    def __init__(self, text: str, line: int, when: Cond) -> None:
+    def __init__(self, text: str, line: int, when: Cond, room: Allowance) -> None:
+        if len(text) > room.left and next(islice(_LINE_OR_TOKEN.finditer(text), room.left, None), None):
+            raise PastLimit(_TOO_LARGE)
         self.when, self.pieces = when, list[_Piece]()
         self.made: set[str] = set()
         """The words that came out of macros."""
@@ -56,6 +62,7 @@ class _Segment:
             else:
                 self.texts.append(token)
                 self.origins.append(origin)
+        room.spend(len(self.texts))
 
 
 class Variants:
@@ -78,8 +85,10 @@ class Variants:
             (item, when) for block, when in blocks.items() for item in block.items if not isinstance(item, list)
         )
         texts += [(item.line, INCLUDE, when) for item, when in includes if item.kind.startswith("include")]
+        self._room = Allowance(MAX_TOKENS, _TOO_LARGE)
+        self._steps = Allowance(MAX_STEPS, f"has macros that take more than {MAX_STEPS:,} steps in all to expand")
         self.segments = [
-            _Segment(text, int(line), when) for line, text, when in sorted(texts, key=lambda item: item[0])
+            _Segment(text, int(line), when, self._room) for line, text, when in sorted(texts, key=lambda item: item[0])
         ]
         # A block that stops in mid-declaration gives that declaration another form wherever it is left out.
         self.without = [
@@ -99,7 +108,7 @@ class Variants:
         for segment in self.segments:
             if (unseen := segment.when & ~self.space.any(piece.holds for piece in segment.pieces)).satisfiable():
                 for word in segment.made if segment.pieces else set(segment.texts):
-                    unite(self.outline.doubtful, word, unseen)
+                    widen(self.outline.doubtful, word, unseen)
 
     def _chosen(self) -> Iterator[Tokens]:
         spare = _MAX_FOR_MACROS
@@ -108,31 +117,36 @@ class Variants:
             unseen += self.without
             partly = [s.when & ~self.space.any(piece.holds for piece in s.pieces) for s in self.segments if s.pieces]
             wanted = [where for where in dict.fromkeys([*unseen, *partly]) if where.satisfiable()]
-            spare -= not self.space.any(unseen).satisfiable()
+            spare -= not any(where.satisfiable() for where in unseen)
             if not wanted or spare < 0:
                 return
             chosen = wanted[0]
             for where in wanted:
-                chosen = both if (both := chosen & where).satisfiable() else chosen
+                both = chosen & where
+                chosen = bounded(both) if both != chosen and both.satisfiable() else chosen
             chosen &= self.space.point(self.space.pick(chosen))
             self._point = next(point for one in self.space.passes if (point := chosen & one).satisfiable())
             self.without = [where for where in self.without if not implies(self._point, where)]
+            self._room.left = MAX_TOKENS
             pieces = [self._piece(segment) for segment in self.segments if implies(self._point, segment.when)]
             yield Tokens([t for piece in pieces for t in piece.texts], [o for piece in pieces for o in piece.origins])
 
     def _piece(self, segment: _Segment) -> _Piece:
         for piece in segment.pieces:
             if implies(self._point, piece.holds):
+                self._room.spend(len(piece.texts))
                 return piece
         texts: list[str] = []
         origins: list[Origin] = []
         holds, done = segment.when, 0
+        self._room.spend(len(segment.texts))
         for at in [at for at, text in enumerate(segment.texts) if text in self.macro_names]:
             name, self._line = segment.texts[at], segment.origins[at].line
             if at < done or not self._entry(name):
                 continue
-            end = _end_of_call(segment.texts, at + 1)
+            end = _end_of_call(segment.texts, at + 1, self._steps)
             where, expanded = self._expanded(segment.texts[at:end])
+            self._room.spend(len(expanded) - (end - at))
             holds &= where
             segment.made.update(expanded)
             texts += [*segment.texts[done:at], *expanded]
@@ -152,9 +166,13 @@ class Variants:
                 return where, tokens
         self._holds = self.space.true
         try:
-            tokens = expansion(self, call, self._point)
-        except (Malformed, Unmodelled, RecursionError):
+            tokens = expansion(self, call, self._point, self._steps)
+        except (PastLimit, RecursionError) as error:  # the rest of the file can still be made out
+            self.outline.problem = self.outline.problem or f"{cause_of(error)}, at line {self._line}"
             tokens = call
+        except (Malformed, Unmodelled):
+            tokens = call
+        self._steps.spend(1)
         known.append((self._holds, tokens))
         return known[-1]
 
@@ -163,8 +181,11 @@ class Variants:
         if name not in self.macro_names or name in UNEXPANDED:
             return None
         changes, file = self.changes(name), self.outline.file
+        if len(changes) > _CHANGES_A_STEP:
+            self._steps.spend(len(changes) // _CHANGES_A_STEP)
         own = [change for change in changes if change.file is file and change.line < self._line]
         if (name, len(own)) not in self._entries:
+            self._steps.spend(len(changes))
             entry: Entry[Macro] | None = None
             for change in (*(change for change in changes if change.file is not file), *own):
                 entry = assigned(entry, change.when, change.macro)
@@ -193,22 +214,28 @@ class Variants:
         """Only an #if counts names as 0."""
 
 
-def _end_of_call(texts: list[str], at: int) -> int:
+def _end_of_call(texts: list[str], at: int, steps: Allowance) -> int:
     depth = 0
     for end in range(at, len(texts)):
         depth += (texts[end] == "(") - (texts[end] == ")")
         if depth <= 0:
             return end + 1 if end > at else at
+    steps.spend(len(texts) - at)
     return at
 
 
 def _respelled(texts: list[str], origins: list[Origin]) -> tuple[list[str], list[Origin]]:
     """`>>` may close two templates, and `<<<` opens a launch."""
-    for at in reversed([at for at, text in enumerate(texts) if text in ("<<", ">>")]):
+    new_texts: list[str] = []
+    new_origins: list[Origin] = []
+    done = 0
+    for at in [at for at, text in enumerate(texts) if text in ("<<", ">>")]:
         if texts[at] == ">>":
-            texts[at : at + 1] = ">", ">"
-            origins.insert(at, origins[at])
+            new_texts += [*texts[done:at], ">", ">"]
+            new_origins += [*origins[done : at + 1], origins[at]]
+            done = at + 1
         elif texts[at + 1 : at + 2] == ["<"] and texts[at - 1] != "operator":
-            texts[at : at + 2] = ["<<<"]
-            del origins[at]
-    return texts, origins
+            new_texts += [*texts[done:at], "<<<"]
+            new_origins += [*origins[done:at], origins[at + 1]]
+            done = at + 2
+    return (new_texts + texts[done:], new_origins + origins[done:]) if done else (texts, origins)

@@ -9,6 +9,8 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from everybuild.source.limits import MAX_NESTING, MAX_WORD, Allowance, PastLimit, bounded
+from everybuild.source.limits import Unmodelled as Unmodelled
 from everybuild.space import Cond
 
 Number = tuple[int, bool] | None
@@ -21,10 +23,6 @@ ONE: Number = (1, False)
 
 class Malformed(Exception):
     """The real preprocessor rejects this too."""
-
-
-class Unmodelled(Exception):
-    """The source does something that only the real preprocessor can follow."""
 
 
 _PRECEDENCE = {
@@ -48,7 +46,7 @@ _PLAIN = {
 }
 _INTEGER = re.compile(r"(?i)(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)(u?(?:ll?|z)?|(?:ll?|z)u)")
 _ESCAPES = dict(zip("abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?", strict=True))
-_MAX_RESULTS = 4096
+_NODES_A_STEP = 16
 
 
 def _wrapped(value: int, unsigned: bool) -> tuple[int, bool]:
@@ -57,6 +55,8 @@ def _wrapped(value: int, unsigned: bool) -> tuple[int, bool]:
 
 
 def _literal(token: str) -> Number:
+    if len(token) > MAX_WORD:
+        raise PastLimit(f"has an #if with a literal of more than {MAX_WORD:,} characters")
     if found := _INTEGER.fullmatch(token.replace("'", "") if token[0].isdigit() else ""):
         digits = found[1]
         value = int(digits, 8) if digits[0] == "0" and digits.isdigit() else int(digits, 0)
@@ -104,29 +104,31 @@ def merge(values: Values, number: Number, where: Cond) -> None:
         values[number] = values[number] | where if number in values else where
 
 
-def _paired(function: Callable[[Number, Number], Number], left: Values, right: Values) -> Values:
+def _paired(function: Callable[[Number, Number], Number], left: Values, right: Values, steps: Allowance) -> Values:
+    steps.spend(len(left) * len(right))
     values: Values = {}
     for a, where_a in left.items():
         for b, where_b in right.items():
             merge(values, function(a, b), where_a & where_b)
-    if len(values) > _MAX_RESULTS:
-        raise Unmodelled(f"an #if has more than {_MAX_RESULTS} different values")
+    if len(left) > 1 and len(right) > 1:
+        steps.spend(sum(bounded(where).node_count() for where in values.values()) // _NODES_A_STEP)
     return values
 
 
-def _chosen(test: Values, then: Values, otherwise: Values) -> Values:
+def _chosen(test: Values, then: Values, otherwise: Values, steps: Allowance) -> Values:
     def converted(taken: Number, other: Number) -> Number:
         return taken and _wrapped(taken[0], taken[1] or bool(other and other[1]))
 
-    branches = {True: _paired(converted, then, otherwise), False: _paired(converted, otherwise, then)}
+    branches = {True: _paired(converted, then, otherwise, steps), False: _paired(converted, otherwise, then, steps)}
+    steps.spend(len(test) * (len(then) + len(otherwise)))
     values: Values = {}
     for number, where in test.items():
         for result, inner in branches[bool(number[0])].items() if number else [(None, where)]:
-            merge(values, result, where & inner)
+            merge(values, result, bounded(where & inner))
     return values
 
 
-def evaluate(tokens: Sequence[str | Values], within: Cond) -> Values:
+def evaluate(tokens: Sequence[str | Values], within: Cond, steps: Allowance) -> Values:
     """The value of an expanded expression, in which no name is left."""
     stack = list(reversed(tokens))
 
@@ -134,36 +136,39 @@ def evaluate(tokens: Sequence[str | Values], within: Cond) -> Values:
         if not stack or stack.pop() != symbol:
             raise Malformed
 
-    def operand() -> Values:
+    def operand(depth: int) -> Values:
+        if depth > MAX_NESTING:
+            raise PastLimit(f"has an #if that nests deeper than {MAX_NESTING}")
         if not stack:
             raise Malformed
         token = stack.pop()
         if not isinstance(token, str):
             return token
         if token == "(":
-            inner = expression(-1)
+            inner = expression(-1, depth + 1)
             expect(")")
             return inner
         if token not in UNARY:
             return {_literal(token): within}
         values: Values = {}
-        for number, where in operand().items():
+        for number, where in operand(depth + 1).items():
             merge(values, _unary(token, number), where)
+        steps.spend(len(values))
         return values
 
-    def expression(lowest: int) -> Values:
-        left = operand()
+    def expression(lowest: int, depth: int) -> Values:
+        left = operand(depth)
         while stack and isinstance(symbol := stack[-1], str) and _PRECEDENCE.get(symbol, -2) >= lowest:
             stack.pop()
             if symbol == "?":
-                then = expression(-1)
+                then = expression(-1, depth + 1)
                 expect(":")
-                left = _chosen(left, then, expression(0))
+                left = _chosen(left, then, expression(0, depth + 1), steps)
             else:
-                left = _paired(partial(_binary, symbol), left, expression(_PRECEDENCE[symbol] + 1))
+                left = _paired(partial(_binary, symbol), left, expression(_PRECEDENCE[symbol] + 1, depth), steps)
         return left
 
-    values = expression(-1)
+    values = expression(-1, 0)
     if stack:
         raise Malformed
     return values

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from everybuild.source.scan import Block, SourceFile
 
-_LITERAL = re.compile(r""""(?:[^"\\\n]|\\.)*"|(?<!\w)'(?:[^'\\\n]|\\.)*'""")
+_LITERAL = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|(?<!\w)'(?:[^'\\\n]++|\\.)*+'?""")
 
 
 @lru_cache(1 << 14)  # each error of a failed compile asks again
@@ -17,12 +17,12 @@ def own_braces(block: Block) -> int:
 
 def lopsided(file: SourceFile) -> list[list[Block]]:
     """The conditionals whose branches differ in their braces."""
-
-    def net(block: Block) -> int:
-        return own_braces(block) + sum(net(item[0]) for item in block.items if isinstance(item, list))
+    net: dict[Block, int] = {}
+    for block in reversed(file.blocks[1:]):  # inner ones first
+        net[block] = own_braces(block) + sum(net[item[0]] for item in block.items if isinstance(item, list))
 
     def is_lopsided(group: list[Block]) -> bool:
         has_else = group[-1].guard is not None and group[-1].guard.kind == "else"
-        return len({*map(net, group), *([] if has_else else [0])}) > 1
+        return len({*map(net.get, group), *([] if has_else else [0])}) > 1
 
     return [block.siblings for block in file.blocks if block.siblings[:1] == [block] and is_lopsided(block.siblings)]

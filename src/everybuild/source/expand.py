@@ -8,17 +8,8 @@ directive is `Split`: begun again under each of the narrower conditions.
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
-from everybuild.source.arithmetic import (
-    ONE,
-    SPELLED_OUT,
-    UNARY,
-    ZERO,
-    Malformed,
-    Unmodelled,
-    Values,
-    evaluate,
-    merge,
-)
+from everybuild.source.arithmetic import ONE, SPELLED_OUT, UNARY, ZERO, Malformed, Values, evaluate, merge
+from everybuild.source.limits import MAX_EXPANSION, Allowance, PastLimit, Unmodelled
 from everybuild.source.macros import BUILT_IN, TOKEN, Entry, Macro, cases
 from everybuild.source.stream import Choice, Input, Painted, Split, Token, plain, spelled
 from everybuild.source.substitution import Substitution
@@ -27,7 +18,8 @@ from everybuild.space import Cond
 T = TypeVar("T")
 
 _MAX_CASES = 4096
-_MAX_TOKENS = 200_000
+_STEPS_A_CHOICE = 8
+_TOO_LONG = f"has a directive or macro call that takes more than {MAX_EXPANSION:,} steps to expand"
 
 
 class Scope(Protocol):
@@ -43,32 +35,62 @@ class Scope(Protocol):
         """A name counted as 0, which -Wundef warns of."""
 
 
-def truth(scope: Scope, text: str, within: Cond) -> Values:
-    """The value of an #if; None where it is an error."""
-    tokens = TOKEN.findall(text)
+def truth(scope: Scope, text: str, within: Cond, total: Allowance | None = None) -> Values:
+    """The value of an #if; None where it is an error. Its steps are also taken from `total`."""
+    tokens, steps = _tokens(text), _allowance()
 
     def attempt(part: Cond) -> Values:
-        expander = _Expander(scope, part, choices=True)
+        steps.spend(len(tokens))
+        expander = _Expander(scope, part, True, steps)
         return expander.value(expander.expand(tokens, set(), testing=True))
 
     values: Values = {}
     for part, result in _each_case(within, attempt):
         for number, where in ({None: part} if result is None else result).items():
             merge(values, number, where)
+    _settle(steps, total)
     return values
 
 
-def headers(scope: Scope, text: str, within: Cond) -> Iterator[tuple[Cond, tuple[str, bool] | None]]:
+def headers(
+    scope: Scope, text: str, within: Cond, total: Allowance | None = None
+) -> list[tuple[Cond, tuple[str, bool] | None]]:
     """What an #include names, and whether in angle brackets; None where it names nothing."""
     if text[:1] in ('"', "<") and (end := text.find('"' if text[0] == '"' else ">", 1)) > 0:
-        return iter([(within, (text[1:end], text[0] == "<"))])
-    tokens = TOKEN.findall(text)
-    return _each_case(within, lambda part: _header(_Expander(scope, part, False).expand(tokens, set(), False)))
+        return [(within, (text[1:end], text[0] == "<"))]
+    tokens, steps = _tokens(text), _allowance()
+
+    def attempt(part: Cond) -> tuple[str, bool]:
+        steps.spend(len(tokens))
+        return _header(_Expander(scope, part, False, steps).expand(tokens, set(), testing=False))
+
+    named = list(_each_case(within, attempt))
+    _settle(steps, total)
+    return named
 
 
-def expansion(scope: Scope, tokens: Sequence[str], point: Cond) -> list[str]:
+def expansion(scope: Scope, tokens: Sequence[str], point: Cond, total: Allowance) -> list[str]:
     """Code as one pass of one configuration expands it. Raises `Malformed` or `Unmodelled`."""
-    return list(map(plain, _Expander(scope, point, choices=False).expand(tokens, set(), testing=False)))
+    steps = _allowance()
+    try:
+        return list(map(plain, _Expander(scope, point, False, steps).expand(tokens, set(), testing=False)))
+    finally:
+        total.left -= MAX_EXPANSION - steps.left
+
+
+def _tokens(text: str) -> list[str]:
+    if len(text) > MAX_EXPANSION:
+        raise PastLimit(_TOO_LONG)
+    return TOKEN.findall(text)
+
+
+def _allowance() -> Allowance:
+    return Allowance(MAX_EXPANSION, _TOO_LONG)
+
+
+def _settle(steps: Allowance, total: Allowance | None) -> None:
+    if total:
+        total.spend(MAX_EXPANSION - steps.left)
 
 
 def _each_case(within: Cond, attempt: Callable[[Cond], T]) -> Iterator[tuple[Cond, T | None]]:
@@ -85,7 +107,7 @@ def _each_case(within: Cond, attempt: Callable[[Cond], T]) -> Iterator[tuple[Con
             # The parts may cover only the definition that was being expanded.
             first = next(inner for inner in split.parts if inner != part)
             pending += [part & ~first, first]
-    raise Unmodelled(f"a directive expands in more than {_MAX_CASES} ways")
+    raise PastLimit(f"has a directive that expands in more than {_MAX_CASES:,} ways")
 
 
 def _header(tokens: Sequence[Token]) -> tuple[str, bool]:
@@ -112,17 +134,13 @@ def _is_operand(tokens: Sequence[Token]) -> bool:
 
 
 class _Expander:
-    def __init__(self, scope: Scope, within: Cond, choices: bool) -> None:
-        self.scope, self.within, self.choices = scope, within, choices
-        self.tokens_left = _MAX_TOKENS
+    def __init__(self, scope: Scope, within: Cond, choices: bool, steps: Allowance) -> None:
+        self.scope, self.within, self.choices, self.steps = scope, within, choices, steps
 
     def expand(self, tokens: Sequence[Token], active: set[str], testing: bool) -> list[Token]:
         """`testing`: these tokens go straight to an #if, so `defined` and `__has_include` take effect."""
         source, out = Input(tokens, active), []
         while source.peek() is not None:
-            self.tokens_left -= 1
-            if self.tokens_left < 0:
-                raise Unmodelled(f"a directive expands to more than {_MAX_TOKENS} tokens")
             token = source.take()
             if isinstance(token, Choice | Painted) or not _is_name(token):
                 out.append(token)
@@ -154,8 +172,9 @@ class _Expander:
             raise Split(parts)
         call = source.parenthesised() if True in calls else []
         values: Values = {}
+        self.steps.spend(len(definitions) * _STEPS_A_CHOICE)
         for part, macro in definitions:
-            inner = _Expander(self.scope, part, choices=True)
+            inner = _Expander(self.scope, part, True, self.steps)
             narrowed = [_narrowed(token, part) for token in call]
             try:
                 body = inner.substituted(macro, narrowed, source.active) if macro else [Painted(name)]
@@ -173,7 +192,7 @@ class _Expander:
 
     def value(self, tokens: Sequence[Token]) -> Values:
         try:
-            return evaluate([self.operand(token) for token in tokens], self.within)
+            return evaluate([self.operand(token) for token in tokens], self.within, self.steps)
         except Malformed:
             for token in tokens:  # `1 X` is well formed where X is `-1`
                 if isinstance(token, Choice) and token.parts:
@@ -222,18 +241,20 @@ class _Expander:
             raise Unmodelled("it uses __has_embed")
         literal = "include" in name and operand[:1] == ["<"]
         if not literal and ("include" in name or "attribute" in name):
-            operand = _Expander(self.scope, self.within, choices=False).expand(operand, source.active, False)
+            operand = _Expander(self.scope, self.within, False, self.steps).expand(operand, source.active, False)
         if "include" in name:
             return [Choice(self.holds(self.scope.has_include(*_header(operand), name.endswith("_next"))), ())]
         return [Choice(self.scope.answers(f"{name}({spelled(operand)})", self.within), ())]
 
     def substituted(self, macro: Macro, call: Sequence[Token], active: set[str]) -> Sequence[Token]:
+        self.steps.spend(1 + len(macro.body) + len(call))
         if not macro.takes_arguments and "##" not in macro.body:
             return macro.body
         omitted = (
             not call and len(macro.parameters) == 1 and macro.variadic and "##" in macro.body and self.is_lenient()
         )
-        return Substitution(macro, call, omitted, lambda tokens: self.expand(tokens, active, False)).of(macro.body)
+        substitution = Substitution(macro, call, omitted, lambda tokens: self.expand(tokens, active, False), self.steps)
+        return substitution.of(macro.body)
 
     def is_lenient(self) -> bool:
         """Whether `F()` omits the arguments of `F(...)`. To gcc in its strict modes it gives one empty argument."""

@@ -4,12 +4,18 @@ import re
 from functools import cached_property
 from typing import TypeVar
 
+from everybuild.source.limits import bounded
 from everybuild.space import Cond
 
 TOKEN = re.compile(
-    r"""(?:u8|[uUL])?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)+')|\.?\d(?:[eEpP][+-]|'\w|[\w.])*|[\w$\x80-\xff]+"""
+    r"""(?:u8|[uUL])?(?:"(?:[^"\\\n\x01]++|\\.)*+"?|'(?:[^'\\\n\x01]++|\\.)*+'?)"""
+    r"""|\.?\d(?:[eEpP][+-]|'\w|[\w.])*+|[\w$\x80-\xff]+"""
     r"""|\#\#|->|<<=|<<|>>|[-+*/%&|^<>=!]=|&&|\|\||\.\.\.|::|\+\+|--|\S"""
 )
+"""As to a compiler, a quote that is never closed takes the rest of its line."""
+BLANKS = " \t\f\v"
+"""Python's own white space has two more, which are bytes of UTF-8 letters such as `à` and `Å`."""
+_BLANKS = re.compile(f"[{BLANKS}]+")
 _HEAD = re.compile(r"([\w$\x80-\xff]+)(?:\(([^)]*)\))?(.*)", re.S)
 
 T = TypeVar("T")
@@ -27,8 +33,8 @@ class Macro:
 
     @cached_property
     def parameters(self) -> list[str]:
-        names = [name.strip() for name in (self._parameters or "").split(",") if name.strip()]
-        return [name.removesuffix("...").strip() or "__VA_ARGS__" for name in names]
+        names = [name.strip(" ") for name in (self._parameters or "").split(",") if name.strip(" ")]
+        return [name.removesuffix("...").strip(" ") or "__VA_ARGS__" for name in names]
 
     @cached_property
     def variadic(self) -> bool:
@@ -49,7 +55,7 @@ class Macros:
         self.by_text: dict[str, Macro] = {}
 
     def parsed(self, text: str) -> Macro:
-        text = " ".join(text.split())
+        text = " ".join(text.split()) if text.isascii() else _BLANKS.sub(" ", text).strip(" ")
         if text not in self.by_text:
             self.by_text[text] = Macro(text)
         return self.by_text[text]
@@ -71,9 +77,10 @@ def assigned(entry: Entry[T] | None, where: Cond, value: T | None) -> Entry[T] |
     elsewhere = ~where
     for condition, old in entry:
         if old == value:
-            where |= condition
-        elif (condition := condition & elsewhere).satisfiable():
-            kept.append((condition, old))
+            if (wider := where | condition) != where:
+                where = wider if wider == condition else bounded(wider)
+        elif (rest := condition & elsewhere).satisfiable():
+            kept.append((rest if rest == condition else bounded(rest), old))
     if value is not None:
         kept.append((where, value))
     return tuple(kept) or None

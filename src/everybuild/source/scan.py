@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
-from everybuild.source.macros import Macro, Macros
+from everybuild.source.limits import MAX_DIRECTIVES, MAX_NESTING, MAX_WORD, PastLimit, Unmodelled
+from everybuild.source.macros import BLANKS, Macro, Macros
 
 _FOLDED = "\x01"
 """Stands for a line break that does not end the logical line, so that line numbers can still be counted."""
@@ -12,10 +14,10 @@ _SPLICE = re.compile(r"\\[ \t]*\n")
 _SPLICED_LINE = re.compile(r"\x01[^\n]*")
 _LEXICAL = re.compile(
     r"""//[^\n]*|/\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?"""
-    r"""|"(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))([^\s()\\]{0,16})\(.*?\)\1\""""
-    r"""|"(?:[^"\\\n]|\\[^\n])*"?"""
-    r"""|'(?:(?<![0-9a-fA-F]')|(?<=\bu8'))(?:[^'\\\n]|\\[^\n])*'?"""
-    r"""|\#[ \t]*include[ \t]*<[^>\n]*>""",
+    r"""|"(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))([^\s()\\]{0,16})\(.*?(?:\)\1"|(\Z))"""
+    r"""|"(?:[^"\\\n]++|\\[^\n])*+"?"""
+    r"""|'(?:(?<![0-9a-fA-F]')|(?<=\bu8'))(?:[^'\\\n]++|\\[^\n])*+'?"""
+    r"""|\#[ \t]*include[ \t]*<[^<>\n]*+>""",
     re.S,
 )
 _DIRECTIVE = re.compile(r"\n([ \t\f\v\x01]*)(?:#|%:)[ \t\x01]*(\w*)([^\n]*)")
@@ -23,6 +25,8 @@ _MACRO_PRAGMA = re.compile(r'(push|pop)_macro\s*\(\s*"([^"]+)"')
 WORD = re.compile(r"[\w$\x80-\xff]+")
 _ONLY_WORDS = [chr(code) if WORD.match(chr(code)) else " " for code in range(256)]
 UNTERMINATED = "#if"
+_MAX_NULS = 16
+"""Compilers pass over a stray one."""
 
 _OPENS = ("if", "ifdef", "ifndef")
 _CONTINUES = ("elif", "elifdef", "elifndef", "else")
@@ -78,12 +82,14 @@ class SourceFile:
         self.path = path
         self.name = name
         """From the project's root, if it lies there."""
-        text = data.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace(_FOLDED, " ")
-        code = _without_comments(text.replace("\r\n", "\n").replace("\r", "\n"))
-        self._code = code if name else ""
         self.body = Block(self, 1)
         self.blocks = [self.body]
-        self._parse(f"\n{code}", macros)
+        try:
+            code = _without_comments(_decoded(data))
+            self._parse(f"\n{code}", macros)
+        except PastLimit as error:
+            raise Unmodelled(f"{name or path} {error}") from None
+        self._code = code if name else ""
 
     @cached_property
     def lines(self) -> list[str]:
@@ -95,33 +101,40 @@ class SourceFile:
         return frozenset().union(*(block.words for block in self.blocks))
 
     def _parse(self, code: str, macros: Macros) -> None:
-        block, line, position = self.body, 0, 0
-        for found in _DIRECTIVE.finditer(code):
+        block, line, position, depth = self.body, 0, 0, 0
+        directives = _DIRECTIVE.finditer(code)
+        for found in islice(directives, MAX_DIRECTIVES):
             before, kind, rest = found.groups()
             text = code[position : found.start()]
             if text.strip(" \t\n\f\v\x01"):
                 block.add(text, line)
             line += text.count("\n") + text.count(_FOLDED) + 1 + before.count(_FOLDED)
             folded = found[0].count(_FOLDED) - before.count(_FOLDED)
-            directive = Directive(kind, rest.replace(_FOLDED, " ").strip() if folded else rest.strip(), line)
+            directive = Directive(kind, (rest.replace(_FOLDED, " ") if folded else rest).strip(BLANKS), line)
             line, position = line + folded, found.end()
             if kind in _OPENS:
+                if (depth := depth + 1) > MAX_NESTING:
+                    raise PastLimit(f"has conditionals that nest deeper than {MAX_NESTING}, at line {directive.line}")
                 group: list[Block] = []
                 block.items.append(group)
                 block = self._branch(block, directive, group, line)
             elif block.parent and (kind in _CONTINUES or kind == "endif"):
                 block.last = directive.line - 1
+                depth -= kind == "endif"
                 block = block.parent if kind == "endif" else self._branch(block.parent, directive, block.siblings, line)
             else:
                 _add(block, directive, macros)
+        if next(directives, None):
+            raise PastLimit(f"has more than {MAX_DIRECTIVES:,} directives")
         tail = code[position:]
+        last = line + tail.count("\n") + tail.count(_FOLDED)
         if tail.strip(" \t\n\f\v\x01"):
             block.add(tail, line)
         while block.parent:
-            block.last = line + tail.count("\n") + tail.count(_FOLDED)
+            block.last = last
             block.parent.add(UNTERMINATED, block.siblings[0].first - 1)  # an error wherever it is reached
             block = block.parent
-        block.last = line + tail.count("\n") + tail.count(_FOLDED)
+        block.last = last
 
     def _branch(self, parent: Block, guard: Directive, group: list[Block], line: int) -> Block:
         group.append(Block(self, line + 1, guard, parent, group))
@@ -132,6 +145,8 @@ class SourceFile:
 def _add(block: Block, directive: Directive, macros: Macros) -> None:
     kind, text = directive.kind, directive.text
     if kind in ("define", "undef") and (name := WORD.match(text)):
+        if name.end() > MAX_WORD:
+            raise PastLimit(f"has a macro name of more than {MAX_WORD:,} characters, at line {directive.line}")
         directive.text = name[0]
         directive.macro = macros.parsed(text) if kind == "define" else None
         block.changes.append(directive)
@@ -147,6 +162,15 @@ def _add(block: Block, directive: Directive, macros: Macros) -> None:
     block.items.append(directive)
 
 
+def _decoded(data: bytes) -> str:
+    if b"\0" in data:
+        if data.count(b"\0") > _MAX_NULS:
+            raise PastLimit("is binary or UTF-16, and not UTF-8 text")
+        data = data.replace(b"\0", b" ")
+    text = data.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace(_FOLDED, " ")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def _without_comments(text: str) -> str:
     if "\\" in text:
         text = _SPLICED_LINE.sub(_folds_last, _SPLICE.sub(_FOLDED, text))
@@ -159,6 +183,9 @@ def _folds_last(line: re.Match[str]) -> str:
 
 def _blanked(found: re.Match[str]) -> str:
     text = found[0]
-    if text[0] != "/" and found[1] is None:
-        return text
+    if text[0] != "/":
+        if found[1] is None:
+            return text
+        if found[2] is not None:
+            raise PastLimit("has a raw string that never ends")
     return (" " if text[0] == "/" else '""') + _FOLDED * (text.count("\n") + text.count(_FOLDED))

@@ -3,15 +3,24 @@
 from collections.abc import Callable, Sequence
 
 from everybuild.source.arithmetic import Malformed
+from everybuild.source.limits import Allowance
 from everybuild.source.macros import TOKEN, Macro
 from everybuild.source.stream import Input, Token, plain, spelled
+
+_CHARACTERS_A_STEP = 16
 
 
 class Substitution:
     def __init__(
-        self, macro: Macro, call: Sequence[Token], omitted: bool, expand: Callable[[Sequence[Token]], list[Token]]
+        self,
+        macro: Macro,
+        call: Sequence[Token],
+        omitted: bool,
+        expand: Callable[[Sequence[Token]], list[Token]],
+        steps: Allowance,
     ) -> None:
-        self.macro, self.expand = macro, expand
+        self.macro, self.expand, self.steps = macro, expand, steps
+        self._expanded: dict[str, list[Token]] = {}
         count = len(macro.parameters)
         arguments: list[list[Token]] = [[]]
         depth = 0
@@ -35,12 +44,16 @@ class Substitution:
             pasting = body[at] == "##" and 0 < at < len(body) - 1
             at += pasting
             if pasting and body[at] == self.rest and body[at - 2] == ",":  # GNU's `, ## __VA_ARGS__`
-                out = out[:-1] if self.rest_omitted else [*out, *self.arguments[body[at]]]
+                if self.rest_omitted:
+                    del out[-1:]
+                else:
+                    out += self.argument(body[at], raw=True)
                 at += 1
                 continue
             piece, at = self.piece(body, at, pasting)
             if pasting and piece and not left_is_empty:
                 pasted = plain(out.pop()) + plain(piece[0])
+                self.steps.spend(len(pasted) // _CHARACTERS_A_STEP)
                 if len(TOKEN.findall(pasted)) != 1:
                     raise Malformed
                 piece = [pasted, *piece[1:]]
@@ -53,11 +66,20 @@ class Substitution:
         token = body[at]
         if token == "#" and self.macro.takes_arguments and at + 1 < len(body):
             operand, end = self.piece(body, at + 1, pasting=True)
+            self.steps.spend(sum(len(plain(word)) for word in operand) // _CHARACTERS_A_STEP)
             return ['"' + spelled(operand).replace("\\", "\\\\").replace('"', '\\"') + '"'], end
         if token == "__VA_OPT__" and self.rest:
+            self.steps.spend(len(body) - at)
             inner = list(map(plain, Input(body[at + 1 :], set()).parenthesised()))
-            return self.of(inner) if self.expand(self.arguments[self.rest]) else [], at + len(inner) + 3
+            return self.of(inner) if self.argument(self.rest, raw=False) else [], at + len(inner) + 3
         if token not in self.arguments:
             return [token], at + 1
         raw = pasting or list(body[at + 1 : at + 2]) == ["##"]
-        return self.arguments[token] if raw else self.expand(self.arguments[token]), at + 1
+        return self.argument(token, raw), at + 1
+
+    def argument(self, name: str, raw: bool) -> list[Token]:
+        if not raw and name not in self._expanded:
+            self._expanded[name] = self.expand(self.arguments[name])
+        tokens = self.arguments[name] if raw else self._expanded[name]
+        self.steps.spend(len(tokens))
+        return tokens

@@ -35,7 +35,7 @@ def matrix(
                 unite(lines, block, where)
     demands = [*dict.fromkeys(map(space.in_any_pass, dict.fromkeys(lines.values()))), *(r.unit.when for r in readings)]
     sample = covering(space, sorted(demands, key=space.count))
-    unread = [Gap(r.unit.when, r.unit.label, f"it was not read: {r.problem}") for r in readings if r.problem]
+    unread = [Gap(r.unit.when, r.unit.label, r.refusal) for r in readings if r.problem]
     return Builds(
         configurations=space.count(space.universe),
         axes=axes_of(space),

@@ -35,7 +35,7 @@ def when(
     try:
         source = survey.library.file(str(path))
     except Unmodelled as error:
-        raise EverybuildError(str(error)) from error
+        raise EverybuildError(f"{error}: change that, or ask about another file") from error
     block = source.body.inner(line)
     readings = [reading for reading in survey.readings.values() if source in reading.own_files]
     guards = Guards(space, readings)
@@ -43,9 +43,7 @@ def when(
     passes = {"host": host, "device": device} if any(r.has_device_code for r in readings) else {"host": host}
     # Where a unit is built in only part of the space, its build files decide too.
     gated = [note for r in readings if r.unit.when != session.matrix.usable for note in project.mentions(r.unit)]
-    unread = [
-        Gap(r.unit.when, r.unit.label, f"it was not read: {r.problem}") for r in survey.readings.values() if r.problem
-    ]
+    unread = [Gap(r.unit.when, r.unit.label, r.refusal) for r in survey.readings.values() if r.problem]
     return Presence(
         location=Location(str(path.relative_to(project.root)), line),
         condition=format_condition(space, host | device),

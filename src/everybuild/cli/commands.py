@@ -31,6 +31,9 @@ def execute(arguments: Namespace) -> int:
     except (EverybuildError, Unavailable, OSError) as error:
         reporter.error(str(error))
         return 3 if isinstance(error, Unavailable) else 2
+    except MemoryError:
+        reporter.error("the conditions or the source do not fit in memory: check fewer files, or list fewer switches")
+        return 3
     except Exception as error:  # Python's own exit code for this, 1, would mean "findings"
         if sys.flags.dev_mode:
             raise

@@ -13,6 +13,7 @@ from everybuild.outline.records import Declaration, Outline, Scope
 from everybuild.outline.skim import Skimmer
 from everybuild.outline.variants import Change, Variants
 from everybuild.source import Reading, Survey
+from everybuild.source.limits import PastLimit, cause_of
 from everybuild.source.macros import BUILT_IN
 from everybuild.source.passes import unite
 from everybuild.source.scan import Block, SourceFile
@@ -159,11 +160,13 @@ class View:
                 try:
                     for tokens in Variants(self.space, outline, blocks, self.changes, self.atlas.macro_names):
                         Skimmer(tokens, outline).skim()
-                except (RecursionError, LookupError):  # nested too deep, or cut off in mid-declaration
-                    doubtful = dict.fromkeys(file.words, self.space.true)
-                    outline = self.atlas.outlines[key] = Outline(file, doubtful=doubtful, is_read=False)
+                    declared = outline.declared if file.name else {}
+                except (PastLimit, RecursionError, MemoryError, LookupError) as error:
+                    declared = dict.fromkeys(file.words, self.space.true)
+                    outline = self.atlas.outlines[key] = Outline(file, doubtful=declared, problem=cause_of(error))
                 outline.seen.clear()
-                for name in outline.declared if file.name else ():
+                self.space.make_room()
+                for name in declared if file.name else ():
                     self.atlas.declaring[name].append(outline)
             self._outlines[file] = self.atlas.outlines[key]
         return self._outlines[file]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from everybuild.source.passes import unite
+from everybuild.source.limits import widen
 from everybuild.source.scan import SourceFile
 from everybuild.space import Cond
 
@@ -64,7 +64,7 @@ class Body:
     def declared(self) -> dict[str, Cond]:
         declared: dict[str, Cond] = {}
         for local in self.locals.values():
-            unite(declared, local.name, local.when)
+            widen(declared, local.name, local.when)
         return declared
 
     @cached_property
@@ -151,7 +151,8 @@ class Outline:
     macros_used: dict[tuple[str, Cond], Use] = field(default_factory=dict)
     doubtful: dict[str, Cond] = field(default_factory=dict)
     """The words that macros make, where the expansion of those macros was not looked at."""
-    is_read: bool = True
+    problem: str = ""
+    """What the file has, if some or all of it could not be made out."""
     seen: dict[object, Declaration] = field(default_factory=dict)
 
     @cached_property
@@ -166,7 +167,7 @@ class Outline:
         """Where it declares each name, or may."""
         declared = dict(self.doubtful)
         for declaration in self.declarations:
-            unite(declared, declaration.name, declaration.when)
+            widen(declared, declaration.name, declaration.when)
         return declared
 
     @cached_property

@@ -1,6 +1,7 @@
 """Run every rule, and gather the suspects by cause."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from everybuild.model import Events, Gap, Target
@@ -10,7 +11,7 @@ from everybuild.rules.context import Context, Suspect
 from everybuild.rules.hazards import hazards
 from everybuild.source import Survey
 from everybuild.source.guards import Guards
-from everybuild.source.passes import unite
+from everybuild.source.limits import PastLimit, cause_of, widen
 from everybuild.source.scan import WORD
 from everybuild.source.survey import deep_work
 from everybuild.space import Cond, implies
@@ -51,11 +52,19 @@ def predict(survey: Survey, events: Events, targets: Sequence[Target]) -> Predic
         for rule in RULES:
             events.status(f"predicting: {rule.KIND}")
             survey.site.toolbox.processes.raise_if_stopped()
-            found = [s for s in rule.suspects(context) if (s.when & ~derailed.get(s.target, space.false)).satisfiable()]
+            try:
+                found = list(rule.suspects(context))
+            except (PastLimit, RecursionError, MemoryError) as error:
+                why = f"it was not predicted, since the source {cause_of(error)}: use --depth cover"
+                context.gaps.append(Gap(space.universe, rule.KIND, why))
+                found = []
+            space.make_room()
+            found = [s for s in found if (s.when & ~derailed.get(s.target, space.false)).satisfiable()]
             found = [replace(s, sure=False) if s.sure and _rests_on_a_missing_header(context, s) else s for s in found]
             for suspect in found:
                 if suspect.sure and suspect.kind in _DERAILING:
-                    unite(derailed, suspect.target, space.in_any_pass(suspect.when))
+                    with suppress(PastLimit):  # at worst, some aftermath is reported too
+                        widen(derailed, suspect.target, space.in_any_pass(suspect.when))
             suspects += found
         risks = hazards(context)
     sure = _by_cause(survey, [suspect for suspect in suspects if suspect.sure])
@@ -63,8 +72,10 @@ def predict(survey: Survey, events: Events, targets: Sequence[Target]) -> Predic
     unsure = [f for f in unsure if not any(_is_named_alike(f.first, s.first) and implies(f.when, s.when) for s in sure)]
     unread = [reading for reading in survey.readings.values() if reading.problem and reading.unit in context.targets]
     gaps = [Gap(r.unit.when, r.unit.label, f"it was not read, since {r.problem}: use --depth exact") for r in unread]
-    why = "its declarations could not be made out: use --depth cover"
-    gaps += [Gap(views[0].unit.when, o.file.name or "", why) for o, views in context.viewers.items() if not o.is_read]
+    for outline, views in context.viewers.items():
+        if outline.problem:
+            why = f"its declarations could not be made out, since it {outline.problem}: use --depth cover"
+            gaps.append(Gap(views[0].unit.when, outline.file.name or "", why))
     return Prediction(sure, unsure, risks, [*context.gaps, *gaps], context)
 
 

@@ -46,6 +46,10 @@ class Reading:
     problem: str = ""
     """Why it could not be walked."""
 
+    @property
+    def refusal(self) -> str:
+        return f"it was not read, since {self.problem}: change that, or leave the file out of the build"
+
     @cached_property
     def blocks(self) -> dict[Block, Cond]:
         """Each block that is ever entered, with its presence condition."""
@@ -124,6 +128,7 @@ class Survey:
                     walked[reading] = self._walk(reading)
                 except (Unmodelled, Unavailable, Damaged, OSError, RecursionError) as error:
                     reading.problem = str(error)
+                self.space.make_room()
             self._split(walked)
         for reading in self.readings.values():
             if reading.problem or not symbolic:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from everybuild.source.arithmetic import Unmodelled, Values
 from everybuild.source.expand import headers, truth
+from everybuild.source.limits import MAX_STEPS, Allowance, PastLimit, bounded, cause_of
 from everybuild.source.macros import DEFINED, Entry, Macro, assigned, cases
 from everybuild.source.oracle import Oracle
 from everybuild.source.passes import Passes
@@ -26,6 +27,7 @@ from everybuild.space import Cond, Space
 from everybuild.toolchains.preprocessors import KNOWS_ELIFDEF
 
 MAX_INCLUDE_DEPTH = 200
+_STEPS_AN_INCLUDE = 16
 _ELIFDEF = ("elifdef", "elifndef")
 
 Table = dict[str, Entry[Any] | None]
@@ -96,6 +98,7 @@ class Walker:
     def walk(self, source: str, passes: Passes) -> Summary:
         self._table: Table = dict(passes.table)
         self._top = self._summary = Summary()
+        self._steps = Allowance(MAX_STEPS, f"brings the unit's includes and macros to more than {MAX_STEPS:,} steps")
         self._read: Table = {}
         self._undefined: list[tuple[str, Cond]] = []
         self._only_in: Found | None = None
@@ -128,9 +131,13 @@ class Walker:
 
     def _enter(self, found: Found, file: SourceFile, where: Cond) -> None:
         if self._depth >= MAX_INCLUDE_DEPTH:
-            raise Unmodelled(f"includes nest deeper than {MAX_INCLUDE_DEPTH}")
+            raise Unmodelled(f"includes nest deeper than {MAX_INCLUDE_DEPTH}, at {file.name or file.path}")
         self._depth += 1
-        self._block(file.body, found, where)
+        try:
+            self._steps.spend(_STEPS_AN_INCLUDE)
+            self._block(file.body, found, where)
+        except (PastLimit, RecursionError, MemoryError) as error:
+            raise Unmodelled(f"{file.name or file.path} {cause_of(error)}") from None
         self._depth -= 1
 
     def _enter_remembering(self, found: Found, file: SourceFile, where: Cond) -> None:
@@ -154,6 +161,7 @@ class Walker:
 
     def _block(self, block: Block, found: Found, where: Cond) -> None:
         self._summary.blocks.append((block, where))
+        self._steps.left -= len(block.items)
         for item in block.items:
             if isinstance(item, list):
                 self._conditional(item, found, where)
@@ -172,7 +180,7 @@ class Walker:
         for branch, following in zip_longest(branches, branches[1:]):
             taken = self._test(branch, found, rest)
             if taken.satisfiable():
-                self._block(branch, found, taken)
+                self._block(branch, found, taken if taken == rest else bounded(taken))
                 if following and following.guard and following.guard.kind in _ELIFDEF:
                     self._summary.verdicts.append(taken & ~self._defined(KNOWS_ELIFDEF))
                 if taken == rest:
@@ -199,7 +207,7 @@ class Walker:
                 break
         else:
             self._begin(guard, branch.file, found)
-            values = truth(self, guard.text, within)
+            values = truth(self, guard.text, within, self._steps)
             holds = self.space.any(where for number, where in values.items() if number and number[0])
             error = values.get(None, self.space.false)
             test = _Test(list(self._read), list(self._read.values()), holds, error, self._undefined, self._only_in)
@@ -216,7 +224,7 @@ class Walker:
 
     def _include(self, directive: Directive, block: Block, found: Found, within: Cond) -> None:
         self._begin(directive, block.file, found)
-        for where, header in list(headers(self, directive.text, within)):
+        for where, header in headers(self, directive.text, within, self._steps):
             results: dict[Found | None, Cond] = {None: where}
             if header:
                 results = self._lookup(*header, directive.kind == "include_next", found)

@@ -108,6 +108,11 @@ class Space:
     def any(self, conditions: Iterable[Cond]) -> Cond:
         return reduce(or_, conditions, self.false)
 
+    def make_room(self) -> None:
+        """Once oxidd has run out of nodes, it frees none by itself, and all later work would fail too."""
+        if self._manager.approx_num_inner_nodes() > _MAX_NODES // 2:
+            self._manager.gc()
+
     def narrow(self, condition: Cond) -> None:
         self.universe &= condition
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from everybuild.diagnose.causes import Cause, causes_of
 from everybuild.diagnose.evidence import Evidence
@@ -16,6 +16,8 @@ from everybuild.projects.tooling import toolchain_key
 from everybuild.rules.prediction import Forecast
 from everybuild.source.guards import Guards
 from everybuild.space import Cond, Config, Value, boxes, format_condition, implies
+from everybuild.space.condition import MAX_CONDITION_NODES
+from everybuild.space.shortest import MAX_BOXES
 
 _MAX_RELATED = 12
 _MAX_BOXES = 200
@@ -58,7 +60,11 @@ def findings_of(evidence: Evidence, forecasts: Sequence[Forecast] = (), confirmi
     for refusal in evidence.classes.project.refusals:
         by_place.setdefault((refusal.at.file, refusal.at.line), []).append(refusal)
     drafts += [_of_refusals(evidence, refusals) for refusals in by_place.values()]
-    failing = evidence.space.any(draft.fails for draft in drafts)
+    failing = evidence.space.false
+    for draft in drafts:
+        if (failing := failing | draft.fails).node_count() > MAX_CONDITION_NODES:  # then nothing is said to build
+            drafts = [replace(one, passes=evidence.space.false) for one in drafts]
+            break
     drafts.sort(key=lambda draft: (draft.phase, draft.error.at.file, draft.error.at.line))
     return [_finding(evidence, draft, failing) for draft in drafts]
 
@@ -165,14 +171,15 @@ def _finding(evidence: Evidence, draft: _Draft, failing: Cond) -> Finding:
         related.setdefault((note.file, note.line), note)
     related.pop((error.at.file, error.at.line), None)
     message = headline(error) if draft.tool else error.text
+    fails_in = tuple(boxes(space, draft.fails))
     return Finding(
         kind=error.kind,
         message=message,
         location=Location(error.at.file, error.at.line),
         related=tuple(related.values())[:_MAX_RELATED],
         condition=format_condition(space, draft.fails),
-        fails_in=tuple(boxes(space, draft.fails)),
-        extent="proven" if draft.proven else "estimated",
+        fails_in=fails_in,
+        extent="proven" if draft.proven and len(fails_in) < MAX_BOXES else "estimated",
         witness=space.describe(witness),
         proof="confirmed" if draft.tool else "predicted",
         reproduce=command,

@@ -19,7 +19,10 @@ from everybuild.space.language import KEYWORDS, WORD, is_switch, values_in_order
 Values = frozenset[int]
 Box = dict[int, Values]
 
+MAX_BOXES = 128
+"""A small diagram may need billions: `a ^ b ^ …` does. Past this many, the rest is left out."""
 _MAX_BOXES_OF_NEGATION = 16
+_SHOWN_OF_TOO_MANY = 3
 
 
 def boxes(space: Space, condition: Cond) -> list[dict[str, list[Value]]]:
@@ -27,7 +30,7 @@ def boxes(space: Space, condition: Cond) -> list[dict[str, list[Value]]]:
     condition &= space.universe
     return [
         {space.axes[at].name: [space.axes[at].values[value] for value in sorted(box[at])] for at in sorted(box)}
-        for box in _cover(space, condition) or []
+        for box in _cover(space, condition, space.universe, MAX_BOXES)
     ]
 
 
@@ -41,10 +44,15 @@ def format_condition(space: Space, condition: Cond, care: Cond | None = None) ->
         return "always"
     forms = []
     for negated, target in ((False, condition), (True, care & ~condition)):
-        if cover := _cover(space, target, care, _MAX_BOXES_OF_NEGATION if negated else None):
-            terms = [_phrases(space, box, target | ~care, negated) for box in cover]
-            forms.append(_factored(terms, *(("or", "and") if negated else ("and", "or"))))
-    return min(forms, key=_cost)
+        limit = _MAX_BOXES_OF_NEGATION + 1 if negated else MAX_BOXES
+        cover = _cover(space, target, care, limit)
+        is_whole = len(cover) < limit
+        if is_whole or not negated:
+            shown = cover if is_whole else cover[:_SHOWN_OF_TOO_MANY]
+            terms = [_phrases(space, box, target | ~care, negated) for box in shown]
+            text = _factored(terms, *(("or", "and") if negated else ("and", "or")))
+            forms.append(text if is_whole else f"{text} or …")
+    return min(forms, key=lambda text: (text.endswith(" …"), _cost(text)))
 
 
 def _cost(text: str) -> int:
@@ -55,18 +63,17 @@ def _box(space: Space, box: Box) -> Cond:
     return space.all(space.among(at, values) for at, values in box.items())
 
 
-def _cover(space: Space, target: Cond, care: Cond | None = None, limit: int | None = None) -> list[Box] | None:
-    allowed = target | ~(space.universe if care is None else care)
+def _cover(space: Space, target: Cond, care: Cond, limit: int) -> list[Box]:
+    """With `limit` boxes, it may be only a part."""
+    allowed = target | ~care
     cover: list[Box] = []
     left = target
-    while left.satisfiable():
-        if len(cover) == limit:
-            return None
+    while left.satisfiable() and len(cover) < limit:
         seed = {at: frozenset({value}) for at, value in enumerate(space.pick(left))}
         grown = [_grown(space, seed, allowed, order) for order in _orders(space, seed, allowed)]
         cover.append(max(grown, key=lambda box: (space.count(_box(space, box) & left), -len(box))))
         left &= ~_box(space, cover[-1])
-    for box in list(cover):
+    for box in list(cover) if len(cover) < limit else ():
         if implies(target, space.any(_box(space, other) for other in cover if other is not box)):
             cover.remove(box)
     return [{at: frozenset(space.values_in(_box(space, box) & target, at)) for at in sorted(box)} for box in cover]

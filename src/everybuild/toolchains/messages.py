@@ -30,16 +30,20 @@ class Message:
     subject: str = ""
 
 
+_LINE_END = 8000
+"""How much of each end of a line is read. Names of templates may run to megabytes, and patterns backtrack."""
 _ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _EDG = re.compile(
-    r"(?P<file>\S.*?)\((?P<line>\d+)\): (?P<level>(?i:[a-z ]*error|warning|note|remark))[^:]*: (?P<text>.*)"
+    r"(?P<file>\S.*?)\((?P<line>\d{1,9})\): (?P<level>(?i:[a-z ]*error|warning|note|remark))[^:]*: (?P<text>.*)"
 )
 _GNU = re.compile(
-    r"(?P<file>\S.*?):(?P<line>\d+):(?:\d+:)? +(?P<level>fatal error|[Ee]rror|warning|note): (?P<text>.*)"
+    r"(?P<file>\S.*?):(?P<line>\d{1,9}):(?:\d+:)? +(?P<level>fatal error|[Ee]rror|warning|note): (?P<text>.*)"
 )
-_REQUIRED = re.compile(r"(?P<file>\S.*?):(?P<line>\d+):\d+: +(?:recursively )?(?:required|in 'constexpr' expansion)")
-_INCLUDED = re.compile(r"(?:In file included from|\s+from) (?P<file>.*?):(?P<line>\d+)(?::\d+)?[:,]$")
-_PTXAS = re.compile(r"ptxas (?:(?P<file>.*), line (?P<line>\d+); )?(?:error|fatal)\s*: (?P<text>.*)")
+_REQUIRED = re.compile(
+    r"(?P<file>\S.*?):(?P<line>\d{1,9}):\d+: +(?:recursively )?(?:required|in 'constexpr' expansion)"
+)
+_INCLUDED = re.compile(r"(?:In file included from|\s+from) (?P<file>.*?):(?P<line>\d{1,9})(?::\d+)?[:,]$")
+_PTXAS = re.compile(r"ptxas (?:(?P<file>.*), line (?P<line>\d{1,9}); )?(?:error|fatal)\s*: (?P<text>.*)")
 _NVIDIA = re.compile(r"(?:nvcc|nvlink|fatbinary) (?:error|fatal)\s*: (?P<text>.*)")
 _BFD = re.compile(
     r"(?P<where>.*?):? ?(?P<text>(?:undefined reference to|multiple definition of) [`'][^']*'?)(?P<rest>.*)"
@@ -51,8 +55,9 @@ _BFD_OTHER = re.compile(
 _TOOL = re.compile(
     r"(?:[^\s:]+: |<[\w -]+>: )?(?:LLVM ERROR|(?:fatal )?error|fatal|Error|Command-line error): (?P<text>.*)"
 )
-_LINE_OF = re.compile(r"(?P<note>[a-z ]*?) ?at line (?P<line>\d+)(?: of (?P<file>[^)\n]+))?")
-_OBJECT = re.compile(r"[^\s:'`;()]+\.(?:o|obj)\b")
+_LINE_OF = re.compile(r"(?P<note>[a-z ]{0,100}?) ?at line (?P<line>\d{1,9})(?: of (?P<file>[^)\n]+))?")
+_OBJECT = re.compile(r"(?<![^\s:'`;()])[^\s:'`;()]+\.(?:o|obj)\b")
+_INSTANTIATION = re.compile(r"(?:instantiation|generation) of ")
 _TRAIL = re.compile(r"in (?:instantiation|expansion|definition|call to)|requested here|while substituting|required ")
 _SUMMARY = re.compile(
     r"(?:\S+ )?(?:linker |amdgcn-link |\S+ )?command failed with exit code|ld returned \d+ exit status"
@@ -108,6 +113,8 @@ class MessageReader:
         self.bfd_object = ""
 
     def take(self, line: str) -> None:
+        if len(line) > 2 * _LINE_END:
+            line = f"{line[:_LINE_END]}...{line[-_LINE_END:]}"
         if found := _INCLUDED.match(line):
             self.include(line, found)
         elif line[:1].isspace() or line.startswith(">>>"):
@@ -164,12 +171,12 @@ class MessageReader:
             return
         if line.startswith(">>>"):
             self.open.objects += _OBJECT.findall(line)
-        elif self.open.at and re.search(r"(instantiation|generation) of .* at line", line):
+        elif self.open.at and (start := _INSTANTIATION.search(line)) and " at line" in line[start.end() :]:
             self.open.trail += self.lines_named(line[line.rindex("at line") :], self.open.at.file, "instantiated here")
 
     @staticmethod
     def lines_named(text: str, file: str, note: str) -> list[Mention]:
         return [
             Mention((found["file"] or file).strip(), int(found["line"]), note or found["note"].strip())
-            for found in _LINE_OF.finditer(text)
+            for found in (_LINE_OF.finditer(text) if "at line" in text else ())
         ]

@@ -32,8 +32,10 @@ _SUMMARY = re.compile(r'in the compilation of "([^"]+)"|\*\*\* \[(?:[^\]]*: )?([
 _COMPILING_FOR = re.compile(r"when compiling for (\w+)|\.(compute_\w+)\.|(?:on|for) \.target '(\w+)'")
 _ARGUMENTS = re.compile(r"argument types are: (\([^()]*\))")
 _FAILURE = re.compile(r"\*\*\* .*(?:Error \d+|Stop\.)|ninja: build stopped|FAILED: |error: command .* failed")
-_CMAKE = re.compile(r"CMake Error at (\S+):(\d+)")
-_BFD = re.compile(r"\S*(?:: in function `|: (?:undefined reference to|multiple definition of) )|undefined reference to")
+_CMAKE = re.compile(r"CMake Error at (\S+):(\d{1,9})")
+_BFD = re.compile(
+    r"(?<!\S)\S*(?:: in function `|: (?:undefined reference to|multiple definition of) )|undefined reference to"
+)
 _BARE = re.compile(r"(?<![\w-])error ?: (.*)")
 _LINKER = re.compile(r"(?:\S*[/\\-])?(?:ld\.)?(ld|bfd|gold|lld|mold)(?:\.exe)?: |nvlink |\S+ : .{0,6}error LNK")
 _RUN_ON = re.compile(r"(?<![:\s])\s{2,}(?![:\s])| \d+ \| | \^| \[[^\]]*\.vcxproj\]")

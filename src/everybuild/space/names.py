@@ -12,14 +12,14 @@ Rank = tuple[str, tuple[float, ...]]
 
 
 def toolkit_key(name: str) -> str | None:
-    found = re.fullmatch(r"(?:(cuda|rocm)[-_ ]?)?(\d+)\.(\d+)(?:\.\d+)?(\+clang-19)?", name.strip().lower())
+    found = re.fullmatch(r"(?:(cuda|rocm)[-_ ]?)?(\d{1,9})\.(\d{1,9})(?:\.\d+)?(\+clang-19)?", name.strip().lower())
     if not found or (found[4] and found[1] != "rocm"):
         return None
     return f"{found[1] or 'cuda'}-{int(found[2])}.{int(found[3])}{found[4] or ''}"
 
 
 def toolkit_rank(key: str) -> Rank | None:
-    found = re.match(r"(cuda|rocm)-(\d+)\.(\d+)", key)
+    found = re.match(r"(cuda|rocm)-(\d{1,9})\.(\d{1,9})", key)
     return (found[1], (int(found[2]), int(found[3]))) if found else None
 
 

@@ -72,7 +72,7 @@ class Processes:
                 stdout, stderr = process.communicate(stdin.encode(errors="replace"), timeout=self.timeout)
             except BaseException as error:
                 _kill(process)
-                process.communicate()
+                _abandon(process)
                 if isinstance(error, subprocess.TimeoutExpired):
                     raise Unavailable(f"{tool} timed out after {self.timeout:g} s: raise --timeout") from None
                 raise
@@ -103,6 +103,14 @@ class Processes:
 def _kill(process: subprocess.Popen[bytes]) -> None:
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
+
+
+def _abandon(process: subprocess.Popen[bytes]) -> None:
+    """Its output is not read to the end: a daemon that it started, as sccache does, may keep the pipes open."""
+    for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+        with suppress(BrokenPipeError):
+            pipe.close()
+    process.wait()
 
 
 def _raise_if_machine_failed(tool: str, done: Finished) -> None:

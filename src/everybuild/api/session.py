@@ -22,6 +22,7 @@ from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_li
 from everybuild.source import Survey
 from everybuild.space import Cond, Space, Value, format_condition
 from everybuild.store import Files, Processes, Store
+from everybuild.store.capacity import default_jobs
 from everybuild.store.process import DEFAULT_TIMEOUT
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.site import Site
@@ -152,7 +153,7 @@ def open_session(
 def processes_for(jobs: int | None = None, timeout: float = DEFAULT_TIMEOUT) -> Processes:
     if jobs is not None and jobs < 1:
         raise EverybuildError("--jobs must be at least 1")
-    return Processes(jobs or len(os.sched_getaffinity(0)), timeout)
+    return Processes(jobs or default_jobs(), timeout)
 
 
 def quick_session(path: StrPath, events: Events, **space: Any) -> Session:

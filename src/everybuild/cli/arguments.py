@@ -131,7 +131,7 @@ def _add_work(command: argparse.ArgumentParser, checking: bool = True) -> None:
     )
     add("--budget", type=seconds, metavar="TIME", help="stop after, say, 5m (default: 10m on a terminal, else none)")
     add("--require-complete", action="store_true", help="exit with 3 if the budget runs out")
-    add("--jobs", "-j", type=int, metavar="N", help="tools to run at once (default: one a core)")
+    add("--jobs", "-j", type=int, metavar="N", help="tools to run at once (default: one a core, as memory allows)")
     add("--timeout", type=seconds, default="30m", metavar="TIME", help="the limit for one run of a tool (default: 30m)")
     add("--no-cache", action="store_true", help="forget earlier results about the project")
     if checking:

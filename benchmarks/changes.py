@@ -35,9 +35,9 @@ def measure(root: Path, config: Path | None) -> tuple[float, ...]:
     options = {"config": config, "toolkit": None, "arch": None, "only": None, "offline": False}
     share = share_of(root, "HEAD~1", None, config, "cover")
     run = Run(open_session(root, Store(), Processes(), clock, **options), "cover", clock, share)
-    run.plan([], symbolic=True, predicting=False)
+    run.plan([], predicting=False, screens=True)
     wall, cpu, planner = time.perf_counter() - started, time.process_time(), run.campaign.planner
-    full = Planner(planner.classes, planner.targets, "cover").first_tasks
+    full = Planner(planner.classes, planner.targets, "cover", screens=True).first_tasks
     return len(planner.first_tasks), len(full), cpu, clock.began + time.process_time() - cpu, wall
 
 

@@ -144,7 +144,7 @@ class Workbench:
             with stopping_after(left, toolbox.processes), self.stoppable():
                 if self.stopped or (left is not None and left <= 0):
                     raise Stopped
-                run.plan(parts, symbolic=True, predicting=True)
+                run.plan(parts)
                 yield (trial := _Trial(self, run, draft))
         finally:
             if run.campaign:

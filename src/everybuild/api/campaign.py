@@ -30,6 +30,7 @@ class Campaign:
         self.seconds: dict[Target, float] = {}
         self._running: dict[Future[Outcome], list[Task]] = {}
         self._narrowing: deque[Task] = deque()
+        self._refining: deque[Task] = deque()
         self._narrowed: dict[Target, Phase] = {}
         self._in_plan = set(planner.first_tasks)
         self._open: set[Task] = set()
@@ -61,9 +62,12 @@ class Campaign:
 
     def _next(self, plan: Iterator[Task], turn: int) -> Task | None:
         """Narrowing and the plan take turns, so that one broken file does not use up the budget."""
-        if self._narrowing and turn % 2:
+        if self._narrowing and turn % 3 == 0:
             return self._narrowing.popleft()
-        return next(plan, None) or (self._narrowing.popleft() if self._narrowing else None)
+        if self._refining and turn % 6 == 0:
+            return self._refining.popleft()
+        queue = self._narrowing or self._refining
+        return next(plan, None) or (queue.popleft() if queue else None)
 
     def _start(self, task: Task) -> Future[Outcome]:
         try:
@@ -126,10 +130,13 @@ class Campaign:
                     self._failing[error.key] |= earlier.task.when
             shown = {error.key for earlier in own if earlier.task == glance for error in earlier.errors}
             model = glance if glance and sighting.errors[0].key in shown else Task(task.target, task.when, phase)
-            near = self.planner.narrowing(model)
-            self._add_narrowing(
-                [new for new in near if new != glance and Task(new.target, new.when) not in self._in_plan]
+            near, further = (
+                [new for new in tasks if new != glance and Task(new.target, new.when) not in self._in_plan]
+                for tasks in self.planner.narrowing(model)
             )
+            self._add_narrowing(near)
+            self._refining += further
+            self.planned += len(further)
 
     def _add_narrowing(self, tasks: list[Task]) -> None:
         self._narrowing += tasks

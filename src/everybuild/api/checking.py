@@ -6,6 +6,7 @@ from functools import cache as once
 from typing import get_args
 
 from everybuild.api.keeping import against_baselines, write_html
+from everybuild.api.parts import lone_sources
 from everybuild.api.running import Run, report_of_nothing, stopping_after
 from everybuild.api.session import Names, StrPath, open_session, processes_for, project_root
 from everybuild.api.share import share_of
@@ -15,6 +16,7 @@ from everybuild.model import Events, Report
 from everybuild.model.report import BuildSystem, Depth, Ending
 from everybuild.report.output import require_writable
 from everybuild.run.cluster import connected
+from everybuild.source.survey import Needs
 from everybuild.store import Store
 from everybuild.store.process import DEFAULT_TIMEOUT
 
@@ -69,7 +71,8 @@ def check(
             run = Run(session, depth, events, share, connection)
             # To a `cover` or `exact` plan, suspects only add an order and a few runs: not worth a dry run's time.
             predicting = not dry_run or bool(shard) or depth in ("predict", "quick")
-            run.plan(parts, classes, predicting, screens=True)
+            sources = frozenset() if since else lone_sources(root, parts)
+            run.plan(parts, Needs(classes, depth != "predict" or bool(since), sources), predicting, screens=True)
             if not dry_run:
                 if session.settings.is_open:
                     events.planned(run.report("dry-run", time.monotonic() - started))

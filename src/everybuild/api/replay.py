@@ -25,6 +25,7 @@ from everybuild.projects.matrix import ARCH
 from everybuild.rules.prediction import Forecast, Prediction, predict
 from everybuild.run import Scheduler
 from everybuild.source import Survey
+from everybuild.source.survey import Needs
 from everybuild.space import Cond, Config, implies
 
 _ALL_CLASSES_UP_TO = 48
@@ -67,7 +68,7 @@ class Replay:
         # Not `read`, which takes what an #error forbids out of an inferred space: the log may show just that.
         self.project = self.run.session.project(events)
         self.run.notes += self.project.notes
-        self.survey = Survey(self.project, session.site, events, symbolic=symbolic)
+        self.survey = Survey(self.project, session.site, events, Needs(symbolic))
         self.space, self.classes = self.project.space, Classes(self.project, self.survey)
         self.matcher = Matcher(self.survey)
         self.logged = [logged_condition(self.space, step.configuration)[0] for step in steps]
@@ -196,11 +197,8 @@ class Replay:
             return
         for _, cause in self.causes():
             first, phase = cause.seen[0][0].task, max(seen.failure.phase for seen, _ in cause.seen)
-            near = [
-                task
-                for task in self.planner.narrowing(Task(first.target, first.when, phase))
-                if not implies(task.when, cause.when)
-            ]
+            near, further = self.planner.narrowing(Task(first.target, first.when, phase))
+            near = [task for task in (*near, *further) if not implies(task.when, cause.when)]
             self._build(near, len(near))
         for _, cause in self.causes():
             phase, exposed = max(seen.failure.phase for seen, _ in cause.seen), self._exposed(cause)

@@ -10,18 +10,20 @@ from msgspec.structs import replace as replace_in
 
 from everybuild.api.campaign import Campaign
 from everybuild.api.estimate import plan_of, remember_times
+from everybuild.api.parts import chosen_targets, notes_on_the_rest
 from everybuild.api.session import Session, axes_of, unchecked_of
 from everybuild.api.share import Share
 from everybuild.diagnose import Evidence, findings_of
 from everybuild.diagnose.order import ordered
-from everybuild.errors import EverybuildError, Unavailable
-from everybuild.model import Events, Finding, Gap, Plan, Report, Target, Unchecked, Work
+from everybuild.errors import Unavailable
+from everybuild.model import Events, Finding, Gap, Plan, Report, Unchecked, Work
 from everybuild.model.report import Depth, Ending, Gathered, Stages
 from everybuild.plan import Classes, Planner
 from everybuild.repair.offers import with_offers
 from everybuild.rules.prediction import Prediction
 from everybuild.run import Builder, Scheduler
 from everybuild.run.cluster import ClusterScheduler, Connection
+from everybuild.source.survey import WHOLE, Needs
 from everybuild.store import Processes
 
 _NO_PLAN = Plan(units=0, matrix_compiles=0, compiles=0, links=0, truncated=True, estimated_seconds=0, runs={})
@@ -74,13 +76,16 @@ class Run:
         self.notes = list(session.notes)
         self.prediction = Prediction([], [], [], [])
 
-    def plan(self, parts: Sequence[Path], symbolic: bool, predicting: bool, screens: bool = False) -> None:
+    def plan(self, parts: Sequence[Path], needs: Needs = WHOLE, predicting: bool = True, screens: bool = False) -> None:
         session = self.session
-        survey = session.read(self.events, symbolic)
+        survey = session.read(self.events, needs)
         project = survey.project
         self.notes = [*session.notes, *project.notes]
         classes = Classes(project, survey)
-        targets = _chosen(classes, parts)
+        targets = chosen_targets(classes, parts)
+        self.notes += (
+            notes_on_the_rest(survey, session.inference.tree) if session.settings.is_open and not parts else []
+        )
         self.share.settle(session, classes, targets, self.depth, self.events)
         self.prediction = self.share.prediction(classes, targets, self.events) if predicting else self.prediction
         self.events.status("planning")
@@ -168,26 +173,3 @@ class Run:
                 stages=Stages(**campaign.stages) if campaign else Stages(),
             ),
         )
-
-
-def _chosen(classes: Classes, parts: Sequence[Path]) -> list[Target]:
-    """The units that read any of the named files and folders, and the links that take only such units."""
-    project = classes.project
-    units = [unit for unit in project.units if unit.checked]
-    if parts:
-        reads = {u: [project.root / (f.name or "") for f in classes.survey.readings[u.name].own_files] for u in units}
-        for unit in units:
-            reads[unit].append(project.root / unit.label)
-        for part in parts if project.units else ():
-            if not any(path.is_relative_to(part) for paths in reads.values() for path in paths):
-                raise EverybuildError(
-                    f"nothing that is checked compiles or includes {part}: see `sources` and `ignore`"
-                )
-        units = [unit for unit in units if any(path.is_relative_to(part) for path in reads[unit] for part in parts)]
-    chosen = set(units)
-
-    def wanted(link: Target) -> bool:
-        taken = [unit in chosen for unit in classes.units_of(link) if unit.checked]
-        return bool(taken) and all(taken)
-
-    return [*units, *filter(wanted, project.links)]

@@ -20,6 +20,7 @@ from everybuild.projects.sources import sources_project
 from everybuild.projects.tooling import caveats
 from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_list
 from everybuild.source import Survey
+from everybuild.source.survey import WHOLE, Needs
 from everybuild.space import Cond, Space, Value, format_condition
 from everybuild.store import Files, Processes, Store
 from everybuild.store.capacity import default_jobs
@@ -71,17 +72,17 @@ class Session:
         inquiry = self.inquiry or Inquiry(SYSTEMS[self.inference.system][1], self.site, self.settings)
         return asked_project(self.site, self.settings, self.matrix, inquiry, self.exact, events)
 
-    def read(self, events: Events, symbolic: bool = True) -> Survey:
+    def read(self, events: Events, needs: Needs = WHOLE) -> Survey:
         """Read the project's source. What it states as a requirement narrows an inferred space; a copy's does not."""
         project = self.project(events)
         if not self.settings.is_open or self.site is not self.inference.site:
-            return Survey(project, self.site, events, symbolic=symbolic)
+            return Survey(project, self.site, events, needs)
         self.narrowings.extend(narrow_by_refusals(project))
         refusals = (r for r in project.refusals if (r.when & project.space.universe).satisfiable())
-        survey = Survey(replace(project, refusals=tuple(refusals)), self.site, events, symbolic=symbolic)
+        survey = Survey(replace(project, refusals=tuple(refusals)), self.site, events, needs)
         if narrowings := narrow_by_source(survey, self.settings):
             self.narrowings.extend(narrowings)
-            return self.read(events, symbolic)
+            return self.read(events, needs)
         return survey
 
     def at(self, root: Path) -> "Session":

@@ -1,7 +1,7 @@
 """Make each cause a finding: its exact condition, its witness, and the nearest configuration that builds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from everybuild.diagnose.causes import Cause, causes_of
@@ -129,7 +129,7 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
     fails = cause.when
     if not proven:
         seen = [seen.task for seen, _ in cause.seen[:_MAX_BOXES]]
-        around = (_box_around(evidence, cause.when, one.target, classes.witness(one)) for one in seen)
+        around = (_box_around(evidence, cause.when, passes, one.target, classes.witness(one)) for one in seen)
         places = {(place.file, place.line) for place in (error.at, *error.related)}
         foreseen = [f.when for f in forecasts if any((s.at.file, s.at.line) in places for s in f.members)]
         foreseen = [when for when in foreseen if implies(cause.when, when) and not (when & passes).satisfiable()]
@@ -153,13 +153,31 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
     return _Draft(error, related, phase, fails, passes, proven, witness, script, tool, targets)
 
 
-def _box_around(evidence: Evidence, fails: Cond, target: Target, witness: Config) -> Cond:
-    """Take it that changes which each still fail when made alone also fail together."""
+def _box_around(evidence: Evidence, fails: Cond, passes: Cond, target: Target, witness: Config) -> Cond:
+    """Take it that changes which each still fail when made alone also fail together.
+
+    And that a toolkit or an architecture which was not built fails, if the nearest built ones on both sides do.
+    """
     space, box = evidence.space, target.when
     for at, cells in enumerate(space.cells):
-        near = (space.point(space.changed(witness, {at: value})) for value in range(len(cells)))
-        box &= space.among(at, [value for value, point in enumerate(near) if implies(point, fails)])
+        near = [space.point(space.changed(witness, {at: value})) for value in range(len(cells))]
+        failing = [value for value, point in enumerate(near) if implies(point, fails)]
+        box &= space.among(at, [*failing, *(_between(space.axes[at], failing, near, passes) if at <= ARCH else ())])
     return box
+
+
+def _between(axis: Axis, failing: Sequence[int], near: Sequence[Cond], passes: Cond) -> Iterator[int]:
+    ranked = sorted((ranks[0], value) for value, key in enumerate(axis.keys) if len(ranks := axis.ranks(key)) == 1)
+    for _, family in groupby(ranked, lambda item: item[0][0]):
+        unknown: list[int] | None = None
+        for _, value in family:
+            if value in failing:
+                yield from unknown or ()
+                unknown = []
+            elif implies(near[value], passes):
+                unknown = None
+            elif unknown is not None:
+                unknown.append(value)
 
 
 def _finding(evidence: Evidence, draft: _Draft, failing: Cond) -> Finding:

@@ -1,6 +1,6 @@
 """The tasks of a depth, in the order in which to run them."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from everybuild.space.sample import partition
 ALL_UP_TO = 12
 """`cover` builds every class of a target that has no more than these."""
 COUNTED_UP_TO = 20_000
+_FIRST_VALUES = 6
 _NARROWED_IN_FULL = 512
 _NARROWED_SPARINGLY = 48
 """For a link, which needs a whole build for each class, and in an inferred space, where every file has many."""
@@ -168,16 +169,35 @@ class Planner:
             return Task(failed.target, failed.when, max(phase, Phase.FRONT_END), True) if is_large else None
         return None
 
-    def narrowing(self, failed: Task) -> list[Task]:
-        """What tells the condition of a failure: all classes of its target, or if they are too many, its neighbours."""
-        target = failed.target
+    def narrowing(self, failed: Task) -> tuple[list[Task], list[Task]]:
+        """What tells the condition of a failure, and what would only refine it.
+
+        That is all classes of its target. Or, if they are too many, its neighbours: of a long axis, first only a few.
+        """
+        target, space = failed.target, self.space
         if self.is_narrowed_in_full(target):
-            near = list(self._all(target))
-        else:
-            witness = self.classes.witness(failed)
-            parts = [self.scope(target) & cell for cells in self.space.cells for cell in cells]
-            near = self._at(target, [self.space.pick(part, witness) for part in parts if part.satisfiable()])
-        return [replace(failed, when=task.when) for task in dict.fromkeys(near)]
+            return [replace(failed, when=task.when) for task in self._all(target)], []
+        witness, scope = self.classes.witness(failed), self.scope(target)
+        first: dict[Task, None] = {}
+        later: dict[Task, None] = {}
+        for at in reversed(range(len(space.axes))):
+            alone = scope & space.agreeing(witness, [other for other in range(len(space.axes)) if other != at])
+            values = _ends_first(space.values_in(alone, at))
+            for turn, value in enumerate([*values, *(v for v in space.values_in(scope, at) if v not in values)]):
+                task = self.classes.task_at(target, space.pick(scope & space.cells[at][value], witness))
+                (first if turn < min(len(values), _FIRST_VALUES) else later)[replace(failed, when=task.when)] = None
+        return list(first), [task for task in later if task not in first]
+
+
+def _ends_first(values: list[int]) -> list[int]:
+    """Then the middle, then the quarters, and so on. The last architecture is often `default`, so two count as ends."""
+    ordered, spans = [*values[:1], *values[-2:]], deque([values[1:-2]])
+    while spans:
+        if span := spans.popleft():
+            middle = len(span) // 2
+            ordered.append(span[middle])
+            spans += [span[:middle], span[middle + 1 :]]
+    return list(dict.fromkeys(ordered))
 
 
 def _in_turns(groups: Iterable[Iterable[Task]]) -> Iterator[Task]:

@@ -2,13 +2,14 @@
 
 An intrinsic is missing on an old architecture, CUDA 13 has removed a member, HIP lacks a CUDA name, or an option guards
 a declaration but not its use. What a toolkit declares is read from its own headers. Guard the use as the declaration is
-guarded. A name that no configuration declares is not predicted: the compiler may have it built in.
+guarded. A name that no configuration declares is predicted only if it is used under a guard and stands nowhere else,
+as when a rename has missed a branch.
 """
 
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from everybuild.model import Note
 from everybuild.outline import Declaration, Outline, Use, View
@@ -22,6 +23,8 @@ KIND = "undeclared"
 _PERHAPS_BUILT_IN = re.compile(
     r"_[A-Z]|__(builtin|atomic|sync|is|has|nvvm|type|underlying|make|remove|u?int128|nv_is)_"
 )
+_OF_A_TOOLKIT = re.compile(r"__|cu[A-Z]|cuda|CUDA?_|cub(?:las|$)|hip|thrust$|nv[A-Z_]|atomic[A-Z]|make_[a-z]+\d")
+_PLAIN_WORD = 8
 _MAX_FILES_SKIMMED = 8
 _MOST_PIECES = 3
 """Of a pasted name. With more, the single letters in any header spell every short name."""
@@ -47,7 +50,18 @@ def suspects(context: Context) -> Iterator[Suspect]:
             when, label = _beyond_doubt(lack, uses)
         for owner, use in lack.outline.uses_by_name[lack.name] if when.satisfiable() else ():
             if (use.when & when).satisfiable():
-                yield from _suspects(context, lack, owner, use, when, label)
+                found = _suspects(context, lack, owner, use, when, label)
+                yield from (
+                    (replace(suspect, sure=False) for suspect in found) if _may_be_absent(lack, use, when) else found
+                )
+
+
+def _may_be_absent(lack: _Lack, use: Use, when: Cond) -> bool:
+    """Whether a header that is missing may have something of its own by the name of a toolkit's."""
+    is_toolkits = _OF_A_TOOLKIT.match(use.qualifier or use.name) or (
+        use.form == "member" and len(use.name) > _PLAIN_WORD
+    )
+    return not lack.declarations and not is_toolkits and (when & lack.view.opaque).satisfiable()
 
 
 def _suspects(
@@ -131,10 +145,32 @@ def _judged(view: View, outline: Outline, name: str, lacking: Cond, providers: s
     if not lacking.satisfiable():
         return None
     if not notes and not mentioned.satisfiable() and not view.changes(name):
-        return _Lack(view, outline, name, space.false, ())
+        return _Lack(
+            view, outline, name, lacking & ~view.opaque if _is_left_over(view, outline, name) else space.false, ()
+        )
     if notes and not implies(view.passes.whole, view.opaque):
         lacking &= ~view.opaque  # the header that is missing there may be the one that declares it
     return _Lack(view, outline, name, lacking, tuple(notes))
+
+
+def _is_left_over(view: View, outline: Outline, name: str) -> bool:
+    """It is used in only some configurations, and each mention of it in the unit is plainly such a use."""
+    file, uses = outline.file, [use for _, use in outline.uses_by_name[name]]
+    used, present = (
+        view.space.in_any_pass(view.space.any(c)) for c in ([u.when for u in uses], view.blocks(file).values())
+    )
+    if used == present or name.startswith("_") or any(use.form != "name" for use in uses):
+        return False
+    lines = {use.line for use in uses}
+    word, declarator = (
+        re.compile(rf"\b{name}\b"),
+        re.compile(rf"(?:(?<!return)(?<!else)(?<=\w)\s+|[*&>\[,]\s*){name}\b"),
+    )
+    mentions = [(number, text) for number, text in enumerate(file.lines, 1) if name in text and word.search(text)]
+    is_plain = (
+        bool(mentions) and all(number in lines for number, _ in mentions) and not declarator.search(mentions[0][1])
+    )
+    return is_plain and not any(name in other.file.words for other in view.outlines if other is not outline)
 
 
 def _declared_by_foreign(view: View, name: str, where: Cond, mentioned: Cond, only_variable: bool) -> Cond:
@@ -155,12 +191,14 @@ def _beyond_doubt(lack: _Lack, uses: Uses) -> tuple[Cond, str]:
     files = list(dict.fromkeys(block.file for block, _ in view.foreign_blocks(name)))[:_MAX_FILES_SKIMMED]
     homes = [change.file for change in view.changes(name) if change.macro and change.file]
     homes = homes or [placed.outline.file for placed in view.foreign(name, files) if placed.declaration.sort != "vague"]
-    if not homes:
+    if not homes and (files or view.changes(name)):
         return view.space.false, ""
     for index in view.indexes:
         for where, (_, blocks) in index.foreign.items():
             if (where & when).satisfiable() and any(name in uses.in_block(block) for block in blocks):
                 when &= ~where
+    if not homes:
+        return when, "no configuration declares it"
     header = os.path.basename(homes[0].path)
     if (when & view.opaque).satisfiable():  # a missing header might include this one, unless that is there already
         entered = (b[f.body] for index in view.indexes for f, b in index.files.items() if f.path.endswith(f"/{header}"))

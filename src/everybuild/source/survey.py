@@ -32,6 +32,19 @@ _HIDDEN_DIRECTIVES = ("push_macro", "pop_macro")
 _RECURSION_LIMIT = 5000
 
 
+@dataclass(frozen=True)
+class Needs:
+    symbolic: bool = True
+    """Without it, every distinct command line is a class: the reference for testing the classes."""
+    classes: bool = True
+    """False if nothing will be built."""
+    sources: frozenset[str] = frozenset()
+    """If any are given, only their units are read."""
+
+
+WHOLE = Needs()
+
+
 @dataclass(eq=False)
 class Reading:
     unit: Target
@@ -108,10 +121,9 @@ def deep_work() -> Iterator[None]:
 
 
 class Survey:
-    def __init__(self, project: Project, site: Site, events: Events, *, symbolic: bool = True) -> None:
-        """Without `symbolic`, every distinct command line is a class: the reference for testing the classes."""
+    def __init__(self, project: Project, site: Site, events: Events, needs: Needs = WHOLE) -> None:
         self.project, self.space, self.site = project, project.space, site
-        self.symbolic = symbolic
+        self.symbolic, self._splits = needs.symbolic, needs.classes
         self.library = Library(project.root)
         self.readings: dict[str, Reading] = {}
         self.oracle = Oracle(site.toolbox.files.store)
@@ -124,6 +136,9 @@ class Survey:
                 events.status(f"reading {unit.label} ({number + 1} of {len(project.units)})")
                 site.toolbox.processes.raise_if_stopped()
                 self.readings[unit.name] = reading = Reading(unit, ())
+                if needs.sources and unit.label not in needs.sources:
+                    reading.problem = "it was not asked for"
+                    continue
                 try:
                     walked[reading] = self._walk(reading)
                 except (Unmodelled, Unavailable, Damaged, OSError, RecursionError) as error:
@@ -131,11 +146,10 @@ class Survey:
                 self.space.make_room()
             self._split(walked)
         for reading in self.readings.values():
-            if reading.problem or not symbolic:
-                self.distrust(reading, reading.problem)
+            if reading.problem or not (needs.symbolic and needs.classes):
+                self._distrust(reading)
 
-    def distrust(self, reading: Reading, problem: str) -> None:
-        reading.problem = problem
+    def _distrust(self, reading: Reading) -> None:
         reading.contexts = tuple(variant.when for variant in reading.unit.variants)
         switches = (*self.project.switches, *reading.unit.switches)
         reading.splitters = _distinct([*(when for when, _ in switches), *reading.unit.splitters])
@@ -156,7 +170,10 @@ class Survey:
 
     def _split(self, walked: dict[Reading, Passes]) -> None:
         tells = {id(passes): _Tells(self, passes) for passes in walked.values()}
-        found = {reading: self._conditions(reading, passes, tells[id(passes)]) for reading, passes in walked.items()}
+        found = {
+            reading: self._conditions(reading, passes, tells[id(passes)]) if self._splits else ([], [])
+            for reading, passes in walked.items()
+        }
         watched = {name for _, varying in found.values() for name, _ in varying}
         summaries = {summary for reading in walked for summary in reading.summaries}
         own = {

@@ -9,7 +9,7 @@ unit that reaches it with those macros unchanged takes the summary, so toolkit h
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from operator import eq
@@ -28,6 +28,7 @@ from everybuild.toolchains.preprocessors import KNOWS_ELIFDEF
 
 MAX_INCLUDE_DEPTH = 200
 _STEPS_AN_INCLUDE = 16
+_FEW_CHANGES = 64
 _ELIFDEF = ("elifdef", "elifndef")
 
 Table = dict[str, Entry[Any] | None]
@@ -63,6 +64,8 @@ class Summary:
     seen: Table = field(default_factory=dict)
     """Each macro that it read or wrote, as it found it."""
     written: Table = field(default_factory=dict)
+    began: tuple[Table, set[str]] | None = None
+    """The table that its unit started from, and the few names that had changed since."""
     digest: object = None
     """Kept here by whoever works something out from it."""
 
@@ -97,6 +100,9 @@ class Walker:
 
     def walk(self, source: str, passes: Passes) -> Summary:
         self._table: Table = dict(passes.table)
+        self._start = passes.table
+        self._changed: set[str] | None = set()
+        """The names that differ from `_start`, while they are few."""
         self._top = self._summary = Summary()
         self._steps = Allowance(MAX_STEPS, f"brings the unit's includes and macros to more than {MAX_STEPS:,} steps")
         self._read: Table = {}
@@ -143,11 +149,12 @@ class Walker:
     def _enter_remembering(self, found: Found, file: SourceFile, where: Cond) -> None:
         outer, known = self._summary, self._summaries.setdefault((found, where), [])
         for summary in known:
-            if all(map(eq, map(self._table.get, summary.seen), summary.seen.values())):
+            if self._fits(summary):
                 self._table.update(summary.written)
+                self._note_changed(summary.written)
                 break
         else:
-            self._summary = summary = Summary()
+            self._summary = summary = Summary(began=None if self._changed is None else (self._start, {*self._changed}))
             self._enter(found, file, where)
             self._summary = outer
             known.append(summary)
@@ -158,6 +165,19 @@ class Walker:
             else:
                 outer.seen = summary.seen | outer.seen
             outer.written.update(summary.written)
+
+    def _fits(self, summary: Summary) -> bool:
+        """Near the start of a unit, a few names tell what thousands would."""
+        table, seen = self._table, summary.seen
+        if self._changed is not None and summary.began and summary.began[0] is self._start:
+            return all(table.get(name) == seen[name] for name in self._changed | summary.began[1] if name in seen)
+        return all(map(eq, map(table.get, seen), seen.values()))
+
+    def _note_changed(self, names: Collection[str]) -> None:
+        if self._changed is not None and len(self._changed) + len(names) <= _FEW_CHANGES:
+            self._changed.update(names)
+        else:
+            self._changed = None
 
     def _block(self, block: Block, found: Found, where: Cond) -> None:
         self._summary.blocks.append((block, where))
@@ -255,6 +275,8 @@ class Walker:
 
     def _set(self, name: str, where: Cond, value: object) -> None:
         self._table[name] = self._summary.written[name] = assigned(self._entry(name), where, value)
+        if self._changed is not None:
+            self._note_changed([name])
 
     def _define(self, name: str, macro: Macro | None, where: Cond) -> None:
         for other, known in self._table.get(name) or ():

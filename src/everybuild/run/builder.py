@@ -1,6 +1,5 @@
 """From a job to its outcome."""
 
-import errno
 from collections.abc import Sequence
 
 from everybuild.errors import Unavailable
@@ -10,7 +9,7 @@ from everybuild.run.inputs import Observer
 from everybuild.run.links import link
 from everybuild.run.steps import Steps
 from everybuild.store import Damaged
-from everybuild.store.process import FULL_DISK
+from everybuild.store.layout import why_unwritable
 from everybuild.toolchains.site import Site
 
 _ATTEMPTS = 20  # each finds one damaged blob, and a compile has about this many
@@ -53,7 +52,6 @@ def stopped_by(inputs: Sequence[Outcome]) -> Outcome | None:
 
 def unchecked_by(error: Exception) -> Outcome:
     if isinstance(error, OSError):
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        return Outcome("unchecked", why=FULL_DISK if full else f"{error}: check the cache folder, and run again")
+        return Outcome("unchecked", why=why_unwritable(error))
     lost = "a file went missing from the cache: run again"
     return Outcome("unchecked", why=lost if isinstance(error, Damaged) else str(error))

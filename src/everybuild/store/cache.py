@@ -6,10 +6,7 @@ killed run leaves nothing half-written, and an old or damaged entry is a miss.
 
 import hashlib
 import os
-import shutil
-import tempfile
 import threading
-import time
 import weakref
 import zlib
 from collections.abc import Iterator
@@ -22,6 +19,8 @@ import msgspec
 from platformdirs import user_cache_path
 
 from everybuild.errors import EverybuildError
+from everybuild.store.layout import Layout
+from everybuild.store.scratch import Scratch
 from everybuild.store.upkeep import Upkeep, note_use
 from everybuild.version import __version__
 
@@ -32,7 +31,6 @@ Shelf = Literal["results", "facts"]
 CACHE_VARIABLE = "EVERYBUILD_CACHE"
 _ENTRY_MAKERS = ("model", "store", "toolchains", "projects", "run")
 _DIGEST_LENGTH = 40
-_ABANDONED_AFTER = 7 * 24 * 3600
 
 
 class Damaged(Exception):
@@ -68,31 +66,18 @@ class Store:
         self._locks: dict[str, tuple[threading.Lock, int]] = {}
         self._guard = threading.Lock()
         try:
-            (self.home / "scratch").mkdir(parents=True, exist_ok=True)
-            for entry in os.scandir(self.home / "scratch"):
-                with suppress(FileNotFoundError):
-                    if time.time() - entry.stat().st_mtime > _ABANDONED_AFTER:
-                        shutil.rmtree(entry.path, ignore_errors=True)
-            self._upkeep = Upkeep(self.home)
+            self.home.mkdir(parents=True, exist_ok=True)
+            upkeep = Upkeep(self.home)
         except OSError as error:
             raise EverybuildError(
-                f"cannot use {self.home} as the cache ({error.strerror}): set {CACHE_VARIABLE} to a writable folder"
+                f"cannot use {self.home} as the cache ({error.filename}: {error.strerror}): "
+                f"set {CACHE_VARIABLE} to a writable folder"
             ) from error
-        weakref.finalize(self, self._upkeep.close)
+        self.layout, self._scratch = Layout(upkeep), Scratch(self.home)
+        weakref.finalize(self, upkeep.close)
 
     def _path(self, shelf: str, key: str) -> Path:
         return self.home / shelf / key[:2] / key[2:]
-
-    def write(self, path: Path, data: bytes) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
-        try:
-            with open(handle, "wb") as file:
-                file.write(data)
-            os.replace(temporary, path)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
-        self._upkeep.wrote(len(data))
 
     def get(self, shelf: Shelf, key: str, shape: type[T]) -> T | None:
         if shelf == "results" and self._fresh is not None and key not in self._fresh:
@@ -106,13 +91,13 @@ class Store:
     def put(self, shelf: Shelf, key: str, record: object) -> None:
         """A record that cannot be written is only a miss in the next run."""
         with suppress(OSError, UnicodeEncodeError):
-            self.write(self._path(shelf, key), zlib.compress(msgspec.msgpack.encode(record), 1))
+            self.layout.write(self._path(shelf, key), zlib.compress(msgspec.msgpack.encode(record), 1))
             if self._fresh is not None:
                 self._fresh.add(key)
 
     def add_blob(self, data: bytes) -> str:
         digest = digest_of(data)
-        self.write(self._path("blobs", digest), zlib.compress(data, 1))
+        self.layout.write(self._path("blobs", digest), zlib.compress(data, 1))
         return digest
 
     def has_blob(self, digest: str) -> bool:
@@ -123,16 +108,14 @@ class Store:
         with suppress(OSError, zlib.error):
             if digest_of(data := zlib.decompress(path.read_bytes())) == digest:
                 return data
-        path.unlink(missing_ok=True)
+        self.layout.remove(path)
         raise Damaged(digest)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder that is removed afterwards. Its path is plain, since nvcc and hipcc pass paths through a shell."""
-        plain = str(self.home).isascii() and not set(str(self.home)) & set(" ,'\"$&;()")
-        parent = self.home / "scratch" if plain else None
-        with tempfile.TemporaryDirectory(prefix="everybuild-", dir=parent, ignore_cleanup_errors=True) as folder:
-            yield Path(folder).resolve()
+        """A folder with a plain path, which is removed afterwards."""
+        with self._scratch.folder() as folder:  # and until then this store lives, with its hold on the cache
+            yield folder
 
     @contextmanager
     def exclusive(self, key: str) -> Iterator[None]:

@@ -1,14 +1,12 @@
 """Folders of generated files, stored by hash and laid out again where they are needed."""
 
 import os
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
 
-from everybuild.model.places import BUILD, Places
+from everybuild.model.places import BUILD, PROJECT, Places
 from everybuild.store.cache import Damaged, Store, key_of
 
 _LINK = b"\x01symbolic link to "
@@ -43,23 +41,19 @@ def is_whole(store: Store, tree: str) -> bool:
 def laid_out(store: Store, tree: str, places: Places) -> Path:
     """A folder with the tree's files. One that is there already is mended, since the cache may have been damaged."""
     folder = store.home / "trees" / key_of(tree=tree, places=sorted(places.paths.items()))
-    folder.mkdir(parents=True, exist_ok=True)
+    store.layout.folder(folder)
     places = places.also({BUILD: str(folder)})
-    for name, digest in tree_files(store, tree).items():
+    files = tree_files(store, tree)
+    for name, digest in files.items():
         data = store.blob(digest)
         if b"\0" not in data:
             data = os.fsencode(places.expand(os.fsdecode(data)))
         if data.startswith(_LINK):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileExistsError):
-                (folder / name).symlink_to(os.fsdecode(data.removeprefix(_LINK)))
-            continue
-        with suppress(OSError):
-            if (folder / name).read_bytes() == data:
-                continue
-        if (folder / name).is_dir():
-            shutil.rmtree(folder / name)
-        store.write(folder / name, data)
+            store.layout.link(folder / name, os.fsdecode(data.removeprefix(_LINK)))
+        else:
+            store.layout.file(folder / name, data)
+    if own := {name.removeprefix(f"{IN_SOURCE}/") for name in files if name.startswith(f"{IN_SOURCE}/")}:
+        _fill_with_links(store, folder / IN_SOURCE, Path(places.paths[PROJECT]), own)
     return folder
 
 
@@ -84,11 +78,16 @@ def entries(root: Path, skip: Path, folder: str = "") -> Iterator[tuple[str, boo
                 yield from entries(root, skip, f"{folder}{entry.name}/")
 
 
-def fill_with_links(folder: Path, root: Path, skip: Path) -> None:
+def _fill_with_links(store: Store, folder: Path, root: Path, own: Collection[str]) -> None:
     """Make `folder` look like `root`, wherever it has no file of its own."""
-    for name, entered in entries(root, skip):
-        with suppress(FileExistsError):
-            if entered:
-                (folder / name).mkdir()
-            else:
-                (folder / name).symlink_to(root / name)
+    parents = {str(parent) for name in own for parent in Path(name).parents}
+    taken = set(own)
+    for name, entered in entries(root, store.home):
+        if name in taken or os.path.dirname(name) in taken:
+            taken.add(name)
+        elif entered:
+            if (folder / name).is_symlink():
+                store.layout.remove(folder / name)
+            store.layout.folder(folder / name)
+        elif name not in parents:
+            store.layout.link(folder / name, str(root / name))

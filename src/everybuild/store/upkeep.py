@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from everybuild.errors import EverybuildError
+from everybuild.store.scratch import Scratch
 
 LIMIT_VARIABLE = "EVERYBUILD_CACHE_LIMIT"
 SHELVES = ("results", "facts", "blobs", "trees")
@@ -90,9 +91,11 @@ class Upkeep:
     def __init__(self, home: Path) -> None:
         self.home, self.limit = home, size_limit()
         self._overfull = False
-        self._lock = os.open(home / "in-use", os.O_RDWR | os.O_CREAT, 0o666)
-        if self._take_alone():
+        lock = home / "in-use"  # a folder in its place can be locked just as well
+        self._lock = os.open(lock, os.O_RDONLY if lock.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
+        if alone := self._take_alone():
             os.utime(self._lock)
+        Scratch(home).sweep(alone)
         with suppress(OSError):
             fcntl.flock(self._lock, fcntl.LOCK_SH)
 

@@ -6,15 +6,14 @@ find the libraries with no flag, and the toolkit itself is never written to.
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
 from everybuild.store import Store, digest_of
-from everybuild.store.process import FULL_DISK
+from everybuild.store.layout import why_unwritable
 from everybuild.toolchains.conda import shell_path
 from everybuild.toolchains.libraries import LIBRARIES
 from everybuild.toolchains.records import Installation
@@ -32,16 +31,7 @@ def lacks(found: Installation, package: str) -> bool:
 def merged(store: Store, found: Installation, prefixes: Sequence[Path]) -> Installation:
     links = {"lib": "lib64", **_links(found, prefixes)}
     home = store.home / "homes" / f"{found.key}-{digest_of(ascii(sorted(links.items())).encode())[:8]}"
-    try:
-        for folder in ("bin", "include", "lib64/stubs"):
-            (home / folder).mkdir(parents=True, exist_ok=True)
-        for name, target in links.items():
-            with suppress(FileExistsError):
-                (home / name).symlink_to(target)
-        if not (home / _CONTENTS).is_file():
-            store.write(home / _CONTENTS, os.fsencode("\n".join(sorted(links))))
-    except OSError as error:
-        raise Unavailable(FULL_DISK) from error
+    lay_out_home(store, home, {_CONTENTS: "\n".join(sorted(links))}, links, ("bin", "include", "lib64/stubs"))
     return replace(
         found,
         compiler=f"{home}/bin/nvcc",
@@ -52,6 +42,21 @@ def merged(store: Store, found: Installation, prefixes: Sequence[Path]) -> Insta
         libraries=f"{home}/lib64",
         stubs=f"{home}/lib64/stubs",
     )
+
+
+def lay_out_home(
+    store: Store, home: Path, files: Mapping[str, str], links: Mapping[str, str], folders: Iterable[str] = ()
+) -> None:
+    """One that is there already is mended."""
+    try:
+        for folder in folders:
+            store.layout.folder(home / folder)
+        for name, target in links.items():
+            store.layout.link(home / name, target)
+        for name, text in files.items():
+            store.layout.file(home / name, os.fsencode(text), executable=text.startswith("#!"))
+    except OSError as error:
+        raise Unavailable(why_unwritable(error)) from error
 
 
 def classic_layout_command(prefix: str) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from everybuild.errors import Unavailable
 from everybuild.store import Store, digest_of
-from everybuild.store.process import FULL_DISK
+from everybuild.toolchains.home import lay_out_home
 
 NEWER_CLANG = "clang-19"
 """As in `rocm-5.2+clang-19`: conda-forge's clang and device libraries over the machine's HIP headers."""
@@ -94,18 +94,7 @@ def amd_layout(store: Store, root: str, clang: str, flags: Sequence[str], hipcc:
         if os.path.isfile(config := f"{folder}/cmake/hip-lang/hip-lang-config.cmake"):
             files["lib/cmake/hip-lang/hip-lang-config.cmake"] = _hip_language(config, root, llvm)
     home = store.home / "homes" / f"rocm-{version}-{digest_of(ascii((files, sorted(links.items()))).encode())[:8]}"
-    try:
-        for name, text in files.items():
-            if not (home / name).is_file():
-                store.write(home / name, os.fsencode(text))
-            if text.startswith("#!") and not os.access(home / name, os.X_OK):
-                (home / name).chmod(0o755)
-        for name, target in links.items():
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileExistsError):
-                (home / name).symlink_to(target)
-    except OSError as error:
-        raise Unavailable(FULL_DISK) from error
+    lay_out_home(store, home, files, {name: target for name, target in links.items() if name not in files})
     return home
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from everybuild.model import Command
 from everybuild.model.places import BUILD, PROJECT, Places
-from everybuild.store.trees import IN_SOURCE, fill_with_links, laid_out
+from everybuild.store.trees import IN_SOURCE, laid_out
 from everybuild.toolchains.toolbox import Toolbox
 
 
@@ -30,6 +30,5 @@ class Site:
             return places
         folder = laid_out(store, command.tree, places)
         if (folder / IN_SOURCE).is_dir():
-            fill_with_links(folder / IN_SOURCE, self.root, store.home)
             places = places.also({PROJECT: str(folder / IN_SOURCE)})
         return places.also({BUILD: str(folder)})

@@ -149,15 +149,15 @@ def _lay_out(manifest: Manifest, prefix: str, store: Store) -> None:
     """What is there already is mended. Workers may share a cache, and none may replace a file that another reads."""
     if not all(map(store.has_blob, manifest.files.values())):
         raise Damaged(prefix)
-    os.makedirs(prefix, exist_ok=True)
+    store.layout.folder(Path(prefix))
     with FileLock(f"{prefix}/.lock"):
         for folder in manifest.folders:
-            os.makedirs(prefix + folder, exist_ok=True)
+            store.layout.folder(Path(prefix + folder))
         for name, digest in manifest.files.items():
             path = Path(prefix + name)
             if not path.is_file() or digest_of(path.read_bytes()) != digest:
-                store.write(path, store.blob(digest))
+                store.layout.write(path, store.blob(digest))
         for name, real in manifest.links.items():
-            os.makedirs(os.path.dirname(prefix + name), exist_ok=True)
-            with suppress(FileExistsError):
+            store.layout.folder(Path(prefix + name).parent)
+            with suppress(FileExistsError):  # as with `a/../b`, which is the file itself
                 os.symlink(prefix + real, prefix + name)

@@ -1,0 +1,76 @@
+"""Put files, folders and links into the cache, in place of whatever damage has left there.
+
+Each step is tried before anything is removed, so runs that lay out the same thing never take it from each other.
+"""
+
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from everybuild.store.process import FULL_DISK
+from everybuild.store.upkeep import Upkeep
+
+_IN_THE_WAY = (FileExistsError, IsADirectoryError, NotADirectoryError)
+
+
+def why_unwritable(error: OSError) -> str:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return FULL_DISK if full else f"{error}: check the cache folder, and run again"
+
+
+class Layout:
+    def __init__(self, upkeep: Upkeep) -> None:
+        self._upkeep = upkeep
+
+    def write(self, path: Path, data: bytes, mode: int = 0o600) -> None:
+        """Whole or not at all."""
+        self.folder(path.parent)
+        handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
+        try:
+            with open(handle, "wb") as file:
+                os.fchmod(handle, mode)
+                file.write(data)
+            self._make(path, lambda: os.replace(temporary, path))
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+        self._upkeep.wrote(len(data))
+
+    def file(self, path: Path, data: bytes, *, executable: bool = False) -> None:
+        """One that is as it should be is left alone, since its times may be watched."""
+        with suppress(OSError):
+            if path.read_bytes() == data and (not executable or os.access(path, os.X_OK)):
+                return
+        self.write(path, data, 0o755 if executable else 0o600)
+
+    def folder(self, path: Path) -> None:
+        if not path.is_dir():
+            self.folder(path.parent)
+            self._make(path, lambda: path.mkdir(exist_ok=True))
+
+    def link(self, path: Path, target: str) -> None:
+        def make() -> None:
+            try:
+                path.symlink_to(target)
+            except FileExistsError:
+                if not path.is_symlink() or os.readlink(path) != target:
+                    raise
+
+        self.folder(path.parent)
+        self._make(path, make)
+
+    def remove(self, path: Path) -> None:
+        """Only below a shelf: the cache's folder may hold other things, and a link may lead out of it."""
+        if self._upkeep.home.resolve() in path.parent.resolve().parents:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                (shutil.rmtree if path.is_dir() and not path.is_symlink() else os.unlink)(path)
+
+    def _make(self, path: Path, make: Callable[[], None]) -> None:
+        try:
+            make()
+        except _IN_THE_WAY:
+            self.remove(path)
+            make()

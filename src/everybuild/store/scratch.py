@@ -1,0 +1,42 @@
+"""Folders that last for one piece of work, and the removal of those that a killed run left."""
+
+import os
+import re
+import shutil
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_HOUR, _WEEK = 3600, 7 * 24 * 3600
+
+
+def is_plain(path: str | Path) -> bool:
+    """Whether a path survives nvcc and hipcc, which pass it through a shell and split it at commas."""
+    return re.fullmatch(r"[\w./+@-]+", str(path), re.ASCII) is not None
+
+
+class Scratch:
+    """In the cache if its path is plain, else among the machine's temporary files."""
+
+    def __init__(self, home: Path) -> None:
+        self.parent, self.prefix = home / "scratch", "everybuild-"
+        if not is_plain(home):
+            usual = Path(tempfile.gettempdir()).resolve()
+            self.parent = usual if is_plain(usual) else Path("/tmp")
+            self.prefix += f"{zlib.crc32(os.fsencode(home)):08x}-"
+
+    def sweep(self, alone: bool) -> None:
+        """`alone`: no other run holds the cache. One on another machine may still, if locks do not reach so far."""
+        for path in self.parent.glob(f"{self.prefix}*"):
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > (_HOUR if alone else _WEEK):
+                    shutil.rmtree(path, ignore_errors=True)
+
+    @contextmanager
+    def folder(self) -> Iterator[Path]:
+        self.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=self.prefix, dir=self.parent, ignore_cleanup_errors=True) as folder:
+            yield Path(folder).resolve()

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from everybuild.errors import Stopped, Unavailable
+from everybuild.store.orphans import Watcher
 
 DEFAULT_TIMEOUT = 30 * 60.0
 
@@ -50,6 +51,7 @@ class Processes:
         self._running: set[subprocess.Popen[bytes]] = set()
         self._guard = threading.Lock()
         self._stopped = False
+        self._watcher = Watcher()
 
     def stop(self) -> None:
         """End every running tool, and start no more."""
@@ -79,6 +81,7 @@ class Processes:
             finally:
                 with self._guard:
                     self._running.discard(process)
+                    self._watcher.watch(running.pid for running in self._running)
         done = Finished(process.returncode, stdout, stderr.decode(errors="replace"), time.monotonic() - started)
         if done.code:
             self.raise_if_stopped()
@@ -97,6 +100,7 @@ class Processes:
             except OSError as error:
                 raise Unavailable(f"{argv[0]} could not be started ({error.strerror}): install it") from error
             self._running.add(process)
+            self._watcher.watch(running.pid for running in self._running)
         return process
 
 

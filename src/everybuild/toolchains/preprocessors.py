@@ -64,7 +64,8 @@ class Preprocessor:
             source = folder / f"probe{self.suffix}"
             source.write_text(text, errors="replace")
             places = self.places.also({SOURCE: str(source), UNIT_ID: "0"})
-            return self.toolbox.processes.run([*map(places.expand, argv), *extra], cwd=self.cwd, env=self.env)
+            env = self.env | {"TMPDIR": str(folder)}
+            return self.toolbox.processes.run([*map(places.expand, argv), *extra], cwd=self.cwd, env=env)
 
     def start(self) -> Start:
         def learn() -> tuple[Start, list[str]]:

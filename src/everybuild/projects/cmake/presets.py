@@ -21,7 +21,8 @@ def presets_of(site: Site, cmake: str) -> dict[str, dict[str, str]]:
     def ask(*words: str) -> str:
         with toolbox.files.store.scratch() as folder:
             argv = [cmake, "-S", str(site.root), "-B", str(folder), *words]
-            return toolbox.processes.run(argv, cwd=folder, env=os.environ).stdout.decode(errors="replace")
+            env = os.environ | {"TMPDIR": str(folder)}
+            return toolbox.processes.run(argv, cwd=folder, env=env).stdout.decode(errors="replace")
 
     def learn() -> tuple[dict[str, dict[str, str]], list[str]]:
         presets = {}

@@ -103,9 +103,10 @@ class Recorder:
     def _bootstrapped(self, env: Mapping[str, str]) -> _Bootstrap:
         if not self.configures or not (command := autotools.bootstrap_command(self.site.root)):
             return _Bootstrap()
-        copy = Copy(self.site.root, self._stack.enter_context(self.store.scratch()), self.store.home)
+        folder = self._stack.enter_context(self.store.scratch())
+        copy = Copy(self.site.root, folder / "copy", self.store.home)
         copy.prepare(str)
-        env = {**env, **self.toolbox.env(), "NOCONFIGURE": "1", "PWD": str(copy.root)}
+        env = {**env, **self.toolbox.env(), "NOCONFIGURE": "1", "PWD": str(copy.root), "TMPDIR": str(folder)}
         done = self.toolbox.processes.run(_through_shell(command), cwd=copy.root, env=env)
         if not (copy.root / "configure").is_file() or (done.code and not (copy.root / "config.log").exists()):
             return _Bootstrap(stop=stops.bootstrap_stop(done, " ".join(command)))

@@ -123,7 +123,7 @@ class StandIns:
     def __init__(self, folder: Path, toolbox: Toolbox, toolkit: str) -> None:
         self.folder, self.home, self.tools = folder, folder / "toolkit", folder / "bin"
         self.vendor, real_home, toolchain = vendor_of(toolkit), toolbox.home(toolkit), toolbox.toolchain(toolkit)
-        env = toolbox.env(toolchain)
+        env = toolbox.env(toolchain) | {"TMPDIR": str(folder)}
         if not (make := shutil.which("gmake", path=env["PATH"]) or shutil.which("make", path=env["PATH"])):
             raise Unavailable("make is not on PATH: install GNU Make")
         self.object = folder / "placeholder.o"

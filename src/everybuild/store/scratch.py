@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +16,14 @@ _HOUR, _WEEK = 3600, 7 * 24 * 3600
 def is_plain(path: str | Path) -> bool:
     """Whether a path survives nvcc and hipcc, which pass it through a shell and split it at commas."""
     return re.fullmatch(r"[\w./+@-]+", str(path), re.ASCII) is not None
+
+
+def plain_links(paths: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Links in a scratch folder, to stand for those of the paths that are not plain."""
+    links = {name: folder / f"link{number}" for number, name in enumerate(paths) if not is_plain(paths[name])}
+    for name, link in links.items():
+        link.symlink_to(paths[name])
+    return {name: str(link) for name, link in links.items()}
 
 
 class Scratch:

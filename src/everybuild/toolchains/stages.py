@@ -4,6 +4,7 @@
 the toolchain and the flags, which all units share.
 """
 
+import dataclasses
 import os
 import re
 import shlex
@@ -14,8 +15,9 @@ from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
 from everybuild.model import Command, Phase
-from everybuild.model.places import GPU_COMPILER, OUTPUT, SOURCE, WORK, Places
+from everybuild.model.places import BUILD, GPU_COMPILER, OUTPUT, PROJECT, SOURCE, WORK, Places
 from everybuild.store import key_of
+from everybuild.store.scratch import plain_links
 from everybuild.toolchains.flags import value_of, without_option
 from everybuild.toolchains.records import DEPFILE, OBJECT, UNIT_ID, Recipe, Stage
 from everybuild.toolchains.toolbox import Toolbox, vendor_of
@@ -71,10 +73,12 @@ def _ask_driver(
     source.touch()
     (folder / "tmp").mkdir()
     places = places.also({WORK: str(folder), SOURCE: str(source)})
-    argv = [places.expand(word.replace(OUTPUT, f"{WORK}/{OBJECT}")) for word in command.argv]
+    links = plain_links({name: places.paths[name] for name in (PROJECT, BUILD) if name in places.paths}, folder)
+    argv = [places.also(links).expand(word.replace(OUTPUT, f"{WORK}/{OBJECT}")) for word in command.argv]
     nvcc = driver_of(command) == "nvcc"
     argv[1:1] = ["--dryrun", "--keep", "--keep-dir", str(folder)] if nvcc else ["-###"]
     done = toolbox.processes.run(argv, cwd=places.expand(command.cwd), env=env | {"TMPDIR": str(folder / "tmp")})
+    done = dataclasses.replace(done, stderr=Places(links).conceal(done.stderr))
     if done.code or re.search(r"^\S*clang\S*: (fatal )?error:", done.stderr, re.M):
         said = [line for line in done.text.splitlines() if not line.startswith(("#$ ", ' "'))]
         return Recipe(error=places.conceal("\n".join(said)) or f"{argv[0]} exited with {done.code}")

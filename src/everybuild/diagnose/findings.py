@@ -157,7 +157,7 @@ def _box_around(evidence: Evidence, fails: Cond, target: Target, witness: Config
 def _finding(evidence: Evidence, draft: _Draft, failing: Cond) -> Finding:
     space, error, witness = evidence.space, draft.error, draft.witness
     toolkit, linker = toolchain_key(space, witness), space.key(witness, "linker") or ""
-    command, setup = reproduction(evidence.classes.survey.site.toolbox, toolkit, linker, draft.script)
+    command, setup = reproduction(evidence.classes.survey.site, toolkit, linker, draft.script)
     related: dict[tuple[str, int], Note] = {}
     for note in draft.related:
         related.setdefault((note.file, note.line), note)

@@ -6,18 +6,23 @@ import shlex
 from collections.abc import Sequence
 
 from everybuild.model.places import GPU_COMPILER, PROJECT, WORK
-from everybuild.toolchains import Toolbox
 from everybuild.toolchains.conda import shell_path
+from everybuild.toolchains.site import Site
 from everybuild.toolchains.toolbox import PROGRAMS
 
+_GARBLED = re.compile(r"""['"`$,\\]""")
+"""nvcc and hipcc cannot take these in a flag, so a project whose path has one is entered through a link."""
+_THROUGH_A_LINK = 'ln -s "$PWD" "$d/.project" && cd "$d/.project" && '
 
-def reproduction(toolbox: Toolbox, toolkit: str, linker: str, script: Sequence[Sequence[str]]) -> tuple[str, str]:
+
+def reproduction(site: Site, toolkit: str, linker: str, script: Sequence[Sequence[str]]) -> tuple[str, str]:
     """The command, and the one that installs its tools."""
-    toolchain = toolbox.toolchain(toolkit)
+    toolbox, toolchain = site.toolbox, site.toolbox.toolchain(toolkit)
     used = [name for name in dict.fromkeys([linker, *(line[0] for line in script)]) if name in PROGRAMS]
     programs = [*map(toolbox.program, used), *(line[0] for line in script if os.path.basename(line[0]) == "cmake")]
     installs = {path: setup for path in programs if (setup := toolbox.installer.setup_command(path))}
-    alone = len(script) == 1
+    linked = bool(_GARBLED.search(str(site.root)))
+    alone = len(script) == 1 and not linked
     folders = [*toolchain.installation.folders, *([] if alone else toolchain.driver_folders)]
     path = [*map(shell_path, folders), '"$PATH"']
     path += [shell_path(os.path.dirname(program)) for program in installs]
@@ -41,8 +46,9 @@ def reproduction(toolbox: Toolbox, toolkit: str, linker: str, script: Sequence[S
         )
 
     lines = " && ".join(" ".join(map(spelled, line)) for line in script)
-    exports = f"export {' '.join(settings)}; " if settings else ""
-    command = (
-        " ".join([*settings, lines]) if alone else f"""(d=$(mktemp -d); trap 'rm -rf "$d"' EXIT; {exports}{lines})"""
-    )
+    if alone:
+        command = " ".join([*settings, lines])
+    else:
+        exports = " ".join([*settings, 'TMPDIR="$d"'])  # hipcc and clang leave folders there
+        command = f"""(d=$(mktemp -d); trap 'rm -rf "$d"' EXIT; export {exports}; {_THROUGH_A_LINK * linked}{lines})"""
     return command, " && ".join([*installs.values(), toolchain.setup])

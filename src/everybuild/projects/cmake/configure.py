@@ -82,6 +82,8 @@ class Configurer:
     def _cached(
         self, cmake: str, toolkit: str, linker: str, variables: Mapping[str, str], args: Sequence[str]
     ) -> Configured:
+        if re.search("[\ud800-\udfff]", str(self.site.root)):
+            raise Unavailable("CMake answers in UTF-8, and the project's path is not UTF-8: rename its folders")
         toolchain = self.toolbox.toolchain(toolkit)
         env = dict(os.environ) | self.toolbox.env(toolchain, linker)
         tools = key_of(

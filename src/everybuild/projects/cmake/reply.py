@@ -198,7 +198,12 @@ def _generate(outputs: list[str], reader: _Reader, ninja: Callable[..., str]) ->
 
 def _shell_words(line: str) -> list[str]:
     """As `shlex.split`, which is slow, and is needed only for the words that are quoted."""
-    return [shlex.split(word)[0] if _QUOTING.search(word) else word for word in _SHELL_WORD.findall(line)]
+    return [_unquoted(word) if _QUOTING.search(word) else word for word in _SHELL_WORD.findall(line)]
+
+
+def _unquoted(word: str) -> str:
+    """shlex would keep the backslash before a `$` in double quotes."""
+    return shlex.split(word if word[0] == "'" else re.sub(r"\\([$`])|\\.", lambda pair: pair[1] or pair[0], word))[0]
 
 
 def _parts(words: list[str]) -> Iterator[list[str]]:

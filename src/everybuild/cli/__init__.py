@@ -1,12 +1,15 @@
 """The command line. Whatever is heavy is imported only once a command needs it."""
 
+import os
 import sys
 
 from everybuild.version import __version__
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        _restart_in_utf8()
+        argv = sys.argv[1:]
     if argv == ["--version"]:
         print(f"everybuild {__version__}")
         return 0
@@ -16,3 +19,10 @@ def main(argv: list[str] | None = None) -> int:
     from everybuild.cli.commands import execute
 
     return execute(arguments)
+
+
+def _restart_in_utf8() -> None:
+    """Build files and tools name paths in UTF-8 whatever the locale. Python can be told so only when it starts."""
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        os.environ.setdefault("PYTHONIOENCODING", sys.getfilesystemencoding())  # the terminal is still the locale's
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from everybuild.errors import EverybuildError
 from everybuild.model.report import Depth
+from everybuild.settings.encoding import text_of
 
 FORMAT, VERSION = "everybuild-baseline", 1
 
@@ -53,7 +54,7 @@ EMPTY = Baseline(axes={}, findings=[])
 
 def read(path: Path) -> Baseline:
     try:
-        data = json.loads(path.read_bytes())
+        data = json.loads(text_of(path.read_bytes()))
     except FileNotFoundError as error:
         raise EverybuildError(f"the baseline {path} does not exist: write it with --write-baseline {path}") from error
     except OSError as error:
@@ -63,7 +64,7 @@ def read(path: Path) -> Baseline:
         problem = "it holds a merge conflict" if conflict else f"this is not JSON ({error.msg})"
         raise _damaged(f"{path}:{error.lineno}", problem) from error
     except (ValueError, RecursionError) as error:
-        raise _damaged(str(path), "this is not JSON in UTF-8") from error
+        raise _damaged(str(path), "this is not JSON") from error
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise EverybuildError(f'{path} is no baseline, since it lacks "format": "{FORMAT}": name another file')
     if type(version := data.get("version")) is not int or version < 1:

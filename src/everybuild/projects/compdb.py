@@ -16,6 +16,7 @@ from everybuild.projects.backend import Configured, Request
 from everybuild.projects.recorded import Call, adjusted, commands, read_calls
 from everybuild.projects.recorded.calls import SOURCE_FILE, invocation, response_file
 from everybuild.settings import Settings
+from everybuild.settings.encoding import text_of
 from everybuild.toolchains.flags import with_response_files
 from everybuild.toolchains.site import Site
 
@@ -60,8 +61,7 @@ class Compdb:
 
     def _entries(self, database: Path) -> list[_Entry]:
         try:
-            text = database.read_text(encoding="utf-8-sig", errors="replace")
-            entries = msgspec.json.decode(text, type=list[_Entry])
+            entries = msgspec.json.decode(text_of(database.read_bytes()), type=list[_Entry])
         except (OSError, msgspec.DecodeError) as error:
             raise EverybuildError(f"{self.file} cannot be read ({error}): {_WAY_OUT}") from error
         if not entries:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from everybuild.errors import EverybuildError
+from everybuild.settings.encoding import text_of
 
 Key = tuple[str, ...]
 
@@ -22,13 +23,9 @@ class Document:
     @classmethod
     def read(cls, path: Path, name: str) -> "Document":
         try:
-            data = path.read_bytes()
-            return cls(name, data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+            return cls(name, text_of(path.read_bytes()))
         except OSError as error:
             raise EverybuildError(f"cannot read the settings file {name}: {error.strerror}") from error
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise EverybuildError(f"{name}:{line}: this line is not UTF-8; save the file as UTF-8") from error
 
     def parse(self) -> dict[str, Any]:
         try:

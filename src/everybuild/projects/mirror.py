@@ -80,6 +80,8 @@ def _copy_history(real: Path, copy: Path) -> None:
     left_out = shutil.ignore_patterns("objects", "lfs", "*.ipc", "worktrees", "modules", "commondir", "gitdir")
     for folder in dict.fromkeys([common, own]):
         shutil.copytree(folder, copy, symlinks=True, ignore=left_out, dirs_exist_ok=True)
+        for path in (path for path in (copy, *copy.rglob("*")) if not path.is_symlink()):
+            path.chmod(path.stat().st_mode | 0o200)  # the project may be read-only
     (copy / "objects/info").mkdir(parents=True)
     (copy / "objects/info/alternates").write_text(f"{(common / 'objects').resolve()}\n")
     for config in copy.glob("config*"):

@@ -10,7 +10,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from everybuild.errors import Stopped, Unavailable
+from everybuild.store.process import FULL_DISK
+
 _HOUR, _WEEK = 3600, 7 * 24 * 3600
+_ROOM_TO_START, _ROOM_LEFT = 16 << 20, 64 << 10
 
 
 def is_plain(path: str | Path) -> bool:
@@ -45,6 +49,21 @@ class Scratch:
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
+        """On a full disk, tools cut files short or give other reasons. No such answer may be believed and kept."""
         self.parent.mkdir(exist_ok=True)
+        self._require_room(_ROOM_TO_START)
         with tempfile.TemporaryDirectory(prefix=self.prefix, dir=self.parent, ignore_cleanup_errors=True) as folder:
-            yield Path(folder).resolve()
+            try:
+                yield Path(folder).resolve()
+            except Stopped:
+                raise
+            except Exception:
+                self._require_room(_ROOM_LEFT)
+                raise
+            self._require_room(_ROOM_LEFT)
+
+    def _require_room(self, size: int) -> None:
+        disk = os.statvfs(self.parent)
+        free = disk.f_bavail if os.geteuid() else disk.f_bfree
+        if disk.f_blocks and free * disk.f_frsize < size:  # some file systems tell no size
+            raise Unavailable(FULL_DISK)

@@ -18,6 +18,7 @@ from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
 from everybuild.space import names
 from everybuild.store import Files, Finished, Processes, key_of
 from everybuild.store.files import signature
+from everybuild.store.process import FULL_DISK
 from everybuild.toolchains.cmake import USUAL_CMAKE, cmake_from
 from everybuild.toolchains.conda import Installer, NotOffered, install_command
 from everybuild.toolchains.cuda import Cuda
@@ -110,9 +111,12 @@ class Toolbox:
 
         if not os.path.isfile(compiler) or not os.access(compiler, os.X_OK):
             return None
-        with suppress(Unavailable):
+        try:
             return next(iter(self.files.fact(key_of(inspect=compiler), list[Installation], learn)), None)
-        return None
+        except Unavailable as error:
+            if str(error) == FULL_DISK:  # that says nothing about this compiler
+                raise
+            return None
 
     @cached_property
     def on_machine(self) -> dict[str, Installation]:

@@ -1,9 +1,11 @@
 """Install programs from conda-forge, each into a folder of its own.
 
 A folder counts only once its marker is there, and the marker is written last, under a lock that dies with its process.
-So two runs may install at once, and what a killed run left is thrown away.
+So two runs may install at once, and what a killed run left is thrown away. So is a folder whose files have lost their
+sizes, since the compiler would blame the project.
 """
 
+import json
 import os
 import shlex
 import shutil
@@ -19,7 +21,7 @@ from everybuild.toolchains.libraries import LIBRARIES
 
 TOOLCHAINS_VARIABLE = "EVERYBUILD_TOOLCHAINS"
 CHANNEL_VARIABLE = "EVERYBUILD_CHANNEL"
-_MARKER = ".installed"
+_MARKER, _SIZES = ".installed", ".sizes"
 _ANSWERS_LAST = 24 * 3600
 """For how long the channel is believed that it has something or has not, in seconds."""
 _NVIDIA_LICENCE = "NVIDIA's End User License Agreement (https://docs.nvidia.com/cuda/eula/)"
@@ -35,9 +37,17 @@ class Installer:
         self.events, self.offline = events, offline
         self.channel = Channel(os.environ.get(CHANNEL_VARIABLE) or "conda-forge", self.home / ".index")
         self._consent: bool | None = None
+        self._checked: set[str] = set()
 
     def prefix(self, name: str) -> Path | None:
         return self.home / name if (self.home / name / _MARKER).is_file() else None
+
+    def _whole(self, name: str) -> Path | None:
+        prefix = self.prefix(name)
+        if not prefix or (name not in self._checked and _is_damaged(prefix)):
+            return None
+        self._checked.add(name)
+        return prefix
 
     def installed(self) -> list[str]:
         return sorted(marker.parent.name for marker in self.home.glob(f"*/{_MARKER}"))
@@ -50,12 +60,13 @@ class Installer:
         return install_command(str(prefix), (prefix / _MARKER).read_text().split())
 
     def ensure(self, name: str, packages: Sequence[str]) -> Path:
-        if prefix := self.prefix(name):
+        if prefix := self._whole(name):
             return prefix
         if self.offline:
-            raise Unavailable(f"{name} is not installed, and --offline forbids a download: run once without it")
+            state = "damaged" if self.prefix(name) else "not installed"
+            raise Unavailable(f"{name} is {state}, and --offline forbids a download: run once without it")
         with self._installing(name):
-            if not self.prefix(name):
+            if not self._whole(name):
                 if not (records := finished(self.channel.solve(packages))):
                     raise NotOffered(f"{self.channel.name} does not offer {name} for this machine")
                 self._ask(name, records, name)
@@ -67,7 +78,7 @@ class Installer:
         names = {package: f"{toolkit}+{package}" for package in packages}
 
         def missing() -> list[str]:
-            return [package for package, name in names.items() if not self.prefix(name) and self._said(name) != "no"]
+            return [package for package, name in names.items() if not self._whole(name) and self._said(name) != "no"]
 
         if missing() and not self.offline and self._consent is not False:
             try:
@@ -75,7 +86,7 @@ class Installer:
                     self._install_libraries(toolkit, version, {package: names[package] for package in missing()})
             except Unavailable as error:
                 self.events.notice(str(error))
-        return {package: prefix for package, name in names.items() if (prefix := self.prefix(name))}
+        return {package: prefix for package, name in names.items() if (prefix := self._whole(name))}
 
     def _install_libraries(self, toolkit: str, version: tuple[int, ...], names: Mapping[str, str]) -> None:
         found = {}
@@ -151,11 +162,15 @@ class Installer:
     def _install(self, name: str, records: Records, packages: Sequence[str]) -> None:
         import rattler
 
+        if self.prefix(name):  # it is damaged, and its files may be links to these
+            shutil.rmtree(self.home / ".packages", ignore_errors=True)
+        (self.home / name / _MARKER).unlink(missing_ok=True)
         shutil.rmtree(self.home / name, ignore_errors=True)
         takes_long = _megabytes(records) > 10
         finished(
             rattler.install(records, self.home / name, cache_dir=self.home / ".packages", show_progress=takes_long)
         )
+        _record_sizes(self.home / name)
         marker = self.home / name / _MARKER
         marker.with_suffix(".new").write_text(" ".join(packages))
         marker.with_suffix(".new").replace(marker)
@@ -176,6 +191,21 @@ class Installer:
         if not self._consent:
             way_out = f": run `everybuild toolchains install {name}`" if name else ""
             raise Unavailable(f"the download of {title} was declined{way_out}")
+
+
+def _record_sizes(prefix: Path) -> None:
+    sizes = {str(path.relative_to(prefix)): path.lstat().st_size for path in prefix.rglob("*") if not path.is_dir()}
+    (prefix / _SIZES).write_text(json.dumps(sizes))
+
+
+def _is_damaged(prefix: Path) -> bool:
+    if not (prefix / _SIZES).exists():  # an earlier version installed it
+        return False
+    try:
+        sizes = json.loads((prefix / _SIZES).read_bytes())
+        return any(os.lstat(f"{prefix}/{name}").st_size != size for name, size in sizes.items())
+    except (OSError, ValueError):
+        return True
 
 
 def _megabytes(records: Records) -> float:

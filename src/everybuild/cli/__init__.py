@@ -5,6 +5,8 @@ import sys
 
 from everybuild.version import __version__
 
+INTERRUPTED = 130
+
 
 def main(argv: list[str] | None = None) -> int:
     if argv is None:
@@ -13,12 +15,15 @@ def main(argv: list[str] | None = None) -> int:
     if argv == ["--version"]:
         print(f"everybuild {__version__}")
         return 0
-    from everybuild.cli.arguments import parser
+    try:
+        from everybuild.cli.arguments import parser
 
-    arguments = parser().parse_args(argv or ["--help"])
-    from everybuild.cli.commands import execute
+        arguments = parser().parse_args(argv or ["--help"])
+        from everybuild.cli.commands import execute
 
-    return execute(arguments)
+        return execute(arguments)
+    except KeyboardInterrupt:  # the imports take long enough to be interrupted
+        return INTERRUPTED
 
 
 def _restart_in_utf8() -> None:

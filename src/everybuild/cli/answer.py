@@ -11,11 +11,8 @@ from everybuild.model import Presence, Report
 from everybuild.report.github import annotations, job_summary
 from everybuild.report.json import as_json
 from everybuild.report.junit import as_junit
-from everybuild.report.output import require_writable
 from everybuild.report.sarif import as_sarif
 from everybuild.report.style import Style, without_commands
-
-__all__ = ["deliver", "require_writable"]
 
 
 def deliver(

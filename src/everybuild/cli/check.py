@@ -4,8 +4,9 @@ from argparse import Namespace
 
 from everybuild.api import check
 from everybuild.api.session import project_root
+from everybuild.cli import INTERRUPTED
 from everybuild.cli.answer import deliver
-from everybuild.cli.options import INTERRUPTED, space_options, work_options
+from everybuild.cli.options import space_options, work_options
 from everybuild.cli.progress import Reporter
 from everybuild.report.text import report_text
 

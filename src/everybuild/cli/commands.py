@@ -7,10 +7,10 @@ import sys
 from argparse import Namespace
 from importlib import import_module
 
-from everybuild.cli.answer import require_writable
-from everybuild.cli.options import INTERRUPTED
+from everybuild.cli import INTERRUPTED
 from everybuild.cli.progress import Reporter
 from everybuild.errors import EverybuildError, Unavailable
+from everybuild.report.output import require_writable
 
 
 def execute(arguments: Namespace) -> int:

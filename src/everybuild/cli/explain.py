@@ -7,8 +7,9 @@ from typing import cast
 
 from everybuild.api import explain
 from everybuild.api.session import project_root
+from everybuild.cli import INTERRUPTED
 from everybuild.cli.answer import deliver
-from everybuild.cli.options import INTERRUPTED, space_options, work_options
+from everybuild.cli.options import space_options, work_options
 from everybuild.cli.progress import Reporter
 from everybuild.report.explanation import explanation_text
 

@@ -5,8 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from everybuild.api import fix
+from everybuild.cli import INTERRUPTED
 from everybuild.cli.answer import deliver
-from everybuild.cli.options import INTERRUPTED, space_options, work_options
+from everybuild.cli.options import space_options, work_options
 from everybuild.cli.progress import Reporter, style_for
 from everybuild.repair.records import Repair
 from everybuild.report.repair import repair_bytes, summary

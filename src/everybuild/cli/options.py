@@ -7,7 +7,6 @@ from typing import Any
 
 from everybuild.cli.progress import Reporter
 
-INTERRUPTED = 130
 _TERMINAL_BUDGET = 600.0
 _LONGEST_TIMEOUT = 2e6  # what a poll can wait
 

@@ -21,7 +21,7 @@ class Item(NamedTuple):
     """If all that it does is to change a macro, that macro."""
 
 
-def _either_alone(a: Cond, b: Cond) -> Cond:
+def either_alone(a: Cond, b: Cond) -> Cond:
     return (a & ~b) | (b & ~a)
 
 
@@ -33,7 +33,7 @@ def mismatches(old: Iterable[tuple[K, Cond]], new: Iterable[tuple[K, Cond]]) -> 
             unite(side, key, when)
     before, after = sides
     for key, when in (before | after).items():
-        if (when := _either_alone(before[key], when) if key in before and key in after else when).satisfiable():
+        if (when := either_alone(before[key], when) if key in before and key in after else when).satisfiable():
             yield key, when
 
 
@@ -65,6 +65,6 @@ def _word_by_word(old: Sequence[Item], new: Sequence[Item]) -> Iterator[tuple[st
     for equal, before, after in aligned([item.words for item in old], [item.words for item in new]):
         if equal:
             pairs = {(a.macro, a.when, b.when) for a, b in zip(old[before], new[after], strict=True)}
-            yield from ((macro, _either_alone(a, b)) for macro, a, b in pairs if a != b)
+            yield from ((macro, either_alone(a, b)) for macro, a, b in pairs if a != b)
         else:
             yield from {(item.macro, item.when) for item in (*old[before], *new[after])}

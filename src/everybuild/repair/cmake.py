@@ -24,15 +24,14 @@ class Command:
 def commands_of(fault: Fault, file: str) -> list[Command]:
     if not file.endswith(("CMakeLists.txt", ".cmake")):
         return []
-    lines = fault.draft.lines(file)
-    text = "\n".join(lines)
+    text = "\n".join(fault.draft.lines(file))
     commands, words, depth, conditions, first, line, counted = [], list[str](), 0, 0, 1, 1, 0
     for token in _TOKEN.finditer(text):
         line, counted = line + text.count("\n", counted, token.start()), token.start()
         if token[0] in "()":
             depth += 1 if token[0] == "(" else -1
             if not depth and words:
-                name, indent = words[0].lower(), lines[first - 1].removesuffix(lines[first - 1].lstrip())
+                name, indent = words[0].lower(), fault.draft.indent(file, first)
                 commands.append(Command(file, range(first, line + 1), indent, name, tuple(words[1:]), conditions > 0))
                 conditions += (name == "if") - (name == "endif")
         elif token[0][0] != "#":

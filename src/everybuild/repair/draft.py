@@ -35,6 +35,10 @@ class Draft:
         lines = self.lines(name)
         return lines[number - 1] if 0 < number <= len(lines) else ""
 
+    def indent(self, name: str, number: int) -> str:
+        text = self.line(name, number)
+        return text.removesuffix(text.lstrip())
+
     def is_blank(self, name: str, number: int) -> bool:
         return 0 < number <= len(self.lines(name)) and not self.line(name, number).strip()
 

@@ -1,5 +1,6 @@
 """A finding with what it takes to mend it: its places, the passes that fail, and the readings of the source."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +41,10 @@ class Site:
     @property
     def code(self) -> str:
         return "".join(self.file.lines[self.line - 1 : self.line])
+
+    @property
+    def is_include(self) -> bool:
+        return re.match(r"\s*#\s*include", self.code) is not None
 
     def __str__(self) -> str:
         return f"{self.name}:{self.line}"

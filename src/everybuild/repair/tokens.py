@@ -4,9 +4,10 @@ It errs on one side only: whatever it cannot follow counts as a change. Line num
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import islice
 
+from everybuild.changes.sequences import either_alone, mismatches
 from everybuild.model.places import SWITCHES
 from everybuild.source import Reading, Survey
 from everybuild.source.macros import TOKEN
@@ -29,15 +30,11 @@ def where_changed(before: Survey, after: Survey, edited: Collection[str], built:
     for name in before.readings.keys() | after.readings.keys():
         old, new = before.readings.get(name), after.readings.get(name)
         if old and new:
-            changed |= _differing(old.unit.when, new.unit.when) | _in_flags(old, new, built)
+            changed |= either_alone(old.unit.when, new.unit.when) | _in_flags(old, new, built)
             changed |= _in_source(after, old, new, edited, built & old.unit.when & new.unit.when)
         else:
             changed |= space.any(reading.unit.when for reading in (old, new) if reading)
     return space.in_any_pass(changed) & built
-
-
-def _differing(one: Cond, other: Cond) -> Cond:
-    return (one & ~other) | (other & ~one)
 
 
 def _in_flags(old: Reading, new: Reading, built: Cond) -> Cond:
@@ -48,16 +45,9 @@ def _in_flags(old: Reading, new: Reading, built: Cond) -> Cond:
         for variant in reading.unit.variants:
             words = split_defines(variant.command.argv, SWITCHES)[0]
             unite(side, tuple(word for word in words if word != SWITCHES), variant.when)
-    for _, where in _differences(*sides):
+    for _, where in mismatches(sides[0].items(), sides[1].items()):
         changed |= where
     return changed
-
-
-def _differences(old: dict[object, Cond], new: dict[object, Cond]) -> Iterator[tuple[object, Cond]]:
-    for key in old.keys() | new.keys():
-        where = _differing(old[key], new[key]) if key in old and key in new else (old.get(key) or new[key])
-        if where.satisfiable():
-            yield key, where
 
 
 def _in_source(after: Survey, old: Reading, new: Reading, edited: Collection[str], built: Cond) -> Cond:
@@ -67,11 +57,11 @@ def _in_source(after: Survey, old: Reading, new: Reading, edited: Collection[str
     files = [{file.name: file for file in reading.own_files if file.name in edited} for reading in (old, new)]
     if not any(files) and set(old.passes.defines) == set(new.passes.defines):
         return space.false
-    changed = space.any(where for _, where in _differences(_code(old, edited), _code(new, edited)))
+    changed = space.any(where for _, where in mismatches(_code(old, edited).items(), _code(new, edited).items()))
     for name in files[0].keys() | files[1].keys():
         changed |= _in_lines(_lines(old, files[0].get(name), built), _lines(new, files[1].get(name), built), built)
     macros: dict[str, Cond] = {}
-    for key, where in _differences(_definitions(old), _definitions(new)):
+    for key, where in mismatches(_definitions(old).items(), _definitions(new).items()):
         if (where & built).satisfiable():
             unite(macros, str(key).partition(" ")[0], where)
     uses = Uses(after.library.macros, macros, macros) if macros else None

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from everybuild.model import Finding
 from everybuild.model.explanation import Explanation, FailedStep, Remedy, Setup
-from everybuild.report.style import Style, counted, duration, listed
+from everybuild.report.style import Style, counted, duration, listed, why_stopped
 from everybuild.report.text import remarks_text, report_text
 
 _STEPS_SHOWN, _WORDS_SHOWN, _WIDEST = 3, 6, 300
@@ -94,7 +94,7 @@ def _summary(explanation: Explanation, style: Style) -> str:
     if explanation.stopped == "dry-run":
         return "The log was only read. 0% of the plan done (dry run)."
     if explanation.stopped:
-        reason = "the budget ran out" if explanation.stopped == "budget" else "interrupted"
+        reason = why_stopped(explanation.stopped)
         share = 100 * work.finished_runs // max(work.planned_runs, work.finished_runs + 1)
         return f"{found}. At most {share}% of the plan done; {reason}, and the next run goes on from here."
     if not explanation.log.steps:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from everybuild.model import Finding, Location, Report
 from everybuild.report.style import printable
-from everybuild.report.wording import details, from_repository, reach, summary, unchecked_line
+from everybuild.report.wording import details, from_repository, hazard_line, reach, summary, unchecked_line
 
 _ANNOTATIONS_SHOWN = 10
 """GitHub drops those of a step that come after so many of their level."""
@@ -42,13 +42,12 @@ def _property(text: str) -> str:
 
 def job_summary(report: Report, root: Path) -> str:
     """Markdown whose blocks are HTML, each on one line, so that nothing in them is read as Markdown."""
-    hazards = (f"{h.location.file}:{h.location.line}: {h.message}" for h in report.hazards)
     blocks = [
         "## everybuild",
         f"<p>{escape(summary(report, root))}</p>",
         *_section("Findings", (_finding(finding, report) for finding in report.findings)),
         *_section("Unchecked", map(_item, map(unchecked_line, report.unchecked))),
-        *_section("Hazards", map(_item, hazards)),
+        *_section("Hazards", map(_item, map(hazard_line, report.hazards))),
         *_section("Notes", map(_item, report.notes)),
     ]
     return "\n\n".join(blocks) + "\n\n"

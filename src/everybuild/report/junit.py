@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from everybuild.model import Finding, Report
 from everybuild.report.style import INLINE_COMMAND, printable
-from everybuild.report.wording import details, from_repository, summary, unchecked_line
+from everybuild.report.wording import details, from_repository, hazard_line, summary, unchecked_line
 
 
 def as_junit(report: Report, root: Path) -> str:
@@ -33,7 +33,7 @@ def as_junit(report: Report, root: Path) -> str:
     plan, last_line = case("plan", f"the plan at depth {report.depth} is done"), summary(report, root)
     if not report.complete:
         SubElement(plan, "skipped", message=last_line)
-    hazards = [f"hazard: {h.location.file}:{h.location.line}: {h.message}" for h in report.hazards]
+    hazards = [f"hazard: {hazard_line(hazard)}" for hazard in report.hazards]
     SubElement(suite, "system-out").text = "\n".join([*hazards, *(f"note: {note}" for note in report.notes), last_line])
 
     totals = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}

@@ -2,7 +2,7 @@
 
 from everybuild.model import Finding
 from everybuild.repair.records import Fix, Repair, Unfixed
-from everybuild.report.style import Style, counted, duration
+from everybuild.report.style import Style, counted, duration, why_stopped
 
 _LOOKS = {"+": "green", "-": "red", "@": "blue"}
 
@@ -64,6 +64,5 @@ def summary(repair: Repair) -> str:
     text += f"{share}% of the plan{' so far' * bool(repair.stopped)} done "
     text += f"({counted(work.compiler_runs, 'tool run')}, {duration(work.seconds)})"
     if repair.stopped:
-        text += f"; {'the budget ran out' if repair.stopped == 'budget' else 'interrupted'}"
-        text += ", and the next run goes on from here"
+        text += f"; {why_stopped(repair.stopped)}, and the next run goes on from here"
     return f"{text}."

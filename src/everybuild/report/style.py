@@ -41,6 +41,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
 
 
+def why_stopped(stopped: str) -> str:
+    return "the budget ran out" if stopped == "budget" else "interrupted"
+
+
 def megabytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 

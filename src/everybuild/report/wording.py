@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from everybuild.model import Finding, Report, Unchecked
+from everybuild.model.report import Hazard
 from everybuild.report.style import Style, counted
 from everybuild.report.text import report_text
 
@@ -27,6 +28,10 @@ def details(finding: Finding, report: Report) -> str:
 
 def unchecked_line(item: Unchecked) -> str:
     return f"{item.what}{'' if item.condition == 'always' else f', when {item.condition}'}: {item.why}"
+
+
+def hazard_line(hazard: Hazard) -> str:
+    return f"{hazard.location.file}:{hazard.location.line}: {hazard.message}"
 
 
 def repository_of(root: Path) -> Path:

@@ -54,8 +54,8 @@ def _for_failing(fault: Fault, branch: Block) -> Iterator[Candidate]:
     if own_braces(branch) == max(others) + 1:
         lines = [n for n in range(branch.first, branch.last + 1) if branch.file.lines[n - 1].strip()]
         opener = _unclosed(fault, branch, lines) or branch.first
-        indent = _indent(fault, name, opener)
-        end = next((n for n in lines if n > opener and len(_indent(fault, name, n)) <= len(indent)), branch.last + 1)
+        indent = fault.draft.indent(name, opener)
+        end = next((n for n in lines if n > opener and len(fault.draft.indent(name, n)) <= len(indent)), branch.last + 1)
         review = ("the new brace stands where the indentation suggests",)
         yield Candidate(f"close the open block under {place}", (Edit.before(name, end, [indent + "}"]),), review=review)
 
@@ -64,15 +64,10 @@ def _unclosed(fault: Fault, branch: Block, lines: list[int]) -> int | None:
     """A line that opens a block which no brace at its own indentation closes."""
     name, code = branch.file.name or "", branch.file.lines
     for line in reversed([line for line in lines if code[line - 1].rstrip().endswith("{")]):
-        depth = len(_indent(fault, name, line))
-        following = next((n for n in lines if n > line and len(_indent(fault, name, n)) <= depth), None)
+        depth = len(fault.draft.indent(name, line))
+        following = next((n for n in lines if n > line and len(fault.draft.indent(name, n)) <= depth), None)
         if following is None or not code[following - 1].lstrip().startswith("}"):
             return line
-        if len(_indent(fault, name, following)) < depth:
+        if len(fault.draft.indent(name, following)) < depth:
             return line
     return None
-
-
-def _indent(fault: Fault, name: str, line: int) -> str:
-    text = fault.draft.line(name, line)
-    return text.removesuffix(text.lstrip())

@@ -79,7 +79,7 @@ def _gated(fault: Fault, listing: _Listing, test: str) -> tuple[Edit, ...]:
         return ()
     number, line = holding[0]
     rest = pattern.sub("", line, count=1)
-    rest = line[: len(line) - len(line.lstrip())] + rest.lstrip()
+    rest = draft.indent(file, number) + rest.lstrip()
     added = [opening, f"{command.indent}{step}{adding} {listing.word})", closing]
     return Edit(file, number, number + 1, (rest,) * bool(rest.strip())), Edit.before(file, lines.stop, added)
 

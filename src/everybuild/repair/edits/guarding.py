@@ -8,7 +8,6 @@ from everybuild.diagnose.code import search, word_pattern
 from everybuild.outline import View
 from everybuild.outline.tokens import KEYWORDS
 from everybuild.repair.directives import branches_around, test_of, wrapped
-from everybuild.repair.edits.tightening import is_include
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Rank, together
 from everybuild.repair.rivals import other_sites
@@ -26,7 +25,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
     if fault.kind == "unused":
         groups = [[site for site in fault.sites if _does_nothing_else(fault, site)]]
     elif fault.kind in ("missing-include", "static-error"):  # a guard around an #error would only silence it
-        groups = [list(filter(is_include, fault.sites))]
+        groups = [[site for site in fault.sites if site.is_include]]
     else:
         groups = [fault.sites, other_sites(fault)]
     for sites in groups:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from everybuild.outline import View
 from everybuild.repair.directives import branches_around
-from everybuild.repair.edits.tightening import is_include
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Edit, Rank
 from everybuild.repair.statements import continued
@@ -43,7 +42,7 @@ def _included(fault: Fault, site: Site) -> Iterator[Candidate]:
     spelled = dict.fromkeys(_spelling(view, file, site.file, set()) for file in absent)
     headers = [header for header in spelled if header and _is_found(view, header, failing)]
     includes = [Site(site.file, number) for number in range(1, site.line)]
-    includes = [place for place in includes if is_include(place) and not branches_around(place.block)]
+    includes = [place for place in includes if place.is_include and not branches_around(place.block)]
     for header in headers[:_MAX_HEADERS]:
         alike = [place for place in includes if header[0] in place.code] or includes
         edit = Edit.before(site.name, continued(fault, alike[-1]).stop if alike else _top(site), [f"#include {header}"])

@@ -1,6 +1,5 @@
 """Tighten or correct a guard, so that the failing configurations take the way that the project has for the others."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -25,7 +24,7 @@ _LEVELS = 3
 
 
 def candidates(fault: Fault) -> Iterator[Candidate]:
-    sites = [site for site in fault.sites if fault.kind != "static-error" or is_include(site)]
+    sites = [site for site in fault.sites if fault.kind != "static-error" or site.is_include]
     for group in (sites, other_sites(fault) if fault.kind in _CLASHES else []):
         by_block: dict[Block, Site] = {}
         for site in group:
@@ -33,10 +32,6 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
         options = [dict(_options(fault, site)) for site in by_block.values()]
         for way in options[0] if options else ():
             yield together(found.get(way, next(iter(found.values()))) for found in options if found)
-
-
-def is_include(site: Site) -> bool:
-    return re.match(r"\s*#\s*include", site.code) is not None
 
 
 def _options(fault: Fault, site: Site) -> Iterator[tuple[object, Candidate]]:
@@ -75,11 +70,9 @@ def _has_fallback(branch: Block) -> bool:
 
 def _consequence(fault: Fault, site: Site, branch: Block) -> tuple[str, ...] | None:
     """What a reviewer must know if the failing configurations leave the branch. None if they may not."""
-    if is_include(site) and not branch.texts:
+    if site.is_include and not branch.texts:
         return ()
-    if (
-        fault.kind in _CLASHES
-    ):  # the other declaration takes its place, and the compiler misses any neighbour that is needed
+    if fault.kind in _CLASHES:  # the other declaration takes its place, and the compiler misses any needed neighbour
         return ()
     space, view, place = fault.space, fault.view(site), guard_site(branch)
     whole, taken = reached(fault, view, branch.siblings[0]), fault.within(view, branch)

@@ -10,7 +10,7 @@ from everybuild.model import Finding, Note, Phase, Report
 from everybuild.report.excerpt import lines_of
 from everybuild.report.page.diagram import Diagram
 from everybuild.report.page.regions import sources_of
-from everybuild.report.wording import reach, summary, unchecked_line
+from everybuild.report.wording import hazard_line, reach, summary, unchecked_line
 from everybuild.space import Cond, Space, spell
 from everybuild.space.reading import from_boxes
 from everybuild.version import __version__
@@ -56,7 +56,7 @@ def contents_of(report: Report, root: Path, space: Space, evidence: Evidence | N
         "findings": shown,
         "findingsLeftOut": len(findings) - len(shown),
         "unchecked": _some(list(map(unchecked_line, report.unchecked))),
-        "hazards": _some([f"{h.location.file}:{h.location.line}: {h.message}" for h in report.hazards]),
+        "hazards": _some(list(map(hazard_line, report.hazards))),
         "notes": _some(report.notes),
         "sources": sources_of(evidence, wanted) if evidence else {"files": [], "leftOut": 0},
     }

@@ -18,6 +18,7 @@ from everybuild.projects.asked import asked_project
 from everybuild.projects.inquiry import Inquiry
 from everybuild.projects.sources import sources_project
 from everybuild.projects.tooling import caveats
+from everybuild.report.output import StrPath as StrPath
 from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_list
 from everybuild.source import Survey
 from everybuild.space import Cond, Space, Value, format_condition
@@ -26,7 +27,6 @@ from everybuild.store.process import DEFAULT_TIMEOUT
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.site import Site
 
-StrPath = str | os.PathLike[str]
 Names = str | Sequence[str] | None
 """A list, or one string with commas."""
 

@@ -9,7 +9,7 @@ from everybuild.source import Reading
 from everybuild.source.braces import lopsided, own_braces
 from everybuild.source.scan import Block, SourceFile
 from everybuild.space import Cond, Space
-from everybuild.toolchains.kinds import base_name
+from everybuild.toolchains.kinds import base_name, spaced_pattern
 
 _BEFORE_A_USE = re.compile(r"(?:^|\b(?:return|else|do|case|new|throw)|[^\w\s*&>]|[\s)][*&>]+\s|&&|->)\s*$")
 _LOOKAHEAD = 12
@@ -42,7 +42,7 @@ class Hit:
 
 
 def word_pattern(name: str) -> re.Pattern[str]:
-    spaced = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", name)))
+    spaced = spaced_pattern(name)
     return re.compile(
         rf"(?<!\w){spaced}(?!\w)" if name[-1:].isalnum() or name[-1:] == "_" else rf"(?<!\w){spaced}(?![-+=<>&|*])"
     )

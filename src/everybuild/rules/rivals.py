@@ -12,6 +12,7 @@ from everybuild.outline.tokens import is_name
 from everybuild.rules.context import Context
 from everybuild.source.scan import SourceFile
 from everybuild.space import Cond
+from everybuild.toolchains.kinds import spaced_pattern
 
 _SORTS = ("function", "variable", "type", "alias", "enumerator")
 _MAX_FOREIGN_FILES = 12
@@ -106,7 +107,7 @@ def _telling_words(declaration: Declaration) -> set[str]:
 
 def _declarator(declaration: Declaration) -> re.Pattern[str]:
     """What a foreign header must hold to be worth skimming."""
-    name = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", declaration.name)))
+    name = spaced_pattern(declaration.name)
     if declaration.sort != "function":
         return re.compile(rf"\b(?:struct|class|union|enum|typedef|using)\b[^;{{}}]*\b{name}\s*[;{{:=]")
     words = [word.strip("_") for word in (declaration.parameters or [()])[0] if word.isidentifier() and word != "const"]

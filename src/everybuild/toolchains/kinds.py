@@ -160,6 +160,11 @@ def _demangle(symbol: str) -> str:
     return name
 
 
+def spaced_pattern(name: str) -> str:
+    """A regular expression for a name, however the source spaces its tokens: `operator +=`."""
+    return r"\s*".join(map(re.escape, re.findall(r"\w+|\S", name)))
+
+
 def base_name(symbol: str) -> str:
     """The word to look for in the source: `rotate` for `void ns::rotate<float>(float*)`."""
     symbol = re.sub(r"\(anonymous namespace\)|\[abi:\w+\]|__device_stub__|^(?:vtable|typeinfo) for ", "", symbol)

@@ -223,7 +223,7 @@ class _Reader:
 
 
 def _listed(call: Invocation, value: str) -> list[str]:
-    return value.split(",") if call.tool == "cuda" else [value]
+    return value.split(",") if call.tool == "cuda" and not os.path.exists(call.path(value)) else [value]
 
 
 def _on_machine(program: str) -> str | None:

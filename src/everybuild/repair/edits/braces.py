@@ -55,7 +55,8 @@ def _for_failing(fault: Fault, branch: Block) -> Iterator[Candidate]:
         lines = [n for n in range(branch.first, branch.last + 1) if branch.file.lines[n - 1].strip()]
         opener = _unclosed(fault, branch, lines) or branch.first
         indent = fault.draft.indent(name, opener)
-        end = next((n for n in lines if n > opener and len(fault.draft.indent(name, n)) <= len(indent)), branch.last + 1)
+        outside = (n for n in lines if n > opener and len(fault.draft.indent(name, n)) <= len(indent))
+        end = next(outside, branch.last + 1)
         review = ("the new brace stands where the indentation suggests",)
         yield Candidate(f"close the open block under {place}", (Edit.before(name, end, [indent + "}"]),), review=review)
 

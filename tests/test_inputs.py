@@ -1,0 +1,65 @@
+"""Paths, locales and files as people have them give the result of the clean form."""
+
+import json
+import os
+import stat
+
+import pytest
+from support import Workspace
+
+from everybuild.baseline import file as baseline
+from everybuild.projects.mirror import Mirror
+from everybuild.settings import load
+
+ASCII_LOCALE = {"LC_ALL": "C", "LANGUAGE": "de", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+FAULTY = "#ifdef FAST\n#error too fast\n#endif\n"
+SAVED = pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "latin-1"])
+
+
+def saved(path, text, encoding):
+    path.write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    return path
+
+
+def assert_found_and_reproduced(project, file):
+    done = project.run("check", "--depth", "quick", "--format", "json", env=os.environ | ASCII_LOCALE)
+    report = json.loads(done.stdout)
+    (finding,) = report["findings"]
+    assert (finding["location"]["file"], finding["proof"], report["unchecked"]) == (file, "confirmed", [])
+    assert "#error too fast" in project.shell(finding["reproduce"]).stdout
+
+
+def test_nvcc_in_a_folder_with_quotes_under_a_locale_without_accents(tmp_path):
+    project = Workspace(tmp_path / 'José\'s "project", (1)')
+    project.write({"été a.cu": "#include <ça va.cuh>\n", "real é/ça va.cuh": FAULTY})
+    (project.root / "include").symlink_to("real é")
+    entry = {"directory": "/old", "file": "été a.cu", "command": "nvcc -I/old/include -DFAST -c '/old/été a.cu'"}
+    saved(project.root / "compile_commands.json", json.dumps([entry], ensure_ascii=False), "utf-16")
+    assert_found_and_reproduced(project.settings(sources=()), "include/ça va.cuh")
+
+
+def test_cmake_in_a_folder_that_a_shell_would_expand(tmp_path):
+    lists = "cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\ninclude_directories(é)\nadd_library(p a.cpp)\n"
+    project = Workspace(tmp_path / 'the "$HOME" project')
+    project.write({"CMakeLists.txt": lists, "a.cpp": "#include <a.h>\n", "é/a.h": FAULTY})
+    assert_found_and_reproduced(project.settings(macros={"FAST": [False, True]}, sources=()), "é/a.h")
+
+
+@SAVED
+def test_settings(tmp_path, encoding):
+    saved(tmp_path / "everybuild.toml", '# Réglages\n[build]\nsources = ["été/*.cu"]', encoding)
+    assert load(tmp_path, None).build.sources == ("été/*.cu",)
+
+
+@SAVED
+def test_a_baseline(tmp_path, encoding):
+    known = baseline.Baseline(axes={"MODE": ["déjà"]}, findings=[])
+    baseline.write(path := tmp_path / "baseline.json", known)
+    assert baseline.read(saved(path, path.read_text(encoding="utf-8"), encoding)) == known
+
+
+def test_the_copy_of_a_read_only_repository_is_writable(project, tmp_path):
+    assert project.write({"a.cu": ""}).shell("git init -q . && chmod -R a-w .").returncode == 0
+    copy = Mirror(project.root, tmp_path / "copy", tmp_path / "cache").root
+    project.shell("chmod -R u+w .")
+    assert (copy / ".git/HEAD").is_file() and all(path.stat().st_mode & stat.S_IWUSR for path in copy.rglob("*"))

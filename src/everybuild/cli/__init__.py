@@ -1,18 +1,33 @@
 """The command line. Whatever is heavy is imported only once a command needs it."""
 
+import os
 import sys
 
 from everybuild.version import __version__
 
+INTERRUPTED = 130
+
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        _restart_in_utf8()
+        argv = sys.argv[1:]
     if argv == ["--version"]:
         print(f"everybuild {__version__}")
         return 0
-    from everybuild.cli.arguments import parser
+    try:
+        from everybuild.cli.arguments import parser
 
-    arguments = parser().parse_args(argv or ["--help"])
-    from everybuild.cli.commands import execute
+        arguments = parser().parse_args(argv or ["--help"])
+        from everybuild.cli.commands import execute
 
-    return execute(arguments)
+        return execute(arguments)
+    except KeyboardInterrupt:  # the imports take long enough to be interrupted
+        return INTERRUPTED
+
+
+def _restart_in_utf8() -> None:
+    """Build files and tools name paths in UTF-8 whatever the locale. Python can be told so only when it starts."""
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        os.environ.setdefault("PYTHONIOENCODING", sys.getfilesystemencoding())  # the terminal is still the locale's
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

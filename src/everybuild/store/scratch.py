@@ -1,0 +1,69 @@
+"""Folders that last for one piece of work, and the removal of those that a killed run left."""
+
+import os
+import re
+import shutil
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from everybuild.errors import Stopped, Unavailable
+from everybuild.store.process import FULL_DISK
+
+_HOUR, _WEEK = 3600, 7 * 24 * 3600
+_ROOM_TO_START, _ROOM_LEFT = 16 << 20, 64 << 10
+
+
+def is_plain(path: str | Path) -> bool:
+    """Whether a path survives nvcc and hipcc, which pass it through a shell and split it at commas."""
+    return re.fullmatch(r"[\w./+@-]+", str(path), re.ASCII) is not None
+
+
+def plain_links(paths: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Links in a scratch folder, to stand for those of the paths that are not plain."""
+    links = {name: folder / f"link{number}" for number, name in enumerate(paths) if not is_plain(paths[name])}
+    for name, link in links.items():
+        link.symlink_to(paths[name])
+    return {name: str(link) for name, link in links.items()}
+
+
+class Scratch:
+    """In the cache if its path is plain, else among the machine's temporary files."""
+
+    def __init__(self, home: Path) -> None:
+        self.parent, self.prefix = home / "scratch", "everybuild-"
+        if not is_plain(home):
+            usual = Path(tempfile.gettempdir()).resolve()
+            self.parent = usual if is_plain(usual) else Path("/tmp")
+            self.prefix += f"{zlib.crc32(os.fsencode(home)):08x}-"
+
+    def sweep(self, alone: bool) -> None:
+        """`alone`: no other run holds the cache. One on another machine may still, if locks do not reach so far."""
+        for path in self.parent.glob(f"{self.prefix}*"):
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > (_HOUR if alone else _WEEK):
+                    shutil.rmtree(path, ignore_errors=True)
+
+    @contextmanager
+    def folder(self) -> Iterator[Path]:
+        """On a full disk, tools cut files short or give other reasons. No such answer may be believed and kept."""
+        self.parent.mkdir(exist_ok=True)
+        self._require_room(_ROOM_TO_START)
+        with tempfile.TemporaryDirectory(prefix=self.prefix, dir=self.parent, ignore_cleanup_errors=True) as folder:
+            try:
+                yield Path(folder).resolve()
+            except Stopped:
+                raise
+            except Exception:
+                self._require_room(_ROOM_LEFT)
+                raise
+            self._require_room(_ROOM_LEFT)
+
+    def _require_room(self, size: int) -> None:
+        disk = os.statvfs(self.parent)
+        free = disk.f_bavail if os.geteuid() else disk.f_bfree
+        if disk.f_blocks and free * disk.f_frsize < size:  # some file systems tell no size
+            raise Unavailable(FULL_DISK)

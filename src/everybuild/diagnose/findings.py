@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from everybuild.diagnose.causes import Cause, causes_of
 from everybuild.diagnose.evidence import Evidence
@@ -15,7 +16,7 @@ from everybuild.projects.matrix import ARCH, TOOLKIT
 from everybuild.projects.tooling import toolchain_key
 from everybuild.rules.prediction import Forecast
 from everybuild.source.guards import Guards
-from everybuild.space import Cond, Config, Value, boxes, format_condition, implies
+from everybuild.space import Axis, Cond, Config, Value, boxes, format_condition, implies
 from everybuild.space.condition import MAX_CONDITION_NODES
 from everybuild.space.shortest import MAX_BOXES
 
@@ -133,7 +134,13 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
         places = {(place.file, place.line) for place in (error.at, *error.related)}
         foreseen = [f.when for f in forecasts if any((s.at.file, s.at.line) in places for s in f.members)]
         foreseen = [when for when in foreseen if implies(cause.when, when) and not (when & passes).satisfiable()]
-        fails |= max((*around, *foreseen), key=space.count) & ~passes
+        # The fault is not where its line is not compiled.
+        blocks = [survey.readings[t.name].blocks for t in targets if t.source and file and error.placed]
+        present = space.in_any_pass(
+            space.any(b.get(file.body.inner(error.at.line), space.false) for b in blocks if file)
+        )
+        spans = (box & present if implies(cause.when, present) else box for box in around)
+        fails |= max((*spans, *foreseen), key=space.count) & ~passes
 
     related = _related(evidence, error, targets)
     related += [

@@ -47,7 +47,7 @@ class Tree:
                 except Unmodelled:
                     continue
                 found = list(filter(None, (self.find(name, *header) for header in _headers(self.files[name]))))
-                included.update(found)
+                included.update(other for other in found if other != name)
                 pending += found
         return included
 

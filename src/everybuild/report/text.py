@@ -11,6 +11,9 @@ from everybuild.report.style import Style, counted, duration, listed
 from everybuild.space import Value, spell
 
 _NOTES_SHOWN = 5
+_CHANGES_SHOWN = 3
+_SETTINGS_SHOWN = 6
+"""Of a witness with more, those that have their first value are left out."""
 _LARGEST_SHOWN = 10
 _GRID_WIDTH = 100
 _CELLS = {
@@ -60,6 +63,7 @@ def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list
     notes = [note for note in finding.related if note not in others][:_NOTES_SHOWN]
     proof = f"confirmed by {finding.confirmed_by}" if finding.proof == "confirmed" else "predicted, not built"
     about = "" if finding.extent == "proven" else "an estimated "
+    is_cut_short = report.stopped and finding.extent != "proven" and finding.proof == "confirmed"
     share = f"{about}{finding.configurations:,} of {counted(report.configurations, 'configuration')}"
     lines = [
         style(f"error[{finding.kind}]", "red") + style(f": {finding.message}", "bold"),
@@ -67,10 +71,16 @@ def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list
         "",
         row("fails when", f"{style(finding.condition, 'red')}     {share}, {style(proof)}"),
     ]
-    if finding.builds_with:
-        witness = ", ".join(_setting(name, value) for name, value in finding.witness.items() if _varies(report, name))
-        changes = ", or ".join(map(_change, finding.builds_with[:4]))
-        lines.append(row("builds with", style(changes, "green") + style(f"     (from {witness[:200]})", "dim")))
+    lines += [row("", style("and perhaps in more: the run was stopped", "dim"))] if is_cut_short else []
+    if near := [change for change in finding.builds_with if len(change) <= _CHANGES_SHOWN]:
+        shown = [name for name in finding.witness if _varies(report, name)]
+        if len(shown) > _SETTINGS_SHOWN:
+            shown = [
+                name for name in shown if finding.witness[name] != report.axes.get(name, [None])[0] or name.islower()
+            ]
+        witness = ", ".join(_setting(name, finding.witness[name]) for name in shown)
+        changes = ", or ".join(map(_change, near[:4]))
+        lines.append(row("builds with", style(changes, "green") + style(f"     (from {witness})", "dim")))
     if others:
         lines.append(row("also at", style(listed([f"{note.file}:{note.line}" for note in others], 5))))
     if len(finding.units) > 1:

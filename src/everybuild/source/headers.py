@@ -11,12 +11,13 @@ _OF_TORCH_FOR_ROCM = re.compile(r"(?:ATen|c10)/(?:native/)?hip/")
 
 def excuse_for(project: Project, reading: Reading | None, header: str, toolkit: str) -> str | None:
     """Why it is unchecked, with the way out. None if it is a finding: only some configurations find it."""
+    name, header = header, _readable(header)
     if any(path.endswith(f"/{header}") for path in project.generated):
         return f"{header} is made by a custom command that was not run: add a folder that has it to flags"
     if toolkit.startswith("rocm") and _OF_TORCH_FOR_ROCM.match(header):
         return f"{header} was not found: only a ROCm build of torch has it, so install that"
     summaries = reading.summaries if reading else ()
-    absences = [absence for summary in summaries for absence in summary.absences if absence.header == header]
+    absences = [absence for summary in summaries for absence in summary.absences if absence.header == name]
     if toolkit.startswith("rocm") and any("/torch/include/" in absence.block.file.path for absence in absences):
         return f"this torch is not built for ROCm, and its headers want {header}: install a ROCm build of torch"
     found = [path for absence in absences for path in absence.elsewhere]
@@ -27,3 +28,11 @@ def excuse_for(project: Project, reading: Reading | None, header: str, toolkit: 
     if package := package_of(header, toolkit):
         return f"{header} was not found: install {package}, or add its folder to flags"
     return f"{header} was not found in any configuration: install what provides it, or add its folder to flags"
+
+
+def _readable(header: str) -> str:
+    """The source is scanned as Latin-1, whatever it is."""
+    try:
+        return header.encode("latin-1").decode()
+    except UnicodeError:
+        return header

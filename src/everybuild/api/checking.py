@@ -65,7 +65,7 @@ def check(
             connection = stack.enter_context(connected(cluster, timeout))
             start_clock = once(lambda: stack.enter_context(stopping_after(None if dry_run else budget, processes)))
             session = open_session(
-                root, Store(forget=not cache), processes, events, tools_ready=start_clock,
+                root, Store(forget=not cache), processes, events, tools_ready=start_clock, budget=None if dry_run else budget,
                 config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
             )  # fmt: skip
             run = Run(session, depth, events, share, connection)

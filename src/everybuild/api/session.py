@@ -134,6 +134,7 @@ def open_session(
     offline: bool,
     build_system: BuildSystem = "auto",
     tools_ready: Callable[[], None] = lambda: None,
+    budget: float | None = None,
 ) -> Session:
     """`tools_ready` is called, perhaps twice, when the toolkits are installed: a budget starts there."""
     settings = load(root, None if config is None else Path(config))
@@ -144,7 +145,7 @@ def open_session(
         settings = replace(settings, archs=arch_list(_words("--arch", arch)), overridden=settings.overridden | {"arch"})
     systems = build_systems_of(root, settings, build_system)
     site = Site(root, Toolbox(Files(store), processes, events, offline=offline, env=settings.build.env))
-    inference = Inference(site, settings, events)
+    inference = Inference(site, settings, events, budget)
     inference.complete(systems, tools_ready)
     matrix = matrix_of(inference.settings, site.toolbox, only)
     tools_ready()

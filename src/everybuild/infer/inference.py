@@ -1,7 +1,9 @@
 """Work out whatever the settings leave open: the toolkits, the build system, its options, and the macros."""
 
 import glob
+import math
 import re
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -26,9 +28,14 @@ from everybuild.store.trees import tree_files
 from everybuild.toolchains.site import Site
 from everybuild.toolchains.toolbox import vendor_of
 
+_SHARE_FOR_OPTIONS = 1 / 3
+"""Of a budget. Where configuring is slow, trying every option would leave no time to check anything."""
+
 
 class Inference:
-    def __init__(self, site: Site, settings: Settings, events: Events) -> None:
+    def __init__(self, site: Site, settings: Settings, events: Events, budget: float | None = None) -> None:
+        self._patience = math.inf if budget is None else budget * _SHARE_FOR_OPTIONS
+        self._deadline = math.inf
         self.site, self.settings, self.events, self.store = site, settings, events, site.toolbox.files.store
         self.system = "none"
         self.inquiry: Inquiry | None = None
@@ -82,6 +89,7 @@ class Inference:
         matrix = matrix_of(replace(self.settings, exclude=()), self.site.toolbox, None)
         provide_libraries(self.site, self.settings, matrix)
         tools_ready()
+        self._deadline = time.monotonic() + self._patience
         failures = []
         for system in systems if matrix.usable.satisfiable() else ():
             inquiry = Inquiry(SYSTEMS[system][1], self.site, self.settings)
@@ -122,7 +130,7 @@ class Inference:
 
     def _learn(self, inquiry: Inquiry, matrix: Matrix, starts: Sequence[Request]) -> None:
         deaf = [start for start in starts if not _takes_arch(inquiry, matrix, start)]
-        found = [trials(inquiry, start, self.events) for start in starts]
+        found = [trials(inquiry, start, self.events, self._deadline) for start in starts]
         answers = [answer for own in found for answer in (own.base, *(trial.after for trial in own.tried))]
         edges = {edge for answer in answers for edge in answer.edges if edge.source}
         sources = (in_project(resolved(edge.source or "", edge.cwd)) for edge in edges if is_gpu(edge))
@@ -165,6 +173,9 @@ class Inference:
             ],
             "were too many to try": [name for own in found for name in own.untried],
         }
+        if late := [name for own in found for name in own.too_late if name not in self.settings.origins]:
+            why = "the budget left no time to try them: the next run goes on with them"
+            self.unchecked.append(Unchecked(f"the options {', '.join(dict.fromkeys(late))}", why))
         self.notes += [
             f"left at their defaults, since they {why}: {', '.join(dict.fromkeys(names))}"
             for why, names in lists.items()

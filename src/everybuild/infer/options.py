@@ -1,6 +1,8 @@
 """Which of a build system's options reach GPU code: each is tried alone, and kept if it changes what that code gets."""
 
+import math
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -25,6 +27,7 @@ _ELSEWHERE = re.compile(
     r"|AVX\w*|SSE\w*|AMX|NEON|SVE|RVV|VERBOSE)(?:[_-]|$)"
 )
 """Other platforms, host instruction sets and housekeeping: not worth a configure."""
+_LIKELY = re.compile(r"(?i)CUDA|HIP|GPU|^CMAKE|WARN|WERROR|TYPES")
 _OF_VENDOR = {"cuda": re.compile(r"(?i)(?:^|[_-])CUDA[_-]"), "rocm": re.compile(r"(?i)(?:^|[_-])(?:HIP|ROCM)[_-]")}
 _TELLING = re.compile(
     r"-(?:-?std|x |dc$|-?rdc|-reloc|-device-(?:c$|debug)|f(?:no-)?gpu-rdc|G$|U|include|-?maxrreg|-?e?xpt|-?extended"
@@ -33,6 +36,7 @@ _TELLING = re.compile(
 """The flags, besides -D, that can change a verdict."""
 _READ_BY_TOOLKITS = re.compile(r"NDEBUG$|_|(?:CUB|THRUST|CCCL|LIBCUDACXX|CUDA_API|HIP)_")
 _MOST_TRIED = 120
+_NOT_ASKED = Configured()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +60,11 @@ class Trials:
     """The answer for the architecture `default`."""
     tried: list[Trial] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
+    too_late: list[str] = field(default_factory=list)
+    deadline: float = math.inf
 
 
-def trials(inquiry: Inquiry, request: Request, events: Events) -> Trials:
+def trials(inquiry: Inquiry, request: Request, events: Events, deadline: float) -> Trials:
     family = vendor_of(request.toolkit).family
     met = inquiry.taken | inquiry.switched[family].keys()
     for option in _candidates(inquiry.ask(request), family, met):
@@ -68,7 +74,7 @@ def trials(inquiry: Inquiry, request: Request, events: Events) -> Trials:
                 request = with_it
             else:
                 met = met | {option.name}
-    found = Trials(inquiry.ask(request), inquiry.ask(replace(request, arch=DEFAULT_ARCH)))
+    found = Trials(inquiry.ask(request), inquiry.ask(replace(request, arch=DEFAULT_ARCH)), deadline=deadline)
     options = _candidates(found.base, family, met)
     _try(inquiry, found, [(option, request, None) for option in options], events)
     felt = {trial.option.name for trial in found.tried if not trial.after.stop and not _is_same(trial)}
@@ -95,8 +101,15 @@ def _try(
         asked += [
             (option, value, _set(own, option, text), inquiry.ask(own), parent) for value, text in _changes(option)
         ]
-    answers = inquiry.each(inquiry.ask, [replace(item[2], is_trial=True) for item in asked], events, "each option")
-    found.tried += [Trial(*item[:4], after, item[4]) for item, after in zip(asked, answers, strict=True)]
+
+    def ask(request: Request) -> Configured:
+        return inquiry.ask(replace(request, is_trial=True)) if time.monotonic() < found.deadline else _NOT_ASKED
+
+    for item, after in zip(asked, inquiry.each(ask, [item[2] for item in asked], events, "each option"), strict=True):
+        if after is _NOT_ASKED:
+            found.too_late.append(item[0].name)
+        else:
+            found.tried.append(Trial(*item[:4], after, item[4]))
 
 
 def _is_same(trial: Trial) -> bool:
@@ -111,8 +124,8 @@ def _is_tested_with(name: str, parent: Trial) -> bool:
 
 
 def _candidates(configured: Configured, family: str, met: set[str]) -> Iterator[Option]:
-    """Those that name the GPU first, since only so many are tried."""
-    for option in sorted(configured.options, key=lambda option: not re.search("(?i)CUDA|HIP|GPU|^CMAKE", option.name)):
+    """Those that name the GPU or warnings first, since only so many are tried."""
+    for option in sorted(configured.options, key=lambda option: not _LIKELY.search(option.name)):
         name = option.name
         presets = (
             []

@@ -39,7 +39,7 @@ class Tree:
 
     def follow(self, sources: list[str]) -> set[str]:
         """Read the sources and all that they may include. Gives what was included."""
-        pending, included = list(reversed(sources)), set()
+        pending, included = list(reversed(sources)), set[str]()
         while pending:
             if (name := pending.pop()) not in self.files:
                 try:

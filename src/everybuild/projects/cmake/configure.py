@@ -13,9 +13,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
-from everybuild.model import Note
 from everybuild.model.places import BUILD, PROJECT, Places
 from everybuild.projects.backend import Configured, Request, Stop
+from everybuild.projects.cmake.downloads import DISCONNECTED, may_answer, without_network
 from everybuild.projects.cmake.presets import presets_of
 from everybuild.projects.cmake.records import Trace, Traced
 from everybuild.projects.cmake.reply import ask_for_reply, cmake_inputs, read_reply
@@ -37,7 +37,7 @@ _BOOKKEEPING = re.compile(
     r"(?:^|/)(?:\.cmake|\.git|\.ninja_\w+|CMakeCache\.txt|compile_commands\.json|[^/]*\.(?:ninja|cmake|log|rsp))(?:/|$)"
     r"|(?:^|/)CMakeFiles/(?![^/]+\.dir/)"
 )
-_OFFLINE = "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
+_DISCONNECT = f"-D{DISCONNECTED}:BOOL=TRUE"
 _VERSIONS_KEPT = 4
 _RECENT_CMAKE = (3, 31)
 
@@ -100,18 +100,23 @@ class Configurer:
         known = self.store.get("results", key, list[_Entry]) or []
         fitting = (entry.traced for entry in known if entry.state == self._state(entry.traced.trace, places, env))
         traced = next((traced for traced in fitting if is_whole(self.store, traced.configured.tree)), None)
-        offline = request.is_trial and not self._downloads
-        if not traced:
-            words = [cmake, *(f"-D{name}={value}" for name, value in variables.items()), *args, *[_OFFLINE] * offline]
-            traced = self._run(words, places, env, Detection.of(variables, host, toolkit))
-            stop = traced.configured.stop
-            # What the machine lacks may be installed anywhere, so only a search that is known to be complete is kept.
-            if (not stop or stop.blame != "machine" or cmake_wanted(stop)) and not (offline and traced.trace.downloads):
-                entry = _Entry(traced, self._state(traced.trace, places, env))
-                self.store.put("results", key, [entry, *known[: _VERSIONS_KEPT - 1]])
-        if offline and traced.trace.downloads:
-            return replace(traced.configured, edges=(), stop=Stop(Note("", 0, "it downloads something"), "machine"))
-        self._downloads |= traced.trace.downloads and not traced.configured.stop
+        if traced:
+            self._downloads |= traced.trace.downloads
+            return traced.configured
+        words = [cmake, *(f"-D{name}={value}" for name, value in variables.items()), *args]
+        detection = Detection.of(variables, host, toolkit)
+        is_connected = self._downloads or any(DISCONNECTED in word for word in args)
+        traced = self._run([*words, *[_DISCONNECT] * (not is_connected)], places, env, detection)
+        if traced.trace.downloads and not is_connected:
+            if (hosts := traced.trace.hosts) and (request.is_trial or not any(map(may_answer, hosts))):
+                return traced.configured
+            self._downloads = True
+            traced = self._run(words, places, env, detection)
+        stop = traced.configured.stop
+        # What the machine lacks may be installed anywhere, so only a search that is known to be complete is kept.
+        if not stop or stop.blame != "machine" or cmake_wanted(stop):
+            entry = _Entry(traced, self._state(traced.trace, places, env))
+            self.store.put("results", key, [entry, *known[: _VERSIONS_KEPT - 1]])
         return traced.configured
 
     @cached_property
@@ -179,7 +184,11 @@ class Configurer:
             )
             looked = tuple(path for path in looked if not self.site.root.is_relative_to(path))
             traced = replace(traced, trace=replace(traced.trace, files=files, looked=looked))
-            if done.code:
+            if traced.trace.downloads and words[-1] == _DISCONNECT:
+                traced = replace(
+                    traced, configured=replace(traced.configured, stop=without_network(traced.trace.hosts))
+                )
+            elif done.code:
                 traced = replace(traced, configured=replace(traced.configured, stop=stop_of(done.stderr, places)))
             else:
                 traced = self._read(traced, mirror, places, env)

@@ -19,6 +19,8 @@ class Trace(Struct, frozen=True):
     leaves_archs_open: bool
     """It enables a GPU language before it has chosen any architectures."""
     downloads: bool
+    """It has come to fetch something that it has declared."""
+    hosts: tuple[str, ...]
     checks: tuple[tuple[str, ...], ...]
     """The arguments of each download and test of the compiler, whose result CMake keeps under one of them."""
 

@@ -36,7 +36,8 @@ class Seed:
     """A build folder in which CMake finds its compilers detected and tested, and its downloads done."""
 
     folder: Path
-    languages: int
+    size: int
+    """How many languages and downloads it holds."""
     answered: frozenset[str]
     checks: frozenset[tuple[str, ...]]
     lacks_archs: bool = False
@@ -76,19 +77,19 @@ class Seeds:
         if sibling and (detection.archs_given or not self._leaves_archs_open):
             return replace(sibling, lacks_archs=not detection.archs_given)
         others = (seed for known, seed in list(self._made.items()) if known.host == detection.host)
-        return next((replace(seed, host_only=True, languages=0, lacks_archs=False) for seed in others), None)
+        return next((replace(seed, host_only=True, size=0, lacks_archs=False) for seed in others), None)
 
     def learn(self, detection: Detection, used: Seed | None, build: Path, traced: Traced) -> None:
         """Keep what a configure has detected beyond its seed. The first one may have had the GPU language off."""
         self._leaves_archs_open |= not detection.archs_given and traced.trace.leaves_archs_open
         is_detected = not (stop := traced.configured.stop) or bool(stop.way_out)
-        is_fuller = is_detected and _languages_in(build) > (used.languages if used else 0)
+        is_fuller = is_detected and _size_of(build) > (used.size if used else 0)
         if is_fuller and (seed := _seed_from(build, self._new_folder(), traced, detection.archs_given)):
             self._made[detection] = seed
 
 
-def _languages_in(build: Path) -> int:
-    return len(list(build.glob("CMakeFiles/[0-9]*/CMake*Compiler.cmake")))
+def _size_of(build: Path) -> int:
+    return len([*build.glob("CMakeFiles/[0-9]*/CMake*Compiler.cmake"), *build.glob("_deps/*-src")])
 
 
 def _seed_from(build: Path, folder: Path, traced: Traced, archs_given: bool) -> Seed | None:
@@ -112,4 +113,4 @@ def _seed_from(build: Path, folder: Path, traced: Traced, archs_given: bool) -> 
     lines = [*_DETECTED.findall(cache), *answers.values(), *(found[0] for found in defaults)]
     (folder / "CMakeCache.txt").write_text("".join(lines) + "CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1\n")
     checks = frozenset(traced.trace.checks)
-    return Seed(folder, _languages_in(build), frozenset([*answers, *fetched]), checks, not archs_given and not defaults)
+    return Seed(folder, _size_of(build), frozenset([*answers, *fetched]), checks, not archs_given and not defaults)

@@ -6,6 +6,7 @@ import re
 from everybuild.model import Note
 from everybuild.model.places import PROJECT, Places, in_project
 from everybuild.projects.backend import WANTS_A_GPU, Stop
+from everybuild.projects.cmake.downloads import NEEDS_THE_NETWORK
 
 _ERROR = re.compile(r"^CMake Error(?: at (.+?):(\d+)(?: \((\w+)\))?| in (.+?))?:\s*(.*?)(?=^\S|\Z)", re.M | re.S)
 _LACKING = re.compile(
@@ -42,7 +43,7 @@ def _way_out(text: str) -> str:
     if re.search(r"(?i)submodule|does not contain a CMakeLists|not an existing directory", text):
         return "Run `git submodule update --init --recursive`"
     if re.search(r"(?i)download|clone", text):
-        return "It needs the network: fetch its dependencies first, and name them in [build] configure-args"
+        return NEEDS_THE_NETWORK
     return ""
 
 

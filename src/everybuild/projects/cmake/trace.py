@@ -10,6 +10,7 @@ import msgspec
 from everybuild.model import Note
 from everybuild.model.places import BUILD, PROJECT, Places, in_project
 from everybuild.projects.backend import Configured
+from everybuild.projects.cmake.downloads import DISCONNECTED, hosts_in
 from everybuild.projects.cmake.options import Declarations
 from everybuild.projects.cmake.records import Trace, Traced
 
@@ -57,6 +58,7 @@ class _Reader:
         self.required: dict[str, str] = {}
         self.declarations = Declarations()
         self.reads_anything = self.picks_compilers = self.downloads = False
+        self.hosts: list[str] = []
         self.has_archs = self.leaves_archs_open = False
 
     def take(self, line: _Line) -> None:
@@ -84,7 +86,8 @@ class _Reader:
             self.checks[(*map(self.places.conceal, args), *sorted(self.required.values()))] = None
         if command == "fetchcontent_declare":
             self.checks[tuple(map(self.places.conceal, args))] = None
-            self.downloads = True
+            self.hosts += hosts_in(args)
+        self.downloads |= command in ("if", "elseif") and args == [DISCONNECTED] and not own
         if own:
             self._take_own(command, args, os.path.dirname(line.file))
 
@@ -125,6 +128,7 @@ class _Reader:
             picks_compilers=self.picks_compilers,
             leaves_archs_open=self.leaves_archs_open,
             downloads=self.downloads,
+            hosts=tuple(dict.fromkeys(self.hosts)),
             checks=tuple(self.checks),
         )
         configured = Configured(

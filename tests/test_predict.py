@@ -43,6 +43,9 @@ FOUND = {
     "local with a common name": case("int f() {\n#ifdef EXTRA\n  int count = 1;\n#endif\n  return count;\n}\n"),
     "member": case("struct S {\n#ifdef EXTRA\n  int voxels;\n#endif\n};\nint f(S *s) { return s->voxels; }\n"),
     "macro": case("#ifdef EXTRA\n#define LANES 32\n#endif\nint lanes = LANES;\n"),
+    "a rename that missed a branch": case(
+        "struct pool {};\nvoid f() {\n  pool a;\n#ifdef EXTRA\n  old_pool b;\n#endif\n}\n"
+    ),
     "removed member": case("int f(cudaDeviceProp p) { return p.clockRate; }\n", {"toolkit": [CUDA, "cuda-13.0"]}),
     "intrinsic in an instance": case(
         "template <class T> __global__ void k(T *x) { *x = __reduce_add_sync(~0u, *x); }\n"
@@ -136,6 +139,21 @@ QUIET = {
         "__global__ void k(int *x) { *x = __dp4a(*x, *x, 0); }\n",
         OLD_AND_NEW,
     ),
+    "names that stand only under a guard": case("""
+        #define FIELD(n) int field_##n;
+        FIELD(width)
+        struct Pair { int a, b; };
+        int f(Pair pair) {
+        #ifdef EXTRA
+          auto [lone_first, lone_second] = pair;
+          auto twice = [](Pair lone_pair) { return lone_pair.a; };
+          if (lone_first) goto lone_label;
+          field_width = twice(pair) + lone_second;
+          lone_label:
+        #endif
+          return 0;
+        }
+        """),
     "a macro that drops its argument": case(
         "#ifdef EXTRA\nint level;\n#define LOG(x) (x)\n#else\n#define LOG(x) 0\n#endif\n"
         "int f() { return LOG(level); }\n"

@@ -58,14 +58,14 @@ def check(
     started, events = time.monotonic(), events or Events()
     root, parts = project_root(paths, config)
     share = share_of(root, since, shard, config, depth)
-    run = None
+    run, limit = None, None if dry_run else budget
     stopped: Ending = "dry-run" if dry_run else None
     try:
         with ExitStack() as stack:
             connection = stack.enter_context(connected(cluster, timeout))
-            start_clock = once(lambda: stack.enter_context(stopping_after(None if dry_run else budget, processes)))
+            start_clock = once(lambda: stack.enter_context(stopping_after(limit, processes)))
             session = open_session(
-                root, Store(forget=not cache), processes, events, tools_ready=start_clock, budget=None if dry_run else budget,
+                root, Store(forget=not cache), processes, events, tools_ready=start_clock, budget=limit,
                 config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
             )  # fmt: skip
             run = Run(session, depth, events, share, connection)

@@ -4,7 +4,7 @@ import glob
 import math
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from everybuild.infer.tree import Tree
 from everybuild.model import Events, Unchecked
 from everybuild.model.places import SWITCHES, in_project, resolved
 from everybuild.projects import SYSTEMS, Matrix, matrix_of
-from everybuild.projects.backend import Configured, Request
+from everybuild.projects.backend import Configured, Edge, Request
 from everybuild.projects.gpu import arch_lists, gpu_edges, is_gpu
 from everybuild.projects.inquiry import Inquiry, why_stopped
 from everybuild.projects.learned.headers import C_LIKE
@@ -28,6 +28,7 @@ from everybuild.store.trees import tree_files
 from everybuild.toolchains.site import Site
 from everybuild.toolchains.toolbox import vendor_of
 
+_DECLARATION = re.compile(r"(?im)^\s*option\s*\(\s*\w+")
 _SHARE_FOR_OPTIONS = 1 / 3
 """Of a budget. Where configuring is slow, trying every option would leave no time to check anything."""
 
@@ -96,6 +97,7 @@ class Inference:
             self.events.status(f"asking {inquiry.backend.title} about the default configuration")
             starts = [self._start(inquiry, matrix, own) for own in by_vendor(matrix.space, matrix.usable)]
             working = [start for start in starts if gpu_edges(inquiry.ask(start), vendor_of(start.toolkit).family)]
+            working = [start for start in working if self._gpu_sources(inquiry.ask(start).edges)] or working
             if working:
                 self.system, self.inquiry = system, inquiry
                 self._leave_out(inquiry, [start for start in starts if start not in working])
@@ -133,8 +135,7 @@ class Inference:
         found = [trials(inquiry, start, self.events, self._deadline) for start in starts]
         answers = [answer for own in found for answer in (own.base, *(trial.after for trial in own.tried))]
         edges = {edge for answer in answers for edge in answer.edges if edge.source}
-        sources = (in_project(resolved(edge.source or "", edge.cwd)) for edge in edges if is_gpu(edge))
-        self.tree.follow(sorted({name for name in sources if name and name in self.tree.names}))
+        self.tree.follow([name for name in self._gpu_sources(edges) if name in self.tree.names])
         generated = self._generated_words(found)
         tried = [trial for own in found for trial in own.tried]
         for option, axes in axes_of(tried, self.store, self.tree.words.__contains__).items():
@@ -148,14 +149,19 @@ class Inference:
         if all(SWITCHES in edge.argv for own in found for edge in own.base.edges if is_gpu(edge)):
             flags = " ".join(word for argv in {edge.argv for edge in edges} for word in argv)
             files = {file for answer in answers for file in answer.build_files if (self.site.root / file).is_file()}
-            mentioned = {
-                word
-                for file in files
-                for word in re.findall(r"(?:-D)?(\w+)", (self.site.root / file).read_text("latin-1"))
-            }
+            # An option that is declared and never used leaves the macro of its name to the user's flags.
+            texts = (_DECLARATION.sub("", (self.site.root / file).read_text("latin-1")) for file in files)
+            mentioned = {word for text in texts for word in re.findall(r"(?:-D)?(\w+)", text)}
+            mentioned.update(axis.setting for axis in self.settings.axes)
             self._add_macros((mentioned | generated) - {"NDEBUG"} | set(re.findall(r"-[DU] ?(\w+)", flags)))
         else:
             self.notes.append("no macro is an axis: the build files overwrite the flags that they are given")
+
+    def _gpu_sources(self, edges: Iterable[Edge]) -> list[str]:
+        """One that is generated is taken on trust."""
+        paths = {resolved(edge.source or "", edge.cwd) for edge in edges if is_gpu(edge)}
+        sources = sorted(in_project(path) or path for path in paths)
+        return [name for name in sources if name not in self.tree.names or self.tree.has_gpu_code(name)]
 
     def _generated_words(self, found: Sequence[Trials]) -> set[str]:
         """Of the generated headers, which decide a macro even where they leave it undefined."""

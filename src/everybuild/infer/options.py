@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from msgspec.structs import replace as replace_in
 
+from everybuild.infer.files import VENDORED
 from everybuild.model import Events
 from everybuild.projects.backend import Configured, Option, Request
 from everybuild.projects.gpu import arch_lists, gpu_edges, is_gpu
@@ -133,7 +134,11 @@ def _candidates(configured: Configured, family: str, met: set[str]) -> Iterator[
             else [p[name] for p in configured.presets.values() if name in p]
         )
         option = replace_in(option, values=tuple(dict.fromkeys([*option.values, *presets])))
-        is_foreign = _ELSEWHERE.search(name) or any(p.search(name) for own, p in _OF_VENDOR.items() if own != family)
+        is_foreign = (
+            _ELSEWHERE.search(name)
+            or VENDORED.search(option.at.file)
+            or any(p.search(name) for own, p in _OF_VENDOR.items() if own != family)
+        )
         chooses_arch = ARCH_VARIABLE.fullmatch(name) and not {"ON", "yes"}.intersection(option.values)
         if (
             name in met

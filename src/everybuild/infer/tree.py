@@ -20,6 +20,8 @@ _NOT_THE_PROJECTS = re.compile(
     r"|\w*(DOXYGEN|MUSA|SYCL|OPENCL|METAL)\w*$|HAVE_CONFIG_H$"
     r"|(\w+_)?(NEON|SVE|VSX|ALTIVEC|RVV|WASM|AVX\w*|SSE\d*)(_|$)"  # the host's instruction sets
 )
+_DEVICE_WORDS = frozenset({"__global__", "__device__"})
+_OF_A_TOOLKIT = re.compile(r"(?:hip|roc|cu[a-z]*|thrust|ATen|torch|c10)[\w-]*/|(?:cu|hip|roc|nv|nccl|rccl)\w*\.h")
 _MOST_SWITCHES = 32
 _DEFINED = re.compile(rb"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)")
 _FOR_HIP = re.compile(r"(?:^|_)(?:HIP|ROCM|AMD)(?:_|$)")
@@ -50,6 +52,22 @@ class Tree:
                 included.update(other for other in found if other != name)
                 pending += found
         return included
+
+    def has_gpu_code(self, source: str) -> bool:
+        """Or calls on a toolkit. hipcc is given all of a project's C++, whatever it holds."""
+        pending, met = [source], {source}
+        while pending:
+            try:
+                file = self.library.file(str(self.root / (name := pending.pop())))
+            except Unmodelled:
+                return True
+            headers = list(_headers(file))
+            if not _DEVICE_WORDS.isdisjoint(file.words) or any(_OF_A_TOOLKIT.match(header) for header, _ in headers):
+                return True
+            found = {self.find(name, *header) or name for header in headers} - met
+            met |= found
+            pending += sorted(found)
+        return source.endswith((".cu", ".hip"))
 
     def find(self, includer: str, header: str, angled: bool) -> str | None:
         for folder in (*([] if angled else [os.path.dirname(includer)]), *self.folders):

@@ -240,8 +240,8 @@ class _Tells:
 def _uses_of(summary: Summary, uses: Uses, everywhere: bool) -> dict[str, Cond]:
     used: dict[str, Cond] = {}
     for where, blocks in _digest(summary).code.items():
-        own = {name for block in blocks if block.file.name for name in uses.in_block(block)}
-        others = {name for block in blocks if everywhere and not block.file.name for name in uses.in_block(block)}
+        own = {name for block in blocks if block.file.name for name in uses.spelled_in(block)}
+        others = {name for block in blocks if everywhere for name in uses.in_block(block)}
         for name in own | others.difference(_HIDDEN_DIRECTIVES):
             unite(used, name, where)
     return used

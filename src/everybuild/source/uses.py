@@ -47,6 +47,10 @@ class Uses:
             self._in_block[block] = frozenset().union(*leads)
         return self._in_block[block]
 
+    def spelled_in(self, block: Block) -> set[str]:
+        """Without pasting, which spells nearly any short name from the words of a large header."""
+        return set().union(*(self._leads_to[word] for word in self._leads_to.keys() & block.words))
+
     def _with_pasted(self, words: Set[str]) -> set[str]:
         known = _closure([*words, *digits], self._mentions)  # __LINE__ and __COUNTER__ give any number
         while True:

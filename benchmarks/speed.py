@@ -1,0 +1,145 @@
+"""Measure everybuild against one ordinary compile and against building the matrix outright, in one run.
+
+With no PROJECT it generates one. Nothing is written to a project: the edit is made in a copy.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from generated import generate
+
+from everybuild.api.session import open_session
+from everybuild.diagnose.reproduce import reproduction
+from everybuild.model import Events, Target
+from everybuild.space import parse_condition
+from everybuild.store import Processes, Store
+
+EVERYBUILD = [sys.executable, "-m", "everybuild"]
+PARTS = ("predict", "plans", "cover", "scaling")
+_FILES, _SWITCHES = 40, 6
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    """With that of the tools."""
+    megabytes: float
+    output: str
+
+
+def cost(command: list[str], cwd: Path) -> Cost:
+    started = time.perf_counter()
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, used = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 1):
+        sys.exit(f"{command} exited with {process.returncode}")
+    return Cost(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, output)
+
+
+class Bench:
+    def __init__(self, root: Path, config: Path | None, baseline: str) -> None:
+        self.root, self.check = root, [*EVERYBUILD, "check", *(["--config", str(config)] if config else [])]
+        space = {"config": config, "toolkit": None, "arch": None, "only": None, "offline": False}
+        self.session = open_session(root, Store(), Processes(), Events(), **space)
+        self.project = self.session.project(Events())
+        self.ordinary = parse_condition(self.project.space, baseline)
+        self.units = [unit for unit in self.project.units if (unit.when & self.ordinary).satisfiable()]
+
+    def compile(self, unit: Target) -> Cost:
+        """As the project's own build would."""
+        chosen, toolbox = self.project.space.pick(unit.when & self.ordinary), self.session.site.toolbox
+        command, _ = reproduction(toolbox, self.session.matrix.toolkit(chosen), "", self.project.script(unit, chosen))
+        return cost(["sh", "-c", command], self.root)
+
+    def report(self, *words: str) -> tuple[Cost, Any]:
+        done = cost([*self.check, "--format", "json", *words], self.root)
+        return done, json.loads(done.output)
+
+    def predict(self, unit: Target) -> None:
+        one = statistics.median(self.compile(unit).seconds for _ in range(3))
+        print(f"one compile of {unit.label}: {one:.1f} s")
+        self.report("--depth", "predict")  # learns the facts about the toolchains
+        cold, _ = self.report("--depth", "predict", "--no-cache")
+        print(f"predict, no results cached: {cold.seconds / one:.2f} compiles, in {cold.megabytes:.0f} MB")
+        with open(self.root / unit.label, "a") as source:
+            source.write("\nint added_by_the_benchmark(int x) { return x + 1; }\n")
+        for title, paths in (("the project", []), ("that file alone", [unit.label])):
+            edited, _ = self.report("--depth", "predict", *paths)
+            print(f"predict after an edit, of {title}: {edited.seconds / one:.2f} compiles")
+
+    def plans(self) -> None:
+        for depth in ("cover", "exact"):
+            plan = self.report("--depth", depth, "--dry-run")[1]["plan"]
+            fewer = plan["matrix_compiles"] / plan["compiles"]
+            print(f"{depth}: {plan['compiles']:,} of {plan['matrix_compiles']:,} compiles, {fewer:.1f} times fewer")
+
+    def cover(self, count: int) -> None:
+        """The matrix is sampled: each file's compile stands for those of all its configurations."""
+        units = [self.units[(2 * n + 1) * len(self.units) // (2 * count)] for n in range(count)]
+        builds = [self.compile(unit).cpu for unit in units]
+        matrix = sum(cpu * self.project.space.count(unit.when) for unit, cpu in zip(units, builds, strict=True))
+        done, report = self.report("--no-cache", "--budget", "none", *(unit.label for unit in units))
+        for unit, cpu in zip(units, builds, strict=True):
+            print(f"  {unit.label}: {cpu:.1f} CPU s a compile, {report['plan']['runs'][unit.label]} at cover")
+        print(
+            f"cover of these: {done.cpu / sum(builds):.1f} ordinary builds in CPU time, {matrix / done.cpu:.0f} times "
+            f"less than the matrix; {report['work']['stages']}"
+        )
+
+
+def scaling(folder: Path) -> None:
+    sizes = {"": (_FILES, _SWITCHES), "files": (10 * _FILES, _SWITCHES), "switches": (_FILES, 10 * _SWITCHES)}
+    for name, size in sizes.items():
+        generate(folder / f"more-{name}", *size)
+    for words in (["--depth", "predict"], ["--dry-run"]):
+        runs = [[*EVERYBUILD, "check", "--no-cache", *words, f"more-{name}"] for name in ("", *sizes)]
+        _, small, *large = (cost(run, folder) for run in runs)
+        for name, done in zip(list(sizes)[1:], large, strict=True):
+            time_, memory = done.cpu / small.cpu, done.megabytes / small.megabytes
+            print(f"{' '.join(words)}, ten times the {name}: {time_:.1f} times the time, {memory:.1f} the memory")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("project", type=Path, nargs="?")
+    parser.add_argument(
+        "--unit", help="the file whose compile is the baseline, and that is edited (default: the first)"
+    )
+    parser.add_argument("--config", type=Path)
+    parser.add_argument("--baseline", default="always", help="a condition for the configuration of an ordinary build")
+    parser.add_argument("--files", type=int, default=4, help="how many, picked evenly, to build at depth cover")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name).resolve() / "project"
+        if args.project:
+            shutil.copytree(args.project, root, symlinks=True)
+        else:
+            generate(root, _FILES, _SWITCHES)
+        bench = Bench(root, args.config and args.config.resolve(), args.baseline)
+        if not (named := [unit for unit in bench.units if args.unit in (None, unit.label)]):
+            sys.exit(f"no unit {args.unit or ''} is compiled when {args.baseline}")
+        if "plans" in args.parts:
+            bench.plans()
+        if "predict" in args.parts:
+            bench.predict(named[0])
+        if "cover" in args.parts:
+            bench.cover(args.files)
+        if "scaling" in args.parts:
+            scaling(Path(name))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""What real projects bring: downloads, slow configures, builds within builds, and runs that a budget ends."""
+
+import pytest
+from support import CUDA, KERNEL
+from test_infer import HEAD, ONE
+
+import everybuild
+from everybuild import EverybuildError
+from everybuild.api.campaign import Campaign
+from everybuild.infer import inference
+
+FETCHES = """
+    include(FetchContent)
+    FetchContent_Declare(dep URL https://example.invalid/dep.zip)
+    FetchContent_MakeAvailable(dep)
+"""
+
+
+def cmake(project, lists):
+    code = "#ifdef FAST\nint x = nullptr;\n#endif\n"
+    return project.write(
+        {"CMakeLists.txt": f"{HEAD}project(p CUDA)\nadd_library(p OBJECT a.cu)\n{lists}", "a.cu": code}
+    )
+
+
+def test_an_option_is_not_tried_at_the_price_of_a_download(project):
+    report = cmake(project, f'option(P_MORE "" OFF)\nif(P_MORE)\n{FETCHES}\nendif()').check("predict", **ONE)
+    assert "P_MORE" not in report.axes and report.complete
+    assert any(note.endswith("need another option: P_MORE") for note in report.notes)
+
+
+def test_options_that_the_budget_leaves_no_time_for_are_unchecked(project, monkeypatch):
+    monkeypatch.setattr(inference, "_SHARE_FOR_OPTIONS", 0)
+    cmake(project, 'option(P_FAST "" OFF)\nif(P_FAST)\nadd_compile_definitions(FAST)\nendif()')
+    report = project.check("predict", budget=1000, **ONE)
+    assert report.exit_code() == 3 and "P_FAST" in report.unchecked[0].what
+
+
+def test_sources_with_a_build_of_their_own_are_named(project):
+    rule = "all:\n\tnvcc -c {}.cu\n"
+    project.write({"Makefile": rule.format("a"), "a.cu": KERNEL, "lab/Makefile": rule.format("b"), "lab/b.cu": KERNEL})
+    way_out = "lab has a Makefile of its own: run `everybuild check` in that folder"
+    assert f"no configuration compiles 1 GPU source (lab/b.cu); {way_out}" in project.check("predict", **ONE).notes
+    assert way_out in project.run("check", "lab/b.cu", "--toolkit", CUDA, "--arch", "sm_80").stderr
+
+
+def test_a_named_source_is_checked_in_each_unit_that_includes_it(project):
+    project.write({"a.cu": KERNEL, "b.cu": '#include "a.cu"\n', "c.cu": KERNEL}).settings()
+    for name, units in (("a.cu", {"a.cu", "b.cu"}), ("c.cu", {"c.cu"})):
+        assert everybuild.check(project.root / name, dry_run=True).plan.runs.keys() == units
+    project.write({"d.cpp": ""})
+    with pytest.raises(EverybuildError, match="nothing that is checked"):
+        everybuild.check(project.root / "d.cpp")
+
+
+def test_a_missing_header_may_have_a_name_of_a_toolkits(project):
+    project.write({"a.cu": "#include <absent/sensor.h>\nint f() { return sensor::computeMode; }\n"})
+    assert not project.settings([CUDA, "cuda-13.0"]).check("predict").findings
+
+
+def test_architectures_between_two_that_fail_are_taken_to_fail(project, monkeypatch):
+    def without_refining(self, plan, turn, original=Campaign._next):
+        self._refining.clear()
+        return original(self, plan, turn)
+
+    monkeypatch.setattr(Campaign, "_next", without_refining)
+    monkeypatch.setattr("everybuild.plan.planner._NARROWED_IN_FULL", 0)
+    archs = [f"sm_{n}" for n in (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89)]
+    code = '#ifdef __CUDA_ARCH__\nstatic_assert(__CUDA_ARCH__ >= 870, "");\n#endif\n'
+    report = project.write({"a.cu": code}).settings(arch=archs).check("cover")
+    (finding,) = report.findings
+    assert (finding.condition, finding.extent) in [(f"arch <= sm_{n}", "estimated") for n in (75, 80, 86)]
+    assert report.work.finished_runs < len(archs)
+
+
+def test_the_axes_are_those_of_the_projects_own_gpu_code(project):
+    lists = """
+        project(p CXX)
+        option(P_HALF "declared, and never passed on" OFF)
+        add_subdirectory(third_party/fmt)
+        add_library(p OBJECT kernel.cpp viewer.cpp)
+    """
+    files = {
+        "CMakeLists.txt": HEAD + lists,
+        "third_party/fmt/CMakeLists.txt": 'option(FMT_X "" OFF)\nif(FMT_X)\nadd_library(x OBJECT x.cpp)\nendif()\n',
+        "third_party/fmt/x.cpp": "",
+        "kernel.cpp": "#include <hip/hip_runtime_api.h>\n#ifdef P_HALF\nint half;\n#endif\n",
+        "viewer.cpp": "#ifdef IMAGE_NO_PNG\nint plain;\n#endif\n",
+    }
+    axes = everybuild.matrix(project.write(files).root, toolkit="system", arch="gfx906").axes
+    assert axes.keys() - {"toolkit", "arch", "CMAKE_BUILD_TYPE"} == {"P_HALF"}
+
+
+def test_words_that_could_be_pasted_into_a_pragma_do_not_make_a_file_unreadable(project):
+    code = "#define JOIN(a, b) a##b\nint JOIN(x, 1), push, _, macro;\n"
+    assert project.write({"a.cu": code}).settings().check("predict").complete

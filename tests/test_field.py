@@ -94,3 +94,13 @@ def test_the_axes_are_those_of_the_projects_own_gpu_code(project):
 def test_words_that_could_be_pasted_into_a_pragma_do_not_make_a_file_unreadable(project):
     code = "#define JOIN(a, b) a##b\nint JOIN(x, 1), push, _, macro;\n"
     assert project.write({"a.cu": code}).settings().check("predict").complete
+
+
+def test_a_unit_whose_flags_are_rejected_leaves_no_symbol_undefined(project):
+    files = {
+        "Makefile": "app:\n\tnvcc -arch=sm_52 -c a.cu\n\tg++ -c main.cpp\n\tg++ a.o main.o -o app\n",
+        "a.cu": "int one() { return 1; }\n",
+        "main.cpp": "int one();\nint main() { return one(); }\n",
+    }
+    report = project.write(files).check("predict", toolkit=[CUDA, "cuda-13.0"], arch="default")
+    assert [finding.kind for finding in report.findings] == ["unsupported-arch"]

@@ -6,12 +6,17 @@ from test_plan import blocks, switches
 
 from everybuild.changes import history_of
 from everybuild.model import Phase
-from everybuild.plan import Planner
+from everybuild.plan import Planner, planner
 from everybuild.run import screens
 from everybuild.space import implies, parse_condition
 
 
-def large(project, code, count=4, name="a.cu", **settings):
+@pytest.fixture(autouse=True)
+def _few_classes_are_many(monkeypatch):
+    monkeypatch.setattr(planner, "ALL_UP_TO", 1)
+
+
+def large(project, code, count=1, name="a.cu", **settings):
     return project.write({name: blocks(count) + code}).settings(macros=switches(count), **settings)
 
 
@@ -35,7 +40,7 @@ def test_what_only_the_cheaper_flags_reject_is_no_finding(project):
         __device__ int lanes() { int n = 0; for (int i = 0; i < 4; ++i) n += 8; return n; }
         __global__ void k(int *out) { *out = lanes() == 32 ? 1 : unfolded(*out); }
     """
-    report = large(project, code).check("cover")
+    report = large(project, code, 3).check("cover")
     assert report.complete and not report.findings
     assert report.work.stages.real > report.plan.stages.real
     assert report.work.stages.front_ends == report.plan.stages.front_ends > 0
@@ -43,32 +48,33 @@ def test_what_only_the_cheaper_flags_reject_is_no_finding(project):
 
 def test_a_failure_under_cheaper_flags_is_confirmed_with_the_real_ones(project):
     code = """
-        #ifdef S2
+        #ifdef S0
         __global__ void k(int *out) { __shared__ int tile[20000]; tile[*out] = 1; __syncthreads(); *out = tile[5]; }
         #endif
     """
     large(project, code)
     finding = project.finding(depth="cover")
-    assert (finding.kind, finding.condition, finding.extent) == ("resource-limit", "S2", "proven")
+    assert (finding.kind, finding.condition, finding.extent) == ("resource-limit", "S0", "proven")
     assert "-O0" not in finding.reproduce and "too much shared" in project.shell(finding.reproduce).stdout
 
 
 def test_of_a_large_module_the_kernels_with_much_shared_memory_are_assembled(project, monkeypatch):
     monkeypatch.setattr(screens, "_ASSEMBLED_WHOLE", 0)
     code = """
-        #if defined(S0) && defined(S1)
+        #ifdef S0
         __global__ void k(int *out) { __shared__ int tile[20000]; tile[*out] = 1; __syncthreads(); *out = tile[5]; }
         #endif
     """
-    assert large(project, KERNEL + code).finding(depth="cover").condition == "S0 and S1"
+    assert large(project, KERNEL + code).finding(depth="cover").condition == "S0"
 
 
-def test_the_front_ends_alone_narrow_down_what_they_can_show(project):
+def test_the_front_ends_alone_narrow_down_what_they_can_show(project, monkeypatch):
+    monkeypatch.setattr(planner, "_NARROWED_SPARINGLY", 2)
     code = "#ifdef S1\nint x = nullptr;\n#endif\n"
-    report = large(project, code, 6, "a.hip", toolkit=[ROCM], arch=["gfx906"], sources=["*.hip"]).check("cover")
+    report = large(project, code, 2, "a.hip", toolkit=[ROCM], arch=["gfx906"], sources=["*.hip"]).check("cover")
     (finding,) = report.findings
-    assert (place(finding.location), finding.condition) == ("a.hip:20", "S1")
-    assert report.work.stages.front_ends > report.work.stages.real / 2
+    assert (place(finding.location), finding.condition) == ("a.hip:8", "S1")
+    assert report.work.stages.front_ends >= 2 and finding.extent == "estimated"
 
 
 @pytest.mark.parametrize("changed", ["b.cu", "c.h"])

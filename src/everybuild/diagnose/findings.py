@@ -135,10 +135,8 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
         foreseen = [f.when for f in forecasts if any((s.at.file, s.at.line) in places for s in f.members)]
         foreseen = [when for when in foreseen if implies(cause.when, when) and not (when & passes).satisfiable()]
         # The fault is not where its line is not compiled.
-        blocks = [survey.readings[t.name].blocks for t in targets if t.source and file and error.placed]
-        present = space.in_any_pass(
-            space.any(b.get(file.body.inner(error.at.line), space.false) for b in blocks if file)
-        )
+        guards = Guards(space, [survey.readings[t.name] for t in targets if t.source])
+        present = space.in_any_pass(guards.presence(file.body.inner(error.at.line))) if file else space.false
         spans = (box & present if implies(cause.when, present) else box for box in around)
         fails |= max((*spans, *foreseen), key=space.count) & ~passes
 

@@ -204,7 +204,7 @@ class Locator:
         if not message.at and (flag := re.search(r"(?:option|argument):? '(-[^']+)'", message.text)):
             return self.project.in_build_files(re.escape(flag[1]), "", ("everybuild.toml",))
         named = self.project.naming_arch(message.subject) if message.kind == "unsupported-arch" else []
-        return [*named, *self.task.target.origin] if named else []
+        return [*named, *self.task.target.origin] if message.kind == "unsupported-arch" else []
 
     def _through_include(self, message: Message) -> list[Note]:
         """The project's #include that leads to the header in which the error lies."""

@@ -15,6 +15,8 @@ CXX = "${cxx}"
 CC = "${cc}"
 SOURCE = "${source}"
 OUTPUT = "${output}"
+ELSEWHERE = "elsewhere/"
+"""In a work folder: for outputs that a project wants outside its build folder."""
 SWITCHES = "-DEVERYBUILD_SWITCHES"
 """Where the -D flags of macro axes go. It is itself a harmless flag, so that it survives a build system."""
 

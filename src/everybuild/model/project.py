@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from everybuild.model.jobs import Command, Job
-from everybuild.model.places import SWITCHES
+from everybuild.model.places import ELSEWHERE, SWITCHES
 from everybuild.model.report import Note
 from everybuild.space import Cond, Config, Space, implies
 
@@ -44,6 +44,8 @@ class Target:
 
     @property
     def label(self) -> str:
+        if not self.source and self.name.startswith(ELSEWHERE):
+            return self.name.rpartition("/")[2]
         return (self.source or self.name).rpartition("}/")[2]
 
     def variant_at(self, point: Cond) -> Variant:

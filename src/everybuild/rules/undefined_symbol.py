@@ -64,7 +64,7 @@ def _needs(context: Context, view: View, name: str, host: bool) -> Iterator[_Nee
     if not prototypes or any("virtual" in p.declaration.specifiers for p in prototypes):
         return
     at_hand = [p.declaration.when for p in alike if p.declaration.defines or p.declaration.sort != "function"]
-    at_hand += [when for index in view.indexes for when in index.mentions(name)]
+    at_hand += [when for _, when in view.foreign_blocks(name)] + [c.when for c in view.changes(name) if c.macro]
     side = space.passes[0] if host else ~space.passes[0]
     wanted = space.any(p.declaration.when for p in prototypes) & ~space.any(at_hand) & side
     prototype = note_at(prototypes[0].outline.file, prototypes[0].declaration.line, "declared here")
@@ -122,6 +122,8 @@ def _of_link(context: Context, link: Target, providers: dict[str, list[_Provider
     present = members.every()
     if not whole.satisfiable() or not all(name in context.atlas.views for name in present):
         return
+    for passes in {id(view.passes): view.passes for view in map(context.atlas.views.__getitem__, present)}.values():
+        whole &= ~space.any(when for _, when in passes.refusals)  # nothing is known of a unit whose flags are rejected
 
     @cache
     def provided(name: str, arguments: Words) -> tuple[Cond, list[_Provider]]:

@@ -1,10 +1,14 @@
 """Say where a line is compiled, and which directives make it so."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from everybuild.model import Note
-from everybuild.source.scan import WORD, Block, SourceFile
-from everybuild.source.survey import Reading
+from everybuild.source.passes import unite
+from everybuild.source.scan import WORD, Block, Directive, SourceFile
+from everybuild.source.survey import Reading, own_parts
+from everybuild.source.walk import Inclusion
 from everybuild.space import Cond, Space, format_condition
 
 _MAX_DEFINITIONS = 3
@@ -12,10 +16,27 @@ _MAX_DEFINITIONS = 3
 
 class Guards:
     def __init__(self, space: Space, readings: Sequence[Reading]) -> None:
-        self.space, self.readings = space, readings
+        self.space = space
+        self._present: dict[Block, Cond] = {}
+        self._includers: defaultdict[SourceFile, list[Inclusion]] = defaultdict(list)
+        for blocks, inclusions in own_parts(readings):
+            for block, where in blocks:
+                unite(self._present, block, where)
+            for inclusion in inclusions:
+                self._includers[inclusion.file].append(inclusion)
+
+    @cached_property
+    def _changes(self) -> dict[str, list[tuple[Block, Directive]]]:
+        changes: defaultdict[str, list[tuple[Block, Directive]]] = defaultdict(list)
+        for file in dict.fromkeys(block.file for block in self._present):
+            for block in filter(self._present.__contains__, file.blocks):
+                for change in block.changes:
+                    changes[change.text].append((block, change))
+        return changes
 
     def presence(self, block: Block) -> Cond:
-        return self.space.any(reading.blocks[block] for reading in self.readings if block in reading.blocks)
+        """Of a block in one of the project's files."""
+        return self._present.get(block, self.space.false)
 
     def innermost(self, file: SourceFile, line: int) -> Block | None:
         """The closest branch around a line that some configuration or pass does not take."""
@@ -47,24 +68,14 @@ class Guards:
                     notes.append(Note(name, sibling.guard.line, self._phrase(verb, sibling)))
             for word in dict.fromkeys(word for b in tested if b.guard for word in WORD.findall(b.guard.text)):
                 self._definitions(word, notes, met)
-        for reading in self.readings if upwards else ():
-            for inclusion in reading.inclusions:
-                if inclusion.file is block.file and inclusion.block.file.name and inclusion.block not in met:
-                    if next(self._deciding(inclusion.block), None):
-                        notes.append(Note(inclusion.block.file.name, inclusion.line, f"includes {name}"))
-                    self._explain(inclusion.block, notes, met)
+        for inclusion in self._includers.get(block.file, ()) if upwards else ():
+            if inclusion.block not in met:
+                if next(self._deciding(inclusion.block), None):
+                    notes.append(Note(inclusion.block.file.name or "", inclusion.line, f"includes {name}"))
+                self._explain(inclusion.block, notes, met)
 
     def _definitions(self, macro: str, notes: list[Note], met: set[Block]) -> None:
-        files = dict.fromkeys(file for reading in self.readings for file in reading.own_files)
-        changes = [
-            (block, change)
-            for file in files
-            for block in file.blocks
-            for change in block.changes
-            if change.text == macro
-        ]
-        reached = [(block, change) for block, change in changes if self.presence(block).satisfiable()]
-        for block, change in reached[:_MAX_DEFINITIONS]:
+        for block, change in self._changes.get(macro, [])[:_MAX_DEFINITIONS]:
             verb = "defines" if change.kind == "define" else "changes"
             notes.append(Note(block.file.name or "", change.line, f"{verb} {macro}"))
             self._explain(block, notes, met, upwards=False)

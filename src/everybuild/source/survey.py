@@ -92,7 +92,8 @@ class _Digest:
                 self.code[where].append(block)
             if block.changes:
                 self.changes[where].append(block)
-        own = [(block, where) for block, where in summary.blocks if block.file.name]
+        own = self.own_blocks = [(block, where) for block, where in summary.blocks if block.file.name]
+        self.own_inclusions = [inclusion for inclusion in summary.inclusions if inclusion.block.file.name]
         self.own_files = list(dict.fromkeys(block.file for block, _ in own))
         self.own_branches = list(dict.fromkeys(where for _, where in own))
         self.own_code = list(dict.fromkeys(where for block, where in own if block.texts))
@@ -102,6 +103,12 @@ def _digest(summary: Summary) -> _Digest:
     if not isinstance(summary.digest, _Digest):
         summary.digest = _Digest(summary)
     return summary.digest
+
+
+def own_parts(readings: Iterable[Reading]) -> Iterator[tuple[list[tuple[Block, Cond]], list[Inclusion]]]:
+    """The blocks and the #includes of the project's own files. What several units share is given once."""
+    summaries = dict.fromkeys(summary for reading in readings for summary in reading.summaries)
+    return ((digest.own_blocks, digest.own_inclusions) for digest in map(_digest, summaries))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from everybuild.model.places import PROJECT, WORK
+from everybuild.model.places import ELSEWHERE, PROJECT, WORK
 from everybuild.projects.backend import Configured, Request
 from everybuild.projects.cmake.configure import Configurer
 from everybuild.projects.tooling import enables_hip_language
@@ -45,7 +45,7 @@ class CMake:
         lines = [["cp", "-a", ".", source]] if copies else []
         lines.append([cmake, "-GNinja", "-S", source, "-B", f"{WORK}/build", "--no-warn-unused-cli", *defines, *others])
         if target:
-            lines.append(["ninja", "-C", f"{WORK}/build", *([] if target.startswith("elsewhere/") else [target])])
+            lines.append(["ninja", "-C", f"{WORK}/build", *([] if target.startswith(ELSEWHERE) else [target])])
         return lines
 
     def _variables(self, request: Request) -> tuple[dict[str, str], list[str]]:

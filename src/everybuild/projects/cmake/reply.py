@@ -16,7 +16,7 @@ from typing import Any
 
 from everybuild.errors import Unavailable
 from everybuild.model import Note
-from everybuild.model.places import BUILD, OUTPUT, SOURCE, SWITCHES, WORK, Places, in_project, resolved
+from everybuild.model.places import BUILD, ELSEWHERE, OUTPUT, SOURCE, SWITCHES, WORK, Places, in_project, resolved
 from everybuild.projects.backend import Edge
 from everybuild.toolchains.flags import is_archiver, with_response_files, without_side_outputs
 
@@ -83,7 +83,9 @@ class _Reader:
         """An output's name in a work folder, also where the project wants it somewhere else than in the build."""
         path = self.path(word)
         inside = path.removeprefix(f"{BUILD}/")
-        return inside if inside != path and ".." not in inside else "elsewhere/" + re.sub(r"[^\w.+-]+", "_", path)
+        if inside != path and ".." not in inside:
+            return inside
+        return ELSEWHERE + "/".join(re.sub(r"[^\w.+-]+|^\.*$", "_", part) for part in os.path.split(path))
 
     def read(self, ninja: Callable[..., str]) -> Reply:
         default = set(ninja("-t", "commands").splitlines())

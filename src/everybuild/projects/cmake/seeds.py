@@ -82,7 +82,7 @@ class Seeds:
     def learn(self, detection: Detection, used: Seed | None, build: Path, traced: Traced) -> None:
         """Keep what a configure has detected beyond its seed. The first one may have had the GPU language off."""
         self._leaves_archs_open |= not detection.archs_given and traced.trace.leaves_archs_open
-        is_detected = not (stop := traced.configured.stop) or bool(stop.way_out)
+        is_detected = not (stop := traced.configured.stop) or bool(stop.way_out) or stop.blame == "requirement"
         is_fuller = is_detected and _size_of(build) > (used.size if used else 0)
         if is_fuller and (seed := _seed_from(build, self._new_folder(), traced, detection.archs_given)):
             self._made[detection] = seed

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 
-from everybuild.model.places import BUILD, CC, CXX, GPU_COMPILER, OUTPUT, PROJECT, SOURCE, WORK
+from everybuild.model.places import BUILD, CC, CXX, ELSEWHERE, GPU_COMPILER, OUTPUT, PROJECT, SOURCE, WORK
 from everybuild.projects.backend import Configured, Edge
 from everybuild.projects.recorded.calls import LINKED_FILE, Argument, Call, Invocation, invocation, tool_of
 from everybuild.projects.recorded.folders import family_of, in_toolkit
@@ -100,7 +100,7 @@ class _Reader:
     def _name(self, output: str) -> str:
         path = self.conceal(output)
         inside = path.removeprefix(f"{BUILD}/").removeprefix(f"{PROJECT}/")
-        return inside if inside != path else "elsewhere/" + re.sub(r"[^\w.+-]+", "_", os.path.basename(path))
+        return inside if inside != path else ELSEWHERE + re.sub(r"[^\w.+-]+", "_", os.path.basename(path))
 
     def _program(self, call: Invocation) -> str:
         folders = (self.conceal(call.path(value)) for flag in _FOLDER_FLAGS for value in call.values(flag))

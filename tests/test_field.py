@@ -8,10 +8,12 @@ import everybuild
 from everybuild import EverybuildError
 from everybuild.api.campaign import Campaign
 from everybuild.infer import inference
+from everybuild.projects import asked
 
 FETCHES = """
     include(FetchContent)
-    FetchContent_Declare(dep URL https://example.invalid/dep.zip)
+    set(source URL https://example.invalid/dep.zip)
+    FetchContent_Declare(dep ${source})
     FetchContent_MakeAvailable(dep)
 """
 
@@ -104,3 +106,17 @@ def test_a_unit_whose_flags_are_rejected_leaves_no_symbol_undefined(project):
     }
     report = project.write(files).check("predict", toolkit=[CUDA, "cuda-13.0"], arch="default")
     assert [finding.kind for finding in report.findings] == ["unsupported-arch"]
+
+
+def test_architectures_that_are_only_passed_on_share_their_configures(project, configures, monkeypatch):
+    monkeypatch.setitem(asked._MOST_CONFIGURES, False, 1)
+    lists = """
+        target_compile_definitions(p PRIVATE LOWEST=${CMAKE_CUDA_ARCHITECTURES})
+        if(CMAKE_CUDA_ARCHITECTURES EQUAL 62)
+          target_compile_definitions(p PRIVATE TEGRA)
+        endif()
+    """
+    cmake(project, lists).write({"a.cu": "#if LOWEST == 70 || defined(TEGRA)\n#error no\n#endif\n"})
+    archs = [f"sm_{n}" for n in (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86)]
+    (finding,) = project.settings(arch=archs, sources=None).check("predict").findings
+    assert finding.condition == "arch >= sm_62 and arch <= sm_70" and len(configures) <= 5

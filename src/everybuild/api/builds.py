@@ -3,9 +3,8 @@
 from everybuild.api.session import Names, StrPath, axes_of, quick_session, unchecked_of
 from everybuild.model import Events, Gap
 from everybuild.model.report import Builds, BuildSystem
-from everybuild.source.passes import unite
 from everybuild.source.scan import Block
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.space.sample import covering
 
 

@@ -25,7 +25,7 @@ from everybuild.projects import matrix_of
 from everybuild.projects.matrix import TOOLKIT
 from everybuild.settings import FILE_NAME, Settings
 from everybuild.store import Files, Processes, Store
-from everybuild.store.trees import entries
+from everybuild.store.folders import entries
 from everybuild.toolchains import Toolbox
 
 _MARKS = (".git", "CMakeLists.txt", "Makefile", "GNUmakefile", "setup.py", "compile_commands.json")

@@ -18,9 +18,8 @@ from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Events, Location, Project, Target
 from everybuild.settings import FILE_NAME, load
 from everybuild.source import Survey
-from everybuild.source.passes import unite
 from everybuild.source.survey import deep_work
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.store import Damaged
 
 

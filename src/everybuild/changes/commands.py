@@ -10,8 +10,7 @@ from everybuild.changes.readings import Difference
 from everybuild.changes.sequences import mismatches
 from everybuild.model import Command, Target, Variant
 from everybuild.model.places import SWITCHES
-from everybuild.source.passes import unite
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.toolchains.flags import split_defines
 from everybuild.toolchains.stages import macro_definitions
 

@@ -11,10 +11,9 @@ from everybuild.model import Project
 from everybuild.model.places import BUILD
 from everybuild.run.inputs import named_files
 from everybuild.source import Reading, Survey
-from everybuild.source.passes import unite
 from everybuild.source.scan import SourceFile
 from everybuild.source.walk import Summary
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.store.trees import tree_files
 
 _PROSE = (".md", ".rst", ".adoc", ".png", ".jpg", ".svg", ".pdf")

@@ -8,11 +8,10 @@ from everybuild.changes.files import ChangedFiles
 from everybuild.changes.sequences import Item, aligned, differences
 from everybuild.changes.texts import Texts, by_block
 from everybuild.source import Reading, Survey
-from everybuild.source.passes import unite
 from everybuild.source.scan import Block, SourceFile
 from everybuild.source.uses import Uses
 from everybuild.source.walk import Summary
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 
 Difference = dict[str, Cond]
 """Where each macro is defined differently, and under the empty name, where anything else differs."""

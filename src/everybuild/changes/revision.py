@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from everybuild.errors import EverybuildError
-from everybuild.store.trees import entries, is_foreign
+from everybuild.store.folders import entries, is_foreign
 
 _SYMLINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
 _OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")

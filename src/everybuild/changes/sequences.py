@@ -8,8 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple, TypeVar
 
-from everybuild.source.passes import unite
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 
 K = TypeVar("K")
 

@@ -8,8 +8,7 @@ from everybuild.diagnose.locate import Error, Locator
 from everybuild.model import Failure, Gap, Outcome, Phase, Target
 from everybuild.plan import Classes, Task
 from everybuild.source.headers import excuse_for
-from everybuild.source.passes import unite
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages
 
 _ERRORS_KEPT = 40

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from everybuild.store.trees import entries
+from everybuild.model.places import C_LIKE
+from everybuild.store.folders import entries
 
-SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|cu|hip|h|hh|hpp|hxx|cuh|inl|inc|ipp|tpp|tcc)(?:\.in)?$")
+SOURCE = re.compile(C_LIKE.pattern.removesuffix("$") + r"(?:\.in)?$")
 BUILD_FILE = re.compile(
     r"(?i)(?:^|/)(?:CMakeLists\.txt|(?:GNU)?makefile[^/]*|configure|setup\.py|compile_commands\.json)$"
     r"|\.(?:cmake|mk|mak|am|ac|m4)(?:\.in)?$"

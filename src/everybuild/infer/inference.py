@@ -14,12 +14,12 @@ from everybuild.infer.options import Trials, axes_of, trials
 from everybuild.infer.toolkits import inferred_toolkits
 from everybuild.infer.tree import Tree
 from everybuild.model import Events, Unchecked
-from everybuild.model.places import SWITCHES, in_project, resolved
+from everybuild.model.places import C_LIKE, SWITCHES, in_project, resolved
 from everybuild.projects import SYSTEMS, Matrix, matrix_of
-from everybuild.projects.backend import Configured, Edge, Request
+from everybuild.projects.backend import Edge, Request
 from everybuild.projects.gpu import arch_lists, gpu_edges, is_gpu
 from everybuild.projects.inquiry import Inquiry, why_stopped
-from everybuild.projects.learned.headers import C_LIKE
+from everybuild.projects.learned.archs import is_named
 from everybuild.projects.matrix import ARCH, TOOLKIT, by_vendor, likely_bases
 from everybuild.projects.questions import Questions
 from everybuild.settings import Settings
@@ -145,12 +145,11 @@ class Inference:
                     self.settings, defaults=self.settings.defaults | {option.name: option.values[0]}
                 )
         self._note_left_out(found)
-        self._choose_archs(matrix, found, bool(deaf))
+        self._choose_archs(inquiry, matrix, found, bool(deaf))
         if all(SWITCHES in edge.argv for own in found for edge in own.base.edges if is_gpu(edge)):
             flags = " ".join(word for argv in {edge.argv for edge in edges} for word in argv)
-            files = {file for answer in answers for file in answer.build_files if (self.site.root / file).is_file()}
             # An option that is declared and never used leaves the macro of its name to the user's flags.
-            texts = (_DECLARATION.sub("", (self.site.root / file).read_text("latin-1")) for file in files)
+            texts = (_DECLARATION.sub("", text) for text in inquiry.texts(*answers))
             mentioned = {word for text in texts for word in re.findall(r"(?:-D)?(\w+)", text)}
             mentioned.update(axis.setting for axis in self.settings.axes)
             self._add_macros((mentioned | generated) - {"NDEBUG"} | set(re.findall(r"-[DU] ?(\w+)", flags)))
@@ -188,12 +187,12 @@ class Inference:
             if names
         ]
 
-    def _choose_archs(self, matrix: Matrix, found: Sequence[Trials], deaf: bool) -> None:
+    def _choose_archs(self, inquiry: Inquiry, matrix: Matrix, found: Sequence[Trials], deaf: bool) -> None:
         lists = [own.own_list for own in found] + [
             t.after for own in found for t in own.tried if t.before is own.own_list
         ]
         own = {arch for answer in lists for listed in arch_lists(answer) for arch in listed}
-        is_compilers = len(own) == 1 and not any(_names(self.site, answer, *own) for answer in lists)
+        is_compilers = len(own) == 1 and not is_named(min(own), inquiry.texts(*lists))
         self.own_archs = [] if is_compilers else sorted(own, key=names.arch_rank)
         if self.settings.archs:
             self.notes += ["the build files ignore the architecture that they are given"] * deaf
@@ -236,10 +235,3 @@ def _takes_arch(inquiry: Inquiry, matrix: Matrix, start: Request) -> bool:
     return inquiry.route_arch(
         replace(start, arch=next((arch for arch in archs if frozenset([arch]) not in own), start.arch))
     )
-
-
-def _names(site: Site, configured: Configured, arch: str) -> bool:
-    """Whether a build file spells out the architecture."""
-    number = re.compile(rf"(?<![a-zA-Z\d.]){arch.removeprefix('sm_')}(?![\d.])")
-    files = (site.root / name for name in configured.build_files)
-    return any(number.search(file.read_text("latin-1")) for file in files if file.is_file())

@@ -10,11 +10,11 @@ from msgspec.structs import replace as replace_in
 
 from everybuild.infer.files import VENDORED
 from everybuild.model import Events
+from everybuild.model.places import C_LIKE
 from everybuild.projects.backend import Configured, Option, Request
 from everybuild.projects.gpu import arch_lists, gpu_edges, is_gpu
 from everybuild.projects.inquiry import ARCH_VARIABLE, Inquiry, chooses_vendor
 from everybuild.projects.learned.commands import flags_of
-from everybuild.projects.learned.headers import C_LIKE
 from everybuild.space import Axis
 from everybuild.space.language import KEYWORDS
 from everybuild.space.names import DEFAULT_ARCH

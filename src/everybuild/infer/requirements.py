@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from everybuild.model import Note, Project, Unchecked
 from everybuild.settings import Settings
 from everybuild.source import Survey
-from everybuild.source.passes import unite
-from everybuild.space import Cond, Space, format_condition, implies
+from everybuild.space import Cond, Space, format_condition, implies, unite
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.scan import WORD, SourceFile
 from everybuild.source.search import Library
 from everybuild.space.language import KEYWORDS
-from everybuild.store.trees import entries
+from everybuild.store.folders import entries
 
 _NOT_THE_PROJECTS = re.compile(
     r"_|(WIN|WINAPI|APPLE|ANDROID|EMSCRIPTEN|MSVC|DOXYGEN|SWIG|NV|PLATFORM|ARDUINO|TARGET_OS|COMPILER)(\d+|_|$)|(linux|unix|defined|true|false)$"

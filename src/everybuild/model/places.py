@@ -20,6 +20,9 @@ ELSEWHERE = "elsewhere/"
 SWITCHES = "-DEVERYBUILD_SWITCHES"
 """Where the -D flags of macro axes go. It is itself a harmless flag, so that it survives a build system."""
 
+C_LIKE = re.compile(r"\.(?:c|cc|cpp|cxx|cu|hip|h|hh|hpp|hxx|cuh|inl|inc|ipp|tpp|tcc|def)$")
+"""The name of a source file or a header."""
+
 _NAME = re.compile(r"\$\{\w+\}")
 _PATH_START = re.compile(r"(?<![\w./+}-])|(?<=-[ILB])|(?<=-isystem)|(?<=-iquote)|(?<=-include)|(?<=-idirafter)")
 

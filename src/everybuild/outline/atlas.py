@@ -15,10 +15,9 @@ from everybuild.outline.variants import Change, Variants
 from everybuild.source import Reading, Survey
 from everybuild.source.limits import PastLimit, cause_of
 from everybuild.source.macros import BUILT_IN
-from everybuild.source.passes import unite
 from everybuild.source.scan import Block, SourceFile
 from everybuild.source.walk import Absence, Inclusion, Summary
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 
 
 class Placed(NamedTuple):

@@ -54,7 +54,7 @@ class Inquiry:
     def __init__(self, kind: Kind, site: Site, settings: Settings) -> None:
         stack = ExitStack()
         weakref.finalize(self, stack.close)
-        self.backend, self.toolbox = kind(site, settings, stack), site.toolbox
+        self.backend, self.toolbox, self.root = kind(site, settings, stack), site.toolbox, site.root
         self.taken = {axis.setting for axis in settings.axes if axis.setting not in settings.origins}
         self.taken.update(
             re.findall(r"(?:^|\s)(?:-D ?|--)?([\w-]+)(?::\w+)?=", " ".join(settings.build.configure_args))
@@ -74,6 +74,11 @@ class Inquiry:
         if (route := self._arch_options.get(family)) and (members := names.arch_members(request.arch)):
             options[route[0]] = ";".join(map(route[1], members))
         return replace(request, options=tuple(sorted(options.items())))
+
+    def texts(self, *answers: Configured) -> list[str]:
+        """Of their build files."""
+        files = (self.root / name for name in dict.fromkeys(name for each in answers for name in each.build_files))
+        return [file.read_text("latin-1") for file in files if file.is_file()]
 
     def known(self, request: Request) -> Configured | None:
         return self._answers.get(self.completed(request))
@@ -191,7 +196,7 @@ class Inquiry:
             and name not in self.taken
         ]
         for name in variables[:_MOST_TRIED]:
-            for spell in (_number, _dotted, str) if family == "cuda" else (str,):
+            for spell in (_number, names.dotted, str) if family == "cuda" else (str,):
                 self._arch_options[family] = name, spell
                 if wanted in arch_lists(self.ask(request)):
                     self.notes.append(f"the architecture is given as {name}")
@@ -209,7 +214,3 @@ def _looks_for_a_gpu(configured: Configured, family: str) -> bool:
 
 def _number(arch: str) -> str:
     return arch.removeprefix("sm_")
-
-
-def _dotted(arch: str) -> str:
-    return re.sub(r"(\d[af]?)$", r".\1", _number(arch))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from everybuild.store.files import Signature, signature
-from everybuild.store.trees import entries
+from everybuild.store.folders import entries
 
 _LINKED_ABOVE = 4 << 20
 _ANCESTORS = 3

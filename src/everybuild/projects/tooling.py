@@ -7,7 +7,7 @@ from contextlib import suppress
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Gap
 from everybuild.space import Cond, Config, Space, names
-from everybuild.store.trees import entries
+from everybuild.store.folders import entries
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.hosts import Host
 from everybuild.toolchains.rocm_home import NEWER_CAVEAT, NEWER_CLANG

@@ -11,10 +11,9 @@ from everybuild.changes.sequences import either_alone, mismatches
 from everybuild.model.places import SWITCHES
 from everybuild.source import Reading, Survey
 from everybuild.source.macros import TOKEN
-from everybuild.source.passes import unite
 from everybuild.source.scan import SourceFile
 from everybuild.source.uses import Uses
-from everybuild.space import Cond, implies
+from everybuild.space import Cond, implies, unite
 from everybuild.space.sample import partition
 from everybuild.toolchains.flags import split_defines
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from everybuild.model import Project, Target
 from everybuild.outline import Declaration, Placed, View
 from everybuild.outline.records import UNNAMED
-from everybuild.source.passes import unite
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.toolchains.flags import is_archiver
 
 

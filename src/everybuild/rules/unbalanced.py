@@ -11,9 +11,8 @@ from everybuild.model import Phase
 from everybuild.outline import Outline, View
 from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.source.braces import lopsided, own_braces
-from everybuild.source.passes import unite
 from everybuild.source.scan import UNTERMINATED, Block
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 
 KIND = "unbalanced"
 

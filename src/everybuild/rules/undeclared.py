@@ -14,9 +14,8 @@ from dataclasses import dataclass, replace
 from everybuild.model import Note
 from everybuild.outline import Declaration, Outline, Use, View
 from everybuild.rules.context import Context, Suspect, note_at
-from everybuild.source.passes import unite
 from everybuild.source.uses import Uses
-from everybuild.space import Cond, implies
+from everybuild.space import Cond, implies, unite
 
 KIND = "undeclared"
 

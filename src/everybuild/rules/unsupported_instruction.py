@@ -3,7 +3,8 @@
 The real ptxas or clang is given a tiny probe of each statement, per toolkit and target, and its answer is kept. Only
 code that a kernel reaches counts: an inline function that nobody calls, or one behind a constant condition, is never
 assembled. `sm_90a` also makes plain `compute_90` code, which ptxas checks from 12.9 on. Guard the statement by what it
-needs, such as `__CUDA_ARCH_FEAT_SM90_ALL`.
+needs, such as `__CUDA_ARCH_FEAT_SM90_ALL`. Libraries in folders such as `third_party`, which may hold thousands of
+statements, are left to the compiler.
 """
 
 import re
@@ -12,12 +13,12 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, cast
 
+from everybuild.infer.files import VENDORED
 from everybuild.model import Phase
 from everybuild.outline import Assembly, Declaration, Outline, Use, View
 from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.source.arithmetic import ZERO
-from everybuild.source.passes import unite
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.toolchains.kinds import classify
 from everybuild.toolchains.preprocessors import Preprocessor
 from everybuild.toolchains.probes import Assembler, Statement, assembler_of, complaints
@@ -51,8 +52,9 @@ def suspects(context: Context) -> Iterator[Suspect]:
 
 def _device_functions(context: Context) -> Iterator[tuple[Outline, View, Declaration]]:
     for outline, view in context.first_views():
-        functions = (declaration for declaration in outline.declarations if declaration.space != {"__host__"})
-        yield from ((outline, view, function) for function in functions)
+        if not VENDORED.search(outline.file.name or ""):
+            functions = (declaration for declaration in outline.declarations if declaration.space != {"__host__"})
+            yield from ((outline, view, function) for function in functions)
 
 
 def _builtins(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
@@ -113,8 +115,14 @@ def _assembly(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
             unite(targets, assembler, where)
             askers.setdefault(assembler, preprocessor)
     statements = [(assembly.text, assembly.constraints) for _, assembly in found]
+    guards = [assembly.when for _, assembly in found]
+
+    def ask(assembler: Assembler) -> dict[Statement, str]:
+        met = [s for s, when in zip(statements, guards, strict=True) if (when & targets[assembler]).satisfiable()]
+        return complaints(askers[assembler], assembler, met)
+
     with ThreadPoolExecutor(context.survey.site.toolbox.processes.jobs) as pool:
-        answers = list(pool.map(lambda assembler: complaints(askers[assembler], assembler, statements), targets))
+        answers = list(pool.map(ask, targets))
     said: defaultdict[Statement, list[tuple[str, Cond]]] = defaultdict(list)
     for answer, where in zip(answers, targets.values(), strict=True):
         for statement, text in answer.items():

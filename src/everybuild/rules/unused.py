@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from everybuild.outline import Declaration, Outline, View
 from everybuild.outline.tokens import BUILT_IN_TYPES
 from everybuild.rules.context import Context, Suspect, note_at
-from everybuild.source.passes import unite
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.toolchains.warnings import fatal_if_unused
 
 KIND = "unused"

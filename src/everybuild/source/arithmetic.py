@@ -11,7 +11,7 @@ from functools import partial
 
 from everybuild.source.limits import MAX_NESTING, MAX_WORD, Allowance, PastLimit, bounded
 from everybuild.source.limits import Unmodelled as Unmodelled
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 
 Number = tuple[int, bool] | None
 """A 64-bit integer and whether it is unsigned. None is an error, such as a division by zero."""
@@ -101,7 +101,7 @@ def _binary(symbol: str, left: Number, right: Number) -> Number:
 
 def merge(values: Values, number: Number, where: Cond) -> None:
     if where.satisfiable():
-        values[number] = values[number] | where if number in values else where
+        unite(values, number, where)
 
 
 def _paired(function: Callable[[Number, Number], Number], left: Values, right: Values, steps: Allowance) -> Values:

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from everybuild.model import Note
-from everybuild.source.passes import unite
 from everybuild.source.scan import WORD, Block, Directive, SourceFile
 from everybuild.source.survey import Reading, own_parts
 from everybuild.source.walk import Inclusion
-from everybuild.space import Cond, Space, format_condition
+from everybuild.space import Cond, Space, format_condition, unite
 
 _MAX_DEFINITIONS = 3
 

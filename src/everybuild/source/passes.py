@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -14,14 +13,12 @@ from everybuild.model.places import SWITCHES, Places
 from everybuild.model.project import Switches
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.macros import BUILT_IN, Entry, Macro, Macros, assigned
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.space.axes import MAX_PASSES
 from everybuild.toolchains.flags import split_defines
 from everybuild.toolchains.preprocessors import Preprocessor
 from everybuild.toolchains.site import Site
 from everybuild.toolchains.stages import macro_definitions, recipe_for
-
-K = TypeVar("K")
 
 _DYNAMIC = (
     "__LINE__", "__FILE__", "__BASE_FILE__", "__COUNTER__", "__INCLUDE_LEVEL__", "__DATE__", "__TIME__",
@@ -59,10 +56,6 @@ class Passes:
     """What the driver said, where it rejects the flags."""
     strict: bool
     """Warnings are on that look at directives themselves."""
-
-
-def unite(groups: dict[K, Cond], key: K, condition: Cond) -> None:
-    groups[key] = groups[key] | condition if key in groups else condition
 
 
 def contexts_of(variants: Sequence[Variant]) -> tuple[dict[Command, Cond], dict[tuple[Command, tuple[str, ...]], Cond]]:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from everybuild.model.places import Places
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.macros import Macros
-from everybuild.source.passes import SearchPath, unite
+from everybuild.source.passes import SearchPath
 from everybuild.source.scan import SourceFile
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 
 MAX_FILE_SIZE = 64 << 20
 

@@ -18,12 +18,12 @@ from everybuild.errors import Unavailable
 from everybuild.model import Events, Project, Target
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.oracle import Oracle
-from everybuild.source.passes import Passes, passes_of, unite
+from everybuild.source.passes import Passes, passes_of
 from everybuild.source.scan import Block, SourceFile
 from everybuild.source.search import Library
 from everybuild.source.uses import Uses
 from everybuild.source.walk import Inclusion, Summary, Walker
-from everybuild.space import Cond
+from everybuild.space import Cond, unite
 from everybuild.store import Damaged
 from everybuild.toolchains.site import Site
 

@@ -1,7 +1,7 @@
 """Axes, conditions over them, the condition language, and samples of a space."""
 
 from everybuild.space.axes import Axis, Config, Role, Space, Value, spell
-from everybuild.space.condition import Cond, implies
+from everybuild.space.condition import Cond, implies, unite
 from everybuild.space.language import parse_condition
 from everybuild.space.shortest import boxes, format_condition
 
@@ -17,4 +17,5 @@ __all__ = [
     "implies",
     "parse_condition",
     "spell",
+    "unite",
 ]

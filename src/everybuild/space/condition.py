@@ -1,6 +1,8 @@
 """A condition: a binary decision diagram from oxidd."""
 
-from typing import Protocol
+from typing import Protocol, TypeVar
+
+K = TypeVar("K")
 
 MAX_CONDITION_NODES = 50_000
 """Each further term may double a diagram, so growth is stopped long before the nodes run out."""
@@ -28,3 +30,7 @@ class Cond(Protocol):
 
 def implies(narrow: Cond, wide: Cond) -> bool:
     return narrow & wide == narrow
+
+
+def unite(groups: dict[K, Cond], key: K, condition: Cond) -> None:
+    groups[key] = groups[key] | condition if key in groups else condition

@@ -69,3 +69,8 @@ def std_key(name: str) -> str | None:
 def std_rank(key: str) -> Rank:
     year = int(key[-2:])
     return "std", (year - 100 if year == 98 else year,)
+
+
+def dotted(arch: str) -> str:
+    """`sm_90a` as `9.0a`."""
+    return re.sub(r"(\d[af]?)$", r".\1", arch.removeprefix("sm_"))

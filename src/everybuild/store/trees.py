@@ -1,13 +1,14 @@
 """Folders of generated files, stored by hash and laid out again where they are needed."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import msgspec
 
 from everybuild.model.places import BUILD, PROJECT, Places
 from everybuild.store.cache import Damaged, Store, key_of
+from everybuild.store.folders import entries
 
 _LINK = b"\x01symbolic link to "
 IN_SOURCE = ".in-source"
@@ -55,27 +56,6 @@ def laid_out(store: Store, tree: str, places: Places) -> Path:
     if own := {name.removeprefix(f"{IN_SOURCE}/") for name in files if name.startswith(f"{IN_SOURCE}/")}:
         _fill_with_links(store, folder / IN_SOURCE, Path(places.paths[PROJECT]), own)
     return folder
-
-
-def is_foreign(folder: str) -> bool:
-    """Whether a folder in a project is a build, an environment or a history, and no part of its source."""
-    if os.path.basename(folder) in (".git", ".hg", "node_modules", "__pycache__"):
-        return True
-    return any(os.path.exists(f"{folder}/{mark}") for mark in ("CMakeCache.txt", "pyvenv.cfg", "conda-meta"))
-
-
-def entries(root: Path, skip: Path, folder: str = "") -> Iterator[tuple[str, bool]]:
-    """Each name below `root`, parents first, and whether it is a folder that was entered. `skip` is left out."""
-    try:
-        listed = sorted(os.scandir(root / folder), key=lambda entry: entry.name)
-    except OSError:
-        return
-    for entry in listed:
-        if entry.path != str(skip):
-            entered = entry.is_dir(follow_symlinks=False) and not is_foreign(entry.path)
-            yield f"{folder}{entry.name}", entered
-            if entered:
-                yield from entries(root, skip, f"{folder}{entry.name}/")
 
 
 def _fill_with_links(store: Store, folder: Path, root: Path, own: Collection[str]) -> None:

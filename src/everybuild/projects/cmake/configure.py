@@ -25,7 +25,8 @@ from everybuild.projects.cmake.trace import read_trace
 from everybuild.projects.mirror import Mirror
 from everybuild.store import key_of
 from everybuild.store.files import signature
-from everybuild.store.trees import IN_SOURCE, add_tree, entries, is_whole
+from everybuild.store.folders import entries
+from everybuild.store.trees import IN_SOURCE, add_tree, is_whole
 from everybuild.toolchains.records import version_of
 from everybuild.toolchains.site import Site
 

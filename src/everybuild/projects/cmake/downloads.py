@@ -16,7 +16,7 @@ _HOST = re.compile(r"(?:(?:https?|ftp|git|ssh)://(?:[^/@]*@)?|\w+@)([\w.-]+)[:/]
 
 
 def hosts_in(args: Sequence[str]) -> list[str]:
-    return [found[1] for found in map(_HOST.match, args) if found]
+    return [found[1] for found in map(_HOST.match, ";".join(args).split(";")) if found]
 
 
 def without_network(hosts: Sequence[str]) -> Stop:

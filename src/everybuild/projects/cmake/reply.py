@@ -16,14 +16,24 @@ from typing import Any
 
 from everybuild.errors import Unavailable
 from everybuild.model import Note
-from everybuild.model.places import BUILD, ELSEWHERE, OUTPUT, SOURCE, SWITCHES, WORK, Places, in_project, resolved
+from everybuild.model.places import (
+    BUILD,
+    C_LIKE,
+    ELSEWHERE,
+    OUTPUT,
+    SOURCE,
+    SWITCHES,
+    WORK,
+    Places,
+    in_project,
+    resolved,
+)
 from everybuild.projects.backend import Edge
 from everybuild.toolchains.flags import is_archiver, with_response_files, without_side_outputs
 
 QUERIES = ("codemodel-v2", "toolchains-v1", "cmakeFiles-v1")
 _C_FAMILY = ("C", "CXX", "CUDA", "HIP", "ASM")
 _HOST_DRIVER = re.compile(r"(?:^|[/-])(?:gcc|[gc]\+\+|clang\+*)(?:-[\d.]+)?$")
-_C_LIKE = re.compile(r"\.(?:[ch](?:pp|xx|c|h)?|cuh?|hip|inc|inl|def)$")
 _SHELL_WORD = re.compile(r"""(?:[^\s"'\\]+|\\.|"(?:[^"\\]|\\.)*"|'[^']*'|\S)+""", re.S)
 _QUOTING = re.compile(r"""["'\\]""")
 _PLAIN = re.compile(r"[\w./+-]+")
@@ -205,7 +215,7 @@ def _generate(outputs: list[str], reader: _Reader, ninja: Callable[..., str]) ->
         return not any(reader.is_tool(word) or re.search(r"nvcc$|hipcc$|-stamp/", word) for word in words)
 
     inside = (str(reader.build), reader.source)
-    wanted = [name for name in outputs if _C_LIKE.search(name) and (name[0] != "/" or name.startswith(inside))]
+    wanted = [name for name in outputs if C_LIKE.search(name) and (name[0] != "/" or name.startswith(inside))]
     if wanted and not is_plain(wanted):
         wanted = [name for name in wanted[:_MOST_ASKED_ALONE] if is_plain([name])]
     if wanted:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import msgspec
 
+from everybuild.model.places import C_LIKE
 from everybuild.projects.learned.facts import Facts, numbered
 from everybuild.projects.learned.samples import Sample
 from everybuild.space import Cond, implies
 from everybuild.store import Store
 from everybuild.store.trees import tree_files
 
-C_LIKE = re.compile(r"\.(?:[ch](?:pp|xx|c|h)?|cuh?|hip|inc|inl)$")
 _NOT_A_WHOLE_LINE = re.compile(rb"\s*#\s*(?:if|el|endif)|.*\\\s*$|(?!.*/\*).*\*/|.*/\*(?!.*\*/)")
 
 

@@ -1,12 +1,15 @@
 """Choose the configurations to learn from: a base, each value changed alone, and pairs that the build files join."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from everybuild.model import Events
 from everybuild.projects.backend import Configured
 from everybuild.projects.gpu import arch_lists
+from everybuild.projects.learned.archs import interpolated, is_named
 from everybuild.projects.matrix import ARCH, TOOLKIT, likely_bases
 from everybuild.projects.questions import Questions
 from everybuild.space import Cond, Config, names
@@ -38,7 +41,10 @@ class Sampler:
         if self.samples[0].configured.stop:
             return
         read = [*questions.always_read, *questions.read_axes(self.samples[0].configured)]
-        self._take([change for at in read for change in self._changes(at)], "each value alone")
+        self._take([change for at in read if at != ARCH for change in self._changes(at)], "each value alone")
+        self._take_archs()
+        # Learning goes by this order.
+        self.samples[1:] = sorted(self.samples[1:], key=lambda s: [(read.index(at), v) for at, v in s.change.items()])
         singles = self.samples[1:]
         # A project's own list of architectures often depends on the toolkit.
         lists = [s for s in singles if s.change.keys() == {ARCH} and self._is_own_list(s.change[ARCH])]
@@ -66,13 +72,42 @@ class Sampler:
         return [{at: value} for value in self.space.values_in(self.whole, at) if value != self.base[at]]
 
     def _take(self, changes: Sequence[Change], what: str) -> None:
+        samples = [sample for change in changes if (sample := self._unasked(change))]
+        answers = self.questions.answers([sample.config for sample in samples], self.events, what)
+        self.samples += [replace(sample, configured=answer) for sample, answer in zip(samples, answers, strict=True)]
+
+    def _unasked(self, change: Change) -> Sample | None:
         space = self.space
-        supports = [(change, space.all(space.cells[at][value] for at, value in change.items())) for change in changes]
-        supports = [(change, support) for change, support in supports if (support & self.whole).satisfiable()]
-        configs = [space.pick(support & self.whole, self.base) for _, support in supports]
-        answers = self.questions.answers(configs, self.events, what)
-        for (change, support), config, configured in zip(supports, configs, answers, strict=True):
-            self.samples.append(Sample(change, support, config, space.point(config), configured))
+        support = space.all(space.cells[at][value] for at, value in change.items())
+        if not (support & self.whole).satisfiable():
+            return None
+        config = space.pick(support & self.whole, self.base)
+        return Sample(change, support, config, space.point(config), Configured())
+
+    def _take_archs(self) -> None:
+        """The ends of each run of like architectures, and its middle where those differ in more than their names."""
+        keys, texts = self.space.axes[ARCH].keys, self.questions.inquiry.texts(self.samples[0].configured)
+        unasked = {s.change[ARCH]: s for change in self._changes(ARCH) if (s := self._unasked(change))}
+        runs: defaultdict[object, list[int]] = defaultdict(list)
+        for value, sample in unasked.items():
+            is_plain = len(names.arch_members(keys[value])) == 1 and not is_named(keys[value], texts)
+            kind = (sample.config[TOOLKIT], re.sub(r"^sm_\d+|^gfx\w+", "", keys[value]))
+            runs[kind if is_plain else value].append(value)
+        spans = [
+            sorted(run, key=lambda value: names.arch_rank(keys[value])) if run[1:] else run for run in runs.values()
+        ]
+        known: dict[int, Configured] = {}
+        while spans:
+            ends = dict.fromkeys(value for span in spans for value in (span[0], span[-1]) if value not in known)
+            self._take([{ARCH: value} for value in ends], "each architecture")
+            known = {s.change[ARCH]: s.configured for s in self.samples if ARCH in s.change}
+            halves = []
+            for span in (span for span in spans if len(span) > 2):
+                around = {keys[value]: known[value] for value in (span[0], span[-1])}
+                guesses = {value: guess for value in span[1:-1] if (guess := interpolated(around, keys[value]))}
+                self.samples += [replace(unasked[value], configured=guess) for value, guess in guesses.items()]
+                halves += [] if guesses else [span[: len(span) // 2 + 1], span[len(span) // 2 :]]
+            spans = halves
 
     def _joined_with(self, single: Sample, read: Sequence[int]) -> Iterator[Change]:
         """Add each option that is tested in a branch which this change opens, or in one test with it."""

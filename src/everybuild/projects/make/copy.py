@@ -6,11 +6,12 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from everybuild.model.places import C_LIKE
 from everybuild.projects.mirror import Mirror
 from everybuild.store.files import signature
-from everybuild.store.trees import entries
+from everybuild.store.folders import entries
 
-CODE = re.compile(r".*\.(?:c|cc|cpp|cxx|cu|hip|h|hh|hpp|hxx|cuh|inl|inc|ipp|tpp|tcc|def|S)")
+CODE = re.compile(rf".*(?:{C_LIKE.pattern}|\.S)")
 MAKEFILE = re.compile(r"(?i)(?:.*/)?(?:(?:GNU)?makefile[^/]*|make\.[^/]+|[^/]*\.(?:mk|mak|make))")
 OBJECT = re.compile(r".*\.(?:o|lo|obj)")
 _PRODUCT = re.compile(r".*\.(?:o|lo|obj|a|la|so[.\d]*|ptx|cubin|fatbin|hsaco)")

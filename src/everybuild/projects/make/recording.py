@@ -24,7 +24,8 @@ from everybuild.projects.recorded import read_calls
 from everybuild.projects.recorded.calls import invocation
 from everybuild.settings import Settings
 from everybuild.store import Finished
-from everybuild.store.trees import IN_SOURCE, add_tree, entries
+from everybuild.store.folders import entries
+from everybuild.store.trees import IN_SOURCE, add_tree
 from everybuild.toolchains.site import Site
 
 _AUTOTOOLS_INPUT = re.compile(r"(?:.*/)?(?:configure\.in|[^/]*\.(?:ac|am|m4|mk))")

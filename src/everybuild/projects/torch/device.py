@@ -31,7 +31,7 @@ def device_of(toolchain: Toolchain, arch: str, home: str) -> Device:
     first = members[0] if members else usual_arch(toolchain)
     env = dict.fromkeys(_HOMES[family], home)
     if members:
-        env[_LISTS[family]] = ";".join(member if family == "rocm" else _dotted(member) for member in members)
+        env[_LISTS[family]] = ";".join(member if family == "rocm" else names.dotted(member) for member in members)
     major, minor = map(int, names.arch_rank(first)[1])
     order: dict[str, object] = {
         "family": family,
@@ -42,9 +42,3 @@ def device_of(toolchain: Toolchain, arch: str, home: str) -> Device:
         "capability": (major, minor >> 4) if family == "rocm" else divmod(major, 10),
     }
     return Device(order, env)
-
-
-def _dotted(member: str) -> str:
-    """`sm_90a` as `9.0a`."""
-    digits = member[3:].rstrip("af")
-    return f"{digits[:-1]}.{member[2 + len(digits) :]}"

@@ -22,7 +22,8 @@ from everybuild.projects.torch.records import Answer
 from everybuild.projects.torch.switches import options_of
 from everybuild.store import key_of
 from everybuild.store.files import signature
-from everybuild.store.trees import IN_SOURCE, add_tree, entries, is_whole
+from everybuild.store.folders import entries
+from everybuild.store.trees import IN_SOURCE, add_tree, is_whole
 from everybuild.toolchains.site import Site
 
 _RECORDER = str(Path(__file__).with_name("recorder.py"))

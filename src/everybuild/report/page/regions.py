@@ -9,9 +9,8 @@ from typing import Any
 from everybuild.diagnose import Evidence
 from everybuild.model import Phase
 from everybuild.report.excerpt import lines_of
-from everybuild.source.passes import unite
 from everybuild.source.scan import Block, SourceFile
-from everybuild.space import Cond, format_condition
+from everybuild.space import Cond, format_condition, unite
 
 _MOST_FILES = 1000
 _MOST_BYTES = 3_000_000

@@ -16,7 +16,7 @@ from everybuild.run.cluster.messages import CLIENT, Manifest, Order, Terms
 from everybuild.run.inputs import Observer, named_files
 from everybuild.source import Survey
 from everybuild.store import digest_of, key_of
-from everybuild.store.trees import entries
+from everybuild.store.folders import entries
 from everybuild.toolchains.flags import PreprocessorFlags
 from everybuild.toolchains.libraries import installable, package_of
 

@@ -7,7 +7,7 @@ from test_infer import HEAD, ONE
 import everybuild
 from everybuild import EverybuildError
 from everybuild.api.campaign import Campaign
-from everybuild.infer import inference
+from everybuild.infer import inference, toolkits
 from everybuild.projects import asked
 
 FETCHES = """
@@ -120,3 +120,16 @@ def test_architectures_that_are_only_passed_on_share_their_configures(project, c
     archs = [f"sm_{n}" for n in (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86)]
     (finding,) = project.settings(arch=archs, sources=None).check("predict").findings
     assert finding.condition == "arch >= sm_62 and arch <= sm_70" and len(configures) <= 5
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "wide = major > 12 or (major == 12 and minor >= 8)",
+        'if nvcc_version >= Version("12.8"):',
+        "if cuda_version < (12, 8):",
+        'test "$(CUDA_MAJOR)" -eq 12 -a "$(CUDA_MINOR)" -gt 7',
+    ],
+)
+def test_a_version_that_a_build_script_tests_is_a_boundary(test):
+    assert list(toolkits._boundaries(test.encode(), is_script=True)) == [(12, 8)]

@@ -11,6 +11,7 @@ from everybuild.diagnose.findings import headline
 from everybuild.errors import Unavailable
 from everybuild.model import Events, Location, Outcome, Phase, Target
 from everybuild.plan import Planner, Task
+from everybuild.rules.prediction import Forecast
 from everybuild.run import Scheduler
 from everybuild.run.scheduler import finished
 from everybuild.space import Cond, implies
@@ -134,9 +135,21 @@ class Campaign:
                 [new for new in tasks if new != glance and Task(new.target, new.when) not in self._in_plan]
                 for tasks in self.planner.narrowing(model)
             )
+            if foreseen := self._foreseen(sighting):  # it has a fair estimate, and others may have none
+                near, further = [], [*near, *further]
+                self._failing[sighting.errors[0].key] |= foreseen.when
             self._add_narrowing(near)
             self._refining += further
             self.planned += len(further)
+
+    def _foreseen(self, sighting: Sighting) -> Forecast | None:
+        if self.planner.is_narrowed_in_full(sighting.task.target):
+            return None
+        at = sighting.errors[0].at
+        alike = (
+            f for f in self.planner.forecasts if any((s.at.file, s.at.line) == (at.file, at.line) for s in f.members)
+        )
+        return next((forecast for forecast in alike if implies(sighting.task.when, forecast.when)), None)
 
     def _add_narrowing(self, tasks: list[Task]) -> None:
         self._narrowing += tasks

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from everybuild.infer.files import VENDORED, project_files
+from everybuild.infer.files import SOURCE, VENDORED, project_files
 from everybuild.projects.tooling import newer_clang_for
 from everybuild.space import names
 from everybuild.toolchains.records import version_of
@@ -22,7 +22,11 @@ _USES = {
 _PACKED = re.compile(rb"CUDA\w*VERSION\s*([<>=!]=?)\s*\(?(1\d)0(\d)0\b")
 _SPLIT = re.compile(rb"CUDACC_VER_MAJOR__\s*[<>=]=\s*(\d+)\W[^\n]{0,60}?CUDACC_VER_MINOR__\s*([<>=!]=?)\s*(\d+)")
 _IN_CMAKE = re.compile(rb'(?i)CUDA\w*VERSION\}?"?\s+VERSION_(\w+)\s+"?(\d+)\.(\d+)')
-_ENDS_AT = (b">", b"<=", b"GREATER", b"LESS_EQUAL")
+_IN_A_SCRIPT = re.compile(rb"""(?i)(?:cuda|nvcc|version)\w*\W{0,3}\s([<>]=?)\s*[\w.]*[("']+(1[1-4])(?:\.|, ?)(\d)\b""")
+_SPLIT_IN_A_SCRIPT = re.compile(
+    rb"(?i)major\W{0,4}(?:==|-eq) ?(1\d)\b[^\n]{0,40}?minor\W{0,4}?([<>]=?|-[gl][te]) ?(\d)\b"
+)
+_ENDS_AT = (b">", b"<=", b"GREATER", b"LESS_EQUAL", b"-GT", b"-LE")
 """After these comparisons the named version is the last of its side."""
 
 
@@ -34,7 +38,7 @@ def inferred_toolkits(site: Site, archs: Sequence[str]) -> tuple[list[str], str,
         if not VENDORED.search(name):
             used.update(family for family, uses in _USES.items() if family not in used and uses.search(text))
             used.update({"cu": ["cuda"], "hip": ["rocm"]}.get(name.rpartition(".")[2], []))
-            tested.update(_boundaries(text))
+            tested.update(_boundaries(text, is_script=not SOURCE.search(name)))
     members = (member for arch in archs for member in names.arch_members(names.arch_key(arch) or arch))
     families = {names.arch_rank(member)[0] for member in members} or used or {"cuda"}
     toolkits, origins, notes = [], [], []
@@ -55,12 +59,13 @@ def inferred_toolkits(site: Site, archs: Sequence[str]) -> tuple[list[str], str,
     return toolkits, "; ".join(origins), notes
 
 
-def _boundaries(text: bytes) -> Iterator[Version]:
+def _boundaries(text: bytes, is_script: bool) -> Iterator[Version]:
     """The first version of the upper side of each test."""
-    if b"VER" in text:
-        split = ((operator, major, minor) for major, operator, minor in _SPLIT.findall(text))
-        for operator, major, minor in (*_PACKED.findall(text), *_IN_CMAKE.findall(text), *split):
-            yield int(major), int(minor) + (operator.upper() in _ENDS_AT)
+    if is_script or b"VER" in text:
+        whole, split = ((_IN_CMAKE, _IN_A_SCRIPT), _SPLIT_IN_A_SCRIPT) if is_script else ((_PACKED,), _SPLIT)
+        tests = [test for pattern in whole for test in pattern.findall(text)]
+        tests += [(operator, major, minor) for major, operator, minor in split.findall(text)]
+        yield from ((int(major), int(minor) + (operator.upper() in _ENDS_AT)) for operator, major, minor in tests)
 
 
 def _handful(offered: Sequence[str], tested: Counter[Version]) -> tuple[list[str], list[str]]:

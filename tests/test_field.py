@@ -9,6 +9,7 @@ from everybuild import EverybuildError
 from everybuild.api.campaign import Campaign
 from everybuild.infer import inference, toolkits
 from everybuild.projects import asked
+from everybuild.space import Axis, Space, format_condition, parse_condition
 
 FETCHES = """
     include(FetchContent)
@@ -133,3 +134,10 @@ def test_architectures_that_are_only_passed_on_share_their_configures(project, c
 )
 def test_a_version_that_a_build_script_tests_is_a_boundary(test):
     assert list(toolkits._boundaries(test.encode(), is_script=True)) == [(12, 8)]
+
+
+def test_a_range_and_the_projects_own_list_are_written_as_such():
+    archs = [f"sm_{n}" for n in (50, 52, 60, 61, 70, 75, 80, 86, 89)]
+    space = Space([Axis.plain("arch", "arch", [*archs, "default"])])
+    text = "(arch <= sm_70 or arch == default)"
+    assert format_condition(space, parse_condition(space, text)) == text

@@ -22,7 +22,9 @@ def large(project, code, count=1, name="a.cu", **settings):
 
 def plan(project, **options):
     classes = project.classes()
-    return classes.space, Planner(classes, classes.project.units, "cover", screens=True, **options).first_tasks
+    return classes.space, Planner(
+        classes, classes.project.units, "cover", thrift=planner.Thrift(True, **options)
+    ).first_tasks
 
 
 def test_each_region_reaches_the_assembler_with_each_toolkit(project):
@@ -32,6 +34,12 @@ def test_each_region_reaches_the_assembler_with_each_toolkit(project):
     assert sum(not task.screen for task in tasks) == 1
     for text in (f"S{n} and toolkit == {toolkit}" for n in range(12) for toolkit in (CUDA, "cuda-13.0")):
         assert any(implies(when, parse_condition(space, text)) for when in assembled), text
+
+
+def test_with_a_budget_the_front_ends_see_the_oldest_and_newest_toolkit_first(project):
+    space, tasks = plan(large(project, "", 2, toolkit=[CUDA, "cuda-13.0"]), hurried=True)
+    first = [(space.describe(space.pick(task.when))["toolkit"], task.stages) for task in tasks[:2]]
+    assert first == [(CUDA, "front_ends"), ("cuda-13.0", "front_ends")]
 
 
 def test_what_only_the_cheaper_flags_reject_is_no_finding(project):

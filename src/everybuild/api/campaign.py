@@ -35,6 +35,7 @@ class Campaign:
         self._narrowed: dict[Target, Phase] = {}
         self._in_plan = set(planner.first_tasks)
         self._open: set[Task] = set()
+        self._announced: set[object] = set()
         self._glanced: set[Task] = set()
         self.stages = Counter[str]()
         self._waiting: list[Sighting] = []
@@ -94,7 +95,8 @@ class Campaign:
                 self.seconds[task.target] = outcome.seconds
             for sighting in sightings:
                 error = sighting.errors[0]
-                if error.key not in self._failing:
+                if error.key not in self._announced:
+                    self._announced.add(error.key)
                     self.events.confirmed(error.kind, headline(error), Location(error.at.file, error.at.line))
                 for key in {error.key for error in sighting.errors}:
                     self._failing[key] = self._failing.get(key, self.classes.space.false)

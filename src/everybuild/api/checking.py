@@ -14,6 +14,7 @@ from everybuild.baseline import Baselines
 from everybuild.errors import EverybuildError, Stopped, suggestion
 from everybuild.model import Events, Report
 from everybuild.model.report import BuildSystem, Depth, Ending
+from everybuild.plan.planner import Thrift
 from everybuild.report.output import require_writable
 from everybuild.run.cluster import connected
 from everybuild.source.survey import Needs
@@ -72,7 +73,8 @@ def check(
             # To a `cover` or `exact` plan, suspects only add an order and a few runs: not worth a dry run's time.
             predicting = not dry_run or bool(shard) or depth in ("predict", "quick")
             sources = frozenset() if since else lone_sources(root, parts)
-            run.plan(parts, Needs(classes, depth != "predict" or bool(since), sources), predicting, screens=True)
+            needs = Needs(classes, depth != "predict" or bool(since), sources)
+            run.plan(parts, needs, predicting, Thrift(screens=True, hurried=limit is not None))
             if not dry_run:
                 if session.settings.is_open:
                     events.planned(run.report("dry-run", time.monotonic() - started))

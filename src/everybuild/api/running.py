@@ -19,6 +19,7 @@ from everybuild.errors import Unavailable
 from everybuild.model import Events, Finding, Gap, Plan, Report, Unchecked, Work
 from everybuild.model.report import Depth, Ending, Gathered, Stages
 from everybuild.plan import Classes, Planner
+from everybuild.plan.planner import NO_THRIFT, Thrift
 from everybuild.repair.offers import with_offers
 from everybuild.rules.prediction import Prediction
 from everybuild.run import Builder, Scheduler
@@ -76,7 +77,9 @@ class Run:
         self.notes = list(session.notes)
         self.prediction = Prediction([], [], [], [])
 
-    def plan(self, parts: Sequence[Path], needs: Needs = WHOLE, predicting: bool = True, screens: bool = False) -> None:
+    def plan(
+        self, parts: Sequence[Path], needs: Needs = WHOLE, predicting: bool = True, thrift: Thrift = NO_THRIFT
+    ) -> None:
         session = self.session
         survey = session.read(self.events, needs)
         project = survey.project
@@ -90,7 +93,7 @@ class Run:
         self.prediction = self.share.prediction(classes, targets, self.events) if predicting else self.prediction
         self.events.status("planning")
         forecasts = [*self.prediction.sure, *self.prediction.unsure]
-        planner = self.share.planner(classes, targets, self.depth, forecasts, screens)
+        planner = self.share.planner(classes, targets, self.depth, forecasts, thrift)
         line = self.connection
         scheduler = ClusterScheduler(self.builder, line, survey, self.events) if line else Scheduler(self.builder)
         self.summary = plan_of(planner, scheduler.cores)

@@ -13,6 +13,7 @@ from everybuild.errors import EverybuildError
 from everybuild.model import Events, Finding, Target, Unchecked
 from everybuild.model.report import Depth
 from everybuild.plan import Classes, Planner
+from everybuild.plan.planner import Thrift
 from everybuild.plan.shards import fingerprint, shards_of
 from everybuild.report.style import counted
 from everybuild.rules.prediction import Forecast, Prediction, predict
@@ -82,11 +83,13 @@ class Share:
         return replace(whole, sure=within(whole.sure), unsure=within(whole.unsure))
 
     def planner(
-        self, classes: Classes, targets: Sequence[Target], depth: Depth, forecasts: Sequence[Forecast], screens: bool
+        self, classes: Classes, targets: Sequence[Target], depth: Depth, forecasts: Sequence[Forecast], thrift: Thrift
     ) -> Planner:
         scopes = self.change.affected if self.change else None
         history = history_of(classes.project.root) if depth in ("cover", "exact") else []
-        planner = Planner(classes, targets, depth, forecasts, scopes, screens=screens, history=history)
+        # All shards must cut the same plan, whatever their budgets.
+        thrift = replace(thrift, history=history, hurried=thrift.hurried and not self.shard)
+        planner = Planner(classes, targets, depth, forecasts, scopes, thrift=thrift)
         if self.shard:
             number, count = self.shard
             shards = shards_of(planner, count)

@@ -18,7 +18,8 @@ def unit_sample(classes: Classes, unit: Target, scope: Cond) -> list[tuple[Confi
     """
     space, reading = classes.space, classes.survey.readings[unit.name]
     regions = _distinct([scope, *(region & scope for region in reading.regions)])
-    compilers = [cell for at in (TOOLKIT, *space.with_role("host")) for cell in space.cells[at]]
+    kinds = (space.cells[at] for at in (TOOLKIT, *space.with_role("host")))
+    compilers = [cell for cells in kinds for cell in (cells[0], *cells[:0:-1])]  # the oldest, then the newest
     values = [cell for at in _axes_in_flags(space, unit, reading.contexts) for cell in space.cells[at]]
     options = range(ARCH + 1, len(space.axes))
     # What a toolkit's headers test of its version and the architecture is no condition of the project's.

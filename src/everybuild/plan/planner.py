@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 
@@ -24,6 +24,20 @@ _NARROWED_SPARINGLY = 48
 """For a link, which needs a whole build for each class, and in an inferred space, where every file has many."""
 
 
+@dataclass(frozen=True)
+class Thrift:
+    """How depth `cover` saves time."""
+
+    screens: bool = False
+    """Give most compiles of a large unit cheaper flags and fewer stages."""
+    hurried: bool = False
+    """The run may be stopped, so let the front ends see each region and toolkit before any code is generated."""
+    history: History = ()
+
+
+NO_THRIFT = Thrift()
+
+
 class Planner:
     def __init__(
         self,
@@ -33,14 +47,10 @@ class Planner:
         forecasts: Sequence[Forecast] = (),
         scopes: Mapping[Target, Cond] | None = None,
         *,
-        screens: bool = False,
-        history: History = (),
+        thrift: Thrift = NO_THRIFT,
     ) -> None:
-        """`scopes` limits each target to some configurations. A class that reaches into them is still taken whole.
-
-        With `screens`, depth `cover` gives most compiles of a large unit cheaper flags and fewer stages.
-        """
-        self.screens, self.history = screens and depth == "cover", history
+        """`scopes` limits each target to some configurations. A class that reaches into them is still taken whole."""
+        self.thrift, self.screens = thrift, thrift.screens and depth == "cover"
         self.forecasts, self.scopes = forecasts, scopes or {}
         self.classes, self.space, self.targets, self.depth = classes, classes.space, targets, depth
         self.units = [target for target in targets if target.source]
@@ -113,7 +123,7 @@ class Planner:
                 yield from (first for needed in needs.get(task, ()) for first in with_inputs(needed))
                 yield task
 
-        return (each for task in by_promise(self.classes, by_target, self.history) for each in with_inputs(task))
+        return (each for task in by_promise(self.classes, by_target, self.thrift.history) for each in with_inputs(task))
 
     def _of_link(self, link: Target) -> list[Task]:
         if self.is_small(link):
@@ -126,7 +136,9 @@ class Planner:
         reading, scope = self.classes.survey.readings[unit.name], self.scope(unit)
         if (key := (reading.contexts, reading.splitters, reading.regions, scope)) not in self._samples:
             self._samples[key] = unit_sample(self.classes, unit, scope)
-        tasks = []
+        firsts = [config for config, until in self._samples[key] if until == Phase.OBJECT]
+        looks = self._at(unit, firsts if self.screens and self.thrift.hurried else [])
+        tasks = [replace(task, until=Phase.FRONT_END, screen=True) for task in looks]
         for config, until in self._samples[key]:
             real = self.classes.task_at(unit, config)
             tasks.append(Task(unit, real.when, until, True) if self.screens and real not in for_links else real)

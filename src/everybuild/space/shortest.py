@@ -131,6 +131,9 @@ def _phrase(axis: Axis, least: Values, most: Values) -> tuple[str, Values]:
             if some & others <= most and len(least) > 1:
                 return f"{first} and {second}", some & others
     out = frozenset(range(len(axis.values))) - most
+    for text, values in atoms if min(len(least), len(out)) > 3 else ():  # a range, and one such as `default`
+        if values <= most and len(rest := least - values) == 1:
+            return f"({text} or {axis.name} == {_quoted(axis.keys[min(rest)])})", values | rest
     word, listed, values = ("in", least, least) if len(least) <= len(out) else ("not in", out, most)
     return f"{axis.name} {word} ({', '.join(_quoted(axis.keys[value]) for value in sorted(listed))})", values
 

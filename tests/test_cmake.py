@@ -283,6 +283,7 @@ def test_the_repository_of_a_linked_work_tree_is_left_alone(project, tmp_path):
 def test_tests_that_lack_a_package_are_left_out_and_a_download_is_made_once(project, tmp_path):
     lists = f"""
         include(CTest)
+        option(P_EXAMPLES "" ON)
         include(FetchContent)
         FetchContent_Declare(Dep DOWNLOAD_COMMAND sh {tmp_path}/fetch <SOURCE_DIR>)
         FetchContent_MakeAvailable(Dep)

@@ -144,9 +144,15 @@ class Inquiry:
         only = [
             {o.name: o.values[1]} for o in switches if o.name.upper().endswith("_ONLY") and _OFF.fullmatch(o.values[0])
         ]
+
+        def works(extras: dict[str, str]) -> bool:
+            return bool(self.ask(replace(request, options=(*request.options, *extras.items()))).edges)
+
         for extras in filter(None, [off, *only[:_MOST_TRIED]]):
-            tried = self.ask(replace(request, options=(*request.options, *extras.items())))
-            if tried.edges:
+            if works(extras):
+                for name in list(extras)[:_MOST_TRIED]:  # examples often need nothing that tests do
+                    fewer = {other: value for other, value in extras.items() if other != name}
+                    extras = fewer if fewer and works(fewer) else extras
                 said = ", ".join(f"{name}={value}" for name, value in extras.items())
                 self.unchecked.append(Unchecked(f"what {said} leaves out", why_stopped(self.backend, plain.stop)))
                 return extras

@@ -141,3 +141,14 @@ def test_a_range_and_the_projects_own_list_are_written_as_such():
     space = Space([Axis.plain("arch", "arch", [*archs, "default"])])
     text = "(arch <= sm_70 or arch == default)"
     assert format_condition(space, parse_condition(space, text)) == text
+
+
+def test_code_behind_a_virtual_function_is_worth_a_compile(project):
+    code = """
+        template <class T> __global__ void wait(T) { asm volatile("cp.async.wait_all;"); }
+        struct Layer { virtual void backward() = 0; };
+        template <class T> struct Grid : Layer { void backward() override { wait<<<1, 1>>>(T()); } };
+        Layer *make() { return new Grid<int>(); }
+    """
+    finding = project.write({"a.cu": code}).settings(arch=["sm_75", "sm_80"]).finding(depth="quick")
+    assert (finding.kind, finding.condition) == ("unsupported-instruction", "arch <= sm_75")

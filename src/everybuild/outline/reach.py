@@ -1,7 +1,7 @@
 """Which functions a unit generates code for.
 
 Calls are followed by name. They are *surely* followed only where no constant condition stands around them and only one
-function fits; else they are merely *perhaps* followed.
+function fits; else they are merely *perhaps* followed. So are the virtual functions of a class that is named.
 """
 
 from collections import defaultdict
@@ -54,6 +54,8 @@ class Reach:
         if not implies(where, self.mentions(use.name)):
             self._named[use.name] = self.mentions(use.name) | where
             self._pending += [(member, called & where) for member, called in self._waiting[use.name]]
+            for outline in () if self.surely else self.view.declaring(use.name):
+                self._pending += [(member, where) for member in outline.virtuals.get(use.name, ())]
         if use.name not in self._functions:
             found = (d for outline in self.view.declaring(use.name) for d in outline.by_name.get(use.name, ()))
             self._functions[use.name] = [d for d in found if d.defines and d.sort in ("function", "alias")]

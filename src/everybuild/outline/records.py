@@ -192,6 +192,19 @@ class Outline:
         }
 
     @cached_property
+    def virtuals(self) -> dict[str, list[Declaration]]:
+        """By class. They are generated with its objects, whether or not anything calls them."""
+        virtuals: dict[str, list[Declaration]] = {}
+        for d in self.declarations:
+            if (
+                d.defines
+                and d.scope.in_class
+                and not {"virtual", "override", "final"}.isdisjoint((*d.specifiers, *d.tail))
+            ):
+                virtuals.setdefault(d.scope.names[-1].partition("<")[0], []).append(d)
+        return virtuals
+
+    @cached_property
     def roots(self) -> list[Declaration]:
         return [declaration for declaration in self.declarations if declaration.is_root]
 

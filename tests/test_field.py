@@ -1,5 +1,7 @@
 """What real projects bring: downloads, slow configures, builds within builds, and runs that a budget ends."""
 
+from collections import Counter
+
 import pytest
 from support import CUDA, KERNEL
 from test_infer import HEAD, ONE
@@ -152,3 +154,11 @@ def test_code_behind_a_virtual_function_is_worth_a_compile(project):
     """
     finding = project.write({"a.cu": code}).settings(arch=["sm_75", "sm_80"]).finding(depth="quick")
     assert (finding.kind, finding.condition) == ("unsupported-instruction", "arch <= sm_75")
+
+
+def test_with_many_boundaries_the_first_toolkit_of_each_upper_side_is_kept():
+    offered = [
+        f"cuda-{version}" for version in ("12.0", "12.1", "12.2", "12.4", "12.6", "12.8", "12.9", "13.0", "13.2")
+    ]
+    chosen, _ = toolkits._handful(offered, Counter({(12, 2): 9, (12, 6): 5, (12, 8): 1}))
+    assert len(chosen) == 8 and {"cuda-12.2", "cuda-12.6", "cuda-12.8"} <= set(chosen)

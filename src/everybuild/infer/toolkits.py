@@ -71,10 +71,11 @@ def _boundaries(text: bytes, is_script: bool) -> Iterator[Version]:
 def _handful(offered: Sequence[str], tested: Counter[Version]) -> tuple[list[str], list[str]]:
     majors = [list(keys) for _, keys in groupby(offered, lambda key: version_of(key)[0])]
     chosen, sides = {key for keys in majors for key in (keys[0], keys[-1])}, set()
-    for boundary, _ in tested.most_common():
-        below = [key for key in offered if version_of(key) < boundary]
-        pair = {*below[-1:], *offered[len(below) :][:1]}
-        if len(pair) == 2 and len(chosen | pair) <= _MOST:
-            chosen |= pair
-            sides.add(boundary)
+    # First each oldest toolkit that is given newer code. Any older one can stand for the other side.
+    for step in (0, -1):
+        for boundary, _ in tested.most_common():
+            below = sum(version_of(key) < boundary for key in offered)
+            if 0 < below < len(offered) and len(chosen | {offered[below + step]}) <= _MOST:
+                chosen.add(offered[below + step])
+                sides.add(boundary)
     return sorted(chosen, key=version_of), [".".join(map(str, side)) for side in sorted(sides)]

@@ -17,7 +17,7 @@ from everybuild.store.folders import entries
 _NOT_THE_PROJECTS = re.compile(
     r"_|(WIN|WINAPI|APPLE|ANDROID|EMSCRIPTEN|MSVC|DOXYGEN|SWIG|NV|PLATFORM|ARDUINO|TARGET_OS|COMPILER)(\d+|_|$)|(linux|unix|defined|true|false)$"
     r"|(CUDA|CUDART|CUBLAS|CUDNN|NCCL|CUB|THRUST|CCCL|HIP|ROCM|TORCH|BOOST|PY)_\w*(VERSION|MAJOR|MINOR)"
-    r"|\w*(DOXYGEN|MUSA|SYCL|OPENCL|METAL)\w*$|HAVE_CONFIG_H$"
+    r"|\w*(DOXYGEN|MUSA|SYCL|OPENCL|METAL|ACCELERATE)\w*$|HAVE_CONFIG_H$"
     r"|(\w+_)?(NEON|SVE|VSX|ALTIVEC|RVV|WASM|AVX\w*|SSE\d*)(_|$)"  # the host's instruction sets
 )
 _DEVICE_WORDS = frozenset({"__global__", "__device__"})

@@ -1,5 +1,6 @@
 """What real projects bring: downloads, slow configures, builds within builds, and runs that a budget ends."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -12,6 +13,7 @@ from everybuild.api.campaign import Campaign
 from everybuild.infer import inference, toolkits
 from everybuild.projects import asked
 from everybuild.space import Axis, Space, format_condition, parse_condition
+from everybuild.toolchains import Toolbox
 
 FETCHES = """
     include(FetchContent)
@@ -162,3 +164,13 @@ def test_with_many_boundaries_the_first_toolkit_of_each_upper_side_is_kept():
     ]
     chosen, _ = toolkits._handful(offered, Counter({(12, 2): 9, (12, 6): 5, (12, 8): 1}))
     assert len(chosen) == 8 and {"cuda-12.2", "cuda-12.6", "cuda-12.8"} <= set(chosen)
+
+
+def test_a_flag_that_a_database_has_for_its_own_toolkit_is_no_finding_with_another(project, monkeypatch):
+    monkeypatch.setattr(Toolbox, "offered", lambda self, family: [CUDA, "cuda-13.0"])
+    entry = {"directory": str(project.root), "file": "a.cu", "command": "nvcc --compress-mode=size -c a.cu"}
+    report = project.write({"a.cu": KERNEL, "compile_commands.json": json.dumps([entry])}).check("quick", arch="sm_80")
+    assert not report.findings
+    assert [(item.what, item.condition) for item in report.unchecked] == [
+        ("compile_commands.json", f"toolkit <= {CUDA}")
+    ]

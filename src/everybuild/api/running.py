@@ -6,9 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from msgspec.structs import replace as replace_in
-
 from everybuild.api.campaign import Campaign
+from everybuild.api.doubts import without_doubtful
 from everybuild.api.estimate import plan_of, remember_times
 from everybuild.api.parts import chosen_targets, notes_on_the_rest
 from everybuild.api.session import Session, axes_of, unchecked_of
@@ -16,7 +15,7 @@ from everybuild.api.share import Share
 from everybuild.diagnose import Evidence, findings_of
 from everybuild.diagnose.order import ordered
 from everybuild.errors import Unavailable
-from everybuild.model import Events, Finding, Gap, Plan, Report, Unchecked, Work
+from everybuild.model import Events, Finding, Gap, Plan, Report, Work
 from everybuild.model.report import Depth, Ending, Gathered, Stages
 from everybuild.plan import Classes, Planner
 from everybuild.plan.planner import NO_THRIFT, Thrift
@@ -140,13 +139,8 @@ class Run:
         gaps = [*campaign.evidence.gaps, *campaign.classes.project.surprises] if campaign else session.matrix.gaps
         unchecked = (*session.unchecked, *unchecked_of(space, gaps))
         findings = self._findings(campaign.evidence) if campaign and stopped != "dry-run" else []
-        if session.inference.is_fallback:  # what never builds most likely lacks a flag of the build system's
-            why = "it fails in every configuration without the build system's flags: "
-            unchecked += tuple(Unchecked(f.location.file, why + f.message) for f in findings if f.condition == "always")
-            label = "from the folder alone, without the build system's flags"
-            findings = [
-                replace_in(f, label=f"{f.label} ({label})".strip()) for f in findings if f.condition != "always"
-            ]
+        findings, doubted = without_doubtful(findings, session)
+        unchecked += tuple(doubted)
         gathered: list[Gathered] = []
         if session.settings.is_open and "arch" not in session.settings.overridden:
             findings, gathered = ordered(findings, space, session.inference.own_archs)

@@ -97,8 +97,7 @@ class Planner:
         for suspect in (forecast.first for forecast in self.forecasts):
             task = self.classes.task_at(suspect.target, self.space.pick(suspect.configurations(self.space)))
             if self.depth == "quick" or self._is_screened(task.target):
-                until = max(suspect.phase, Phase.FRONT_END) if self.screens else suspect.phase
-                task = Task(task.target, task.when, until, self.screens)
+                task = Task(task.target, task.when, Phase.OBJECT if self.screens else suspect.phase, self.screens)
             tasks.append(task)
         return list(dict.fromkeys(tasks if self.depth == "quick" else [*tasks, *self._cover()]))
 

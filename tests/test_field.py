@@ -174,3 +174,14 @@ def test_a_flag_that_a_database_has_for_its_own_toolkit_is_no_finding_with_anoth
     assert [(item.what, item.condition) for item in report.unchecked] == [
         ("compile_commands.json", f"toolkit <= {CUDA}")
     ]
+
+
+def test_a_flag_that_one_toolkit_passes_on_to_gcc_does_not_hide_the_others(project):
+    flags = ["-forward-unknown-to-host-compiler", "--compress-mode=size"]
+    project.write({"a.cu": "#if CUDART_VERSION >= 13000\n#error new\n#endif\n"})
+    report = project.settings([CUDA, "cuda-13.0"], build={"flags": flags}).check("predict")
+    assert not report.unchecked
+    assert {(f.kind, f.condition) for f in report.findings} == {
+        ("other", f"toolkit <= {CUDA}"),
+        ("static-error", "toolkit >= cuda-13.0"),
+    }

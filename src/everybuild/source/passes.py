@@ -16,7 +16,7 @@ from everybuild.source.macros import BUILT_IN, Entry, Macro, Macros, assigned
 from everybuild.space import Cond, unite
 from everybuild.space.axes import MAX_PASSES
 from everybuild.toolchains.flags import split_defines
-from everybuild.toolchains.preprocessors import Preprocessor
+from everybuild.toolchains.preprocessors import Preprocessor, RejectedFlags
 from everybuild.toolchains.site import Site
 from everybuild.toolchains.stages import macro_definitions, recipe_for
 
@@ -132,7 +132,12 @@ def _preprocessors(site: Site, command: Command, suffix: str) -> tuple[str, dict
     places = site.places(command)
     recipe = recipe_for(site.toolbox, command, suffix, places)
     stages = sorted((stage for stage in recipe.stages if stage.reads == "markers"), key=lambda stage: stage.device)
-    preprocessors = (Preprocessor(site.toolbox, command, recipe, stage, suffix, places) for stage in stages)
+    preprocessors = [Preprocessor(site.toolbox, command, recipe, stage, suffix, places) for stage in stages]
+    try:
+        for preprocessor in preprocessors:
+            preprocessor.start()
+    except RejectedFlags as error:
+        return str(error), {}
     return recipe.error, dict(enumerate(preprocessors, int(bool(stages) and stages[0].device)))
 
 

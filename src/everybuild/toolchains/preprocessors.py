@@ -24,6 +24,10 @@ KNOWS_ELIFDEF = "__everybuild_elifdef"
 """Listed among the tests if #elifdef is a directive. To gcc before C++23 it is one only in the GNU dialects."""
 
 
+class RejectedFlags(Unavailable):
+    """nvcc may pass a flag that it does not know on to the host compiler."""
+
+
 class Start(Struct, frozen=True):
     macros: tuple[str, ...]
     """Each as the text after `#define`."""
@@ -74,7 +78,10 @@ class Preprocessor:
             done = self._run(self.flags.with_folders, text, "-dM", "-v", "-w")
             lists = re.search(r'"\.\.\." search starts here:\n(.*?)(?:#include <.*?\n(.*?))?End of', done.stderr, re.S)
             if done.code or not lists:
-                raise Unavailable(f"the preprocessor rejects its flags: {done.stderr.strip().splitlines()[-1:]}")
+                errors = re.findall(r"(?m)^\S+: (?:fatal )?error: .*", self.places.conceal(done.stderr))
+                if errors:
+                    raise RejectedFlags(errors[0])
+                raise Unavailable(f"the preprocessor does not run: {done.stderr.strip()[-200:]}")
             macros = re.findall(r"^#define (.*)", done.stdout.decode("latin-1"), re.M)
             tests = [macro[10:].strip() for macro in macros if macro.startswith("everybuild__")]
             absent = re.findall(r'^ignoring nonexistent directory "(.*)"', done.stderr, re.M)

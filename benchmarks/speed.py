@@ -59,8 +59,8 @@ class Bench:
 
     def compile(self, unit: Target) -> Cost:
         """As the project's own build would."""
-        chosen, toolbox = self.project.space.pick(unit.when & self.ordinary), self.session.site.toolbox
-        command, _ = reproduction(toolbox, self.session.matrix.toolkit(chosen), "", self.project.script(unit, chosen))
+        chosen, site = self.project.space.pick(unit.when & self.ordinary), self.session.site
+        command, _ = reproduction(site, self.session.matrix.toolkit(chosen), "", self.project.script(unit, chosen))
         return cost(["sh", "-c", command], self.root)
 
     def report(self, *words: str) -> tuple[Cost, Any]:

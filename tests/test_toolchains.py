@@ -107,9 +107,10 @@ def test_a_host_that_cannot_be(project, host, said):
 def test_a_cmake_that_is_new_enough(project, tmp_path, monkeypatch):
     old = script(tmp_path / "bin/cmake", "echo cmake version 3.16.3")
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    toolbox = session_of(project.settings().root).site.toolbox
+    site = session_of(project.settings().root).site
+    toolbox = site.toolbox
     assert toolbox.cmake((3, 16)) == old
-    command, setup = reproduction(toolbox, CUDA, "", [[toolbox.cmake((3, 28)), "--version"]])
+    command, setup = reproduction(site, CUDA, "", [[toolbox.cmake((3, 28)), "--version"]])
     assert "version 3.31" in project.shell(command).stdout and "cmake=3.31" in setup
 
 

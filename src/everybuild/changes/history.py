@@ -11,6 +11,8 @@ _COMMITS = 200
 
 def history_of(root: Path) -> list[frozenset[str]]:
     """The files of each change, from the root: the uncommitted ones, and then each commit's, the latest first."""
+    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+        return []
     options = ("--name-only", "--relative", "--no-renames", "-z")
     try:
         changed = run_git(root, "diff-index", *options, "HEAD").stdout

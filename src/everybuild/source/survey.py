@@ -39,7 +39,7 @@ class Needs:
     classes: bool = True
     """False if nothing will be built."""
     sources: frozenset[str] = frozenset()
-    """If any are given, only their units are read."""
+    """If some are given, and each is a unit's, no other unit is read."""
 
 
 WHOLE = Needs()
@@ -138,12 +138,13 @@ class Survey:
         self._walkers: dict[object, Walker] = {}
         self._in_passes = cache(self._in_each_pass)
         walked: dict[Reading, Passes] = {}
+        is_partial = bool(needs.sources) and needs.sources <= {os.path.normpath(unit.label) for unit in project.units}
         with deep_work():
             for number, unit in enumerate(project.units):
                 events.status(f"reading {unit.label} ({number + 1} of {len(project.units)})")
                 site.toolbox.processes.raise_if_stopped()
                 self.readings[unit.name] = reading = Reading(unit, ())
-                if needs.sources and unit.label not in needs.sources:
+                if is_partial and os.path.normpath(unit.label) not in needs.sources:
                     reading.problem = "it was not asked for"
                     continue
                 try:

@@ -97,15 +97,23 @@ class Walker:
         self._oracles = passes.oracles
         self._summaries: dict[tuple[Found, Cond], list[Summary]] = {}
         self._tests: dict[tuple[str, Cond], list[_Test]] = {}
+        self._table: Table = {}
+        self._read: Table = {}
 
     def walk(self, source: str, passes: Passes) -> Summary:
-        self._table: Table = dict(passes.table)
+        try:
+            return self._walk(source, passes)
+        finally:  # a walk that ran out of nodes must let go of them
+            self._table, self._read = {}, {}
+            self._top = self._summary = Summary()
+
+    def _walk(self, source: str, passes: Passes) -> Summary:
+        self._table = dict(passes.table)
         self._start = passes.table
         self._changed: set[str] | None = set()
         """The names that differ from `_start`, while they are few."""
         self._top = self._summary = Summary()
         self._steps = Allowance(MAX_STEPS, f"brings the unit's includes and macros to more than {MAX_STEPS:,} steps")
-        self._read: Table = {}
         self._undefined: list[tuple[str, Cond]] = []
         self._only_in: Found | None = None
         for names, where in passes.forced:

@@ -5,6 +5,7 @@ more than the few axes that a condition mentions. One more axis, hidden from use
 compile: 0 is the host pass.
 """
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -23,6 +24,7 @@ Role = Literal["toolkit", "arch", "host", "std", "linker", "macro", "option", "m
 
 MAX_PASSES = 64
 _MAX_NODES = 1 << 24
+_COLLECTIONS = 5
 
 
 def spell(value: Value) -> str:
@@ -110,8 +112,12 @@ class Space:
 
     def make_room(self) -> None:
         """Once oxidd has run out of nodes, it frees none by itself, and all later work would fail too."""
-        if self._manager.approx_num_inner_nodes() > _MAX_NODES // 2:
-            self._manager.gc()
+        # While its own collector runs, a call does nothing, and its count of nodes lags behind.
+        for _ in range(_COLLECTIONS):
+            if self._manager.num_inner_nodes() <= _MAX_NODES // 4:
+                return
+            if not self._manager.gc():
+                time.sleep(0.01)
 
     def narrow(self, condition: Cond) -> None:
         self.universe &= condition

@@ -24,7 +24,7 @@ from everybuild.space import parse_condition
 from everybuild.store import Processes, Store
 
 EVERYBUILD = [sys.executable, "-m", "everybuild"]
-PARTS = ("predict", "plans", "cover", "scaling")
+PARTS = ("predict", "plans", "cover", "scaling", "start")
 _FILES, _SWITCHES = 40, 6
 
 
@@ -111,6 +111,12 @@ def scaling(folder: Path) -> None:
             print(f"{' '.join(words)}, ten times the {name}: {time_:.1f} times the time, {memory:.1f} the memory")
 
 
+def start(folder: Path) -> None:
+    commands = ([sys.executable, "-c", ""], [str(Path(sys.executable).with_name("everybuild")), "--version"])
+    bare, version = (statistics.median(cost(command, folder).seconds for _ in range(21)) for command in commands)
+    print(f"--version: {version / bare:.2f} times a bare Python ({bare * 1000:.0f} ms)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("project", type=Path, nargs="?")
@@ -139,6 +145,8 @@ def main() -> None:
             bench.cover(args.files)
         if "scaling" in args.parts:
             scaling(Path(name))
+        if "start" in args.parts:
+            start(root)
 
 
 if __name__ == "__main__":

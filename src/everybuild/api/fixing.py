@@ -49,7 +49,6 @@ def fix(
         raise EverybuildError("--partial says what --apply may write: give both, or neither")
     started, events = time.monotonic(), events or Events()
     root, parts = project_root(paths, config)
-    processes = processes
     try:
         with stopping_after(budget, processes):
             session = open_session(

@@ -202,7 +202,7 @@ class Inquiry:
             and name not in self.taken
         ]
         for name in variables[:_MOST_TRIED]:
-            for spell in (_number, names.dotted, str) if family == "cuda" else (str,):
+            for spell in (names.number, names.dotted, str) if family == "cuda" else (str,):
                 self._arch_options[family] = name, spell
                 if wanted in arch_lists(self.ask(request)):
                     self.notes.append(f"the architecture is given as {name}")
@@ -216,7 +216,3 @@ def _looks_for_a_gpu(configured: Configured, family: str) -> bool:
     if any(re.search(r"(?:arch|code)\w*[= ]native\b", " ".join(argv)) for argv in commands):
         return True
     return family == "rocm" and bool(commands) and not arch_lists(configured)
-
-
-def _number(arch: str) -> str:
-    return arch.removeprefix("sm_")

@@ -71,6 +71,10 @@ def std_rank(key: str) -> Rank:
     return "std", (year - 100 if year == 98 else year,)
 
 
+def number(arch: str) -> str:
+    return arch.removeprefix("sm_")
+
+
 def dotted(arch: str) -> str:
     """`sm_90a` as `9.0a`."""
-    return re.sub(r"(\d[af]?)$", r".\1", arch.removeprefix("sm_"))
+    return re.sub(r"(\d[af]?)$", r".\1", number(arch))

@@ -14,7 +14,7 @@ Words = tuple[str, ...]
 def is_named(arch: str, texts: Sequence[str]) -> bool:
     """Whether a build file spells out its number, and so may treat it apart."""
     plain = re.sub(r"(?<=\d)[af]$", "", arch) if arch.startswith("sm_") else arch
-    spelled = "|".join(re.escape(word) for word in (_number(plain), names.dotted(plain)))
+    spelled = "|".join(re.escape(word) for word in (names.number(plain), names.dotted(plain)))
     return any(map(re.compile(rf"(?<![a-zA-Z\d.])(?:{spelled})(?![\d.]?\d)").search, texts))
 
 
@@ -37,11 +37,8 @@ def interpolated(ends: Mapping[str, Configured], arch: str) -> Configured | None
 
 def _respelled(words: Words, others: Words, old: str, new: str) -> Words:
     """Only the words that differ: a number may stand in a path by chance."""
-    pattern = re.compile(rf"(?<!\d){re.escape(_number(old))}(?!\d)")
+    pattern = re.compile(rf"(?<!\d){re.escape(names.number(old))}(?!\d)")
     return tuple(
-        word if word == other else pattern.sub(_number(new), word) for word, other in zip(words, others, strict=True)
+        word if word == other else pattern.sub(names.number(new), word)
+        for word, other in zip(words, others, strict=True)
     )
-
-
-def _number(arch: str) -> str:
-    return arch.removeprefix("sm_")

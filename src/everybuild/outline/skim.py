@@ -194,22 +194,26 @@ class Skimmer:
             type_ = type_ if type_ is not None else type_words(tokens, first, name)
             is_class = len(names) == 1 and not CLASS_KEYS.isdisjoint(texts[at:name])
             sort: Sort = "instantiation" if instantiates else "alias" if "typedef" in specifiers else "variable"
-            made = self.add(
-                name,
-                "type" if is_class and not instantiates else sort if type_ or instantiates else "vague",
-                scope,
-                start,
-                min(value, stop),
-            )
-            made.specifiers, made.template = (
-                specifiers | ({"qualified"} if texts[name - 1] == "::" else set()),
-                template,
-            )
+            sort = "type" if is_class and not instantiates else sort if type_ or instantiates else "vague"
+            _, path = self.qualifiers(name, level)
+            made = self.add(name, sort, _within(scope, path), start, min(value, stop))
+            made.specifiers, made.template = specifiers, template
             made.type = (*type_, *(texts[first:name] if first > at else ()), *texts[name + 1 : value])
             made.template_arguments = tuple(texts[name + 2 : value - 1]) if texts[name + 1] == "<" else ()
             made.defines = not is_class and (value < last or "extern" not in specifiers)
             self.read(made, first, name, False)
             self.read(made, name + 1, last, True)
+
+    def qualifiers(self, first: int, level: list[int]) -> tuple[int, list[str]]:
+        """Where `a::b<c>::` begins that stands before a name, and its parts."""
+        texts, path = self.texts, list[str]()
+        while texts[first - 1] == "::" and (before := [at for at in level if at < first - 1]):
+            if texts[before[-1]] != "<" and not is_name(texts[before[-1]]):
+                break
+            self.tokens.steps.spend(len(level))
+            last, first = first - 1, before[-1] - (texts[before[-1]] == "<")
+            path.insert(0, "".join(texts[first:last]))
+        return first, path
 
     def function(
         self, start: int, head: Head, end: int, scope: Scope, template: Words | None, specifiers: frozenset[str]
@@ -221,13 +225,7 @@ class Skimmer:
             (at for at in head.level if at < opener and (texts[at] == "operator" or is_name(texts[at]))), default=opener
         )
         name = next((at for at in head.level if texts[at] == "operator"), name)
-        first, path = name - (texts[name - 1] == "~"), list[str]()
-        while texts[first - 1] == "::" and (before := [at for at in head.level if at < first - 1]):
-            if texts[before[-1]] != "<" and not is_name(texts[before[-1]]):
-                break
-            tokens.steps.spend(len(head.level))
-            last, first = first - 1, before[-1] - (texts[before[-1]] == "<")
-            path.insert(0, "".join(texts[first:last]))
+        first, path = self.qualifiers(name - (texts[name - 1] == "~"), head.level)
         result = type_words(tokens, head.level[0], first)
         owner = (path or scope.names or [""])[-1].partition("<")[0]
         if not result and texts[name] not in ("operator", owner):
@@ -240,9 +238,7 @@ class Skimmer:
         ):  # `Type name(1, 2);`
             self.read(self.add(name, "vague", scope, start, head.end), opener, stop, False)
             return stop
-        scope = scope._replace(
-            names=(*scope.names, *path), templated=scope.templated or any("<" in part for part in path)
-        )
+        scope = _within(scope, path)
         instantiates = "template" in head.words[:2]
         made = self.add(name, "instantiation" if instantiates else "function", scope, start, head.end)
         tail = [at for at in head.level if at > close]
@@ -255,11 +251,7 @@ class Skimmer:
             else:
                 made.name = "~" * (texts[name - 1] == "~") + texts[name]
                 made.template_arguments = tuple(texts[name + 2 : opener - 1])
-            made.type, made.template, made.specifiers = (
-                result,
-                template,
-                specifiers | ({"qualified"} if path else set()),
-            )
+            made.type, made.template, made.specifiers = result, template, specifiers
             made.tail = without_attributes(tokens, close + 1, initialisers)
             made.defines = has_body or "default" in made.tail or "delete" in made.tail
             self.parameters(made, spans)
@@ -291,3 +283,8 @@ class Skimmer:
             reader.read(first, last, statements=False)
         function.parameters = () if types == [("void",)] else tuple(types)
         function.least_arguments = min(function.least_arguments, len(function.parameters))
+
+
+def _within(scope: Scope, path: list[str]) -> Scope:
+    templated = scope.templated or any("<" in part for part in path)
+    return scope._replace(names=(*scope.names, *path), templated=templated) if path else scope

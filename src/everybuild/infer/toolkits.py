@@ -16,7 +16,7 @@ Version = tuple[int, ...]
 
 _MOST = 8
 _USES = {
-    "cuda": re.compile(rb'include\s*[<"](?:cuda\w*\.h|cu[a-z]+(?:_v2)?\.h|cub/)|\bnvcc\b|CUDAToolkit'),
+    "cuda": re.compile(rb'include\s*[<"](?:cuda\w*\.h|cu[a-z]+(?:_v2)?\.h|cub/)|\bnvcc\b(?!-[a-z])|CUDAToolkit'),
     "rocm": re.compile(rb'include\s*[<"]hip/|\bhipcc\b'),
 }
 _PACKED = re.compile(rb"CUDA\w*VERSION\s*([<>=!]=?)\s*\(?(1\d)0(\d)0\b")

@@ -65,6 +65,8 @@ class Stop(Struct, frozen=True):
     """A requirement that the project states, a fault of its own, something that the machine lacks, or a GPU."""
     way_out: str = ""
     """What to install or set."""
+    says_way_out: bool = False
+    """Its own words give that."""
 
 
 WANTS_A_GPU = Stop(Note("", 0, "with no architecture given, it builds for the machine's own GPU"), "gpu", "Give --arch")

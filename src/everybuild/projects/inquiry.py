@@ -28,8 +28,6 @@ _VENDOR_WORDS = {"cuda": "CUDA|NVIDIA|CUBLAS", "rocm": "HIP|ROCM|AMD|AMDGPU|HIPB
 _OFF = re.compile(r"(?i)off|no|false|0|")
 _EXTRA = re.compile(r"(?i)TEST|EXAMPLE|SAMPLE|BENCH|DOCS?$|DOCUMENTATION")
 _MOST_TRIED = 4
-_SAID = "See above"
-"""The way out of a stop whose own words give it."""
 
 
 def _names_vendor(word: str, family: str) -> bool:
@@ -47,7 +45,7 @@ def chooses_vendor(option: Option) -> bool:
 def why_stopped(backend: Backend, stop: Stop) -> str:
     at = f" at {stop.at.file}:{stop.at.line}" if stop.at.file else ""
     way_out = stop.way_out or "Install what it lacks, or set [build] configure-args"
-    return f"{backend.title} stopped{at}: {stop.at.note.rstrip('.')}. {way_out}".removesuffix(f". {_SAID}")
+    return f"{backend.title} stopped{at}: {stop.at.note.rstrip('.')}" + f". {way_out}" * (not stop.says_way_out)
 
 
 class Inquiry:
@@ -89,7 +87,7 @@ class Inquiry:
             try:
                 configured = self.backend.configured(request)
             except (Unavailable, OSError) as error:
-                configured = Configured(stop=Stop(Note("", 0, str(error)), "machine", _SAID))
+                configured = Configured(stop=Stop(Note("", 0, str(error)), "machine", says_way_out=True))
             if request.arch == names.DEFAULT_ARCH and _looks_for_a_gpu(configured, vendor_of(request.toolkit).family):
                 configured = replace_in(configured, edges=(), stop=WANTS_A_GPU)
             edges = tuple(self._edges.setdefault(edge, edge) for edge in configured.edges)  # most of them recur

@@ -19,6 +19,9 @@ T = TypeVar("T")
 TOOLKIT, ARCH = 0, 1
 """The positions of the two axes that every space has."""
 
+_USUAL_AMD_ARCH = "gfx908"
+"""The first with matrix cores. The highest numbers are small graphics chips, for which projects leave much out."""
+
 
 @dataclass(frozen=True)
 class Matrix:
@@ -84,6 +87,7 @@ def likely_bases(space: Space, whole: Cond) -> Iterator[Config]:
         return (
             len(members) == 1,
             support,
+            archs[at] == _USUAL_AMD_ARCH,
             not re.fullmatch(r"sm_\d+[af]", archs[at]),
             list(map(names.arch_rank, members)),
         )

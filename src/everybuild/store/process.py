@@ -1,5 +1,6 @@
 """Start tools: a limited number at once, each for a limited time, and all stoppable."""
 
+import errno
 import os
 import re
 import signal
@@ -98,7 +99,8 @@ class Processes:
                     argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
                 )
             except OSError as error:
-                raise Unavailable(f"{argv[0]} could not be started ({error.strerror}): install it") from error
+                way_out = ": install it" * (error.errno != errno.E2BIG)
+                raise Unavailable(f"{argv[0]} could not be started ({error.strerror}){way_out}") from error
             self._running.add(process)
             self._watcher.watch(running.pid for running in self._running)
         return process

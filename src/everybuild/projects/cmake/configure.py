@@ -16,6 +16,7 @@ from everybuild.errors import Unavailable
 from everybuild.model.places import BUILD, PROJECT, Places
 from everybuild.projects.backend import Configured, Request, Stop
 from everybuild.projects.cmake.downloads import DISCONNECTED, may_answer, without_network
+from everybuild.projects.cmake.linters import emptying_linters, has_linter_targets
 from everybuild.projects.cmake.presets import presets_of
 from everybuild.projects.cmake.records import Trace, Traced
 from everybuild.projects.cmake.reply import ask_for_reply, cmake_inputs, read_reply
@@ -127,6 +128,11 @@ class Configurer:
         return [name for name, entered in listed if entered or not (self.site.root / name).is_dir()]
 
     @cached_property
+    def _has_linters(self) -> bool:
+        files = (self.site.root / name for name in self._names if name.endswith(("CMakeLists.txt", ".cmake")))
+        return has_linter_targets(file.read_text("latin-1") for file in files if file.is_file())
+
+    @cached_property
     def _contents(self) -> str:
         return self.toolbox.files.identity(str(self.site.root / name) for name in self._names)
 
@@ -176,6 +182,7 @@ class Configurer:
             places = tool_places.also({PROJECT: str(mirror.root), BUILD: str(build)})
             tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={folder / 'trace'}"]
             argv = [words[0], "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", "-S", ".", "-B", str(build), *tracing]
+            argv += [emptying_linters(folder)] if self._has_linters else []
             env = env | {"TMPDIR": str(folder), "PWD": str(mirror.root)}
             done = self.toolbox.processes.run([*argv, *map(places.expand, words[1:])], cwd=mirror.root, env=env)
             traced = read_trace(folder / "trace", places, cmake_inputs(build, mirror.root))

@@ -38,6 +38,8 @@ _SHELL_WORD = re.compile(r"""(?:[^\s"'\\]+|\\.|"(?:[^"\\]|\\.)*"|'[^']*'|\S)+"""
 _QUOTING = re.compile(r"""["'\\]""")
 _PLAIN = re.compile(r"[\w./+-]+")
 _MOST_ASKED_ALONE = 200
+_GOALS_A_COMMAND = 1000
+"""More may not fit on a command line."""
 _CUSTOM = "is made by a custom command that needs a compiled program, or that failed"
 
 
@@ -216,12 +218,17 @@ def _generate(outputs: list[str], reader: _Reader, ninja: Callable[..., str]) ->
 
     inside = (str(reader.build), reader.source)
     wanted = [name for name in outputs if C_LIKE.search(name) and (name[0] != "/" or name.startswith(inside))]
-    if wanted and not is_plain(wanted):
-        wanted = [name for name in wanted[:_MOST_ASKED_ALONE] if is_plain([name])]
-    if wanted:
+    if len(wanted) > _MOST_ASKED_ALONE:
+        with suppress(Unavailable):  # before 1.11 ninja lacks this tool
+            needed = set(ninja("-t", "inputs", "all").splitlines())
+            wanted = [name for name in wanted if name in needed or shlex.quote(name) in needed]
+    batches = [wanted[at : at + _GOALS_A_COMMAND] for at in range(0, len(wanted), _GOALS_A_COMMAND)]
+    if not all(map(is_plain, batches)):
+        batches = [[name for name in wanted[:_MOST_ASKED_ALONE] if is_plain([name])]]
+    for batch in filter(None, batches):
         with suppress(Unavailable):  # what is not there afterwards is reported
-            ninja("-k0", "-j1", *wanted)
-    return bool(wanted)
+            ninja("-k0", "-j1", *batch)
+    return any(batches)
 
 
 def _shell_words(line: str) -> list[str]:

@@ -48,6 +48,7 @@ class _Reader:
         self.places, self.modules = places, modules
         self.not_own = (modules, f"{places.paths[BUILD]}/CMakeFiles/")
         self.words: dict[str, None] = {}
+        self.words_of: dict[str, list[str]] = {}
         self.tests: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
         self.listfiles: dict[str, str | None] = {}
         self.read = dict.fromkeys(watched)
@@ -70,11 +71,14 @@ class _Reader:
         name = self.listfiles[line.file]
         declares = command in _DECLARES or (command == "set" and "CACHE" in args and "FORCE" not in args)
         # CMake's own modules pass whole compiler logs around.
-        words = _WORD.findall(" ".join(args[declares:] if own else (a for a in args[declares:] if len(a) < 200)))
-        self.words.update(dict.fromkeys(words))
+        said = args[declares:] if own else [arg for arg in args[declares:] if len(arg) < 200]
+        for arg in said:
+            if arg not in self.words_of:
+                self.words_of[arg] = _WORD.findall(arg)
+                self.words.update(dict.fromkeys(self.words_of[arg]))
         self.declarations.take(command, args, Note(name, line.line, "") if name else None)
         if name and command in ("if", "elseif", "cmake_dependent_option"):
-            self.tests[line.file, line.line].update(words, args[:declares])
+            self.tests[line.file, line.line].update(*map(self.words_of.__getitem__, said), args[:declares])
         if command in _READS_FILES:
             # A relative path starts from the current source folder, which the trace does not give.
             bases = list(self.folders) if own and not line.file.endswith("/CMakeLists.txt") else []

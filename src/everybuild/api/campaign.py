@@ -10,6 +10,7 @@ from everybuild.diagnose.evidence import Sighting
 from everybuild.diagnose.findings import headline
 from everybuild.errors import Unavailable
 from everybuild.model import Events, Location, Outcome, Phase, Target
+from everybuild.model.report import Suspects
 from everybuild.plan import Planner, Task
 from everybuild.rules.prediction import Forecast
 from everybuild.run import Scheduler
@@ -62,6 +63,21 @@ class Campaign:
             if future.done() and not future.cancelled() and not future.exception():
                 self._collect(future)
 
+    def suspects(self) -> Suspects:
+        witnesses, evidence = self.planner.witnesses, self.evidence
+        failed = {sighting.task for sighting in evidence.sightings}
+
+        def is_in(task: Task, tasks: set[Task]) -> bool:
+            return task in tasks or (task.excerpt is not None and Task(task.target, task.when) in tasks)
+
+        refuted = [forecast for forecast, task in witnesses.items() if is_in(task, evidence.passed)]
+        return Suspects(
+            raised=len(self.planner.forecasts),
+            tried=len(refuted) + sum(is_in(task, failed) for task in witnesses.values()),
+            refuted=len(refuted),
+            refuted_predictions=sum(forecast.first.sure for forecast in refuted),
+        )
+
     def _next(self, plan: Iterator[Task], turn: int) -> Task | None:
         """Narrowing and the plan take turns, so that one broken file does not use up the budget."""
         if self._narrowing and turn % 3 == 0:
@@ -90,8 +106,11 @@ class Campaign:
                 self.stages[task.stages if outcome.screened else "real"] += 1
             self._open.discard(task)
             if outcome.status == "blocked":
-                self._ask_why(task)
-            if outcome.status == "built" and task.until == Phase.LINK and not outcome.screened:
+                # Where the plan does not hold the input that failed, nothing else would report it.
+                self._add_to_plan(self.classes.needs(task))
+            elif task.excerpt and outcome.status != "unchecked" and not sightings and task not in self.evidence.passed:
+                self._add_to_plan([Task(task.target, task.when)])
+            if outcome.status == "built" and task.until == Phase.LINK and not outcome.screened and not task.excerpt:
                 self.seconds[task.target] = outcome.seconds
             for sighting in sightings:
                 error = sighting.errors[0]
@@ -104,9 +123,8 @@ class Campaign:
                         self._failing[key] |= task.when
                 self._waiting.append(sighting)
 
-    def _ask_why(self, link: Task) -> None:
-        """One of its inputs failed. Where the plan does not hold that input itself, nothing else would report it."""
-        for task in self.classes.needs(link):
+    def _add_to_plan(self, tasks: list[Task]) -> None:
+        for task in tasks:
             if task not in self._in_plan and not self.planner.comes_to(task):
                 self._in_plan.add(task)
                 self._narrowing.append(task)

@@ -16,11 +16,11 @@ from everybuild.diagnose import Evidence, findings_of
 from everybuild.diagnose.order import ordered
 from everybuild.errors import Unavailable
 from everybuild.model import Events, Finding, Gap, Plan, Report, Work
-from everybuild.model.report import Depth, Ending, Gathered, Stages
+from everybuild.model.report import Depth, Ending, Gathered, Stages, Suspects
 from everybuild.plan import Classes, Planner
 from everybuild.plan.planner import NO_THRIFT, Thrift
 from everybuild.repair.offers import with_offers
-from everybuild.rules.prediction import Prediction
+from everybuild.rules.prediction import Prediction, clearest
 from everybuild.run import Builder, Scheduler
 from everybuild.run.cluster import ClusterScheduler, Connection
 from everybuild.source.survey import WHOLE, Needs
@@ -101,7 +101,7 @@ class Run:
         if self.depth == "predict" and project.real_job:  # a reproduce command comes from a real configure
             for suspect in (forecast.first for forecast in self.prediction.sure):
                 with suppress(Unavailable):
-                    project.real_job(suspect.target.name, project.space.pick(suspect.configurations(project.space)))
+                    project.real_job(suspect.target.name, project.space.pick(clearest(survey, suspect)))
 
     def _admit_limits(self, planner: Planner, evidence: Evidence) -> None:
         project, space = planner.classes.project, planner.space
@@ -168,5 +168,6 @@ class Run:
                 finished_runs=campaign.checked if campaign else 0,
                 seconds=round(seconds, 2),
                 stages=Stages(**campaign.stages) if campaign else Stages(),
+                suspects=campaign.suspects() if campaign else Suspects(),
             ),
         )

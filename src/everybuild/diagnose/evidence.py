@@ -4,11 +4,12 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass
 
-from everybuild.diagnose.locate import Error, Locator
+from everybuild.diagnose.locate import SYMBOL_KINDS, Error, Locator
 from everybuild.model import Failure, Gap, Outcome, Phase, Target
 from everybuild.plan import Classes, Task
 from everybuild.source.headers import excuse_for
 from everybuild.space import Cond, unite
+from everybuild.toolchains.kinds import base_name
 from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages
 
 _ERRORS_KEPT = 40
@@ -32,6 +33,8 @@ class Evidence:
         self.tasks: list[Task] = []
         """Those that gave a verdict."""
         self.gaps: list[Gap] = list(classes.project.gaps)
+        self.passed: set[Task] = set()
+        """Those in which no tool found what it was asked about."""
         self._reached: defaultdict[Target, dict[tuple[int, Phase | None], Cond]] = defaultdict(dict)
 
     def reached(self, target: Target, phase: Phase, screens_until: Phase | None = None) -> Cond:
@@ -46,6 +49,8 @@ class Evidence:
         )
 
     def record(self, task: Task, outcome: Outcome) -> list[Sighting]:
+        if task.excerpt and outcome.status != "unchecked":
+            return self._of_excerpt(task, task.excerpt.symbol, outcome)
         gaps_before = len(self.gaps)
         if outcome.status == "unchecked":
             self._gap(task, outcome.why)
@@ -60,11 +65,30 @@ class Evidence:
             fresh = []
         if outcome.status == "built":
             self._compare_with_walk(task, outcome)
+            self.passed.add(task)
         if len(self.gaps) == gaps_before:
             self.tasks.append(task)
             unite(self._reached[task.target], (outcome.reached, task.until if outcome.screened else None), task.when)
         self.sightings += fresh
         return fresh
+
+    def _of_excerpt(self, task: Task, symbol: str, outcome: Outcome) -> list[Sighting]:
+        """It shows that the whole link fails, or that it does not for this symbol, or nothing."""
+        said = "".join(failure.output for failure in outcome.failures)
+        messages = read_messages(said)
+        own = [message for message in messages if message.kind in SYMBOL_KINDS and base_name(message.subject) == symbol]
+        if own:
+            locator = Locator(self.classes, task, outcome.failures[0])
+            self.sightings.append(
+                Sighting(task, outcome.failures[0], list(map(locator.error, own[:_ERRORS_KEPT])), False)
+            )
+            return self.sightings[-1:]
+        flags = task.target.variant_at(self.space.point(self.classes.witness(task))).command.argv
+        is_all_said = "too many errors" not in said and not any("gc-sections" in flag for flag in flags)
+        resolved = outcome.status == "built" or (messages and all(message.kind in SYMBOL_KINDS for message in messages))
+        if resolved and is_all_said and not any(symbol in message.text for message in messages):
+            self.passed.add(task)
+        return []
 
     def _gap(self, task: Task, why: str) -> None:
         self.gaps.append(Gap(task.when, task.target.label, why))

@@ -14,7 +14,7 @@ from everybuild.model.places import GPU_COMPILER
 from everybuild.model.report import Cell
 from everybuild.projects.matrix import ARCH, TOOLKIT
 from everybuild.projects.tooling import toolchain_key
-from everybuild.rules.prediction import Forecast
+from everybuild.rules.prediction import Forecast, clearest
 from everybuild.source.guards import Guards
 from everybuild.space import Axis, Cond, Config, Value, boxes, format_condition, implies
 from everybuild.space.condition import MAX_CONDITION_NODES
@@ -87,7 +87,7 @@ def _of_forecast(evidence: Evidence, forecast: Forecast) -> _Draft:
     others = [Note(s.at.file, s.at.line, f"also: {s.message}") for s in forecast.members[1:]]
     targets = list(dict.fromkeys(suspect.target for suspect in forecast.members))
     related = [*_related(evidence, error, targets), *list(dict.fromkeys(others))[:5]]
-    witness = space.pick(first.configurations(space))
+    witness = space.pick(clearest(evidence.classes.survey, first))
     script = evidence.classes.project.script(first.target, witness)
     return _Draft(error, related, first.phase, forecast.when, space.false, False, witness, script, "", targets)
 
@@ -155,6 +155,7 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
         script[-1] = [part for word in script[-1] for part in (flags if word == "-c" else [word])]
     by_driver = task.target.variant_at(space.point(witness)).command.argv[0] == GPU_COMPILER
     tool = toolchain.title if by_driver and phase != Phase.LINK else f"{sighting.failure.tool} with {toolchain.title}"
+    tool += f", on the objects that name {task.excerpt.symbol}" if task.excerpt else ""
     return _Draft(error, related, phase, fails, passes, proven, witness, script, tool, targets)
 
 

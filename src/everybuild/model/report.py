@@ -97,6 +97,17 @@ class Stages(Struct, frozen=True):
     """Through the front ends alone."""
 
 
+class Suspects(Struct, frozen=True):
+    """What reading the source gave the compiler to decide."""
+
+    raised: int = 0
+    tried: int = 0
+    refuted: int = 0
+    """Their witnesses built."""
+    refuted_predictions: int = 0
+    """Those of the refuted that depth `predict` reports. It keeps the less sure ones to itself."""
+
+
 class Work(Struct, frozen=True, kw_only=True):
     compiler_runs: int
     cache_hits: int
@@ -105,6 +116,7 @@ class Work(Struct, frozen=True, kw_only=True):
     finished_runs: int
     seconds: float
     stages: Stages = Stages()
+    suspects: Suspects = Suspects()
 
 
 class Plan(Struct, frozen=True, kw_only=True):

@@ -1,12 +1,13 @@
 """The classes of equal input of each unit and link, and the job that stands for each."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from msgspec.structs import replace
 
 from everybuild.model import Job, Phase, Project, Target
+from everybuild.model.places import WORK
 from everybuild.model.project import with_switches
 from everybuild.source import Survey
 from everybuild.space import Cond, Config, implies
@@ -17,6 +18,14 @@ Shape = tuple[tuple[Cond, ...], tuple[Cond, ...]]
 
 
 @dataclass(frozen=True)
+class Excerpt:
+    """Of a link, only the units that bear on one symbol. What the linker says of other symbols then means nothing."""
+
+    symbol: str
+    units: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Task:
     """Build a target once, for all the configurations of one class."""
 
@@ -24,6 +33,7 @@ class Task:
     when: Cond
     until: Phase = Phase.LINK
     screen: bool = False
+    excerpt: Excerpt | None = None
 
     @property
     def stages(self) -> str:
@@ -98,9 +108,19 @@ class Classes:
             return []
         config = self.witness(task)
         names = task.target.inputs_at(self.space.point(config))
-        return [self.task_at(self.project.targets[name], config) for name in names]
+        needs = [self.task_at(self.project.targets[name], config) for name in names]
+        if not task.excerpt:
+            return needs
+        parts = (
+            [need] if need.target.source else self.needs(Task(need.target, need.when, excerpt=task.excerpt))
+            for need in needs
+        )
+        return [unit for part in parts for unit in part if unit.target.name in task.excerpt.units]
 
     def job(self, task: Task) -> Job:
+        if task.excerpt:
+            whole = self.job(Task(task.target, task.when))
+            return _without(whole, {unit.name for unit in self.project.units} - task.excerpt.units)
         if self.project.real_job:
             real = self.project.real_job(task.target.name, self.witness(task))
             return replace(real, until=task.until, screen=task.screen)
@@ -109,3 +129,12 @@ class Classes:
         command = replace(command, argv=with_switches(command.argv, self.project.switches, point))
         inputs = tuple(map(self.job, self.needs(task)))
         return Job(command, task.target.name, task.target.source, inputs, task.until, task.screen)
+
+
+def _without(link: Job, units: Container[str]) -> Job:
+    """And without the libraries of which nothing is left."""
+    inputs = [job if job.source else _without(job, units) for job in link.inputs if job.output not in units]
+    inputs = [job for job in inputs if job.source or job.inputs]
+    gone = {f"{WORK}/{job.output}" for job in link.inputs} - {f"{WORK}/{job.output}" for job in inputs}
+    argv = tuple(word for word in link.command.argv if word not in gone)
+    return replace(link, command=replace(link.command, argv=argv), inputs=tuple(inputs))

@@ -11,6 +11,8 @@ from everybuild.model.report import Depth
 from everybuild.plan.classes import Classes, Task
 from everybuild.plan.cover import link_sample, unit_sample
 from everybuild.plan.order import History, by_promise
+from everybuild.plan.witnesses import other_places, witness_of
+from everybuild.rules import Suspect
 from everybuild.rules.prediction import Forecast
 from everybuild.space import Cond, Config
 from everybuild.space.sample import partition
@@ -89,17 +91,24 @@ class Planner:
         return (part for context in contexts for part in partition(context & self.scope(target), splitters))
 
     @cached_property
+    def witnesses(self) -> dict[Forecast, Task]:
+        return {forecast: self._witness(forecast.first) for forecast in self.forecasts if self.depth != "predict"}
+
+    def _witness(self, suspect: Suspect) -> Task:
+        task = witness_of(self.classes, suspect, self.forecasts)
+        if self.depth == "quick" or self._is_screened(task.target):
+            return replace(task, until=Phase.OBJECT if self.screens else suspect.phase, screen=self.screens)
+        return task
+
+    @cached_property
     def first_tasks(self) -> list[Task]:
         """A witness of each suspect, then those of `cover`."""
-        if self.depth == "predict":
-            return []
-        tasks: list[Task] = []
-        for suspect in (forecast.first for forecast in self.forecasts):
-            task = self.classes.task_at(suspect.target, self.space.pick(suspect.configurations(self.space)))
-            if self.depth == "quick" or self._is_screened(task.target):
-                task = Task(task.target, task.when, Phase.OBJECT if self.screens else suspect.phase, self.screens)
-            tasks.append(task)
-        return list(dict.fromkeys(tasks if self.depth == "quick" else [*tasks, *self._cover()]))
+        # A whole link's compiles would keep the other witnesses waiting.
+        tasks = sorted(self.witnesses.values(), key=lambda task: not task.target.source and not task.excerpt)
+        if self.depth == "quick":
+            sure = (forecast for forecast in self.forecasts if forecast.first.sure)
+            tasks += [self._witness(suspect) for forecast in sure for suspect in other_places(self.classes, forecast)]
+        return list(dict.fromkeys(tasks if self.depth in ("predict", "quick") else [*tasks, *self._cover()]))
 
     def _is_screened(self, target: Target) -> bool:
         return self.screens and bool(target.source) and not self.is_small(target)

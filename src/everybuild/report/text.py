@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from everybuild.model import Finding, Grid, Presence, Report, Unchecked
-from everybuild.model.report import Gathered, Hazard
+from everybuild.model.report import Gathered, Hazard, Suspects
 from everybuild.report.excerpt import excerpt
 from everybuild.report.space import plan_lines, stages_lines
 from everybuild.report.style import Style, counted, duration, listed
@@ -31,7 +31,7 @@ def report_text(report: Report, root: Path, style: Style) -> str:
     sections = [_finding(f, report, root, style) for at, f in enumerate(report.findings) if at not in gathered]
     sections += [_gathered(group, report, style) for group in report.gathered]
     sections += [_hazards(report.hazards, style), _unchecked(report.unchecked, style), _notes(report.notes, style)]
-    ending = [*stages_lines(report.work.stages, "went"), _summary(report, style)]
+    ending = [*_suspects(report.work.suspects), *stages_lines(report.work.stages, "went"), _summary(report, style)]
     sections.append(plan_lines(report, style) if report.stopped == "dry-run" else ending)
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
@@ -168,6 +168,11 @@ def _unchecked(unchecked: Sequence[Unchecked], style: Style) -> list[str]:
         where = "" if condition == "always" else f", when {condition}"
         lines += [style("unchecked", "yellow") + style(f": {listed(what)}{where}", "bold"), f"  {style(why)}"]
     return lines
+
+
+def _suspects(suspects: Suspects) -> list[str]:
+    text = f"Reading the source gave {counted(suspects.raised, 'suspect')}: the compiler tried {suspects.tried:,}"
+    return [f"{text}, and cleared {suspects.refuted:,}."] * bool(suspects.refuted)
 
 
 def _summary(report: Report, style: Style) -> str:

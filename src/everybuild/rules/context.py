@@ -29,6 +29,8 @@ class Suspect:
     phase: Phase = Phase.FRONT_END
     sure: bool = True
     """False if it is worth a compile, but not a word at `predict`."""
+    units: tuple[str, ...] = ()
+    """For a link's symbol: the unit that draws the error, then the others that are known to define it."""
 
     def configurations(self, space: Space) -> Cond:
         """Where its target is built and some pass has it."""

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from itertools import combinations
+from typing import Final
 
 from everybuild.model import Note, Phase, Target
 from everybuild.outline import Placed, View
@@ -16,7 +17,7 @@ from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.rules.linking import members_of, strong_definitions, where_archive, where_flag
 from everybuild.space import Cond
 
-KIND = "duplicate-symbol"
+KIND: Final = "duplicate-symbol"
 
 _MAX_COMPARED = 40
 
@@ -53,4 +54,5 @@ def _suspect(link: Target, first: tuple[View, Placed], second: tuple[View, Place
         related.append(note_at(placed.outline.file, placed.declaration.line, "also defined here"))
     message = f"{'::'.join((*first[1].names, declaration.signature))} is defined in more than one object file"
     at = note_at(file, declaration.line)
-    return Suspect("duplicate-symbol", message, at, when, link, declaration.name, tuple(related), Phase.LINK)
+    units = (first[0].unit.name, second[0].unit.name)
+    return Suspect(KIND, message, at, when, link, declaration.name, tuple(related), Phase.LINK, units=units)

@@ -79,6 +79,15 @@ def predict(survey: Survey, events: Events, targets: Sequence[Target]) -> Predic
     return Prediction(sure, unsure, risks, [*context.gaps, *gaps], context)
 
 
+def clearest(survey: Survey, suspect: Suspect) -> Cond:
+    """Its configurations, but for those in which a missing header would stop the compiler first, if that leaves any."""
+    space, reading = survey.space, survey.readings.get(suspect.target.name)
+    where = suspect.configurations(space)
+    absences = (absence.when for summary in (reading.summaries if reading else ()) for absence in summary.absences)
+    clear = where & ~space.in_any_pass(space.any(absences)) & space.universe
+    return clear if clear.satisfiable() else where
+
+
 def _rests_on_a_missing_header(context: Context, suspect: Suspect) -> bool:
     """Whether a guard around it tests a macro that nothing defines, where a header is missing that might."""
     view = context.atlas.views.get(suspect.target.name)

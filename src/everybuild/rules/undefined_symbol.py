@@ -146,8 +146,9 @@ def _of_link(context: Context, link: Target, providers: dict[str, list[_Provider
                 when = whole & _taken(context, members, unit) & ~given if alike else space.false
                 absent = [p.view.unit for p in alike if (when & ~p.view.unit.when).satisfiable()]
                 more = project.mentions(absent[0]) if absent else []
+                units = (unit, *(p.view.unit.name for p in providers[name]))
                 for suspect in _suspects(link, need, when, alike, more, Phase.LINK):
-                    yield replace(suspect, when=suspect.when & ~lenient)
+                    yield replace(suspect, when=suspect.when & ~lenient, units=units)
                     if suspect.sure and (unloadable := suspect.when & lenient).satisfiable():
                         text = f"{link.label} links but does not load when {format_condition(space, unloadable)}"
                         at = Location(suspect.at.file, suspect.at.line)

@@ -27,7 +27,7 @@ def unit_sample(classes: Classes, unit: Target, scope: Cond) -> list[tuple[Confi
     sides = _distinct([scope & side for other in (*regions[1:], *chosen, *values) for side in (other, ~other)])
     for_all = _distinct([*regions, *sides, *(scope & cell for cell in compilers)])
     # The scarcest demands go first, since the common ones fit in anywhere.
-    for_assembler = [edge for region in regions for edge in arch_extremes(space, region)]
+    for_assembler = [edge for region in regions for edge in _corners(space, region)]
     for_assembler += [region & cell for region in regions for cell in compilers]
     for_assembler += [scope & cell for at, cell in enumerate(space.cells[ARCH]) if not _is_single(space, at)]
     for_front_ends = [scope & side for splitter in reading.splitters for side in (splitter, ~splitter)]
@@ -64,6 +64,12 @@ def arch_extremes(space: Space, region: Cond) -> Iterator[Cond]:
     for family in dict.fromkeys(rank[0] for rank, _ in ranked):
         own = [at for rank, at in ranked if rank[0] == family]
         yield from (region & space.cells[ARCH][at] for at in (own[0], own[-1]))
+
+
+def _corners(space: Space, region: Cond) -> Iterator[Cond]:
+    """The lowest architecture goes with the newest toolkit that has it: those who upgrade seldom build for it."""
+    for number, edge in enumerate(arch_extremes(space, region)):
+        yield edge if number % 2 else edge & space.cells[TOOLKIT][space.values_in(edge & space.universe, TOOLKIT)[-1]]
 
 
 def _distinct(conditions: Sequence[Cond]) -> list[Cond]:

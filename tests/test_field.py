@@ -4,14 +4,17 @@ import json
 from collections import Counter
 
 import pytest
-from support import CUDA, KERNEL
+from support import CUDA, KERNEL, session_of
 from test_infer import HEAD, ONE
 
 import everybuild
 from everybuild import EverybuildError
 from everybuild.api.campaign import Campaign
 from everybuild.infer import inference, toolkits
+from everybuild.model import Phase
+from everybuild.plan.cover import unit_sample
 from everybuild.projects import asked
+from everybuild.projects.cmake import reply
 from everybuild.space import Axis, Space, format_condition, parse_condition
 from everybuild.toolchains import Toolbox
 
@@ -48,7 +51,77 @@ def test_sources_with_a_build_of_their_own_are_named(project):
     project.write({"Makefile": rule.format("a"), "a.cu": KERNEL, "lab/Makefile": rule.format("b"), "lab/b.cu": KERNEL})
     way_out = "lab has a Makefile of its own: run `everybuild check` in that folder"
     assert f"no configuration compiles 1 GPU source (lab/b.cu); {way_out}" in project.check("predict", **ONE).notes
-    assert way_out in project.run("check", "lab/b.cu", "--toolkit", CUDA, "--arch", "sm_80").stderr
+
+
+def test_a_named_source_is_checked_with_the_makefile_that_builds_it(project):
+    rule = "all:\n\tnvcc -DLAB -c {}.cu\n"
+    files = {"Makefile": rule.format("a"), "a.cu": KERNEL, "lab/Makefile": rule.format("b")}
+    project.write(files | {"lab/b.cu": "#ifdef LAB\nint x = nullptr;\n#endif\n"})
+    words = ("check", "lab/b.cu", "--toolkit", CUDA, "--arch", "sm_80")
+    done = project.run(*words)
+    assert "the project is lab" in done.stderr and "--> b.cu:2" in done.stdout
+    project.write({"Makefile": "all:\n\t$(MAKE) -C lab\n"})
+    assert "--> lab/b.cu:2" in project.run(*words).stdout
+
+
+def test_a_vendor_that_builds_none_of_the_named_files_is_not_asked_further(project, monkeypatch):
+    monkeypatch.setattr(Toolbox, "offered", lambda self, family: [CUDA])
+    rule = "all:\n\tif command -v nvcc; then nvcc -c a.cu; else hipcc -c b.hip; fi\n"
+    project.write({"Makefile": rule, "a.cu": KERNEL, "b.hip": f"#include <hip/hip_runtime.h>\n{KERNEL}"})
+    report = everybuild.check(project.root / "b.hip", dry_run=True, arch="sm_80,gfx906")
+    assert all(toolkit.startswith("rocm") for toolkit in report.axes["toolkit"])
+    assert any(note.startswith("cuda is left out: its default build compiles none") for note in report.notes)
+
+
+def test_static_members_of_several_classes_are_not_one_symbol(project):
+    header = "#define CASE(name) struct name { static int id; }; int name::id = 0;\n"
+    files = {"case.h": header, "a.cu": '#include "case.h"\nCASE(A)\nCASE(B)\n', "b.cu": '#include "case.h"\nCASE(C)\n'}
+    project.write(files).settings(build={"link": "shared"})
+    assert project.check("predict").work.suspects.raised == 0
+    project.write({"b.cu": '#include "case.h"\nCASE(B)\n'})
+    assert "B::id is defined in more" in project.finding(depth="predict").message
+
+
+def test_of_very_many_generated_files_the_needed_ones_are_made_a_few_at_a_time(project, monkeypatch, tmp_path):
+    monkeypatch.setattr(reply, "_MOST_ASKED_ALONE", 2)
+    monkeypatch.setattr(reply, "_GOALS_A_COMMAND", 2)
+    lists = f"""
+        add_custom_command(OUTPUT extra.h COMMAND touch {tmp_path}/ran extra.h)
+        add_custom_target(extras DEPENDS extra.h)
+        foreach(n RANGE 2)
+          add_custom_command(OUTPUT made${{n}}.cu COMMAND touch made${{n}}.cu)
+          target_sources(p PRIVATE made${{n}}.cu)
+        endforeach()
+    """
+    report = cmake(project, lists).settings(sources=None).check("predict")
+    assert report.complete and not (tmp_path / "ran").exists()
+
+
+def test_a_linters_targets_are_left_empty_and_others_as_they_are(project):
+    lists = """
+        foreach(source a.cu)
+          add_custom_target(tidy-${source} DEPENDS absent.cu COMMAND $<NO_SUCH_EXPRESSION>)
+        endforeach()
+        add_custom_target(header COMMAND printf "%s%s" "" "#error made" > made.h BYPRODUCTS made.h VERBATIM)
+        add_dependencies(p header)
+        target_include_directories(p PRIVATE ${CMAKE_BINARY_DIR})
+    """
+    cmake(project, lists).write({"a.cu": '#include "made.h"\n'})
+    assert "made" in project.settings(sources=None).finding().message
+
+
+def test_the_lowest_architecture_of_a_region_meets_the_newest_toolkit_that_has_it(project):
+    project.write({"a.cu": "#if __CUDA_ARCH__ >= 600\nint x;\n#endif\n"})
+    classes = project.settings([CUDA, "cuda-12.6", "cuda-13.0"], ["sm_50", "sm_60", "sm_75", "sm_90"]).classes()
+    (unit,) = classes.project.units
+    sample = [config for config, until in unit_sample(classes, unit, unit.when) if until >= Phase.ASSEMBLE]
+    assert {"toolkit": "cuda-12.6", "arch": "sm_60"} in map(classes.space.describe, sample)
+
+
+def test_a_warning_that_names_nvcc_does_not_make_a_project_cudas(project):
+    project.write({"CMakeLists.txt": "add_compile_options(-Wno-nvcc-compat)", "a.cpp": "#include <hip/hip_runtime.h>"})
+    chosen, *_ = toolkits.inferred_toolkits(session_of(project.settings(sources=["a.cpp"]).root).site, [])
+    assert chosen and all(toolkit.startswith("rocm") for toolkit in chosen)
 
 
 def test_a_named_source_is_checked_in_each_unit_that_includes_it(project):

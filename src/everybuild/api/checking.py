@@ -7,8 +7,9 @@ from typing import get_args
 
 from everybuild.api.keeping import against_baselines, write_html
 from everybuild.api.parts import lone_sources
+from everybuild.api.roots import project_root
 from everybuild.api.running import Run, report_of_nothing, stopping_after
-from everybuild.api.session import Names, StrPath, open_session, processes_for, project_root
+from everybuild.api.session import Names, StrPath, open_session, processes_for
 from everybuild.api.share import share_of
 from everybuild.baseline import Baselines
 from everybuild.errors import EverybuildError, Stopped, suggestion
@@ -65,14 +66,15 @@ def check(
         with ExitStack() as stack:
             connection = stack.enter_context(connected(cluster, timeout))
             start_clock = once(lambda: stack.enter_context(stopping_after(limit, processes)))
+            sources = frozenset() if since else lone_sources(root, parts)
             session = open_session(
                 root, Store(forget=not cache), processes, events, tools_ready=start_clock, budget=limit,
-                config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system,
+                sources=sources, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline,
+                build_system=build_system,
             )  # fmt: skip
             run = Run(session, depth, events, share, connection)
             # To a `cover` or `exact` plan, suspects only add an order and a few runs: not worth a dry run's time.
             predicting = not dry_run or bool(shard) or depth in ("predict", "quick")
-            sources = frozenset() if since else lone_sources(root, parts)
             needs = Needs(classes, depth != "predict" or bool(since), sources)
             run.plan(parts, needs, predicting, Thrift(screens=True, hurried=limit is not None))
             if not dry_run:

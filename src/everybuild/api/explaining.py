@@ -6,8 +6,9 @@ import time
 from typing import get_args
 
 from everybuild.api.investigation import Investigation
+from everybuild.api.roots import project_root
 from everybuild.api.running import stopping_after
-from everybuild.api.session import Names, StrPath, processes_for, project_root
+from everybuild.api.session import Names, StrPath, processes_for
 from everybuild.diagnose.logs import read_log
 from everybuild.errors import EverybuildError, Stopped, suggestion
 from everybuild.model import Events

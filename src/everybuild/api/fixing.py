@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import get_args
 
 from everybuild.api.bench import Workbench
+from everybuild.api.roots import project_root
 from everybuild.api.running import stopping_after
-from everybuild.api.session import Names, StrPath, open_session, processes_for, project_root
+from everybuild.api.session import Names, StrPath, open_session, processes_for
 from everybuild.errors import EverybuildError, Stopped, suggestion
 from everybuild.model import Events, Work
 from everybuild.model.report import BuildSystem, Depth, Ending

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from everybuild.api.session import Names, StrPath, project_root, quick_session
+from everybuild.api.roots import project_root
+from everybuild.api.session import Names, StrPath, quick_session
 from everybuild.errors import EverybuildError
 from everybuild.model import Events
 from everybuild.model.report import BuildSystem

@@ -1,6 +1,7 @@
 """`everybuild.when`."""
 
-from everybuild.api.session import Names, StrPath, quick_session, real_place, unchecked_of
+from everybuild.api.roots import real_place
+from everybuild.api.session import Names, StrPath, quick_session, unchecked_of
 from everybuild.errors import EverybuildError
 from everybuild.model import Events, Gap, Location, Presence
 from everybuild.model.report import BuildSystem

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from glob import glob
 from pathlib import Path
 from typing import Any
 
+from everybuild.api.roots import project_root
 from everybuild.errors import EverybuildError
 from everybuild.infer import Inference
 from everybuild.infer.libraries import provide_libraries
@@ -19,7 +19,7 @@ from everybuild.projects.inquiry import Inquiry
 from everybuild.projects.sources import sources_project
 from everybuild.projects.tooling import caveats
 from everybuild.report.output import StrPath as StrPath
-from everybuild.settings import FILE_NAME, Settings, arch_list, load, toolkit_list
+from everybuild.settings import Settings, arch_list, load, toolkit_list
 from everybuild.source import Survey
 from everybuild.source.survey import WHOLE, Needs
 from everybuild.space import Cond, Space, Value, format_condition
@@ -90,37 +90,6 @@ class Session:
         return replace(self, site=Site(root, self.site.toolbox), inquiry=None)
 
 
-def project_root(paths: Sequence[StrPath], config: StrPath | None = None) -> tuple[Path, list[Path]]:
-    """The project, and the parts of it that were named (none, if all of it is meant)."""
-    given = [real_place(path) for path in paths] or [Path.cwd()]
-    for path, word in zip(given, paths, strict=False):
-        if not path.exists():
-            raise EverybuildError(f"{word} does not exist: give the project's folder, or files and folders in it")
-    common = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given]))
-    above, here = [common, *common.parents], Path.cwd()
-    top = next((at for at, folder in enumerate(above) if (folder / ".git").exists()), len(above))
-    marked = [folder for folder in above[: top + 1] if (folder / FILE_NAME).is_file()]
-    if config is not None:  # settings from elsewhere say nothing of where the root is, unless by their globs
-        globs = load(here, Path(config)).build.sources or ()
-        from_here = _declares_project(here) or (here / ".git").exists() or any(glob(g, recursive=True) for g in globs)
-        is_part = here in above and not (common / ".git").exists() and (from_here or given != [common])
-        marked = [here if is_part and not _declares_project(common) else common]
-    marked = marked or [folder for folder in above[: top + 1] if _declares_project(folder)]
-    root = marked[0] if marked else here if here in above and given != [common] else common
-    return root, [] if root in given else given
-
-
-def real_place(path: StrPath) -> Path:
-    """A file that is a link to somewhere else still belongs to the project in which the link lies."""
-    return Path(path).parent.resolve() / Path(path).name if os.path.isfile(path) else Path(os.path.realpath(path))
-
-
-def _declares_project(folder: Path) -> bool:
-    lists = folder / "CMakeLists.txt"
-    nested = (folder.parent / "CMakeLists.txt").is_file() and folder != Path.cwd()
-    return lists.is_file() and not nested and "project" in lists.read_text(errors="replace").lower()
-
-
 def open_session(
     root: Path,
     store: Store,
@@ -135,6 +104,7 @@ def open_session(
     build_system: BuildSystem = "auto",
     tools_ready: Callable[[], None] = lambda: None,
     budget: float | None = None,
+    sources: frozenset[str] = frozenset(),
 ) -> Session:
     """`tools_ready` is called, perhaps twice, when the toolkits are installed: a budget starts there."""
     settings = load(root, None if config is None else Path(config))
@@ -145,7 +115,7 @@ def open_session(
         settings = replace(settings, archs=arch_list(_words("--arch", arch)), overridden=settings.overridden | {"arch"})
     systems = build_systems_of(root, settings, build_system)
     site = Site(root, Toolbox(Files(store), processes, events, offline=offline, env=settings.build.env))
-    inference = Inference(site, settings, events, budget)
+    inference = Inference(site, settings, events, budget, sources)
     inference.complete(systems, tools_ready)
     matrix = matrix_of(inference.settings, site.toolbox, only)
     tools_ready()

@@ -1,9 +1,10 @@
 """`everybuild check`."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from everybuild.api import check
-from everybuild.api.session import project_root
+from everybuild.api.roots import project_root
 from everybuild.cli import INTERRUPTED
 from everybuild.cli.answer import deliver
 from everybuild.cli.options import space_options, work_options
@@ -12,6 +13,9 @@ from everybuild.report.text import report_text
 
 
 def run(arguments: Namespace, reporter: Reporter) -> int:
+    root, parts = project_root(arguments.paths, arguments.config)
+    if parts and root != Path.cwd() and root.is_relative_to(Path.cwd()):
+        reporter.notice(f"the project is {root.relative_to(Path.cwd())}: the paths and commands below start from there")
     report = check(
         *arguments.paths,
         since=arguments.since,
@@ -25,7 +29,6 @@ def run(arguments: Namespace, reporter: Reporter) -> int:
         **work_options(arguments),
         **space_options(arguments, reporter),
     )
-    root, _ = project_root(arguments.paths, arguments.config)
     deliver(arguments, reporter, report, lambda style: report_text(report, root, style), root)
     if report.stopped == "interrupt":
         return INTERRUPTED

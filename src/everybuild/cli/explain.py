@@ -6,7 +6,7 @@ from argparse import Namespace
 from typing import cast
 
 from everybuild.api import explain
-from everybuild.api.session import project_root
+from everybuild.api.roots import project_root
 from everybuild.cli import INTERRUPTED
 from everybuild.cli.answer import deliver
 from everybuild.cli.options import space_options, work_options

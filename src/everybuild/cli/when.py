@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from everybuild.api import when
-from everybuild.api.session import project_root
+from everybuild.api.roots import project_root
 from everybuild.cli.answer import deliver
 from everybuild.cli.options import space_options
 from everybuild.cli.progress import Reporter

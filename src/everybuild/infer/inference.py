@@ -4,7 +4,7 @@ import glob
 import math
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,7 +23,7 @@ from everybuild.projects.learned.archs import is_named
 from everybuild.projects.matrix import ARCH, TOOLKIT, by_vendor, likely_bases
 from everybuild.projects.questions import Questions
 from everybuild.settings import Settings
-from everybuild.space import Axis, Cond, names
+from everybuild.space import Axis, names
 from everybuild.store.trees import tree_files
 from everybuild.toolchains.site import Site
 from everybuild.toolchains.toolbox import vendor_of
@@ -34,7 +34,16 @@ _SHARE_FOR_OPTIONS = 1 / 3
 
 
 class Inference:
-    def __init__(self, site: Site, settings: Settings, events: Events, budget: float | None = None) -> None:
+    def __init__(
+        self,
+        site: Site,
+        settings: Settings,
+        events: Events,
+        budget: float | None = None,
+        sources: Set[str] = frozenset(),
+    ) -> None:
+        """`sources` are the only files that will be checked, if any are given."""
+        self._sources = sources
         self._patience = math.inf if budget is None else budget * _SHARE_FOR_OPTIONS
         self._deadline = math.inf
         self.site, self.settings, self.events, self.store = site, settings, events, site.toolbox.files.store
@@ -95,13 +104,12 @@ class Inference:
         for system in systems if matrix.usable.satisfiable() else ():
             inquiry = Inquiry(SYSTEMS[system][1], self.site, self.settings)
             self.events.status(f"asking {inquiry.backend.title} about the default configuration")
-            starts = [self._start(inquiry, matrix, own) for own in by_vendor(matrix.space, matrix.usable)]
+            starts = self._starts(inquiry, matrix)
             working = [start for start in starts if gpu_edges(inquiry.ask(start), vendor_of(start.toolkit).family)]
             working = [start for start in working if self._gpu_sources(inquiry.ask(start).edges)] or working
             if working:
                 self.system, self.inquiry = system, inquiry
-                self._leave_out(inquiry, [start for start in starts if start not in working])
-                self._learn(inquiry, matrix, working)
+                self._learn(inquiry, matrix, self._without_idle_vendors(inquiry, starts, working))
                 return True
             failures.append(Unchecked(inquiry.backend.file, _why_not(inquiry, starts[0])))
         if not failures or not gpu_sources(self.tree, self.settings):
@@ -113,22 +121,40 @@ class Inference:
         )
         return False
 
-    def _start(self, inquiry: Inquiry, matrix: Matrix, whole: Cond) -> Request:
-        """The first likely configuration that configures, with the back end turned on."""
-        requests = list(map(Questions(inquiry, self.settings, matrix).request, likely_bases(matrix.space, whole)))
-        inquiry.turn_on(requests[0])
-        return next((request for request in requests if not inquiry.ask(request).stop), requests[0])
+    def _starts(self, inquiry: Inquiry, matrix: Matrix) -> list[Request]:
+        """For each vendor the first likely configuration that configures, with the back end turned on."""
+        questions, starts = Questions(inquiry, self.settings, matrix), []
+        likely = [
+            list(map(questions.request, likely_bases(matrix.space, own)))
+            for own in by_vendor(matrix.space, matrix.usable)
+        ]
+        inquiry.each(inquiry.ask, [requests[0] for requests in likely], self.events, "the default configuration")
+        for requests in likely:
+            inquiry.turn_on(requests[0])
+            starts.append(next((request for request in requests if not inquiry.ask(request).stop), requests[0]))
+        return starts
 
-    def _leave_out(self, inquiry: Inquiry, failed: Sequence[Request]) -> None:
-        """A vendor that was only guessed at, and for which the project builds nothing here."""
-        for request in failed if "toolkit" in self.settings.origins else ():
-            family = vendor_of(request.toolkit).family
-            kept = tuple(key for key in self.settings.toolkits if not key.startswith(family))
-            parts = self.settings.origins["toolkit"].split("; ")
-            origin = "; ".join(part for part in parts if ("ROCm" in part) != (family == "rocm"))
-            self.settings = replace(self.settings, toolkits=kept, origins={"toolkit": origin})
-            self.notes.append(f"{family} is left out: {_why_not(inquiry, request)}")
-            inquiry.notes[:] = [note for note in inquiry.notes if not note.startswith(f"the {family} ")]
+    def _without_idle_vendors(self, inquiry: Inquiry, starts: list[Request], working: list[Request]) -> list[Request]:
+        """Those that were only guessed at, and for which the project builds nothing that is to be checked."""
+        if "toolkit" not in self.settings.origins:
+            return working
+        needed = [start for start in working if not self._sources.isdisjoint(_sources_of(inquiry.ask(start).edges))]
+        if not self._sources <= {name for start in needed for name in _sources_of(inquiry.ask(start).edges)}:
+            needed = []
+        for start in (start for start in starts if start not in (needed or working)):
+            unasked = "its default build compiles none of the named files; to check it all the same, give --toolkit"
+            self._leave_out(
+                inquiry, vendor_of(start.toolkit).family, unasked if start in working else _why_not(inquiry, start)
+            )
+        return needed or working
+
+    def _leave_out(self, inquiry: Inquiry, family: str, why: str) -> None:
+        kept = tuple(key for key in self.settings.toolkits if not key.startswith(family))
+        parts = self.settings.origins["toolkit"].split("; ")
+        origin = "; ".join(part for part in parts if ("ROCm" in part) != (family == "rocm"))
+        self.settings = replace(self.settings, toolkits=kept, origins={"toolkit": origin})
+        self.notes.append(f"{family} is left out: {why}")
+        inquiry.notes[:] = [note for note in inquiry.notes if not note.startswith(f"the {family} ")]
 
     def _learn(self, inquiry: Inquiry, matrix: Matrix, starts: Sequence[Request]) -> None:
         deaf = [start for start in starts if not _takes_arch(inquiry, matrix, start)]
@@ -158,8 +184,7 @@ class Inference:
 
     def _gpu_sources(self, edges: Iterable[Edge]) -> list[str]:
         """One that is generated is taken on trust."""
-        paths = {resolved(edge.source or "", edge.cwd) for edge in edges if is_gpu(edge)}
-        sources = sorted(in_project(path) or path for path in paths)
+        sources = sorted(_sources_of(filter(is_gpu, edges)))
         return [name for name in sources if name not in self.tree.names or self.tree.has_gpu_code(name)]
 
     def _generated_words(self, found: Sequence[Trials]) -> set[str]:
@@ -216,6 +241,11 @@ class Inference:
         origin += f" ({', '.join(self.own_archs)})" * bool(self.own_archs)
         origins = self.settings.origins | {"arch": origin}
         self.settings = replace(self.settings, archs=(*single, names.DEFAULT_ARCH), origins=origins)
+
+
+def _sources_of(edges: Iterable[Edge]) -> set[str]:
+    paths = {resolved(edge.source, edge.cwd) for edge in edges if edge.source}
+    return {in_project(path) or path for path in paths}
 
 
 def _why_not(inquiry: Inquiry, request: Request) -> str:

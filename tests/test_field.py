@@ -10,11 +10,12 @@ from test_infer import HEAD, ONE
 import everybuild
 from everybuild import EverybuildError
 from everybuild.api.campaign import Campaign
+from everybuild.api.parts import lone_sources
 from everybuild.infer import inference, toolkits
 from everybuild.model import Phase
 from everybuild.plan.cover import unit_sample
 from everybuild.projects import asked
-from everybuild.projects.cmake import reply
+from everybuild.projects.cmake import configure, reply
 from everybuild.space import Axis, Space, format_condition, parse_condition
 from everybuild.toolchains import Toolbox
 
@@ -97,6 +98,13 @@ def test_of_very_many_generated_files_the_needed_ones_are_made_a_few_at_a_time(p
     assert report.complete and not (tmp_path / "ran").exists()
 
 
+def test_a_configure_whose_trace_has_no_end_is_stopped(project, monkeypatch):
+    monkeypatch.setattr(configure, "_LARGEST_FILE", 32 << 20)
+    lists = 'string(REPEAT "x" 1000000 long)\nwhile(TRUE)\nset(copy "${long}")\nendwhile()'
+    (unchecked,) = cmake(project, lists).settings(sources=None).check("predict").unchecked
+    assert "its trace passed 32 MB" in unchecked.why
+
+
 def test_a_linters_targets_are_left_empty_and_others_as_they_are(project):
     lists = """
         foreach(source a.cu)
@@ -125,7 +133,10 @@ def test_a_warning_that_names_nvcc_does_not_make_a_project_cudas(project):
 
 
 def test_a_named_source_is_checked_in_each_unit_that_includes_it(project):
-    project.write({"a.cu": KERNEL, "b.cu": '#include "a.cu"\n', "c.cu": KERNEL}).settings()
+    project.write(
+        {"a.cu": KERNEL, "b.cu": '#include "a.cu"\n', "c.cu": '#include "c.cuh"\n', "c.cuh": KERNEL}
+    ).settings()
+    assert lone_sources(project.root, [project.root / "c.cu"]) == {"c.cu"}
     for name, units in (("a.cu", {"a.cu", "b.cu"}), ("c.cu", {"c.cu"})):
         assert everybuild.check(project.root / name, dry_run=True).plan.runs.keys() == units
     project.write({"d.cpp": ""})
@@ -140,7 +151,7 @@ def test_a_missing_header_may_have_a_name_of_a_toolkits(project):
 
 def test_architectures_between_two_that_fail_are_taken_to_fail(project, monkeypatch):
     def without_refining(self, plan, turn, original=Campaign._next):
-        self._refining.clear()
+        self._narrower.further.clear()
         return original(self, plan, turn)
 
     monkeypatch.setattr(Campaign, "_next", without_refining)

@@ -1,21 +1,19 @@
-"""Carry out a plan: feed the scheduler, record what comes back, and narrow down each failure."""
+"""Carry out a plan: feed the scheduler, and record what comes back."""
 
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future
 
+from everybuild.api.narrowing import Narrower
 from everybuild.diagnose import Evidence
-from everybuild.diagnose.evidence import Sighting
 from everybuild.diagnose.findings import headline
 from everybuild.errors import Unavailable
 from everybuild.model import Events, Location, Outcome, Phase, Target
 from everybuild.model.report import Suspects
 from everybuild.plan import Planner, Task
-from everybuild.rules.prediction import Forecast
 from everybuild.run import Scheduler
 from everybuild.run.scheduler import finished
-from everybuild.space import Cond, implies
 
 _TICK = 0.5
 _FAILED_BEFORE = Outcome(
@@ -31,16 +29,10 @@ class Campaign:
         self.planned, self.finished, self.checked = planned, 0, 0
         self.seconds: dict[Target, float] = {}
         self._running: dict[Future[Outcome], list[Task]] = {}
-        self._narrowing: deque[Task] = deque()
-        self._refining: deque[Task] = deque()
-        self._narrowed: dict[Target, Phase] = {}
         self._in_plan = set(planner.first_tasks)
-        self._open: set[Task] = set()
+        self._narrower = Narrower(planner, self.evidence, self._in_plan)
         self._announced: set[object] = set()
-        self._glanced: set[Task] = set()
         self.stages = Counter[str]()
-        self._waiting: list[Sighting] = []
-        self._failing: dict[object, Cond] = {}
         self._busy_since: tuple[float, int] | None = None
 
     def run(self) -> None:
@@ -54,7 +46,7 @@ class Campaign:
             for future in self.scheduler.wait(self._running, _TICK):
                 self._collect(future)
             self.scheduler.processes.raise_if_stopped()
-            self._narrow()
+            self.planned += self._narrower.advance()
             self.events.progress(self.finished, self.planned, self._seconds_left())
 
     def salvage(self) -> None:
@@ -80,11 +72,12 @@ class Campaign:
 
     def _next(self, plan: Iterator[Task], turn: int) -> Task | None:
         """Narrowing and the plan take turns, so that one broken file does not use up the budget."""
-        if self._narrowing and turn % 3 == 0:
-            return self._narrowing.popleft()
-        if self._refining and turn % 6 == 0:
-            return self._refining.popleft()
-        queue = self._narrowing or self._refining
+        near, further = self._narrower.near, self._narrower.further
+        if near and turn % 3 == 0:
+            return near.popleft()
+        if further and turn % 6 == 0:
+            return further.popleft()
+        queue = near or further
         return next(plan, None) or (queue.popleft() if queue else None)
 
     def _start(self, task: Task) -> Future[Outcome]:
@@ -104,7 +97,7 @@ class Campaign:
             self.checked += len(self.evidence.gaps) == gaps
             if task.target.source and len(self.evidence.gaps) == gaps:
                 self.stages[task.stages if outcome.screened else "real"] += 1
-            self._open.discard(task)
+            self._narrower.note(task, sightings)
             if outcome.status == "blocked":
                 # Where the plan does not hold the input that failed, nothing else would report it.
                 self._add_to_plan(self.classes.needs(task))
@@ -117,64 +110,13 @@ class Campaign:
                 if error.key not in self._announced:
                     self._announced.add(error.key)
                     self.events.confirmed(error.kind, headline(error), Location(error.at.file, error.at.line))
-                for key in {error.key for error in sighting.errors}:
-                    self._failing[key] = self._failing.get(key, self.classes.space.false)
-                    if task.target in self._narrowed:
-                        self._failing[key] |= task.when
-                self._waiting.append(sighting)
 
     def _add_to_plan(self, tasks: list[Task]) -> None:
         for task in tasks:
             if task not in self._in_plan and not self.planner.comes_to(task):
                 self._in_plan.add(task)
-                self._narrowing.append(task)
+                self._narrower.near.append(task)
                 self.planned += 1
-
-    def _narrow(self) -> None:
-        """One target at a time: if a header breaks many units, narrowing the first may explain the rest."""
-        while self._waiting and not self._open and self.planner.depth == "cover":
-            sighting = self._waiting.pop(0)
-            task, phase = sighting.task, sighting.failure.phase
-            explained = all(implies(task.when, self._failing[error.key]) for error in sighting.errors)
-            if explained or self._narrowed.get(task.target, -1) >= phase:
-                continue
-            glance = self.planner.glance(task, phase)
-            if glance and glance != task and glance not in self._glanced:
-                self._glanced.add(glance)
-                self._waiting.insert(0, sighting)
-                self._add_narrowing([glance])
-                continue
-            self._narrowed[task.target] = phase
-            own = [earlier for earlier in self.evidence.sightings if earlier.task.target is task.target]
-            for earlier in own:
-                for error in earlier.errors:
-                    self._failing[error.key] |= earlier.task.when
-            shown = {error.key for earlier in own if earlier.task == glance for error in earlier.errors}
-            model = glance if glance and sighting.errors[0].key in shown else Task(task.target, task.when, phase)
-            near, further = (
-                [new for new in tasks if new != glance and Task(new.target, new.when) not in self._in_plan]
-                for tasks in self.planner.narrowing(model)
-            )
-            if foreseen := self._foreseen(sighting):  # it has a fair estimate, and others may have none
-                near, further = [], [*near, *further]
-                self._failing[sighting.errors[0].key] |= foreseen.when
-            self._add_narrowing(near)
-            self._refining += further
-            self.planned += len(further)
-
-    def _foreseen(self, sighting: Sighting) -> Forecast | None:
-        if self.planner.is_narrowed_in_full(sighting.task.target):
-            return None
-        at = sighting.errors[0].at
-        alike = (
-            f for f in self.planner.forecasts if any((s.at.file, s.at.line) == (at.file, at.line) for s in f.members)
-        )
-        return next((forecast for forecast in alike if implies(sighting.task.when, forecast.when)), None)
-
-    def _add_narrowing(self, tasks: list[Task]) -> None:
-        self._narrowing += tasks
-        self._open.update(tasks)
-        self.planned += len(tasks)
 
     def _seconds_left(self) -> float | None:
         """From the pace since the first tool ran: cached work before that says nothing of what is left."""

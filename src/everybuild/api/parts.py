@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from everybuild.errors import EverybuildError
-from everybuild.infer.files import VENDORED, project_files
+from everybuild.infer.files import GPU_SUFFIXES, VENDORED, project_files
 from everybuild.infer.tree import Tree
 from everybuild.model import Target
 from everybuild.plan import Classes
@@ -14,7 +14,7 @@ from everybuild.report.style import counted, listed
 from everybuild.source import Survey
 from everybuild.store.cache import cache_home
 
-_UNIT_SUFFIXES = (".cu", ".hip", ".c", ".cc", ".cpp", ".cxx")
+_UNIT_SUFFIXES = (*GPU_SUFFIXES, ".c", ".cc", ".cpp", ".cxx")
 _BUILD_FILES = ("CMakeLists.txt", "Makefile", "setup.py")
 
 
@@ -23,7 +23,7 @@ def lone_sources(root: Path, parts: Sequence[Path]) -> frozenset[str]:
     if not parts or not all(part.is_file() and part.suffix in _UNIT_SUFFIXES for part in parts):
         return frozenset()
     names = b"|".join(re.escape(part.name.encode(errors="replace")) for part in parts)
-    included = re.compile(rb"#[ \t]*(?:include|define)[^\n]*(?:%b)" % names)
+    included = re.compile(rb"#[ \t]*(?:include|define)[^\n]*(?:%b)\b" % names)
     if any(included.search(text) for _, text in project_files(root, cache_home())):
         return frozenset()
     return frozenset(str(part.relative_to(root)) for part in parts if part.is_relative_to(root))
@@ -55,7 +55,7 @@ def notes_on_the_rest(survey: Survey, tree: Tree) -> list[str]:
     project, by_way_out = survey.project, defaultdict[str, list[str]](list)
     read = {unit.label for unit in project.units} | {f.name for r in survey.readings.values() for f in r.own_files}
     for name in sorted(tree.names - read) if project.units else ():
-        if name.endswith((".cu", ".hip")) and not VENDORED.search(name):
+        if name.endswith(GPU_SUFFIXES) and not VENDORED.search(name):
             by_way_out[_own_build(project.root, project.root / name, project.build_files)].append(name)
     return [
         f"no configuration compiles {counted(len(names), 'GPU source')} ({listed(names)})"

@@ -8,6 +8,7 @@ from pathlib import Path
 from everybuild.model.places import C_LIKE
 from everybuild.store.folders import entries
 
+GPU_SUFFIXES = (".cu", ".hip")
 SOURCE = re.compile(C_LIKE.pattern.removesuffix("$") + r"(?:\.in)?$")
 BUILD_FILE = re.compile(
     r"(?i)(?:^|/)(?:CMakeLists\.txt|(?:GNU)?makefile[^/]*|configure|setup\.py|compile_commands\.json)$"

@@ -4,16 +4,15 @@ import glob
 from dataclasses import replace
 
 from everybuild.errors import EverybuildError
+from everybuild.infer.files import GPU_SUFFIXES
 from everybuild.infer.tree import Tree
 from everybuild.projects.globs import is_ignored
 from everybuild.settings import Settings
 
-_GPU_SUFFIXES = (".cu", ".hip")
-
 
 def gpu_sources(tree: Tree, settings: Settings) -> list[str]:
     return sorted(
-        name for name in tree.names if name.endswith(_GPU_SUFFIXES) and not is_ignored(name, settings.build.ignore)
+        name for name in tree.names if name.endswith(GPU_SUFFIXES) and not is_ignored(name, settings.build.ignore)
     )
 
 

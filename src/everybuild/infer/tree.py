@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from everybuild.infer.files import VENDORED, project_files
+from everybuild.infer.files import GPU_SUFFIXES, VENDORED, project_files
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.scan import WORD, SourceFile
 from everybuild.source.search import Library
@@ -67,7 +67,7 @@ class Tree:
             found = {self.find(name, *header) or name for header in headers} - met
             met |= found
             pending += sorted(found)
-        return source.endswith((".cu", ".hip"))
+        return source.endswith(GPU_SUFFIXES)
 
     def find(self, includer: str, header: str, angled: bool) -> str | None:
         for folder in (*([] if angled else [os.path.dirname(includer)]), *self.folders):

@@ -24,7 +24,7 @@ from everybuild.projects.cmake.seeds import Detection, Seeds
 from everybuild.projects.cmake.stops import cmake_wanted, stop_of
 from everybuild.projects.cmake.trace import read_trace
 from everybuild.projects.mirror import Mirror
-from everybuild.store import key_of
+from everybuild.store import Finished, key_of
 from everybuild.store.files import signature
 from everybuild.store.folders import entries
 from everybuild.store.trees import IN_SOURCE, add_tree, is_whole
@@ -41,6 +41,7 @@ _BOOKKEEPING = re.compile(
 )
 _DISCONNECT = f"-D{DISCONNECTED}:BOOL=TRUE"
 _VERSIONS_KEPT = 4
+_LARGEST_FILE = 1 << 30
 _RECENT_CMAKE = (3, 31)
 
 
@@ -184,7 +185,7 @@ class Configurer:
             argv = [words[0], "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", "-S", ".", "-B", str(build), *tracing]
             argv += [emptying_linters(folder)] if self._has_linters else []
             env = env | {"TMPDIR": str(folder), "PWD": str(mirror.root)}
-            done = self.toolbox.processes.run([*argv, *map(places.expand, words[1:])], cwd=mirror.root, env=env)
+            done = self._within_limit([*argv, *map(places.expand, words[1:])], mirror.root, env, folder / "trace")
             traced = read_trace(folder / "trace", places, cmake_inputs(build, mirror.root))
             files, looked = (
                 tuple(path.removeprefix(str(mirror.prefix)) or "/" for path in paths if str(folder) not in path)
@@ -205,6 +206,19 @@ class Configurer:
             if is_sound:
                 self._seeds.learn(detection, seed, build, traced)
         return traced if is_sound else self._run(words, tool_places, env, detection, fresh=True)
+
+    def _within_limit(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], trace: Path) -> Finished:
+        """A loop over a file's contents writes them to the trace at each turn, and would fill the disk."""
+        limited = ["sh", "-c", f'ulimit -f {_LARGEST_FILE // 512} 2>/dev/null; exec "$@"', "sh", *argv]
+        try:
+            return self.toolbox.processes.run(limited, cwd=cwd, env=env)
+        except Unavailable:
+            if trace.exists() and trace.stat().st_size >= _LARGEST_FILE:
+                size = f"{_LARGEST_FILE >> 20:,} MB"
+                raise Unavailable(
+                    f"its trace passed {size}: configure by hand, and use --build-system compdb"
+                ) from None
+            raise
 
     def _read(self, traced: Traced, mirror: Mirror, places: Places, env: Mapping[str, str]) -> Traced:
         build = Path(places.paths[BUILD])

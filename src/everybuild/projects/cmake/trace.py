@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -34,13 +35,20 @@ class _Line(msgspec.Struct):
 
 def read_trace(path: Path, places: Places, watched: list[str]) -> Traced:
     """A name counts as read if it stands in a command that ran, or in a reference anywhere in a file that ran."""
-    lines = path.read_text(errors="replace").splitlines() if path.exists() else []
-    modules = (re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in lines if "/Modules/" in line)
+    modules = (
+        re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in _lines(path) if "/Modules/" in line
+    )
     reader = _Reader(places, next((found[1] for found in modules if found), "\0"), watched)
-    for line in map(msgspec.json.Decoder(_Line).decode, lines):
+    for line in map(msgspec.json.Decoder(_Line).decode, _lines(path)):
         if line.args:
             reader.take(line)
     return reader.traced()
+
+
+def _lines(path: Path) -> Iterator[str]:
+    if path.exists():
+        with open(path, errors="replace") as file:
+            yield from file
 
 
 class _Reader:

@@ -29,7 +29,7 @@ def unit_sample(classes: Classes, unit: Target, scope: Cond) -> list[tuple[Confi
     # The scarcest demands go first, since the common ones fit in anywhere.
     for_assembler = [edge for region in regions for edge in _corners(space, region)]
     for_assembler += [region & cell for region in regions for cell in compilers]
-    for_assembler += [scope & cell for at, cell in enumerate(space.cells[ARCH]) if not _is_single(space, at)]
+    for_assembler += [scope & cell for at, cell in enumerate(space.cells[ARCH]) if not is_single(space, at)]
     for_front_ends = [scope & side for splitter in reading.splitters for side in (splitter, ~splitter)]
     for_front_ends += [region & side for side in sides for region in regions]
     unmet = {Phase.OBJECT: for_all, Phase.ASSEMBLE: _distinct(for_assembler)}
@@ -60,7 +60,7 @@ def link_sample(classes: Classes, link: Target, scope: Cond) -> list[Config]:
 def arch_extremes(space: Space, region: Cond) -> Iterator[Cond]:
     """The region at the lowest and at the highest architecture that it has of each vendor."""
     axis = space.axes[ARCH]
-    ranked = sorted((axis.ranks(axis.keys[at])[0], at) for at in space.values_in(region, ARCH) if _is_single(space, at))
+    ranked = sorted((axis.ranks(axis.keys[at])[0], at) for at in space.values_in(region, ARCH) if is_single(space, at))
     for family in dict.fromkeys(rank[0] for rank, _ in ranked):
         own = [at for rank, at in ranked if rank[0] == family]
         yield from (region & space.cells[ARCH][at] for at in (own[0], own[-1]))
@@ -76,7 +76,7 @@ def _distinct(conditions: Sequence[Cond]) -> list[Cond]:
     return [condition for condition in dict.fromkeys(conditions) if condition.satisfiable()]
 
 
-def _is_single(space: Space, arch: int) -> bool:
+def is_single(space: Space, arch: int) -> bool:
     return len(space.axes[ARCH].ranks(space.axes[ARCH].keys[arch])) == 1
 
 

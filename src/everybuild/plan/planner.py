@@ -9,9 +9,10 @@ from itertools import chain, islice, zip_longest
 from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
 from everybuild.plan.classes import Classes, Task
-from everybuild.plan.cover import link_sample, unit_sample
+from everybuild.plan.cover import is_single, link_sample, unit_sample
 from everybuild.plan.order import History, by_promise
 from everybuild.plan.witnesses import other_places, witness_of
+from everybuild.projects.matrix import ARCH
 from everybuild.rules import Suspect
 from everybuild.rules.prediction import Forecast
 from everybuild.space import Cond, Config
@@ -145,6 +146,7 @@ class Planner:
         if (key := (reading.contexts, reading.splitters, reading.regions, scope)) not in self._samples:
             self._samples[key] = unit_sample(self.classes, unit, scope)
         firsts = [config for config, until in self._samples[key] if until == Phase.OBJECT]
+        firsts = [config for config in firsts if is_single(self.space, config[ARCH])]  # a list costs a pass for each
         looks = self._at(unit, firsts if self.screens and self.thrift.hurried else [])
         tasks = [replace(task, until=Phase.FRONT_END, screen=True) for task in looks]
         for config, until in self._samples[key]:

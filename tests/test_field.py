@@ -65,6 +65,14 @@ def test_a_named_source_is_checked_with_the_makefile_that_builds_it(project):
     assert "--> lab/b.cu:2" in project.run(*words).stdout
 
 
+def test_a_file_that_the_build_keeps_from_old_architectures_is_not_given_them(project):
+    needs = "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800\nint x = nullptr;\n#endif\n"
+    rule = "all:\n\tnvcc -gencode arch=compute_70,code=sm_70 -c a.cu\n\tnvcc -arch=sm_80 -c new.cu\n"
+    project.write({"Makefile": rule, "a.cu": f"\n{needs}", "new.cu": needs})
+    finding = project.settings(arch=["sm_60", "sm_80"], sources=None).finding()
+    assert (finding.units, finding.condition) == (("a.cu",), "arch <= sm_60")
+
+
 def test_a_vendor_that_builds_none_of_the_named_files_is_not_asked_further(project, monkeypatch):
     monkeypatch.setattr(Toolbox, "offered", lambda self, family: [CUDA])
     rule = "all:\n\tif command -v nvcc; then nvcc -c a.cu; else hipcc -c b.hip; fi\n"

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future
 
+from everybuild.api.doubts import blames_a_database
 from everybuild.api.narrowing import Narrower
 from everybuild.diagnose import Evidence
 from everybuild.diagnose.findings import headline
@@ -107,7 +108,7 @@ class Campaign:
                 self.seconds[task.target] = outcome.seconds
             for sighting in sightings:
                 error = sighting.errors[0]
-                if error.key not in self._announced:
+                if error.key not in self._announced and not blames_a_database(error.at.file):
                     self._announced.add(error.key)
                     self.events.confirmed(error.kind, headline(error), Location(error.at.file, error.at.line))
 

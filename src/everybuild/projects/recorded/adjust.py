@@ -3,13 +3,15 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
 from everybuild.model.places import CC, GPU_COMPILER, OUTPUT, PROJECT, SOURCE, WORK
 from everybuild.projects.backend import Edge, Request
+from everybuild.projects.gpu import archs_in
 from everybuild.projects.recorded.calls import DEVICE_ONLY, Argument, arguments
-from everybuild.space.names import arch_members
+from everybuild.space.names import DEFAULT_ARCH, arch_members, arch_rank
 from everybuild.toolchains import Toolchain
 from everybuild.toolchains.flags import anchored, is_archiver, preprocessor_words
 
@@ -19,6 +21,8 @@ _ARCH_FLAGS = frozenset({
 })  # fmt: skip
 _FROM_A_GPU = re.compile(r"native|(?:sm|compute)_(?!\d)|^$")
 """It asks for this machine's GPU, or a probe for one has left the number out."""
+_SEPARABLE = re.compile(r"(?:^| )(?:-dc|--device-c|-fgpu-rdc|(?:-rdc|--relocatable-device-code)[= ]true)(?: |$)")
+"""Objects that are linked on the device must have one architecture."""
 _NOT_CXX = (".c", ".s", ".S")
 
 
@@ -26,8 +30,20 @@ def adjusted(
     edges: Sequence[Edge], request: Request, toolchain: Toolchain, link_flags: Sequence[str] = ()
 ) -> tuple[Edge, ...]:
     """`link_flags` are those of the settings."""
+    lowest = {edge: min(map(arch_rank, own)) for edge in edges if edge.source and (own := archs_in(edge.argv))}
+    asked, usual = min(map(arch_rank, arch_members(request.arch)), default=None), min(lowest.values(), default=None)
+
+    def request_for(edge: Edge) -> Request:
+        """A file that the build keeps from the old architectures which it gives to others is kept from them here."""
+        is_spared = asked and usual and edge in lowest and max(asked, usual) < lowest[edge]
+        return (
+            with_fields(request, arch=DEFAULT_ARCH)
+            if is_spared and not _SEPARABLE.search(" ".join(edge.argv))
+            else request
+        )
+
     return tuple(
-        edge if is_archiver(edge.argv[0]) else replace(edge, argv=_argv(edge, request, toolchain, link_flags))
+        edge if is_archiver(edge.argv[0]) else replace(edge, argv=_argv(edge, request_for(edge), toolchain, link_flags))
         for edge in edges
     )
 

@@ -25,7 +25,7 @@ def space_lines(count: int, axes: Mapping[str, Sequence[Value]], origins: Mappin
             values[name] = [spell(value) or '""' for value in listed]
     lines = [style(counted(count, "configuration"), "bold")]
     for name, words in values.items():
-        origin = style(f"     ({origins[name]})", "dim") if name in origins else ""
+        origin = style(f"     ({origins[name]})", "dim") if origins.get(name) else ""
         lines.append(style(f"  {name}: {'' if name in axes else 'any subset of '}{', '.join(words)}") + origin)
     return lines
 

@@ -180,6 +180,8 @@ def _summary(report: Report, style: Style) -> str:
     noun = "new finding" if report.baseline else "finding"
     found = counted(len(report.findings), noun) if report.findings else f"No {noun}"
     share = 100 * work.finished_runs // work.planned_runs if work.planned_runs else 100 * (not report.stopped)
+    if report.unchecked and not (report.findings or work.planned_runs or report.depth == "predict"):
+        found, share = "Nothing was built", 0
     part = f"{style(report.share)}, a part of " if report.share else ""
     text = (
         f" in {part}{counted(report.configurations, 'configuration')} at depth {report.depth}. "

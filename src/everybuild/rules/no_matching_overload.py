@@ -18,6 +18,7 @@ KIND = "no-matching-overload"
 _MAX_FOREIGN_BLOCKS = 60
 _MAX_CALLERS = 4
 _CUDA_CALL = re.compile(r"cu(da)?[A-Z]")
+_A_TYPE_ENDS = re.compile(r"[\w*]\s+(?<!return )\Z")
 _DEFAULTED = re.compile(r"=|\w\s*\(|\b_*[A-Z][A-Z_\d]{3,}\s*$")
 """A default argument, which a macro may spell."""
 
@@ -98,8 +99,9 @@ def _now_structs(view: View, owner: Declaration, use: Use) -> Iterator[tuple[int
         (parameters, when)
         for block, when in (view.foreign_blocks(use.name) if positions and not view.own(use.name) else ())
         for text in block.texts
-        for found in re.finditer(rf"(?:\w|\*)\s+(?<!return ){use.name}\b", text)
-        if _takes(parameters := _parameters(text, found.end()), use.arguments or 0)
+        for found in re.finditer(rf"{use.name}\b", text)
+        if _A_TYPE_ENDS.search(text, max(0, found.start() - 200), found.start())
+        and _takes(parameters := _parameters(text, found.end()), use.arguments or 0)
     ]
     for at in positions:
         by_value = [

@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 from support import CUDA, KERNEL, ROCM, Workspace, script, session_of
 
-from everybuild.store.cache import cache_home
+import everybuild
+from everybuild.source.macros import Macros
+from everybuild.source.scans import foreign_file
+from everybuild.store.cache import Store, cache_home
 
 HIP = {"toolkit": [ROCM], "arch": ["gfx90a"]}
 BOTH = pytest.mark.parametrize("tools", [{}, HIP], ids=["nvcc", "hipcc"])
@@ -170,3 +173,34 @@ def test_damaged_entries_are_misses(project, empty_cache, shelves):
     for path in (path for shelf in shelves.split() for path in (cache_home() / shelf).glob("*/*")):
         path.write_bytes(path.read_bytes()[:-7])
     settle(project.write({"b.cu": "int changed;\n"}))
+
+
+def outline(block):
+    items = [
+        list(map(outline, item)) if isinstance(item, list) else (item.kind, item.text, item.line, item.macro)
+        for item in block.items
+    ]
+    guard = block.guard and (block.guard.kind, block.guard.text, block.guard.line)
+    changes = [(change.kind, change.line) for change in block.changes]
+    return block.first, block.last, guard, items, changes, block.texts, block.starts, block.words
+
+
+def test_a_kept_scan_is_the_same_as_a_fresh_one(project):
+    root = Path(session_of(project.settings().root).site.toolbox.toolchain(CUDA).installation.root)
+    headers, macros, store = [*root.glob("**/include/cuda_fp16.h*")], Macros(), Store(project.root / "cache")
+    assert headers
+    for path in map(str, headers):
+        fresh = foreign_file(path, lambda name: Path(name).read_bytes(), macros, store)
+        kept = foreign_file(path, lambda name: pytest.fail(f"read {name} again"), macros, store)
+        assert [*map(outline, kept.blocks)] == [*map(outline, fresh.blocks)]
+
+
+def test_an_edited_header_from_outside_the_project_is_scanned_again(project, tmp_path, monkeypatch):
+    monkeypatch.setattr("everybuild.source.scans._SETTLED_NS", 0)
+    header = tmp_path / "outside/level.h"
+    header.parent.mkdir()
+    project.write({"a.cu": '#include "level.h"\n#if LEVEL > 1\nint high;\n#endif\n'})
+    project.settings(build={"flags": [f"-I{header.parent}"]})
+    for level, condition in ((1, "never"), (2, "always")):
+        header.write_text(f"#define LEVEL {level}\n" + "int filler;\n" * 500)
+        assert everybuild.when(project.root / "a.cu", 3).condition == condition

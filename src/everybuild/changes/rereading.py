@@ -18,7 +18,7 @@ from everybuild.toolchains.site import Site
 class Rereader:
     def __init__(self, today: Survey, project: Project, site: Site, files: ChangedFiles) -> None:
         self.today, self.files = today, files
-        self.library = Library(site.root)
+        self.library = Library(site.root, site.toolbox.files.store)
         self.library.macros = today.library.macros
         self.library.by_path |= {path: file for path, file in today.library.by_path.items() if not file.name}
         self._passes = cache(partial(passes_of, project=project, site=site, macros=self.library.macros))

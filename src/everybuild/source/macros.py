@@ -25,7 +25,7 @@ class Macro:
     """Equal definitions are one object, wherever they stand."""
 
     def __init__(self, text: str) -> None:
-        head = _HEAD.match(text)
+        self.definition, head = text, _HEAD.match(text)
         self.name: str = head[1] if head else text
         self._parameters: str | None = head[2] if head else None
         self.text: str = head[3] if head else ""
@@ -55,10 +55,12 @@ class Macros:
         self.by_text: dict[str, Macro] = {}
 
     def parsed(self, text: str) -> Macro:
-        text = " ".join(text.split()) if text.isascii() else _BLANKS.sub(" ", text).strip(" ")
-        if text not in self.by_text:
-            self.by_text[text] = Macro(text)
-        return self.by_text[text]
+        return self.known(" ".join(text.split()) if text.isascii() else _BLANKS.sub(" ", text).strip(" "))
+
+    def known(self, definition: str) -> Macro:
+        if definition not in self.by_text:
+            self.by_text[definition] = Macro(definition)
+        return self.by_text[definition]
 
     def from_flag(self, value: str) -> Macro:
         name, equals, body = value.encode().decode("latin-1").partition("=")

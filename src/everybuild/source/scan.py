@@ -28,6 +28,8 @@ UNTERMINATED = "#if"
 _MAX_NULS = 16
 """Compilers pass over a stray one."""
 
+CHANGING = ("define", "undef", "push", "pop")
+"""The kinds of directive in a block's `changes`."""
 _OPENS = ("if", "ifdef", "ifndef")
 _CONTINUES = ("elif", "elifdef", "elifndef", "else")
 
@@ -67,6 +69,12 @@ class Block:
     def add(self, text: str, line: int) -> None:
         self.texts.append(text)
         self.starts.append(line)
+
+    def branch(self, guard: Directive, group: "list[Block]", first: int) -> "Block":
+        """A new branch of one of its conditionals."""
+        group.append(Block(self.file, first, guard, self, group))
+        self.file.blocks.append(group[-1])
+        return group[-1]
 
     def inner(self, line: int) -> "Block":
         """The innermost block that holds a line. A conditional directive lies outside its own branch."""
@@ -117,11 +125,11 @@ class SourceFile:
                     raise PastLimit(f"has conditionals that nest deeper than {MAX_NESTING}, at line {directive.line}")
                 group: list[Block] = []
                 block.items.append(group)
-                block = self._branch(block, directive, group, line)
+                block = block.branch(directive, group, line + 1)
             elif block.parent and (kind in _CONTINUES or kind == "endif"):
                 block.last = directive.line - 1
                 depth -= kind == "endif"
-                block = block.parent if kind == "endif" else self._branch(block.parent, directive, block.siblings, line)
+                block = block.parent if kind == "endif" else block.parent.branch(directive, block.siblings, line + 1)
             else:
                 _add(block, directive, macros)
         if next(directives, None):
@@ -135,11 +143,6 @@ class SourceFile:
             block.parent.add(UNTERMINATED, block.siblings[0].first - 1)  # an error wherever it is reached
             block = block.parent
         block.last = last
-
-    def _branch(self, parent: Block, guard: Directive, group: list[Block], line: int) -> Block:
-        group.append(Block(self, line + 1, guard, parent, group))
-        self.blocks.append(group[-1])
-        return group[-1]
 
 
 def _add(block: Block, directive: Directive, macros: Macros) -> None:

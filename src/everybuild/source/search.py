@@ -11,7 +11,9 @@ from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.macros import Macros
 from everybuild.source.passes import SearchPath
 from everybuild.source.scan import SourceFile
+from everybuild.source.scans import foreign_file
 from everybuild.space import Cond, unite
+from everybuild.store import Store
 
 MAX_FILE_SIZE = 64 << 20
 
@@ -25,8 +27,9 @@ class Found(NamedTuple):
 class Library:
     """The files that have been read, by their real paths."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = f"{root}/".replace("//", "/")
+    def __init__(self, root: Path, store: Store | None = None) -> None:
+        """With a store, the scans of files outside the project are kept."""
+        self.root, self._store = f"{root}/".replace("//", "/"), store
         self.macros = Macros()
         self.is_file = cache(os.path.isfile)
         self._real_folder = cache(os.path.realpath)
@@ -39,9 +42,14 @@ class Library:
             if real not in self.by_path:
                 inside = [known for known in (real, os.path.normpath(path)) if known.startswith(self.root)]
                 name = inside[0].removeprefix(self.root) if inside else None
-                self.by_path[real] = SourceFile(real, name, _contents(real), self.macros)
+                self.by_path[real] = self._scanned(real, name)
             self.by_path[path] = self.by_path[real]
         return self.by_path[path]
+
+    def _scanned(self, path: str, name: str | None) -> SourceFile:
+        if self._store and name is None:
+            return foreign_file(path, _contents, self.macros, self._store)
+        return SourceFile(path, name, _contents(path), self.macros)
 
     def known(self, path: str) -> SourceFile | None:
         return self.by_path.get(os.path.realpath(path))

@@ -131,7 +131,7 @@ class Survey:
     def __init__(self, project: Project, site: Site, events: Events, needs: Needs = WHOLE) -> None:
         self.project, self.space, self.site = project, project.space, site
         self.symbolic, self._splits = needs.symbolic, needs.classes
-        self.library = Library(project.root)
+        self.library = Library(project.root, site.toolbox.files.store)
         self.readings: dict[str, Reading] = {}
         self.oracle = Oracle(site.toolbox.files.store)
         self._passes: dict[object, Passes] = {}

@@ -1,6 +1,7 @@
 """What real projects bring: downloads, slow configures, builds within builds, and runs that a budget ends."""
 
 import json
+import tracemalloc
 from collections import Counter
 
 import pytest
@@ -13,9 +14,11 @@ from everybuild.api.campaign import Campaign
 from everybuild.api.parts import lone_sources
 from everybuild.infer import inference, toolkits
 from everybuild.model import Phase
+from everybuild.model.places import BUILD, PROJECT, Places
 from everybuild.plan.cover import unit_sample
 from everybuild.projects import asked
 from everybuild.projects.cmake import configure, reply
+from everybuild.projects.cmake.trace import read_trace
 from everybuild.space import Axis, Space, format_condition, parse_condition
 from everybuild.toolchains import Toolbox
 
@@ -277,3 +280,15 @@ def test_a_flag_that_one_toolkit_passes_on_to_gcc_does_not_hide_the_others(proje
         ("other", f"toolkit <= {CUDA}"),
         ("static-error", "toolkit >= cuda-13.0"),
     }
+
+
+def test_a_trace_of_long_values_is_read_in_little_memory(tmp_path):
+    with open(tmp_path / "trace", "w") as trace:
+        for turn in range(100):
+            line = {"cmd": "string", "args": ["APPEND", "BYTES", f"{turn}, " + "0xab, " * 10_000], "file": "/p/a.cmake"}
+            print(json.dumps(line), file=trace)
+    tracemalloc.start()
+    traced = read_trace(tmp_path / "trace", Places({PROJECT: "/p", BUILD: "/b"}), [])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert "BYTES" in traced.configured.reads and peak < (tmp_path / "trace").stat().st_size / 2

@@ -10,6 +10,7 @@ from everybuild.projects.backend import Option
 
 BUILD_TYPE = "CMAKE_BUILD_TYPE"
 
+_LONGEST_NAME = 200
 _TRUE = re.compile(r"(?i)on|yes|true|y|[1-9]\d*")
 _FALSE = re.compile(r"(?i)off|no|false|n|0")
 _PLAIN = re.compile(r"[\w.+-]+")
@@ -44,7 +45,7 @@ class Declarations:
         elif command == "cmake_parse_arguments":
             self._prefixes.add(f"{args[2] if args[0] == 'PARSE_ARGV' and args[2:] else args[0]}_")
         elif command not in ("if", "elseif", "else", "endif", "while", "endforeach", "message"):
-            self._given.update(args)
+            self._given.update(arg for arg in args if len(arg) <= _LONGEST_NAME)
         if at is None:
             if command == "option" and args[0] == "BUILD_TESTING":
                 self._declare(args[0], "BOOL", "ON", Note("CMakeLists.txt", 1, "CTest's option"))

@@ -23,6 +23,8 @@ _PICKS_COMPILER = re.compile(r"CMAKE_\w*(?:COMPILER|TOOLCHAIN_FILE|SYSROOT|SYSTE
 _BEARS_ON_CHECKS = re.compile(r"CMAKE_REQUIRED_|CMAKE_\w+_(FLAGS|STANDARD)$")
 _ARCHS = re.compile(r"CMAKE_(?:CUDA|HIP)_ARCHITECTURES")
 _DECLARES = ("option", "cmake_dependent_option", "mark_as_advanced")
+_LONG = 1000
+"""A longer argument is a list or a file's contents. Keeping each would take many times the trace's size in memory."""
 _READ_BY_CMAKE_ITSELF = r"CMAKE_\w+|BUILD_SHARED_LIBS|\w+_(?:ROOT|DIR)"
 
 
@@ -56,7 +58,7 @@ class _Reader:
         self.places, self.modules = places, modules
         self.not_own = (modules, f"{places.paths[BUILD]}/CMakeFiles/")
         self.words: dict[str, None] = {}
-        self.words_of: dict[str, list[str]] = {}
+        self.words_of: dict[str, dict[str, None]] = {}
         self.tests: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
         self.listfiles: dict[str, str | None] = {}
         self.read = dict.fromkeys(watched)
@@ -80,13 +82,10 @@ class _Reader:
         declares = command in _DECLARES or (command == "set" and "CACHE" in args and "FORCE" not in args)
         # CMake's own modules pass whole compiler logs around.
         said = args[declares:] if own else [arg for arg in args[declares:] if len(arg) < 200]
-        for arg in said:
-            if arg not in self.words_of:
-                self.words_of[arg] = _WORD.findall(arg)
-                self.words.update(dict.fromkeys(self.words_of[arg]))
+        words = list(map(self._note_words, said))
         self.declarations.take(command, args, Note(name, line.line, "") if name else None)
         if name and command in ("if", "elseif", "cmake_dependent_option"):
-            self.tests[line.file, line.line].update(*map(self.words_of.__getitem__, said), args[:declares])
+            self.tests[line.file, line.line].update(*words, args[:declares])
         if command in _READS_FILES:
             # A relative path starts from the current source folder, which the trace does not give.
             bases = list(self.folders) if own and not line.file.endswith("/CMakeLists.txt") else []
@@ -102,6 +101,14 @@ class _Reader:
         self.downloads |= command in ("if", "elseif") and args == [DISCONNECTED] and not own
         if own:
             self._take_own(command, args, os.path.dirname(line.file))
+
+    def _note_words(self, arg: str) -> dict[str, None]:
+        if (words := self.words_of.get(arg)) is None:
+            words = dict.fromkeys(word for word in _WORD.findall(arg) if len(word) <= _LONG)
+            self.words.update(words)
+            if len(arg) <= _LONG:
+                self.words_of[arg] = words
+        return words
 
     def _take_own(self, command: str, args: list[str], folder: str) -> None:
         self.picks_compilers |= command == "set" and bool(_PICKS_COMPILER.match(args[0]))

@@ -101,8 +101,8 @@ class Compile:
         ingredients = {
             "argv": PreprocessorFlags.of(argv).bare if from_source else argv,
             "text": self.made[stage.text] if from_source else None,
-            "tool": self.toolbox.identity(self.places.expand(argv[0]), self.env),
-            "toolchain": self.toolbox.toolchain_identity(toolchain),
+            "tool": self.toolbox.identities.of_tool(self.places.expand(argv[0]), self.env),
+            "toolchain": self.toolbox.identities.of_toolchain(toolchain),
             "env": sorted(self.toolbox.tool_env.items()),
             "kept": stage.text in self.needed or sorted(name for name in self.needed if f"/{name}" in " ".join(argv)),
         }

@@ -50,8 +50,8 @@ def link(job: Job, inputs: Sequence[Outcome], toolbox: Toolbox, steps: Steps, pl
 
     ingredients = {
         "argv": argv,
-        "tools": [toolbox.identity(tool, env) for tool in tools],
-        "toolchain": toolbox.toolchain_identity(toolchain),
+        "tools": [toolbox.identities.of_tool(tool, env) for tool in tools],
+        "toolchain": toolbox.identities.of_toolchain(toolchain),
         "env": sorted(toolbox.tool_env.items()),
     }
     folder = {f"{os.path.dirname(job.output) or '.'}/.keep": steps.store.add_blob(b"")}

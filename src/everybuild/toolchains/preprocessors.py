@@ -56,7 +56,7 @@ class Preprocessor:
         self.flags = PreprocessorFlags.of(_as_preprocess(stage))
         self.is_clang = "-cc1" in stage.argv
         self._tool = (
-            toolbox.identity(places.expand(stage.argv[0]), self.env),
+            toolbox.identities.of_tool(places.expand(stage.argv[0]), self.env),
             suffix,
             sorted(toolbox.tool_env.items()),
         )

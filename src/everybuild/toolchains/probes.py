@@ -45,7 +45,7 @@ def complaints(
 ) -> dict[Statement, str]:
     """What the assembler says of each statement: nothing, if it takes it."""
     toolbox = preprocessor.toolbox
-    key = key_of(assembler=assembler, stamp=toolbox.stamp([assembler.tool], preprocessor.env))
+    key = key_of(assembler=assembler, stamp=toolbox.identities.stamp([assembler.tool], preprocessor.env))
     known = toolbox.files.store.get("facts", key, dict[str, str]) or {}
     left = [statement for statement in dict.fromkeys(statements) if repr(statement) not in known]
     asked = bool(left)

@@ -58,8 +58,8 @@ def recipe_for(toolbox: Toolbox, command: Command, suffix: str, places: Places) 
 
     key = key_of(
         recipe=(command.argv, command.cwd, suffix),
-        toolchain=toolbox.stamp(toolchain.installation.parts, env),
-        tools=toolbox.stamp([places.expand(command.argv[0]), toolchain.cxx, "gcc"], env),
+        toolchain=toolbox.identities.stamp(toolchain.installation.parts, env),
+        tools=toolbox.identities.stamp([places.expand(command.argv[0]), toolchain.cxx, "gcc"], env),
         env=sorted(toolbox.tool_env.items()),
     )
     return toolbox.files.fact(key, Recipe, learn)

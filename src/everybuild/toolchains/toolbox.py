@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from glob import glob
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,13 +16,13 @@ from everybuild.model import Events
 from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
 from everybuild.space import names
 from everybuild.store import Files, Finished, Processes, key_of
-from everybuild.store.files import signature
 from everybuild.store.process import FULL_DISK
 from everybuild.toolchains.cmake import USUAL_CMAKE, cmake_from
 from everybuild.toolchains.conda import Installer, NotOffered, install_command
 from everybuild.toolchains.cuda import Cuda
 from everybuild.toolchains.home import classic_layout_command, lacks, merged
 from everybuild.toolchains.hosts import Host, Hosts, c_compiler
+from everybuild.toolchains.identities import Identities
 from everybuild.toolchains.libraries import installable
 from everybuild.toolchains.records import Installation, Toolchain, Vendor, version_of
 from everybuild.toolchains.rocm import AMD_LAYOUT, CLANG, Rocm, usual_roots
@@ -65,12 +64,12 @@ class Toolbox:
         self.files, self.processes = files, processes
         self.installer = Installer(files.store.home, events, offline)
         self.project_env = dict(env)
-        self.tool_env = {name: value for name, value in os.environ.items() if _READ_BY_TOOLS.fullmatch(name)} | dict(
-            env
-        )
+        inherited = {name: value for name, value in os.environ.items() if _READ_BY_TOOLS.fullmatch(name)}
+        self.tool_env = inherited | self.project_env
         """All that the tools see of the environment, besides PATH. It is part of every cache key."""
         self._path = self.tool_env.pop("PATH", "") or os.pathsep.join(os.get_exec_path())
         self.hosts = Hosts(files, self.installer, self._path, self._ask)
+        self.identities = Identities(files, lambda: self.tool_env, self._ask)
         self.provided: dict[str, tuple[str, ...]] = {}
         """The packages that each toolkit was given. With these, `provide` makes the same toolkit elsewhere."""
         self._homes: dict[str, Installation] = {}
@@ -78,7 +77,6 @@ class Toolbox:
         self._given: dict[str, Installation] = {}
         self._toolchains: dict[str, Toolchain] = {}
         self._programs: dict[str, str] = {}
-        self._identities: dict[tuple[str, str], str] = {}
 
     def env(self, toolchain: Toolchain | None = None, linker: str = "") -> dict[str, str]:
         path = [*toolchain.installation.folders, *toolchain.driver_folders, self._path] if toolchain else [self._path]
@@ -263,43 +261,6 @@ class Toolbox:
             self.program(linker)
         elif not shutil.which(f"ld.{linker}", path=self._path):
             raise Unavailable(f"ld.{linker} is not on PATH: install binutils with it")
-
-    def identity(self, executable: str, env: Mapping[str, str]) -> str:
-        """The hash of a tool, with the programs and libraries that do its work."""
-        if (executable, env["PATH"]) not in self._identities:
-            path = shutil.which(executable, path=env["PATH"])
-            parts = self._parts(path, env) if path else []
-            self._identities[executable, env["PATH"]] = self.files.identity(parts)
-        return self._identities[executable, env["PATH"]]
-
-    def stamp(self, executables: Sequence[str], env: Mapping[str, str]) -> str:
-        """What changes when one of these tools is replaced. Enough for facts about them, and it reads no file."""
-        if (place := (" ".join(executables), f"stamp {env['PATH']}")) not in self._identities:
-            paths = [shutil.which(executable, path=env["PATH"]) or executable for executable in executables]
-            self._identities[place] = key_of(stamps=[(path, (signature(path) or ())[:3]) for path in paths])
-        return self._identities[place]
-
-    def toolchain_identity(self, toolchain: Toolchain) -> str:
-        place = (toolchain.installation.compiler, "")
-        if place not in self._identities:
-            self._identities[place] = self.files.identity(toolchain.installation.parts)
-        return self._identities[place]
-
-    def _parts(self, path: str, env: Mapping[str, str]) -> list[str]:
-        real = os.path.realpath(path)
-
-        def learn() -> tuple[list[str], list[str]]:
-            helpers = [self._ask([path, f"-print-prog-name={name}"]).text.strip() for name in ("cc1", "cc1plus", "as")]
-            return helpers, [real]
-
-        if re.search(r"clang|lld", os.path.basename(real)):
-            beside = f"{os.path.dirname(real)}/../lib"
-            libraries = [*glob(f"{beside}/libclang-cpp.so*"), *glob(f"{beside}/libLLVM*.so*")]
-            return [real, *sorted(set(map(os.path.realpath, libraries)))]
-        if re.search(r"(?:^|-)(?:gcc|g\+\+|cc|c\+\+)(?:-[\d.]+)?$", os.path.basename(path)):
-            helpers = self.files.fact(key_of(helpers=path, env=sorted(self.tool_env.items())), list[str], learn)
-            return [real, *filter(None, (shutil.which(helper, path=env["PATH"]) for helper in helpers))]
-        return [real]
 
 
 def _require_release(key: str) -> None:

@@ -90,14 +90,14 @@ class Configurer:
         toolchain = self.toolbox.toolchain(request.toolkit)
         env = dict(os.environ) | self.toolbox.env(toolchain, request.linker)
         host = key_of(
-            tools=[self.toolbox.identity(tool, env) for tool in (cmake, toolchain.cxx)],
+            tools=[self.toolbox.identities.of_tool(tool, env) for tool in (cmake, toolchain.cxx)],
             env=sorted(item for item in os.environ.items() if _READ_BY_CMAKE.fullmatch(item[0])),
             tool_env=sorted(self.toolbox.tool_env.items()),
             args=tuple(args),
             # ROCm's compiler may be the host's too.
             rocm=toolchain.vendor.family == "rocm" and request.toolkit,
         )
-        toolkit = key_of(toolchain=self.toolbox.toolchain_identity(toolchain), path=env["PATH"])
+        toolkit = key_of(toolchain=self.toolbox.identities.of_toolchain(toolchain), path=env["PATH"])
         key = key_of(configure=sorted(variables.items()), host=host, toolkit=toolkit)
         places = self.site.tool_places(request.toolkit)
         known = self.store.get("results", key, list[_Entry]) or []

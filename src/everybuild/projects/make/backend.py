@@ -92,8 +92,8 @@ class Make:
         key = key_of(
             make=list(options.items()),
             args=self.build.configure_args,
-            toolchain=self.toolbox.toolchain_identity(toolchain),
-            tools=self.toolbox.stamp(["make", "autoconf", "automake", "libtoolize", toolchain.cxx], env),
+            toolchain=self.toolbox.identities.of_toolchain(toolchain),
+            tools=self.toolbox.identities.stamp(["make", "autoconf", "automake", "libtoolize", toolchain.cxx], env),
             env=sorted((self.env | env).items()),
             root=self.site.root.name,
         )

@@ -55,7 +55,7 @@ class Recordings:
         env["PATH"] += os.pathsep + os.path.dirname(self.toolbox.program("ninja"))
         key = key_of(
             setup_py=(self.python, arch, sorted(options.items())),
-            toolchain=self.toolbox.toolchain_identity(toolchain),
+            toolchain=self.toolbox.identities.of_toolchain(toolchain),
             env=sorted((name, value) for name, value in env.items() if _CHOOSES_PYTHON.fullmatch(name)),
             tool_env=sorted(self.toolbox.tool_env.items()),
         )

@@ -75,8 +75,8 @@ def finish(run: str) -> None:
 
 
 def compilers_of(toolbox: Toolbox, toolkit: str) -> str:
-    toolchain = toolbox.toolchain(toolkit)
-    return toolbox.toolchain_identity(toolchain) + toolbox.identity(toolchain.cxx, toolbox.env(toolchain))
+    toolchain, identities = toolbox.toolchain(toolkit), toolbox.identities
+    return identities.of_toolchain(toolchain) + identities.of_tool(toolchain.cxx, toolbox.env(toolchain))
 
 
 @cache

@@ -99,6 +99,16 @@ def test_a_dry_run_builds_nothing(project):
     assert (report["plan"]["matrix_compiles"], report["complete"]) == (192, False)
 
 
+def test_the_estimate_grows_with_headers_and_architectures(project):
+    def seconds(name, code, arch):
+        project.write({name: code}).settings(arch=[arch], sources=[name])
+        return project.check(dry_run=True).plan.estimated_seconds
+
+    plain = seconds("a.cu", KERNEL, "sm_80")
+    assert seconds("b.cu", f"#include <thrust/sort.h>\n{KERNEL}", "sm_80") > 3 * plain
+    assert seconds("c.cu", KERNEL, "sm_70+sm_75+sm_80+sm_90") > 3 * plain
+
+
 def test_paths_choose_the_units_that_read_them(project):
     files = {"a.cu": '#include "inc/a.h"\n', "inc/a.h": KERNEL, "b.cu": "#error not asked for\n"}
     project.write(files).settings(build={"link": "shared"})

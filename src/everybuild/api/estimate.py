@@ -2,28 +2,36 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
+from statistics import median_low
 
 from everybuild.model import Plan, Target
 from everybuild.model.report import Stages
 from everybuild.plan import Classes, Planner
 from everybuild.plan.costs import guessed_seconds
 from everybuild.plan.planner import COUNTED_UP_TO
+from everybuild.source.walk import Summary
+from everybuild.space import Cond
 from everybuild.store import key_of
 
-# A cheaper compile takes these seconds, and this share of what the real one takes beyond them.
+# A cheaper compile takes these seconds or those of its headers, and this share of what the real one takes beyond them.
 _SCREEN_SECONDS = {"front_ends": 3.0, "unoptimised": 5.0}
 _SCREEN_SHARE = {"front_ends": 0.03, "unoptimised": 0.2}
+_SECONDS_A_MEGABYTE = 1.2
+"""Of foreign headers in one pass, as Thrust takes them. An empty CUDA file already reads the first megabyte."""
 
 
 def plan_of(planner: Planner, cores: int = 0) -> Plan:
     """Without `cores`, for as many as this machine is given."""
     classes, sizes = planner.classes, planner.sizes()
     screens = Counter((task.target, task.stages) for task in planner.first_tasks if task.screen)
-    costs = {target: _seconds(classes, target) for target in sizes}
+    guess = _Guess(classes)
+    costs = {target: guess.seconds(target) for target in sizes}
     seconds = sum(count * costs[target] for target, count in sizes.items())
     stages = Counter(real=sum(count for target, count in sizes.items() if target.source))
     for (target, name), count in screens.items():
-        seconds -= count * max(costs[target] - _SCREEN_SECONDS[name], 0) * (1 - _SCREEN_SHARE[name])
+        least = max(_SCREEN_SECONDS[name], guess.for_headers(target))
+        seconds -= count * max(costs[target] - least, 0) * (1 - _SCREEN_SHARE[name])
         stages.update({name: count, "real": -count})
     runs: dict[str, int] = {}
     for target, count in sizes.items():
@@ -49,6 +57,38 @@ def _key(classes: Classes, target: Target) -> str:
     return key_of(seconds=target.name, project=classes.project.root.name)
 
 
-def _seconds(classes: Classes, target: Target) -> float:
-    timed = classes.survey.site.toolbox.files.store.get("facts", _key(classes, target), float)
-    return guessed_seconds(classes, target) if timed is None else timed
+class _Guess:
+    def __init__(self, classes: Classes) -> None:
+        self.classes, self.space = classes, classes.space
+        self.for_headers = cache(self._for_headers)
+        self._size = cache(self._foreign_bytes)
+        self._pass_counts: dict[int, int] = {}
+
+    def seconds(self, target: Target) -> float:
+        timed = self.classes.survey.site.toolbox.files.store.get("facts", _key(self.classes, target), float)
+        if timed is not None:
+            return timed
+        return guessed_seconds(self.classes, target) * max(self._passes(target) - 1, 1) + self.for_headers(target)
+
+    def _passes(self, target: Target) -> int:
+        """Of a typical compile: a build may add architectures of its own to every command."""
+        passes = self.classes.survey.readings[target.name].passes if target.source else None
+        if not passes or not passes.each:
+            return 1
+        if id(passes) not in self._pass_counts:
+            by_context = Counter(self.space.in_any_pass(where) for _, where in passes.each)
+            self._pass_counts[id(passes)] = median_low(by_context.values())
+        return self._pass_counts[id(passes)]
+
+    def _for_headers(self, target: Target) -> float:
+        summaries = self.classes.survey.readings[target.name].summaries if target.source else ()
+        point = self.space.point(self.space.pick(target.when))
+        megabytes = sum(self._size(summary, point) for summary in summaries) / 1e6
+        return _SECONDS_A_MEGABYTE * max(megabytes - 1, 0) * self._passes(target)
+
+    def _foreign_bytes(self, summary: Summary, point: Cond) -> int:
+        sizes = Counter[Cond]()
+        for block, where in summary.blocks:
+            if block.texts and not block.file.name:
+                sizes[where] += sum(map(len, block.texts))
+        return sum(size for where, size in sizes.items() if (where & point).satisfiable())

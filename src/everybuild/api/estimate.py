@@ -10,7 +10,7 @@ from everybuild.model.report import Stages
 from everybuild.plan import Classes, Planner
 from everybuild.plan.costs import guessed_seconds
 from everybuild.plan.planner import COUNTED_UP_TO
-from everybuild.source.walk import Summary
+from everybuild.source.summary import Summary
 from everybuild.space import Cond
 from everybuild.store import key_of
 

@@ -12,7 +12,7 @@ from everybuild.model.places import BUILD
 from everybuild.run.inputs import named_files
 from everybuild.source import Reading, Survey
 from everybuild.source.scan import SourceFile
-from everybuild.source.walk import Summary
+from everybuild.source.summary import Summary
 from everybuild.space import Cond, unite
 from everybuild.store.trees import tree_files
 

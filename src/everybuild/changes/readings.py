@@ -9,8 +9,8 @@ from everybuild.changes.sequences import Item, aligned, differences
 from everybuild.changes.texts import Texts, by_block
 from everybuild.source import Reading, Survey
 from everybuild.source.scan import Block, SourceFile
+from everybuild.source.summary import Summary
 from everybuild.source.uses import Uses
-from everybuild.source.walk import Summary
 from everybuild.space import Cond, unite
 
 Difference = dict[str, Cond]

@@ -10,7 +10,8 @@ from everybuild.source import Reading, Survey
 from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.passes import passes_of
 from everybuild.source.search import Library
-from everybuild.source.walk import Summary, Walker
+from everybuild.source.summary import Summary
+from everybuild.source.walk import Walker
 from everybuild.store import Damaged
 from everybuild.toolchains.site import Site
 

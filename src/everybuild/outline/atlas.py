@@ -16,7 +16,7 @@ from everybuild.source import Reading, Survey
 from everybuild.source.limits import PastLimit, cause_of
 from everybuild.source.macros import BUILT_IN
 from everybuild.source.scan import Block, SourceFile
-from everybuild.source.walk import Absence, Inclusion, Summary
+from everybuild.source.summary import Absence, Inclusion, Summary
 from everybuild.space import Cond, unite
 
 

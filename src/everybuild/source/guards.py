@@ -6,8 +6,8 @@ from functools import cached_property
 
 from everybuild.model import Note
 from everybuild.source.scan import WORD, Block, Directive, SourceFile
+from everybuild.source.summary import Inclusion
 from everybuild.source.survey import Reading, own_parts
-from everybuild.source.walk import Inclusion
 from everybuild.space import Cond, Space, format_condition, unite
 
 _MAX_DEFINITIONS = 3

@@ -21,8 +21,9 @@ from everybuild.source.oracle import Oracle
 from everybuild.source.passes import Passes, passes_of
 from everybuild.source.scan import Block, SourceFile
 from everybuild.source.search import Library
+from everybuild.source.summary import Inclusion, Summary
 from everybuild.source.uses import Uses
-from everybuild.source.walk import Inclusion, Summary, Walker
+from everybuild.source.walk import Walker
 from everybuild.space import Cond, unite
 from everybuild.store import Damaged
 from everybuild.toolchains.site import Site

@@ -9,8 +9,7 @@ unit that reaches it with those macros unchanged takes the summary, so toolkit h
 """
 
 import os
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
 from itertools import zip_longest
 from operator import eq
 from typing import Any, NamedTuple
@@ -23,6 +22,7 @@ from everybuild.source.oracle import Oracle
 from everybuild.source.passes import Passes
 from everybuild.source.scan import WORD, Block, Directive, SourceFile
 from everybuild.source.search import Found, Library, Search
+from everybuild.source.summary import Absence, Inclusion, Summary, Table
 from everybuild.space import Cond, Space
 from everybuild.toolchains.preprocessors import KNOWS_ELIFDEF
 
@@ -30,52 +30,6 @@ MAX_INCLUDE_DEPTH = 200
 _STEPS_AN_INCLUDE = 16
 _FEW_CHANGES = 64
 _ELIFDEF = ("elifdef", "elifndef")
-
-Table = dict[str, Entry[Any] | None]
-"""Besides macros, it holds `#pragma once` marks and `push_macro` stacks, under names that no macro can have."""
-
-
-class Inclusion(NamedTuple):
-    block: Block
-    line: int
-    file: SourceFile
-    when: Cond
-
-
-class Absence(NamedTuple):
-    block: Block
-    line: int
-    header: str
-    when: Cond
-    elsewhere: tuple[str, ...]
-    """Where the search paths of other configurations have it."""
-
-
-@dataclass(eq=False)
-class Summary:
-    blocks: list[tuple[Block, Cond]] = field(default_factory=list)
-    inclusions: list[Inclusion] = field(default_factory=list)
-    children: "list[Summary]" = field(default_factory=list)
-    verdicts: list[Cond] = field(default_factory=list)
-    """Where a directive itself is in error, or draws a warning."""
-    absences: list[Absence] = field(default_factory=list)
-    undefined: list[tuple[Block, str, Cond]] = field(default_factory=list)
-    """Where an #if in the project counts a name as 0."""
-    seen: Table = field(default_factory=dict)
-    """Each macro that it read or wrote, as it found it."""
-    written: Table = field(default_factory=dict)
-    began: tuple[Table, set[str]] | None = None
-    """The table that its unit started from, and the few names that had changed since."""
-    digest: object = None
-    """Kept here by whoever works something out from it."""
-
-    def with_descendants(self) -> Iterator["Summary"]:
-        pending, met = [self], {self}
-        while pending:
-            yield (summary := pending.pop())
-            fresh = [child for child in dict.fromkeys(summary.children) if child not in met]
-            met.update(fresh)
-            pending += reversed(fresh)
 
 
 class _Test(NamedTuple):

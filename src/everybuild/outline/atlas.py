@@ -101,8 +101,8 @@ class Atlas:
         self.survey, self.space = survey, survey.space
         self.macro_names = frozenset(macro.name for macro in survey.library.macros.by_text.values())
         self.outlines: dict[object, Outline] = {}
-        self.declaring: defaultdict[str, list[Outline]] = defaultdict(list)
-        """The outlines of the project's files that declare each name, or may."""
+        self.declaring: defaultdict[str, dict[Outline, int]] = defaultdict(dict)
+        """The outlines of the project's files that declare each name, or may, numbered as they were made."""
         indexes = {summary: Index(summary) for reading in survey.readings.values() for summary in reading.summaries}
         self.views = {
             name: View(self, reading, [indexes[summary] for summary in reading.summaries])
@@ -165,8 +165,9 @@ class View:
                     outline = self.atlas.outlines[key] = Outline(file, doubtful=declared, problem=cause_of(error))
                 outline.seen.clear()
                 self.space.make_room()
+                number = len(self.atlas.outlines)
                 for name in declared if file.name else ():
-                    self.atlas.declaring[name].append(outline)
+                    self.atlas.declaring[name][outline] = number
             self._outlines[file] = self.atlas.outlines[key]
         return self._outlines[file]
 
@@ -183,8 +184,9 @@ class View:
         return self._includers[file]
 
     @cached_property
-    def parts(self) -> frozenset[Outline | Index]:
-        return frozenset([*self.outlines, *self.indexes])
+    def parts(self) -> frozenset[object]:
+        """All that may supply a name. The flags are known by the identity of their passes."""
+        return frozenset([*self.outlines, *self.indexes, id(self.passes)])
 
     @cached_property
     def unplaced(self) -> list[Outline]:
@@ -196,8 +198,10 @@ class View:
         return [index for index in self.indexes if index.foreign]
 
     def declaring(self, name: str) -> list[Outline]:
-        parts = self.parts
-        return [outline for outline in self.atlas.declaring.get(name, ()) if outline in parts]
+        parts, anywhere = self.parts, self.atlas.declaring.get(name, {})
+        if len(anywhere) <= len(self.outlines):
+            return list(filter(parts.__contains__, anywhere))
+        return sorted(filter(anywhere.__contains__, self.outlines), key=anywhere.__getitem__)
 
     def scope_of(self, file: SourceFile) -> Scope | None:
         """Into which scope a file is first included; None if that is no namespace."""

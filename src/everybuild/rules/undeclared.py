@@ -8,6 +8,7 @@ as when a rename has missed a branch.
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -76,26 +77,29 @@ def _suspects(
 
 
 def _lacks(outline: Outline, views: list[View]) -> Iterator[_Lack]:
-    """Most units have the files that satisfied the one before, and then only the other names are looked up again."""
+    """A name that one unit supplies is looked up again only for a unit that lacks one of its providers."""
     needs: dict[str, Cond] = {}
     for name, uses in outline.uses_by_name.items():
         for _, use in uses if not _PERHAPS_BUILT_IN.match(name) else ():
             unite(needs, name, use.when)
-    providers: set[object] | None = None
-    open_names: list[str] = []
+    order = {name: at for at, name in enumerate(needs)}
+    supplied: defaultdict[object, list[str]] = defaultdict(list)
+    open_names = set(needs)
     for view in views:
         view.atlas.survey.site.toolbox.processes.raise_if_stopped()
         if not view.scope_of(outline.file):
             continue
-        names = open_names
-        if providers is None or not providers.issubset(view.parts):
-            providers, names, open_names = set(), list(needs), []
-        for name in names:
+        for provider in set(supplied).difference(view.parts):
+            open_names.update(supplied.pop(provider))
+        for name in sorted(open_names, key=order.__getitem__):
+            providers: set[object] = set()
             lacking = _not_declared(view, name, needs[name], providers)
             lack = _judged(view, outline, name, lacking, providers) if lacking.satisfiable() else None
-            if lack and names is not open_names:
-                open_names.append(name)
-            if lack and lack.when.satisfiable():
+            if lack is None:
+                open_names.remove(name)
+                for provider in providers:
+                    supplied[provider].append(name)
+            elif lack.when.satisfiable():
                 yield lack
 
 
@@ -113,6 +117,8 @@ def _not_declared(view: View, name: str, needed: Cond, providers: set[object]) -
         for change in index.changes.get(name, ()):
             providers.add(index)
             needed &= ~change.when if change.macro else needed
+    if name in view.passes.table:
+        providers.add(id(view.passes))
     return needed & ~view.defined(name)
 
 

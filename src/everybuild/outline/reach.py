@@ -10,6 +10,9 @@ from everybuild.outline.atlas import View
 from everybuild.outline.records import Declaration, Use
 from everybuild.space import Cond, implies
 
+_Call = tuple[str, int | None]
+"""A name and the number of its arguments."""
+
 
 def fits(function: Declaration, use: Use) -> bool:
     if use.arguments is None or use.arguments < 0:
@@ -24,13 +27,16 @@ class Reach:
         self.reached: dict[Declaration, Cond] = {}
         self._named: dict[str, Cond] = {}
         """Where reached code mentions each name."""
-        self._functions: dict[str, list[Declaration]] = {}
+        self._followed: dict[_Call, Cond] = {}
+        self._callees: dict[_Call, list[tuple[Declaration, Cond]]] = {}
         self._waiting: defaultdict[str, list[tuple[Declaration, Cond]]] = defaultdict(list)
         self._pending: list[tuple[Declaration, Cond]] = [
             (declaration, declaration.when) for outline in view.outlines for declaration in outline.roots
         ]
         while self._pending:
             self._visit(*self._pending.pop())
+        for scaffold in (self._followed, self._callees, self._waiting):
+            scaffold.clear()
 
     def of(self, declaration: Declaration) -> Cond:
         return self.reached.get(declaration, self.false)
@@ -51,29 +57,40 @@ class Reach:
                 self._follow(use, used)
 
     def _follow(self, use: Use, where: Cond) -> None:
+        call = use.name, use.arguments
+        followed = self._followed.get(call, self.false)
+        if implies(where, followed):
+            return
+        self._followed[call] = followed | where
         if not implies(where, self.mentions(use.name)):
             self._named[use.name] = self.mentions(use.name) | where
-            self._pending += [(member, called & where) for member, called in self._waiting[use.name]]
+            self._pending += [(member, called & where) for member, called in self._waiting.get(use.name, ())]
             for outline in () if self.surely else self.view.declaring(use.name):
                 self._pending += [(member, where) for member in outline.virtuals.get(use.name, ())]
-        if use.name not in self._functions:
-            found = (d for outline in self.view.declaring(use.name) for d in outline.by_name.get(use.name, ()))
-            self._functions[use.name] = [d for d in found if d.defines and d.sort in ("function", "alias")]
-        fitting = [function for function in self._functions[use.name] if fits(function, use)]
-        for function in fitting:
-            own, called = _owner(function), where & function.when
-            if self.surely:
-                for other in fitting:
-                    is_rival = (
-                        _shape(other) != _shape(function) and _owner(other).partition("<")[0] == own.partition("<")[0]
-                    )
-                    called &= ~other.when if is_rival else called
-                if function.template_arguments or "<" in own:  # which specialisation is meant takes types to tell
-                    continue
+        if call not in self._callees:
+            self._callees[call] = self._meant_by(use)
+        for function, meant in self._callees[call]:
+            own, called = _owner(function), where & meant
             if own and function.sort == "function" and own.isidentifier():
                 self._waiting[own].append((function, called))
                 called &= self.mentions(own)
             self._pending.append((function, called))
+
+    def _meant_by(self, use: Use) -> list[tuple[Declaration, Cond]]:
+        found = (d for outline in self.view.declaring(use.name) for d in outline.by_name.get(use.name, ()))
+        fitting = [d for d in found if d.defines and d.sort in ("function", "alias") and fits(d, use)]
+        if not self.surely:
+            return [(function, function.when) for function in fitting]
+        by_class: defaultdict[str, list[Declaration]] = defaultdict(list)
+        for function in fitting:
+            by_class[_owner(function).partition("<")[0]].append(function)
+        meant = []
+        for function in fitting:
+            own, shape = _owner(function), _shape(function)
+            if not function.template_arguments and "<" not in own:  # which specialisation is meant takes types to tell
+                rivals = self.view.space.any(other.when for other in by_class[own] if _shape(other) != shape)
+                meant.append((function, function.when & ~rivals))
+        return meant
 
 
 def _owner(function: Declaration) -> str:

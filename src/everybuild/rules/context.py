@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from everybuild.model import Gap, Note, Phase, Target
 from everybuild.model.report import Hazard, Kind
@@ -14,6 +14,8 @@ from everybuild.outline.reach import Reach
 from everybuild.source import Survey
 from everybuild.source.scan import SourceFile
 from everybuild.space import Cond, Space
+
+_REACHES_KEPT = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class Context:
         self.atlas = Atlas(self.survey)
         self.views = [view for view in self.atlas.views.values() if view.unit in self.targets]
         self.links = [link for link in self.project.links if link in self.targets]
-        self._reach: dict[tuple[View, bool], Reach] = {}
+        self._reach = lru_cache(_REACHES_KEPT)(Reach)
         self.shared: dict[object, object] = {}
         """What one rule works out for the next."""
 
@@ -76,9 +78,7 @@ class Context:
         return {index: view for view in reversed(views or self.views) for index in view.indexes}.items()
 
     def reach(self, view: View, surely: bool = True) -> Reach:
-        if (view, surely) not in self._reach:
-            self._reach[view, surely] = Reach(view, surely)
-        return self._reach[view, surely]
+        return self._reach(view, surely)
 
     def checked_where(self, view: View, owner: Declaration | None, use: Use) -> tuple[Cond, Cond]:
         """Where the compiler surely looks a name up, and where it perhaps does: in a template, only if instantiated."""

@@ -11,6 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from everybuild.infer.files import VENDORED
@@ -36,18 +37,39 @@ class _Site(NamedTuple):
     gate: frozenset[str] | None
 
 
+@dataclass
+class _Rejection:
+    site: _Site
+    when: Cond
+    """Where no unit has yet been seen to reach it."""
+    message: str
+    subject: str
+
+
 def suspects(context: Context) -> Iterator[Suspect]:
-    for site, when, message, subject in (*_assembly(context), *_builtins(context)):
-        left = {True: when if site.gate is None else context.space.false, False: when}
-        for view in context.viewers[site.outline]:
-            for sure in (True, False):
-                where = left[sure] & context.reach(view, sure).of(site.function) if left[sure].satisfiable() else None
-                if where and where.satisfiable():
-                    left[sure] &= ~where
-                    at = note_at(site.outline.file, site.line)
-                    yield Suspect(
-                        "unsupported-instruction", message, at, where, view.unit, subject, (), Phase.ASSEMBLE, sure
-                    )
+    rejections = [_Rejection(*found) for found in (*_assembly(context), *_builtins(context))]
+    yield from _reached(context, [replace(each) for each in rejections if each.site.gate is None], sure=True)
+    yield from _reached(context, rejections, sure=False)
+
+
+def _reached(context: Context, rejections: list[_Rejection], sure: bool) -> Iterator[Suspect]:
+    """Unit by unit, so that each one's calls are followed once."""
+    for view in context.views:
+        for each in (each for each in rejections if each.when.satisfiable() and each.site.outline in view.parts):
+            if (where := each.when & context.reach(view, sure).of(each.site.function)).satisfiable():
+                each.when &= ~where
+                at = note_at(each.site.outline.file, each.site.line)
+                yield Suspect(
+                    "unsupported-instruction",
+                    each.message,
+                    at,
+                    where,
+                    view.unit,
+                    each.subject,
+                    (),
+                    Phase.ASSEMBLE,
+                    sure,
+                )
 
 
 def _device_functions(context: Context) -> Iterator[tuple[Outline, View, Declaration]]:

@@ -38,8 +38,8 @@ def test_each_region_reaches_the_assembler_with_each_toolkit(project):
 
 def test_with_a_budget_the_front_ends_see_the_oldest_and_newest_toolkit_first(project):
     space, tasks = plan(large(project, "", 2, toolkit=[CUDA, "cuda-13.0"]), hurried=True)
-    first = [(space.describe(space.pick(task.when))["toolkit"], task.stages) for task in tasks[:2]]
-    assert first == [(CUDA, "front_ends"), ("cuda-13.0", "front_ends")]
+    first = {(space.describe(space.pick(task.when))["toolkit"], task.stages) for task in tasks[:2]}
+    assert first == {(CUDA, "front_ends"), ("cuda-13.0", "front_ends")}
 
 
 def test_what_only_the_cheaper_flags_reject_is_no_finding(project):

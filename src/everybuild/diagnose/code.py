@@ -50,17 +50,24 @@ def word_pattern(name: str) -> re.Pattern[str]:
 
 def search(readings: Sequence[Reading], pattern: re.Pattern[str], point: Cond | None) -> Iterator[Hit]:
     """Matches on the lines that are active at `point`, or on all lines; in each unit's own source first."""
-    met: set[tuple[SourceFile, int]] = set()
+    unmet: dict[SourceFile, list[Hit]] = {}  # thousands of units may share a header
     for reading in readings:
         for file in sorted(
             reading.own_files, key=lambda file: not (reading.unit.source or "").endswith(file.name or "")
         ):
-            for number, text in enumerate(file.lines, 1):
-                if (found := pattern.search(text)) and (file, number) not in met and "#include" not in text:
-                    where = reading.blocks.get(file.body.inner(number))
-                    if point is None or (where is not None and (where & point).satisfiable()):
-                        met.add((file, number))
-                        yield Hit(file, number, *found.span())
+            hits = unmet[file] if file in unmet else _matches(file, pattern)
+            unmet[file] = []
+            for hit in hits:
+                where = reading.blocks.get(file.body.inner(hit.line))
+                if point is None or (where is not None and (where & point).satisfiable()):
+                    yield hit
+                else:
+                    unmet[file].append(hit)
+
+
+def _matches(file: SourceFile, pattern: re.Pattern[str]) -> list[Hit]:
+    lines = ((number, text, pattern.search(text)) for number, text in enumerate(file.lines, 1))
+    return [Hit(file, number, *found.span()) for number, text, found in lines if found and "#include" not in text]
 
 
 def parameter_words(signature: str) -> set[str]:

@@ -74,6 +74,24 @@ def test_the_axes_of_a_cmake_project(project):
     assert "small" in project.shell(finding.reproduce).stdout
 
 
+def test_a_variable_whose_value_is_passed_on_is_no_switch(project):
+    lists = """
+        project(p CUDA)
+        add_library(p OBJECT a.cu)
+        if(P_TILE)
+          target_compile_definitions(p PRIVATE TILE=${P_TILE})
+        endif()
+        if(P_WIDE)
+          message(STATUS "wide: ${P_WIDE}")
+        endif()
+        target_compile_definitions(p PRIVATE $<$<BOOL:${P_WIDE}>:WIDE>)
+    """
+    code = "#ifndef TILE\n#define TILE 4\n#endif\nint tile[TILE];\n#ifdef WIDE\nlong wide;\n#endif\n"
+    report = project.write({"CMakeLists.txt": HEAD + lists, "a.cu": code}).check(**ONE)
+    assert "P_WIDE" in report.axes and "P_TILE" not in report.axes
+    assert report.complete and not report.findings
+
+
 def test_dozens_of_options_cost_a_configure_each_and_not_one_a_combination(project, configures):
     names = [f"O{number}" for number in range(24)]
     lists = "project(p CXX)\nconfigure_file(config.h.in config.h)\ninclude_directories(${CMAKE_BINARY_DIR})\n"

@@ -24,6 +24,8 @@ _COMPARED = re.compile(r'(?:"?\$\{)?\b(\w+)(?:\}"?)?\s+(STREQUAL|MATCHES)\s+"?([
 _IN_LIST = re.compile(r'"([\w.+-]+)"\s+IN_LIST\s+(\w+)')
 _FOUND_IN = re.compile(r'(?i)\blist\s*\(\s*FIND\s+(\w+)\s+"?([\w.+-]+)"?\s')
 _ALONE = re.compile(r"(?:^|\(|\b(?:NOT|AND|OR)\s)\s*([A-Z][A-Z\d_]+)\s*(?=$|\)|\b(?:AND|OR)\b)")
+_COMMAND = re.compile(r"\b(\w+)\s*\(((?:[^()]|\([^()]*\))*)\)")
+_TAKES_A_SWITCH = ("if", "elseif", "else", "endif", "while", "message", "option", "cmake_dependent_option")
 _ASSIGNED = re.compile(r"(?i)\b(?:set|option|cmake_dependent_option|foreach|find_\w+)\s*\(\s*(\w+)")
 
 
@@ -89,7 +91,8 @@ class Declarations:
         for name, at in uses.first.items():
             is_set = name in self._given or name in uses.assigned or name.startswith(tuple(self._prefixes))
             if not is_set and not _CMAKES_OWN.match(name) and name.isupper():
-                yield uses.option(name, "", at, []) if uses.literals[name] else Option(name, ("OFF", "ON"), at)
+                is_switch = not uses.literals[name] and name not in uses.as_data
+                yield Option(name, ("OFF", "ON"), at) if is_switch else uses.option(name, "", at, [])
 
 
 @lru_cache(8)
@@ -105,6 +108,8 @@ class _Uses:
         self.literals: defaultdict[str, list[str]] = defaultdict(list)
         self.alone: set[str] = set()
         self.assigned: set[str] = set()
+        self.as_data: set[str] = set()
+        """Their values are passed on, so `if(NAME)` asks whether one was given, and ON would be nonsense."""
         self._searched: defaultdict[str, set[str]] = defaultdict(set)
         self._lists: set[str] = set()
         for file, text in texts.items():
@@ -117,6 +122,9 @@ class _Uses:
             self.literals[name] += literals
 
         self.assigned.update(_ASSIGNED.findall(code))
+        for command, arguments in _COMMAND.findall(code):
+            if command.lower() not in _TAKES_A_SWITCH:
+                self.as_data.update(re.findall(r"(?<!\$<BOOL:)\$\{(\w+)\}", arguments))
         self._lists.update(re.findall(r"\bIN(?:_LIST|\s+LISTS)\s+(\w+)", code))
         for found in _FOUND_IN.finditer(code):
             self._lists.add(found[1])

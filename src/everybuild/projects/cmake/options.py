@@ -19,12 +19,13 @@ _CMAKES_OWN = re.compile(
     r"|(WIN32|WINCE|UNIX|LINUX|BSD|APPLE|IOS|ANDROID|CYGWIN|MINGW|MSYS|MSVC\w*|XCODE\w*|EMSCRIPTEN|WINDOWS\w*|SKBUILD\w*"
     r"|NOT|AND|OR|ON|OFF|TRUE|FALSE|YES|NO)$"
 )
-_TEST = re.compile(r"(?i)\b(if|elseif)\s*\(((?:[^()]|\([^()]*\))*)\)")
+_ARGUMENTS = r"\s*\(((?:[^()]|\([^()]*\))*)\)"
+_COMMAND = re.compile(rf"\b(\w+){_ARGUMENTS}")
+_TEST = re.compile(rf"(?i)\b(if|elseif){_ARGUMENTS}")
 _COMPARED = re.compile(r'(?:"?\$\{)?\b(\w+)(?:\}"?)?\s+(STREQUAL|MATCHES)\s+"?([\w.+-]+)"?(?![^\s)])')
 _IN_LIST = re.compile(r'"([\w.+-]+)"\s+IN_LIST\s+(\w+)')
 _FOUND_IN = re.compile(r'(?i)\blist\s*\(\s*FIND\s+(\w+)\s+"?([\w.+-]+)"?\s')
 _ALONE = re.compile(r"(?:^|\(|\b(?:NOT|AND|OR)\s)\s*([A-Z][A-Z\d_]+)\s*(?=$|\)|\b(?:AND|OR)\b)")
-_COMMAND = re.compile(r"\b(\w+)\s*\(((?:[^()]|\([^()]*\))*)\)")
 _TAKES_A_SWITCH = ("if", "elseif", "else", "endif", "while", "message", "option", "cmake_dependent_option")
 _ASSIGNED = re.compile(r"(?i)\b(?:set|option|cmake_dependent_option|foreach|find_\w+)\s*\(\s*(\w+)")
 

@@ -30,6 +30,9 @@ inputs:
   require-complete:
     description: Fail if the budget runs out.
     default: "false"
+  no-sandbox:
+    description: Run the project's build scripts unconfined, as on a runner that cannot confine them.
+    default: "false"
   format:
     description: github (annotations and a job summary), text, json, sarif or junit.
     default: github
@@ -98,6 +101,7 @@ runs:
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_BUDGET: ${{ inputs.budget }}
         INPUT_REQUIRE_COMPLETE: ${{ inputs.require-complete }}
+        INPUT_NO_SANDBOX: ${{ inputs.no-sandbox }}
         INPUT_FORMAT: ${{ inputs.format }}
         INPUT_OUTPUT: ${{ inputs.output }}
         INPUT_HTML: ${{ inputs.html }}
@@ -109,6 +113,7 @@ runs:
           if [[ -n "${!variable}" ]]; then words+=("--$option=${!variable}"); fi
         done
         if [[ "$INPUT_REQUIRE_COMPLETE" == true ]]; then words+=(--require-complete); fi
+        if [[ "$INPUT_NO_SANDBOX" == true ]]; then words+=(--no-sandbox); fi
         words+=(--)
         while IFS= read -r path; do
           if [[ -n "$path" ]]; then words+=("$path"); fi

@@ -60,6 +60,7 @@ BUILD = {
     "ignore": words("Globs of the files not to check."),
     "configure-args": words("Arguments for the build system."),
     "env": named("Environment variables for the build.", r"\w+", {"type": ["string", "integer"]}),
+    "pass-env": words("Names of further variables that the build scripts may see.", pattern=r"^[A-Za-z_]\w*$"),
     "python": {"description": "The Python that runs setup.py.", "type": "string"},
 }
 SETTINGS = {"matrix": table("The configurations.", MATRIX), "build": table("How to build one.", BUILD)}

@@ -35,9 +35,9 @@ def empty_cache(tmp_path, monkeypatch):
 def configures(monkeypatch):
     started, run = [], Processes.run
 
-    def watched(self, argv, **options):
+    def watched(self, argv, *scratch, **options):
         started.extend([argv] * ("-GNinja" in argv))
-        return run(self, argv, **options)
+        return run(self, argv, *scratch, **options)
 
     monkeypatch.setattr(Processes, "run", watched)
     return started

@@ -90,7 +90,7 @@ def test_a_damaged_toolchain_is_installed_again(tmp_path, monkeypatch):
 def test_the_tools_of_a_killed_run_end(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     tool = ["/bin/sh", "-c", f"(read -r go; echo started; exec /bin/sleep 600) > {pipe}; exit"]
-    code = f"from everybuild.store import Processes; Processes().run({tool}, env={{}})"
+    code = f"from everybuild.store import Processes; Processes().run({tool}, {str(tmp_path)!r}, env={{}})"
     with subprocess.Popen([sys.executable, "-c", code]) as run, open(pipe) as said:
         assert said.readline() == "started\n"
         run.kill()

@@ -8,8 +8,9 @@ import pytest
 from support import Workspace
 
 from everybuild.baseline import file as baseline
-from everybuild.projects.mirror import Mirror
 from everybuild.settings import load
+from everybuild.store.checkout import Checkout
+from everybuild.store.copy import Copy
 
 ASCII_LOCALE = {"LC_ALL": "C", "LANGUAGE": "de", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 FAULTY = "#ifdef FAST\n#error too fast\n#endif\n"
@@ -60,6 +61,6 @@ def test_a_baseline(tmp_path, encoding):
 
 def test_the_copy_of_a_read_only_repository_is_writable(project, tmp_path):
     assert project.write({"a.cu": ""}).shell("git init -q . && chmod -R a-w .").returncode == 0
-    copy = Mirror(project.root, tmp_path / "copy", tmp_path / "cache").root
+    copy = Copy(Checkout(project.root, tmp_path / "cache"), tmp_path / "copy").root
     project.shell("chmod -R u+w .")
     assert (copy / ".git/HEAD").is_file() and all(path.stat().st_mode & stat.S_IWUSR for path in copy.rglob("*"))

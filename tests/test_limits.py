@@ -140,7 +140,7 @@ def test_a_condition_in_the_settings_that_is_too_large():
 def test_a_tool_times_out_though_its_daemon_keeps_the_pipes(tmp_path):
     script = "setsid sh -c 'echo $$ > daemon; exec sleep 600' & exec sleep 600"
     with pytest.raises(Unavailable, match="timed out"):
-        Processes(timeout=1).run(["sh", "-c", script], cwd=tmp_path, env=os.environ)
+        Processes(timeout=1).run(["sh", "-c", script], tmp_path, env=os.environ)
     os.kill(int((tmp_path / "daemon").read_text()), signal.SIGKILL)
 
 

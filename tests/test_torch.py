@@ -69,7 +69,7 @@ def test_a_fault_below_the_projects_own_architectures(checked):
 
 def test_the_recording_serves_every_architecture_and_the_next_run(checked, monkeypatch):
     backend = backend_of(checked[0])
-    monkeypatch.setattr(Processes, "run", lambda self, argv, **_: pytest.fail(f"{argv[0]} was started"))
+    monkeypatch.setattr(Processes, "run", lambda self, argv, *_, **__: pytest.fail(f"{argv[0]} was started"))
     default, chosen = (backend.configured(Request(CUDA, arch)) for arch in ("default", "sm_90a"))
     assert [archs_in(each.edges[0].argv) for each in (default, chosen)] == [{"sm_80", "sm_86"}, {"sm_90a"}]
     assert [(option.name, option.values, place(option.at)) for option in default.options] == [

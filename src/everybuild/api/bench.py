@@ -16,12 +16,12 @@ from everybuild.errors import Stopped, Unavailable
 from everybuild.model import Events, Finding, Note, Work
 from everybuild.model.report import Depth, Ending
 from everybuild.plan import Planner
-from everybuild.projects.mirror import Mirror
 from everybuild.repair.draft import Draft
 from everybuild.repair.trials import State, Witness
 from everybuild.rules import Suspect
 from everybuild.rules.prediction import Forecast
 from everybuild.store import Processes
+from everybuild.store.copy import Copy
 
 
 class _Trying(Events):
@@ -52,7 +52,7 @@ class Workbench:
         self.cleanup = ExitStack()
         self.stopped: Ending = None
         self._deadline = deadline
-        self._copy: Path | None = None
+        self._copy: Copy | None = None
         self._laid: set[str] = set()
         self._comparable: dict[object, State] = {}
         self._work = Counter[str]()
@@ -120,17 +120,12 @@ class Workbench:
     def _in_copy(self, draft: Draft, scope: Sequence[Path], title: str) -> Iterator["_Trial"]:
         if self._copy is None:
             store = self.session.site.toolbox.files.store
-            self._copy = Mirror(self.root, self.cleanup.enter_context(store.scratch()), store.home).root
+            self._copy = Copy(self.session.site.checkout, self.cleanup.enter_context(store.scratch()))
         self._laid |= draft.changed.keys()
         for name in self._laid:
-            path = self._copy / name
-            if path.parent.resolve() != path.parent:  # the copy only links to that folder
-                self._laid.remove(name)
-                raise Unavailable(f"{name} lies in a folder that is not copied")
-            path.unlink(missing_ok=True)  # it may be a link to the project's own file
-            path.write_bytes(draft.data(name))
-        parts = [self._copy / part for part in scope]
-        with self._reading(self.session.at(self._copy), draft, parts, _Trying(self.events, title)) as trial:
+            self._copy.vacated(name).write_bytes(draft.data(name))
+        parts = [self._copy.root / part for part in scope]
+        with self._reading(self.session.at(self._copy.root), draft, parts, _Trying(self.events, title)) as trial:
             yield trial
 
     @contextmanager
@@ -138,7 +133,7 @@ class Workbench:
         left = None if self._deadline is None else self._deadline - time.monotonic()
         toolbox = session.site.toolbox
         if session is not self.session:  # a run ends by stopping its processes for good, so each gets its own
-            toolbox.processes = Processes(toolbox.processes.jobs, toolbox.processes.timeout)
+            toolbox.processes = Processes(toolbox.processes.jobs, toolbox.processes.timeout, toolbox.processes.sandbox)
         run, trial = Run(session, self.depth, events), None
         try:
             with stopping_after(left, toolbox.processes), self.stoppable():

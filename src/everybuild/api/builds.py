@@ -17,13 +17,15 @@ def matrix(
     only: str | None = None,
     build_system: BuildSystem = "auto",
     offline: bool = False,
+    sandbox: bool = True,
     events: Events | None = None,
 ) -> Builds:
     """The space, and few whole builds that between them compile every line. Nothing is compiled."""
     events = events or Events()
     session = quick_session(
-        path, events, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system
-    )
+        path, events, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, sandbox=sandbox,
+        build_system=build_system,
+    )  # fmt: skip
     survey = session.read(events)
     space, readings = survey.space, [reading for reading in survey.readings.values() if reading.unit.checked]
     # A line needs one unit that compiles it, in any pass.

@@ -41,6 +41,7 @@ def check(
     cache: bool = True,
     classes: bool = True,
     offline: bool = False,
+    sandbox: bool = True,
     baseline: StrPath | None = None,
     write_baseline: StrPath | None = None,
     html: StrPath | None = None,
@@ -54,7 +55,7 @@ def check(
     """
     if depth not in get_args(Depth):
         raise EverybuildError(f"there is no depth `{depth}`; {suggestion(str(depth), get_args(Depth))}")
-    processes = processes_for(jobs, timeout)
+    processes = processes_for(jobs, timeout, sandbox=sandbox, offline=offline)
     require_writable(html, "--html")
     baselines = Baselines(baseline, write_baseline, dry_run)
     started, events = time.monotonic(), events or Events()

@@ -35,6 +35,7 @@ def explain(
     cache: bool = True,
     classes: bool = True,
     offline: bool = False,
+    sandbox: bool = True,
     events: Events | None = None,
 ) -> Explanation:
     """Say why a build failed, which other configurations fail alike, and which small change makes it build.
@@ -45,7 +46,7 @@ def explain(
     """
     if depth not in get_args(Depth):
         raise EverybuildError(f"there is no depth `{depth}`; {suggestion(str(depth), get_args(Depth))}")
-    processes = processes_for(jobs, timeout)
+    processes = processes_for(jobs, timeout, sandbox=sandbox, offline=offline)
     started, (root, _) = time.monotonic(), project_root([path], config)
     options = {"config": config, "toolkit": toolkit, "arch": arch, "only": only, "offline": offline}
     work = Investigation(_read(log), depth, Store(forget=not cache), processes, events or Events(), options, classes)

@@ -35,6 +35,7 @@ def fix(
     timeout: float = DEFAULT_TIMEOUT,
     cache: bool = True,
     offline: bool = False,
+    sandbox: bool = True,
     events: Events | None = None,
 ) -> Repair:
     """Find a patch that mends a project's findings, and verify it with the compilers on a copy.
@@ -45,7 +46,7 @@ def fix(
     """
     if depth not in _DEPTHS:
         raise EverybuildError(f"a patch cannot be verified at depth `{depth}`; {suggestion(str(depth), _DEPTHS)}")
-    processes = processes_for(jobs, timeout)
+    processes = processes_for(jobs, timeout, sandbox=sandbox, offline=offline)
     if partial and not apply:
         raise EverybuildError("--partial says what --apply may write: give both, or neither")
     started, events = time.monotonic(), events or Events()

@@ -19,6 +19,7 @@ def init(
     arch: Names = None,
     build_system: BuildSystem = "auto",
     offline: bool = False,
+    sandbox: bool = True,
     events: Events | None = None,
 ) -> Path:
     """Write the space that `check` would infer into the project's everybuild.toml, which must not exist yet."""
@@ -30,8 +31,9 @@ def init(
     if not os.access(root, os.W_OK):
         raise EverybuildError(f"cannot write to {root}: make it writable, or keep settings elsewhere and give --config")
     session = quick_session(
-        root, events, config=None, toolkit=toolkit, arch=arch, only=None, offline=offline, build_system=build_system
-    )
+        root, events, config=None, toolkit=toolkit, arch=arch, only=None, offline=offline, sandbox=sandbox,
+        build_system=build_system,
+    )  # fmt: skip
     if session.inference.is_fallback:
         raise EverybuildError(f"{session.unchecked[0].why}. With --build-system none, the folder is read instead")
     space = session.read(events).space

@@ -20,6 +20,7 @@ def when(
     only: str | None = None,
     build_system: BuildSystem = "auto",
     offline: bool = False,
+    sandbox: bool = True,
     events: Events | None = None,
 ) -> Presence:
     """Say in which configurations a line is compiled. No compiler is given a file of the project's."""
@@ -29,8 +30,9 @@ def when(
     if not 1 <= line <= (count := len(path.read_bytes().splitlines())):
         raise EverybuildError(f"{file} has no line {line}: it has lines 1 to {count}")
     session = quick_session(
-        file, events, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, build_system=build_system
-    )
+        file, events, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, sandbox=sandbox,
+        build_system=build_system,
+    )  # fmt: skip
     survey = session.read(events)
     project, space = survey.project, survey.space
     try:

@@ -19,6 +19,7 @@ from everybuild.projects.inquiry import Inquiry
 from everybuild.projects.sources import sources_project
 from everybuild.projects.tooling import caveats
 from everybuild.report.output import StrPath as StrPath
+from everybuild.sandbox import Sandbox
 from everybuild.settings import Settings, arch_list, load, toolkit_list
 from everybuild.source import Survey
 from everybuild.source.survey import WHOLE, Needs
@@ -114,6 +115,7 @@ def open_session(
     if arch is not None:
         settings = replace(settings, archs=arch_list(_words("--arch", arch)), overridden=settings.overridden | {"arch"})
     systems = build_systems_of(root, settings, build_system)
+    processes.sandbox.require()
     site = Site(root, Toolbox(Files(store), processes, events, offline=offline, env=settings.build.env))
     inference = Inference(site, settings, events, budget, sources)
     inference.complete(systems, tools_ready)
@@ -122,16 +124,18 @@ def open_session(
     return Session(inference.settings, site, matrix, inference, inference.inquiry)
 
 
-def processes_for(jobs: int | None = None, timeout: float = DEFAULT_TIMEOUT) -> Processes:
+def processes_for(
+    jobs: int | None = None, timeout: float = DEFAULT_TIMEOUT, *, sandbox: bool, offline: bool
+) -> Processes:
     if jobs is not None and jobs < 1:
         raise EverybuildError("--jobs must be at least 1")
-    return Processes(jobs or default_jobs(), timeout)
+    return Processes(jobs or default_jobs(), timeout, Sandbox(sandbox, offline))
 
 
-def quick_session(path: StrPath, events: Events, **space: Any) -> Session:
+def quick_session(path: StrPath, events: Events, *, sandbox: bool, **space: Any) -> Session:
     """For a command that builds nothing. `space` are the options of `open_session`."""
     root, _ = project_root([path], space["config"])
-    return open_session(root, Store(), processes_for(), events, **space)
+    return open_session(root, Store(), processes_for(sandbox=sandbox, offline=space["offline"]), events, **space)
 
 
 def axes_of(space: Space) -> dict[str, list[Value]]:

@@ -52,7 +52,7 @@ class Change:
         self.events.status(f"laying out {self.revision.title}")
         prefix = self._stack.enter_context(store.scratch())
         self._files.prefix = str(prefix)
-        return self.session.at(lay_out(self.revision, self.project.root, prefix, store.home))
+        return self.session.at(lay_out(self.revision, self.session.site.checkout, prefix))
 
     def _compare(self) -> dict[Target, Cond]:
         old = self._earlier_project() if self._files.may_change_commands() else self.project

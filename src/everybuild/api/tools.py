@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from everybuild.errors import EverybuildError, Unavailable, suggestion
 from everybuild.model import Events
+from everybuild.sandbox import Sandbox
 from everybuild.space import names
 from everybuild.store import Files, Processes, Store
 from everybuild.toolchains import Toolbox
@@ -25,7 +26,8 @@ class Tool(Struct, frozen=True):
 
 
 def _toolbox(events: Events, offline: bool) -> Toolbox:
-    return Toolbox(Files(Store()), Processes(), events, offline=offline, env={})
+    """No project has a say in what these commands run, so they work also where there is no sandbox."""
+    return Toolbox(Files(Store()), Processes(sandbox=Sandbox(enabled=False)), events, offline=offline, env={})
 
 
 def list_tools(events: Events) -> list[Tool]:

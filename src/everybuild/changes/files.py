@@ -14,7 +14,7 @@ from everybuild.source import Reading, Survey
 from everybuild.source.scan import SourceFile
 from everybuild.source.summary import Summary
 from everybuild.space import Cond, unite
-from everybuild.store.trees import tree_files
+from everybuild.store.trees import IN_SOURCE, tree_files
 
 _PROSE = (".md", ".rst", ".adoc", ".png", ".jpg", ".svg", ".pdf")
 _EMBEDS = frozenset({"embed", "incbin"})
@@ -37,7 +37,10 @@ class ChangedFiles:
 
     def _name(self, file: SourceFile) -> str:
         """The same in both revisions."""
-        return self._in_tree.sub(BUILD, file.path.removeprefix(self.prefix))
+        name = self._in_tree.sub(BUILD, file.path.removeprefix(self.prefix))
+        if (path := name.removeprefix(f"{BUILD}/{IN_SOURCE}")) != name:
+            return f"{BUILD}/{IN_SOURCE}/{self.survey.site.checkout.name(path.removeprefix(self.prefix))}"
+        return name
 
     def _version(self, file: SourceFile) -> str:
         return file.path if self.name(file) in self.names else self.name(file)

@@ -116,7 +116,8 @@ def _add_tools(add: Callable[..., object]) -> None:
         default="auto",
         help="`none` runs no script of the project's",
     )
-    add("--offline", action="store_true", help="download no toolchain; what needs one is unchecked")
+    add("--offline", action="store_true", help="download nothing, and keep the build scripts off the network")
+    add("--no-sandbox", action="store_true", help="run the build scripts unconfined: they can change any file of yours")
 
 
 def _add_work(command: argparse.ArgumentParser, checking: bool = True) -> None:

@@ -22,6 +22,7 @@ def space_options(arguments: Namespace, reporter: Reporter) -> dict[str, Any]:
         "only": only,
         "build_system": arguments.build_system,
         "offline": arguments.offline,
+        "sandbox": not arguments.no_sandbox,
         "events": reporter,
     }
 

@@ -66,4 +66,13 @@ def resolved(path: str, cwd: str) -> str:
 def in_project(path: str) -> str | None:
     """The path from the project's root, if it lies there."""
     inside = path.removeprefix(f"{PROJECT}/")
-    return None if inside == path or inside.startswith("../") else inside
+    return None if inside == path or f"{inside}/".startswith("../") else inside
+
+
+def project_at(root: str, prefix: str) -> dict[str, str]:
+    """The places of a stand-in for the project, whose parent directories up to `prefix` stand in for the real ones."""
+    places = {(name := PROJECT): root}
+    while root.startswith(f"{prefix}/"):
+        name, root = f"{name}/..", os.path.dirname(root)
+        places[name] = root
+    return places

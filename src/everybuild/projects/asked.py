@@ -95,6 +95,9 @@ def _refusals(parts: Sequence[Part], backend: Backend, gaps: list[Gap], is_open:
 
 def _notes(questions: Questions, answers: Sequence[Configured]) -> Iterator[str]:
     """An axis that does not reach the build is checked, but not in the way that the user thinks."""
+    if denied := sorted({path for configured in answers for path in configured.denied}):
+        more = f" and {len(denied) - 3} more" if len(denied) > 3 else ""
+        yield f"the build scripts went on after the sandbox denied a write to {', '.join(denied[:3])}{more}"
     edges = [edge for configured in answers for edge in configured.edges if edge.source]
     if questions.matrix.switches and (deaf := [edge for edge in edges if SWITCHES not in edge.argv]):
         source = (deaf[0].source or "").rpartition("}/")[2]

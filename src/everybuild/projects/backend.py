@@ -90,6 +90,10 @@ class Configured(Struct, frozen=True):
     """Sets of options that the project's makers have named."""
     build_files: tuple[str, ...] = ()
     writes_to_source: bool = False
+    reaches_above: bool = False
+    """It uses files above the project."""
+    denied: tuple[str, ...] = ()
+    """The paths that the scripts could not write to, and did without."""
     stop: Stop | None = None
 
     def has_read(self, name: str) -> bool:

@@ -38,10 +38,9 @@ class Builder:
         return self.outcome(job, [self._again(needed) for needed in job.inputs])
 
     def _attempt(self, job: Job, inputs: Sequence[Outcome]) -> Outcome:
-        places = self.site.places(job.command)
         if job.source:
-            return Compile(job, self.site.toolbox, self.steps, places).outcome()
-        return link(job, inputs, self.site.toolbox, self.steps, places)
+            return Compile(job, self.site, self.steps).outcome()
+        return link(job, inputs, self.site.toolbox, self.steps, self.site.places(job.command))
 
 
 def stopped_by(inputs: Sequence[Outcome]) -> Outcome | None:

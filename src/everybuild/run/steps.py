@@ -14,6 +14,7 @@ from everybuild.model.places import WORK, Places
 from everybuild.run.inputs import Inputs, Observer
 from everybuild.store import Files, Finished, Processes, key_of
 from everybuild.store.files import signature
+from everybuild.toolchains.side_files import run_compiler
 
 _VERSIONS_KEPT = 8
 
@@ -93,7 +94,7 @@ class Steps:
             # NVIDIA's tools copy the names of their files into what they write, so those stay relative.
             argv = [places.expand(word.replace(f"{WORK}/", "") if step.cwd == WORK else word) for word in step.argv]
             started = time.time_ns()
-            done = self.processes.run(argv, cwd=cwd, env={**step.env, "TMPDIR": str(temporary)})
+            done = run_compiler(self.processes, argv, folder, cwd, {**step.env, "TMPDIR": str(temporary)}, places)
             self.count(runs=step.counted)
             seen = step.look(done, places)
             _require_steady(seen.inputs, places, cwd, started)

@@ -16,7 +16,7 @@ FILE_NAME = "everybuild.toml"
 
 _TABLES = {
     "matrix": ("toolkit", "arch", "std", "host", "linker", "exclude", "macros", "options", "flags"),
-    "build": ("sources", "flags", "link", "link-flags", "ignore", "configure-args", "env", "python"),
+    "build": ("sources", "flags", "link", "link-flags", "ignore", "configure-args", "env", "pass-env", "python"),
 }
 _LINKERS = ("bfd", "gold", "lld", "mold")
 _LINKS = ("none", "shared", "executable")
@@ -209,6 +209,10 @@ class _Reader:
                 or not re.fullmatch(r"\w+=[^\0]*", f"{name}={value}")
             ):
                 self.document.reject(("build", "env", name), 'expected a variable and a string, as in MAX_JOBS = "1"')
+        for name in self.words("build", "pass-env"):
+            if not re.fullmatch(r"[A-Za-z_]\w*", name):
+                problem = 'expected names of variables, as in pass-env = ["MY_TOKEN"]; values go under `env`'
+                self.document.reject(("build", "pass-env"), problem, name.partition("=")[0])
         has_sources = self.get("build", "sources") is not None
         given = self.text("build", "link")
         link = "none" if given is None else self.checked(("build", "link"), given, _one_of(_LINKS))
@@ -220,5 +224,6 @@ class _Reader:
             ignore=self.words("build", "ignore"),
             configure_args=self.words("build", "configure-args"),
             env={name: str(value) for name, value in env.items()},
+            pass_env=self.words("build", "pass-env"),
             python=self.text("build", "python"),
         )

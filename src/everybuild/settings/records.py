@@ -19,6 +19,7 @@ class Build:
     ignore: tuple[str, ...] = ()
     configure_args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()
     python: str | None = None
     by_suffix: bool = False
     """The sources were found in the folder, so `.hip` files are for ROCm alone, and then the others for CUDA."""

@@ -29,7 +29,7 @@ Shelf = Literal["results", "facts"]
 """Results are about a project, and `--no-cache` forgets them. Facts are about the tools."""
 
 CACHE_VARIABLE = "EVERYBUILD_CACHE"
-_ENTRY_MAKERS = ("model", "store", "toolchains", "projects", "source", "run")
+_ENTRY_MAKERS = ("model", "sandbox", "store", "toolchains", "projects", "source", "run")
 _DIGEST_LENGTH = 40
 
 

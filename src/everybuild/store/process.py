@@ -1,4 +1,4 @@
-"""Start tools: a limited number at once, each for a limited time, and all stoppable."""
+"""Start tools: in the sandbox, a limited number at once, each for a limited time, and all stoppable."""
 
 import errno
 import os
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from everybuild.errors import Stopped, Unavailable
+from everybuild.sandbox import Sandbox, why_not_started
 from everybuild.store.orphans import Watcher
 
 DEFAULT_TIMEOUT = 30 * 60.0
@@ -46,8 +47,8 @@ class Finished:
 
 
 class Processes:
-    def __init__(self, jobs: int = 1, timeout: float = DEFAULT_TIMEOUT) -> None:
-        self.jobs, self.timeout = jobs, timeout
+    def __init__(self, jobs: int = 1, timeout: float = DEFAULT_TIMEOUT, sandbox: Sandbox | None = None) -> None:
+        self.jobs, self.timeout, self.sandbox = jobs, timeout, sandbox or Sandbox()
         self._slots = threading.Semaphore(jobs)
         self._running: set[subprocess.Popen[bytes]] = set()
         self._guard = threading.Lock()
@@ -65,14 +66,25 @@ class Processes:
         if self._stopped:
             raise Stopped
 
-    def run(self, argv: Sequence[str], *, cwd: str | Path = "/", env: Mapping[str, str], stdin: str = "") -> Finished:
-        """Raises `Unavailable` if the tool could not give a verdict on its input."""
+    def run(
+        self,
+        argv: Sequence[str],
+        scratch: Path,
+        *,
+        env: Mapping[str, str],
+        cwd: str | Path = "",
+        is_script: bool = False,
+    ) -> Finished:
+        """Every tool starts here. It can write only in `scratch`, where it also runs unless `cwd` is given.
+
+        Raises `Unavailable` if the tool could not give a verdict on its input.
+        """
         tool = os.path.basename(argv[0])
         with self._slots:
             started = time.monotonic()
-            process = self._start(argv, cwd, env)
+            process = self._start(argv, scratch, cwd or scratch, {"TMPDIR": str(scratch), **env}, is_script)
             try:
-                stdout, stderr = process.communicate(stdin.encode(errors="replace"), timeout=self.timeout)
+                stdout, stderr = process.communicate(timeout=self.timeout)
             except BaseException as error:
                 _kill(process)
                 _abandon(process)
@@ -86,18 +98,25 @@ class Processes:
         done = Finished(process.returncode, stdout, stderr.decode(errors="replace"), time.monotonic() - started)
         if done.code:
             self.raise_if_stopped()
+            if cause := why_not_started(done.code, done.stderr):
+                raise Unavailable(f"{argv[0]} could not be started ({cause}): install it")
             _raise_if_machine_failed(tool, done)
         return done
 
-    def _start(self, argv: Sequence[str], cwd: str | Path, env: Mapping[str, str]) -> subprocess.Popen[bytes]:
-        pipe = subprocess.PIPE
+    def _start(
+        self, argv: Sequence[str], scratch: Path, cwd: str | Path, env: Mapping[str, str], is_script: bool
+    ) -> subprocess.Popen[bytes]:
+        def launch(words: Sequence[str]) -> subprocess.Popen[bytes]:
+            pipe = subprocess.PIPE
+            # A group of its own, so that one signal reaches what the tool starts in turn.
+            return subprocess.Popen(
+                words, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            )
+
         with self._guard:
             self.raise_if_stopped()
             try:
-                # A group of its own, so that one signal reaches what the tool starts in turn.
-                process = subprocess.Popen(
-                    argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-                )
+                process = self.sandbox.start(launch, argv, scratch, is_script)
             except OSError as error:
                 way_out = ": install it" * (error.errno != errno.E2BIG)
                 raise Unavailable(f"{argv[0]} could not be started ({error.strerror}){way_out}") from error

@@ -30,6 +30,17 @@ def plain_links(paths: Mapping[str, str], folder: Path) -> dict[str, str]:
     return {name: str(link) for name, link in links.items()}
 
 
+def remove_tree(folder: Path) -> None:
+    """Also what a script has made read-only. `TemporaryDirectory` would change the mode of what a link leads to."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, names, _ in () if folder.is_symlink() else os.walk(folder):
+        for path in parent, *(f"{parent}/{name}" for name in names):
+            if not os.path.islink(path):
+                with suppress(OSError):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 class Scratch:
     """In the cache if its path is plain, else among the machine's temporary files."""
 
@@ -45,22 +56,25 @@ class Scratch:
         for path in self.parent.glob(f"{self.prefix}*"):
             with suppress(OSError):
                 if time.time() - path.stat().st_mtime > (_HOUR if alone else _WEEK):
-                    shutil.rmtree(path, ignore_errors=True)
+                    remove_tree(path)
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
         """On a full disk, tools cut files short or give other reasons. No such answer may be believed and kept."""
         self.parent.mkdir(exist_ok=True)
         self._require_room(_ROOM_TO_START)
-        with tempfile.TemporaryDirectory(prefix=self.prefix, dir=self.parent, ignore_cleanup_errors=True) as folder:
-            try:
-                yield Path(folder).resolve()
-            except Stopped:
-                raise
-            except Exception:
-                self._require_room(_ROOM_LEFT)
-                raise
+        folder = Path(tempfile.mkdtemp(prefix=self.prefix, dir=self.parent)).resolve()
+        try:
+            yield folder
+        except Stopped:
+            raise
+        except Exception:
             self._require_room(_ROOM_LEFT)
+            raise
+        else:
+            self._require_room(_ROOM_LEFT)
+        finally:
+            remove_tree(folder)
 
     def _require_room(self, size: int) -> None:
         disk = os.statvfs(self.parent)

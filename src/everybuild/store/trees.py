@@ -1,18 +1,20 @@
 """Folders of generated files, stored by hash and laid out again where they are needed."""
 
 import os
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Mapping, Set
 from pathlib import Path
 
 import msgspec
 
-from everybuild.model.places import BUILD, PROJECT, Places
+from everybuild.model.places import BUILD, C_LIKE, Places, project_at
 from everybuild.store.cache import Damaged, Store, key_of
-from everybuild.store.folders import entries
+from everybuild.store.checkout import Checkout, mirrored
 
 _LINK = b"\x01symbolic link to "
+_READ_BY_COMPILERS = re.compile(rf"{C_LIKE.pattern}|\.(?:[ao]|so[.\d]*|lds?|map)$")
 IN_SOURCE = ".in-source"
-"""The folder of a tree that holds what configuring wrote among the project's own files."""
+"""The folder of a tree that holds what configuring wrote among the project's own files, or above them."""
 
 
 def add_tree(store: Store, files: Mapping[str, Path], places: Places) -> str:
@@ -39,35 +41,41 @@ def is_whole(store: Store, tree: str) -> bool:
     return True
 
 
-def laid_out(store: Store, tree: str, places: Places) -> Path:
-    """A folder with the tree's files. One that is there already is mended, since the cache may have been damaged."""
+def laid_out(store: Store, tree: str, places: Places, checkout: Checkout) -> Places:
+    """The places of a directory with the tree's files. One that is there already is repaired, in case of damage.
+
+    If some of the files lie among the sources, the project's place is a tree of links with those files in it.
+    """
     folder = store.home / "trees" / key_of(tree=tree, places=sorted(places.paths.items()))
     store.layout.folder(folder)
-    places = places.also({BUILD: str(folder)})
+    places, prefix = places.also({BUILD: str(folder)}), str(folder / IN_SOURCE)
     files = tree_files(store, tree)
+    own = {name: checkout.path(name.partition("/")[2]) for name in files if name.startswith(f"{IN_SOURCE}/")}
+    if own:
+        _fill_with_links(store, prefix, checkout, set(own.values()))
+        places = places.also(project_at(f"{prefix}{checkout.root}", prefix))
     for name, digest in files.items():
-        data = store.blob(digest)
+        path, data = Path(prefix + own[name]) if name in own else folder / name, store.blob(digest)
         if b"\0" not in data:
             data = os.fsencode(places.expand(os.fsdecode(data)))
         if data.startswith(_LINK):
-            store.layout.link(folder / name, os.fsdecode(data.removeprefix(_LINK)))
+            store.layout.link(path, os.fsdecode(data.removeprefix(_LINK)))
         else:
-            store.layout.file(folder / name, data)
-    if own := {name.removeprefix(f"{IN_SOURCE}/") for name in files if name.startswith(f"{IN_SOURCE}/")}:
-        _fill_with_links(store, folder / IN_SOURCE, Path(places.paths[PROJECT]), own)
-    return folder
+            store.layout.file(path, data)
+    return places
 
 
-def _fill_with_links(store: Store, folder: Path, root: Path, own: Collection[str]) -> None:
-    """Make `folder` look like `root`, wherever it has no file of its own."""
-    parents = {str(parent) for name in own for parent in Path(name).parents}
-    taken = set(own)
-    for name, entered in entries(root, store.home):
-        if name in taken or os.path.dirname(name) in taken:
-            taken.add(name)
-        elif entered:
-            if (folder / name).is_symlink():
-                store.layout.remove(folder / name)
-            store.layout.folder(folder / name)
-        elif name not in parents:
-            store.layout.link(folder / name, str(root / name))
+def _fill_with_links(store: Store, prefix: str, checkout: Checkout, own: Set[str]) -> None:
+    """Mirror the user's files below `prefix`, leaving room for the generated ones."""
+    near = {*checkout.own, *checkout.above, *map(os.path.dirname, own)}
+    for directory, children in mirrored(near):
+        if not own.isdisjoint(map(str, (Path(directory), *Path(directory).parents))):
+            continue  # the scripts put a link in its place
+        if (here := Path(prefix + directory)).is_symlink():
+            store.layout.remove(here)
+        store.layout.folder(here)
+        for child in children:
+            is_wanted = directory in near or child.is_dir() or _READ_BY_COMPILERS.search(child.name)
+            if is_wanted and child.path not in own and child.path != str(store.home):
+                target = checkout.target(child.path, prefix) if child.is_symlink() else child.path
+                store.layout.link(here / child.name, target)

@@ -12,6 +12,7 @@ from everybuild.model.places import SOURCE, Places
 from everybuild.store import Finished, key_of
 from everybuild.toolchains.flags import PreprocessorFlags, without_option
 from everybuild.toolchains.records import UNIT_ID, Recipe, Stage
+from everybuild.toolchains.side_files import run_compiler
 from everybuild.toolchains.toolbox import Toolbox
 
 BUILT_IN_TESTS = (
@@ -68,8 +69,8 @@ class Preprocessor:
             source = folder / f"probe{self.suffix}"
             source.write_text(text, errors="replace")
             places = self.places.also({SOURCE: str(source), UNIT_ID: "0"})
-            env = self.env | {"TMPDIR": str(folder)}
-            return self.toolbox.processes.run([*map(places.expand, argv), *extra], cwd=self.cwd, env=env)
+            words = [*map(places.expand, argv), *extra]
+            return run_compiler(self.toolbox.processes, words, folder, self.cwd, self.env, self.places)
 
     def start(self) -> Start:
         def learn() -> tuple[Start, list[str]]:

@@ -68,7 +68,7 @@ def _ask_ptxas(
         with toolbox.files.store.scratch() as folder:
             (folder / "probe.ptx").write_text(text, errors="replace")
             argv = [assembler.tool, f"-arch={assembler.target}", "-O0", "probe.ptx"]
-            return toolbox.processes.run(argv, cwd=folder, env=preprocessor.env | {"TMPDIR": str(folder)}).text
+            return toolbox.processes.run(argv, folder, env=preprocessor.env).text
 
     def newest() -> tuple[str, list[str]]:
         said = re.search(r"current version is '([\d.]+)'", assemble(".version 99.9\n"))
@@ -102,8 +102,7 @@ def _ask_clang(
         flat = [(name, statement) for names, statement in zip(mnemonics, statements, strict=True) for name in names]
         (folder / "probe.s").write_text("".join(f"{name}\n" for name, _ in flat))
         argv = [assembler.tool, "-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", assembler.target, "probe.s"]
-        env = preprocessor.env | {"TMPDIR": str(folder)}
-        said = preprocessor.toolbox.processes.run([*argv, "-o", "out"], cwd=folder, env=env).stderr
+        said = preprocessor.toolbox.processes.run([*argv, "-o", "out"], folder, env=preprocessor.env).stderr
     lacking = [m.at.line for m in read_messages(said) if m.at and "not supported on this GPU" in m.text]
     return {flat[line - 1][1]: f"{flat[line - 1][0]}: instruction not supported on this GPU" for line in lacking}
 

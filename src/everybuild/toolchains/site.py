@@ -1,17 +1,23 @@
 """Where, on this machine, the things lie that a command names."""
 
+import os
+import re
 import threading
 from pathlib import Path
 
 from everybuild.model import Command
-from everybuild.model.places import BUILD, PROJECT, Places
-from everybuild.store.trees import IN_SOURCE, laid_out
+from everybuild.model.places import PROJECT, Places
+from everybuild.store.checkout import Checkout
+from everybuild.store.trees import laid_out
 from everybuild.toolchains.toolbox import Toolbox
+
+_ABOVE = re.compile(rf"{re.escape(PROJECT)}(?:/\.\.)+(?:/[^/,\0]+)?")
 
 
 class Site:
     def __init__(self, root: Path, toolbox: Toolbox) -> None:
         self.root, self.toolbox = root, toolbox
+        self.checkout = Checkout(root, toolbox.files.store.home)
         self._places: dict[tuple[str, str], Places] = {}
         self._guard = threading.Lock()
 
@@ -20,15 +26,12 @@ class Site:
 
     def places(self, command: Command) -> Places:
         with self._guard:
-            if (command.toolkit, command.tree) not in self._places:
-                self._places[command.toolkit, command.tree] = self._with_tree(command)
-            return self._places[command.toolkit, command.tree]
+            if (key := (command.toolkit, command.tree)) not in self._places:
+                places, store = self.tool_places(command.toolkit), self.toolbox.files.store
+                self._places[key] = laid_out(store, command.tree, places, self.checkout) if command.tree else places
+            return self._places[key]
 
-    def _with_tree(self, command: Command) -> Places:
-        places, store = self.tool_places(command.toolkit), self.toolbox.files.store
-        if not command.tree:
-            return places
-        folder = laid_out(store, command.tree, places)
-        if (folder / IN_SOURCE).is_dir():
-            places = places.also({PROJECT: str(folder / IN_SOURCE)})
-        return places.also({BUILD: str(folder)})
+    def originals(self, command: Command) -> Places:
+        """The user's own directories that a command names. gcc gives a system header's path with its links resolved."""
+        names = {PROJECT, *_ABOVE.findall("\0".join(command.argv))}
+        return Places({name: os.path.realpath(name.replace(PROJECT, str(self.root))) for name in names})

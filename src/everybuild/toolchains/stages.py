@@ -20,6 +20,7 @@ from everybuild.store import key_of
 from everybuild.store.scratch import plain_links
 from everybuild.toolchains.flags import value_of, without_option
 from everybuild.toolchains.records import DEPFILE, OBJECT, UNIT_ID, Recipe, Stage
+from everybuild.toolchains.side_files import run_compiler
 from everybuild.toolchains.toolbox import Toolbox, vendor_of
 
 _WORK_FILE = re.compile(re.escape(WORK) + r"/([\w.+-]+)")
@@ -77,7 +78,8 @@ def _ask_driver(
     argv = [places.also(links).expand(word.replace(OUTPUT, f"{WORK}/{OBJECT}")) for word in command.argv]
     nvcc = driver_of(command) == "nvcc"
     argv[1:1] = ["--dryrun", "--keep", "--keep-dir", str(folder)] if nvcc else ["-###"]
-    done = toolbox.processes.run(argv, cwd=places.expand(command.cwd), env=env | {"TMPDIR": str(folder / "tmp")})
+    env = env | {"TMPDIR": str(folder / "tmp")}
+    done = run_compiler(toolbox.processes, argv, folder, places.expand(command.cwd), env, places)
     done = dataclasses.replace(done, stderr=Places(links).conceal(done.stderr))
     if done.code or re.search(r"^\S*clang\S*: (fatal )?error:", done.stderr, re.M):
         said = [line for line in done.text.splitlines() if not line.startswith(("#$ ", ' "'))]

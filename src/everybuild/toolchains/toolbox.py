@@ -83,6 +83,7 @@ class Toolbox:
         if linker in PROGRAMS:
             path.append(os.path.dirname(self.program(linker)))
         own = {"PATH": os.pathsep.join(path), "LC_ALL": "C", "HOME": os.path.expanduser("~")}
+        own["CCACHE_DISABLE"] = "1"  # where it poses as the compiler, it could not write to its cache
         needed = dict(toolchain.env) if toolchain else {}
         for name in needed.keys() & self.tool_env.keys():
             if name.endswith("LIBRARY_PATH"):
@@ -99,7 +100,7 @@ class Toolbox:
 
     def _ask(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Finished:
         with self.files.store.scratch() as folder:
-            return self.processes.run(argv, cwd=folder, env=self.env() | dict(env or {}) | {"TMPDIR": str(folder)})
+            return self.processes.run(argv, folder, env=self.env() | dict(env or {}))
 
     def _inspect(self, vendor: Vendor, compiler: str) -> Installation | None:
         def learn() -> tuple[list[Installation], list[str]]:

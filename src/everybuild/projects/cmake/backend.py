@@ -10,6 +10,7 @@ from pathlib import Path
 from everybuild.model.places import ELSEWHERE, PROJECT, WORK
 from everybuild.projects.backend import Configured, Request
 from everybuild.projects.cmake.configure import Configurer
+from everybuild.projects.scripts import Scripts
 from everybuild.projects.tooling import enables_hip_language
 from everybuild.settings import Settings
 from everybuild.toolchains.flags import anchored, preprocessor_words
@@ -28,7 +29,8 @@ class CMake:
 
     def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
         self.site, self.settings = site, settings
-        self.configurer = Configurer(site, stack)
+        self.scripts = Scripts(site, settings, stack)
+        self.configurer = Configurer(self.scripts)
         self.hip_language = enables_hip_language(site)
 
     def configured(self, request: Request) -> Configured:
@@ -38,11 +40,10 @@ class CMake:
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
         variables, others = self._variables(request)
         copies = configured.writes_to_source or configured.stop
-        source = f"{WORK}/source" if copies else "."
+        lines, source = self.scripts.copy_commands(configured) if copies else ([], ".")
         defines = [f"-D{name}={value}" for name, value in variables.items()]
         cmake = self.configurer.cmake
         cmake = "cmake" if cmake == self.site.toolbox.program("cmake") else cmake
-        lines = [["cp", "-a", ".", source]] if copies else []
         lines.append([cmake, "-GNinja", "-S", source, "-B", f"{WORK}/build", "--no-warn-unused-cli", *defines, *others])
         if target:
             lines.append(["ninja", "-C", f"{WORK}/build", *([] if target.startswith(ELSEWHERE) else [target])])

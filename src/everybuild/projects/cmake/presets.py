@@ -1,28 +1,27 @@
 """The cache variables of a project's configure presets, as CMake itself resolves them."""
 
-import os
 import re
 
+from everybuild.projects.scripts import Scripts
 from everybuild.store import key_of
-from everybuild.toolchains.site import Site
 
 _FILES = ("CMakePresets.json", "CMakeUserPresets.json")
 _OURS_TO_SET = re.compile(r"CMAKE_(?!BUILD_TYPE$|\w+_STANDARD$)\w*|\w*(ARCH|GPU_TARGETS)\w*")
 _MOST = 24
 
 
-def presets_of(site: Site, cmake: str) -> dict[str, dict[str, str]]:
+def presets_of(scripts: Scripts, cmake: str) -> dict[str, dict[str, str]]:
     """Without the variables that choose tools, architectures and folders. Listing them runs no CMake code."""
+    site, toolbox = scripts.site, scripts.toolbox
     if not any((site.root / name).is_file() for name in _FILES):
         return {}
-    toolbox = site.toolbox
+    env = scripts.env | toolbox.env()
     files = sorted(map(str, {*site.root.glob("*resets*.json"), *site.root.glob("*/*resets*.json")}))
 
     def ask(*words: str) -> str:
         with toolbox.files.store.scratch() as folder:
             argv = [cmake, "-S", str(site.root), "-B", str(folder), *words]
-            env = os.environ | {"TMPDIR": str(folder)}
-            return toolbox.processes.run(argv, cwd=folder, env=env).stdout.decode(errors="replace")
+            return toolbox.processes.run(argv, folder, env=env).stdout.decode(errors="replace")
 
     def learn() -> tuple[dict[str, dict[str, str]], list[str]]:
         presets = {}
@@ -35,5 +34,7 @@ def presets_of(site: Site, cmake: str) -> dict[str, dict[str, str]]:
         return presets, [cmake]
 
     return toolbox.files.fact(
-        key_of(presets=toolbox.files.identity(files), cmake=cmake), dict[str, dict[str, str]], learn
+        key_of(presets=toolbox.files.identity(files), cmake=cmake, env=sorted(env.items())),
+        dict[str, dict[str, str]],
+        learn,
     )

@@ -3,7 +3,9 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -14,6 +16,7 @@ from everybuild.projects.backend import Configured
 from everybuild.projects.cmake.downloads import DISCONNECTED, hosts_in
 from everybuild.projects.cmake.options import Declarations
 from everybuild.projects.cmake.records import Trace, Traced
+from everybuild.projects.environment import named_in, text_of_script
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _REFERENCE = re.compile(r"\$(?:CACHE)?\{(\w+)\}|@(\w+)@|cmakedefine(?:01)?\s+(\w+)")
@@ -22,6 +25,7 @@ _READS_FILES = frozenset({"file", "configure_file", "execute_process", "try_comp
 _PICKS_COMPILER = re.compile(r"CMAKE_\w*(?:COMPILER|TOOLCHAIN_FILE|SYSROOT|SYSTEM_NAME)$|ENV\{(?:CC|CXX|CUDA\w*)\}")
 _BEARS_ON_CHECKS = re.compile(r"CMAKE_REQUIRED_|CMAKE_\w+_(FLAGS|STANDARD)$")
 _ARCHS = re.compile(r"CMAKE_(?:CUDA|HIP)_ARCHITECTURES")
+_NO_SEARCH = re.compile(rf"/?|{re.escape(PROJECT)}(?:/\.\.)*|{re.escape(BUILD)}.*")
 _DECLARES = ("option", "cmake_dependent_option", "mark_as_advanced")
 _LONG = 1000
 """A longer argument is a list or a file's contents. Keeping each would take many times the trace's size in memory."""
@@ -35,7 +39,7 @@ class _Line(msgspec.Struct):
     line: int = 0
 
 
-def read_trace(path: Path, places: Places, watched: list[str]) -> Traced:
+def read_trace(path: Path, places: Places, watched: list[str], scratch: str) -> Traced:
     """A name counts as read if it stands in a command that ran, or in a reference anywhere in a file that ran."""
     modules = (
         re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in _lines(path) if "/Modules/" in line
@@ -44,7 +48,7 @@ def read_trace(path: Path, places: Places, watched: list[str]) -> Traced:
     for line in map(msgspec.json.Decoder(_Line).decode, _lines(path)):
         if line.args:
             reader.take(line)
-    return reader.traced()
+    return reader.traced(scratch)
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -65,6 +69,7 @@ class _Reader:
         self.folders: dict[str, None] = {}
         self.looked: set[str] = set()
         self.programs: set[str] = set()
+        self.hinted: set[str] = set()
         self.checks: dict[tuple[str, ...], None] = {}
         self.required: dict[str, str] = {}
         self.declarations = Declarations()
@@ -91,6 +96,8 @@ class _Reader:
             bases = list(self.folders) if own and not line.file.endswith("/CMakeLists.txt") else []
             named = [os.path.join(base, arg) for base in (os.path.dirname(line.file), *bases) for arg in args[:40]]
             self.read.update(dict.fromkeys(filter(os.path.isfile, named if own else filter(os.path.isabs, args))))
+        if command.startswith("find_"):
+            self.hinted.update(name for before, name in pairwise(args) if before == "ENV")
         if command.startswith(("try_", "check_")):
             self.reads_anything |= any(self.places.paths[PROJECT] in arg for arg in args)
         if command.startswith("check_"):
@@ -125,7 +132,7 @@ class _Reader:
         ):
             self.required[names[0]] = self.places.conceal(" ".join(args))
 
-    def traced(self) -> Traced:
+    def traced(self, scratch: str) -> Traced:
         files = [file for file in (*self.listfiles, *self.read) if not file.startswith(self.modules)]
         texts = {file: _text(file) for file in files if os.path.isfile(file)}
         text = "\n".join(texts.values())
@@ -139,9 +146,9 @@ class _Reader:
         own = {name: texts.get(file, "") for file, name in self.listfiles.items() if name}
         concealed = (self.places.conceal_path(os.path.normpath(file)) for file in texts)
         trace = Trace(
-            files=tuple(file for file in dict.fromkeys(concealed) if not file.startswith(BUILD)),
-            environment=tuple(sorted(set(re.findall(r"ENV\{(\w+)\}", text)))),
-            looked=tuple(sorted(self.looked)),
+            files=tuple(file for file in dict.fromkeys(concealed) if not file.startswith((BUILD, scratch))),
+            environment=tuple(sorted(self._environment(texts))),
+            looked=tuple(sorted(path for path in self.looked if not path.startswith(scratch))),
             reads_anything=self.reads_anything or bool(self.programs - {"git"}),
             runs_git="git" in self.programs,
             picks_compilers=self.picks_compilers,
@@ -158,6 +165,22 @@ class _Reader:
         )
         return Traced(trace, configured)
 
+    def _environment(self, texts: Mapping[str, str]) -> set[str]:
+        """The variables that the code may have read, CMake's own modules included."""
+        own = [text for file, text in texts.items() if file in self.listfiles]
+        modules = (_named_by_module(file) for file in self.listfiles if file.startswith(self.modules))
+        names = self.hinted.union(*modules, *(named_in("CMakeLists.txt", text) for text in own))
+        for start in {start for text in own for start in re.findall(r"ENV\{(\w*)\$", text)}:
+            # A computed name starts alike, or else it is the value of some variable.
+            candidates = os.environ if start else self.words
+            names.update(name for name in candidates if name.startswith(start) and name.isupper())
+        return names
+
+
+@cache
+def _named_by_module(file: str) -> set[str]:
+    return named_in(file, text_of_script(file))
+
 
 def _referred(text: str) -> list[str]:
     return [name for found in _REFERENCE.findall(text) for name in found if name]
@@ -171,7 +194,7 @@ def _outside_folders(command: str, args: list[str], base: str, places: Places) -
         os.path.normpath(os.path.join(base, part)) for arg in args for part in arg.split(";") if part[:1] in ("/", ".")
     ]
     fixed = [re.sub(r"/[^/]*[*?].*", "", path) for path in paths]
-    return [path for path in fixed if not places.conceal_path(path).startswith((PROJECT, BUILD))]
+    return [path for path in map(places.conceal_path, fixed) if not in_project(path) and not _NO_SEARCH.fullmatch(path)]
 
 
 def _with_literal_text(patterns: set[str], text: str) -> set[str]:

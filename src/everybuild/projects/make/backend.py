@@ -1,43 +1,32 @@
 """Record the build once for each toolkit and set of options, unless the cache has seen it with the same files."""
 
 import os
-import re
 import shlex
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import cached_property
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from everybuild.model.places import PROJECT, TOOLKIT, WORK
+from everybuild.model.places import TOOLKIT
+from everybuild.projects.attempt import Answer
 from everybuild.projects.backend import Configured, Request
 from everybuild.projects.gpu import is_gpu
 from everybuild.projects.make import autotools
 from everybuild.projects.make.recording import Recorder, Recording
-from everybuild.projects.make.standins import home_variables
-from everybuild.projects.recorded import adjusted, commands
-from everybuild.settings import FILE_NAME, Settings
+from everybuild.projects.make.standins import DECIDED, home_variables
+from everybuild.projects.recorded import adjusted, commands, in_copy
+from everybuild.projects.scripts import Scripts
+from everybuild.settings import Settings
 from everybuild.store import key_of
 from everybuild.store.files import signature
-from everybuild.store.trees import is_whole
 from everybuild.toolchains.libraries import DRIVER
 from everybuild.toolchains.site import Site
 from everybuild.toolchains.toolbox import vendor_of
 
-_PASSED_ON = re.compile(
-    r"(C|CXX|CPP|LD|NVCC)FLAGS|LIBS|PKG_CONFIG\w*|ACLOCAL_PATH|(?!CUDA|ROCM|HIP|XDG)\w+_(HOME|ROOT|DIR)"
-)
 _INSTALL_FOLDERS = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib")]
 _TURN_ON = "name the goal or switch for that in [build] configure-args, or leave this toolkit out"
-_VERSIONS_KEPT = 4
-
-
-class _Entry(Struct, frozen=True):
-    recording: Recording
-    state: str
 
 
 def _build_file(root: Path) -> str | None:
@@ -51,12 +40,11 @@ def detect(root: Path) -> bool:
 class Make:
     def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
         self.site, self.toolbox, self.store, self.build = site, site.toolbox, site.toolbox.files.store, settings.build
-        self.recorder = Recorder(site, settings, stack)
+        self.scripts = Scripts(site, settings, stack, DECIDED)
+        self.recorder = Recorder(self.scripts, settings)
         self.title = "autotools" if self.recorder.configures else "Make"
         self.file = _build_file(site.root) or "Makefile"
-        self.env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-        self.env["PYTHONDONTWRITEBYTECODE"] = "1"  # the copy only links to the project's __pycache__
-        self._recordings: dict[str, Recording] = {}
+        self._recordings: dict[str, Answer[Recording]] = {}
         self._guard = threading.Lock()
         self._ready: set[str] = set()
 
@@ -70,7 +58,7 @@ class Make:
             return replace(configured, edges=(), skipped={self.file: why})
         return replace(configured, edges=adjusted(configured.edges, request, toolchain, self.build.link_flags))
 
-    def _for(self, request: Request) -> Recording:
+    def _for(self, request: Request) -> Answer[Recording]:
         """Options that have their defaults are left unset, so that they share a recording."""
         plain = self._recording(request.toolkit, {})
         known = {option.name: option for option in plain.configured.options}
@@ -80,7 +68,7 @@ class Make:
         given = {name: value for name, value in sorted(request.options) if value or name in options}
         return self._recording(request.toolkit, given) if options else plain
 
-    def _recording(self, toolkit: str, options: Mapping[str, str]) -> Recording:
+    def _recording(self, toolkit: str, options: Mapping[str, str]) -> Answer[Recording]:
         with self._guard:
             if toolkit not in self._ready:
                 if self.recorder.configures:  # such scripts link with the driver to see whether there is a toolkit
@@ -94,50 +82,25 @@ class Make:
             args=self.build.configure_args,
             toolchain=self.toolbox.identities.of_toolchain(toolchain),
             tools=self.toolbox.identities.stamp(["make", "autoconf", "automake", "libtoolize", toolchain.cxx], env),
-            env=sorted((self.env | env).items()),
+            env=sorted(env.items()),
             root=self.site.root.name,
         )
         with self.store.exclusive(key):
             if key not in self._recordings:
-                self._recordings[key] = self._stored(key, toolkit, options)
+                self._recordings[key] = self.scripts.cached(
+                    key,
+                    Answer[Recording],
+                    lambda: self.recorder.record(toolkit, options),
+                    state=lambda _: [signature(folder) for folder in (*_INSTALL_FOLDERS, *os.get_exec_path())],
+                )
         return self._recordings[key]
 
-    def _stored(self, key: str, toolkit: str, options: Mapping[str, str]) -> Recording:
-        known = self.store.get("results", key, list[_Entry]) or []
-        for entry in known:
-            if entry.state == self._state(entry.recording) and is_whole(self.store, entry.recording.configured.tree):
-                return entry.recording
-        recording = self.recorder.record(toolkit, options, self.env)
-        if not (stop := recording.configured.stop) or stop.blame != "machine":
-            self.store.put("results", key, [_Entry(recording, self._state(recording)), *known[: _VERSIONS_KEPT - 1]])
-        return recording
-
-    def _state(self, recording: Recording) -> str:
-        return key_of(
-            files=self.toolbox.files.identity(str(self.site.root / name) for name in recording.read),
-            names=[name for name in self.recorder.names if name != FILE_NAME],
-            head=self._runs_git(recording) and self._head,
-            installed=[signature(folder) for folder in (*_INSTALL_FOLDERS, *os.get_exec_path())],
-        )
-
-    def _runs_git(self, recording: Recording) -> bool:
-        return any(
-            re.search(r"\bgit ", text) for text in self.recorder.texts(recording.configured.build_files).values()
-        )
-
-    @cached_property
-    def _head(self) -> object:
-        """What changes with each commit or checkout."""
-        folder = self.site.root / ".git"
-        if folder.is_file():
-            folder = self.site.root / folder.read_text(errors="replace").removeprefix("gitdir:").strip()
-        return [signature(str(folder / name)) for name in ("HEAD", "logs/HEAD")]
-
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
-        recording, edges = self._for(request), self.configured(request).edges
-        if target and not recording.configured.tree:
+        answer, edges = self._for(request), self.configured(request).edges
+        if target and not answer.configured.tree:
             return commands(edges, target)
-        copy, family = f"{WORK}/.copy", vendor_of(request.toolkit).family
+        recording, family = answer.details, vendor_of(request.toolkit).family
+        lines, copy = self.scripts.copy_commands(answer.configured)
         env = [f"{name}={home}" for name, home in list(home_variables(family, TOOLKIT).items())[:2]]
         make = ["make", "-s", *recording.make]
         steps = [autotools.bootstrap_command(self.site.root), list(recording.configure)] * bool(recording.configure)
@@ -146,5 +109,5 @@ class Make:
             steps.append(["sh", "-c", f'({files} || "$@" -ik -o install) >/dev/null 2>&1; true', "sh", *make])
         elif not target:
             steps.append([*make, "-n"])
-        lines = [["env", "-C", copy, *env, *(word.replace(PROJECT, copy) for word in step)] for step in steps if step]
-        return [["cp", "-a", ".", copy], *lines, *commands(edges, target, {PROJECT: copy})]
+        lines += [["env", "-C", copy, *env, *(in_copy(word, copy) for word in step)] for step in steps if step]
+        return lines + commands(edges, target, copy)

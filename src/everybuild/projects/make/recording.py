@@ -6,7 +6,6 @@ import shlex
 import shutil
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,19 +13,19 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from everybuild.model.places import PROJECT, TOOLKIT, Places
+from everybuild.model.places import PROJECT, TOOLKIT
+from everybuild.projects.attempt import Answer, Attempt, Footprint
 from everybuild.projects.backend import Configured, Option, Stop
+from everybuild.projects.environment import named_in
 from everybuild.projects.make import autotools, stops
-from everybuild.projects.make.copy import CODE, MAKEFILE, OBJECT, Copy
-from everybuild.projects.make.standins import LOG, StandIns, recorded_calls
+from everybuild.projects.make.copy import CODE, MAKEFILE, OBJECT, bring_back, prepare
+from everybuild.projects.make.standins import LOG, StandIns, makefiles_read, recorded_calls
 from everybuild.projects.make.variables import options_of, places_tested
 from everybuild.projects.recorded import read_calls
 from everybuild.projects.recorded.calls import invocation
+from everybuild.projects.scripts import Scripts
 from everybuild.settings import Settings
 from everybuild.store import Finished
-from everybuild.store.folders import entries
-from everybuild.store.trees import IN_SOURCE, add_tree
-from everybuild.toolchains.site import Site
 
 _AUTOTOOLS_INPUT = re.compile(r"(?:.*/)?(?:configure\.in|[^/]*\.(?:ac|am|m4|mk))")
 _BOOKKEEPING = re.compile(
@@ -39,9 +38,8 @@ _MOST_RETRIES = 8
 
 
 class Recording(Struct, frozen=True):
-    configured: Configured
-    read: tuple[str, ...] = ()
-    """The files that it rests on, from the project's root."""
+    """How the build was run, so that a user can run it again."""
+
     configure: tuple[str, ...] = ()
     """The command, if there was one."""
     make: tuple[str, ...] = ()
@@ -60,18 +58,18 @@ class _Bootstrap:
 
 
 class Recorder:
-    def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
-        self.site, self.toolbox, self.store = site, site.toolbox, site.toolbox.files.store
-        self.args, self.configures = settings.build.configure_args, autotools.configure_file(site.root)
+    def __init__(self, scripts: Scripts, settings: Settings) -> None:
+        self.scripts, self.site, self.toolbox = scripts, scripts.site, scripts.toolbox
+        self.args, self.configures = settings.build.configure_args, autotools.configure_file(self.site.root)
         self.answers: dict[str, str] = {}
         """By toolkit: what autoconf need not test again."""
-        self._stack, self._guard = stack, threading.Lock()
+        self._guard = threading.Lock()
         self._stand_ins: dict[str, StandIns] = {}
         self._bootstrap: _Bootstrap | None = None
 
     @cached_property
     def names(self) -> list[str]:
-        return [name for name, entered in entries(self.site.root, self.store.home) if not entered]
+        return [name for name, entered in self.site.checkout.listing if not entered]
 
     def texts(self, names: Sequence[str]) -> dict[str, str]:
         paths = {name: self.site.root / name for name in sorted(names, key=lambda name: (name.count("/"), name))}
@@ -90,28 +88,30 @@ class Recorder:
         texts = self.texts([name for name in self.names if CODE.fullmatch(name) and "config.h" not in name])
         return {"NDEBUG"}.union(*(re.findall(r"\b_*[A-Z]\w+", text) for text in texts.values()))
 
-    def record(self, toolkit: str, options: Mapping[str, str], env: Mapping[str, str]) -> Recording:
+    def record(self, toolkit: str, options: Mapping[str, str]) -> Answer[Recording]:
         with self._guard:
             if toolkit not in self._stand_ins:
-                folder = self._stack.enter_context(self.store.scratch())
-                self._stand_ins[toolkit] = StandIns(folder, self.toolbox, toolkit)
-            self._bootstrap = bootstrap = self._bootstrap or self._bootstrapped(env)
+                self._stand_ins[toolkit] = StandIns(self.scripts.new_directory(), self.toolbox, toolkit)
+            self._bootstrap = bootstrap = self._bootstrap or self._bootstrapped()
         if bootstrap.stop:
-            return Recording(Configured(stop=bootstrap.stop))
-        with self.store.scratch() as folder:
-            return _Run(self, toolkit, self._stand_ins[toolkit], bootstrap, folder, env).recording(options)
+            return Answer(Configured(stop=bootstrap.stop), Footprint(), Recording())
+        stand_ins = self._stand_ins[toolkit]
+        return self.scripts.attempt(lambda attempt: _Run(self, toolkit, stand_ins, bootstrap, attempt).answer(options))
 
-    def _bootstrapped(self, env: Mapping[str, str]) -> _Bootstrap:
+    def _bootstrapped(self) -> _Bootstrap:
         if not self.configures or not (command := autotools.bootstrap_command(self.site.root)):
             return _Bootstrap()
-        folder = self._stack.enter_context(self.store.scratch())
-        copy = Copy(self.site.root, folder / "copy", self.store.home)
-        copy.prepare(str)
-        env = {**env, **self.toolbox.env(), "NOCONFIGURE": "1", "PWD": str(copy.root), "TMPDIR": str(folder)}
-        done = self.toolbox.processes.run(_through_shell(command), cwd=copy.root, env=env)
-        if not (copy.root / "configure").is_file() or (done.code and not (copy.root / "config.log").exists()):
-            return _Bootstrap(stop=stops.bootstrap_stop(done, " ".join(command)))
-        return _Bootstrap({name: path for name, path in copy.written().items() if "autom4te" not in name}, copy.read())
+
+        def bootstrap(attempt: Attempt) -> _Bootstrap:
+            prepare(copy := attempt.copy, {}, str)
+            done = attempt.run(_through_shell(command), self.toolbox.env() | {"NOCONFIGURE": "1"})
+            if not (copy.root / "configure").is_file() or (done.code and not (copy.root / "config.log").exists()):
+                failed = Configured(stop=stops.bootstrap_stop(done, " ".join(command)))
+                return _Bootstrap(stop=attempt.with_denials(failed).stop)
+            written = {name: path for name, path in copy.written().items() if "autom4te" not in name}
+            return _Bootstrap(written, attempt.used())
+
+        return self.scripts.attempt(bootstrap, lasting=True)
 
 
 def _through_shell(command: Sequence[str]) -> list[str]:
@@ -121,39 +121,35 @@ def _through_shell(command: Sequence[str]) -> list[str]:
 
 class _Run:
     def __init__(
-        self,
-        recorder: Recorder,
-        toolkit: str,
-        stand_ins: StandIns,
-        bootstrap: _Bootstrap,
-        folder: Path,
-        env: Mapping[str, str],
+        self, recorder: Recorder, toolkit: str, stand_ins: StandIns, bootstrap: _Bootstrap, attempt: Attempt
     ) -> None:
         self.recorder, self.toolkit, self.stand_ins, self.bootstrap = recorder, toolkit, stand_ins, bootstrap
-        self.folder, self.log = folder, folder / "log"
-        self.copy = Copy(recorder.site.root, folder / "copy", recorder.store.home)
-        self.copy.add(bootstrap.written)
-        self.copy.prepare(stand_ins.redirected)
-        self.places = Places({PROJECT: str(self.copy.root), TOOLKIT: str(stand_ins.home)})
+        self.attempt, self.copy = attempt, attempt.copy
+        self.folder, self.log = attempt.directory, attempt.directory / "log"
+        self.taken_out = prepare(self.copy, bootstrap.written, self._redirected)
+        self.places = attempt.places.also({TOOLKIT: str(stand_ins.home)})
         self.log.mkdir()
         (self.log / "start").touch()
-        (folder / "tmp").mkdir()
-        self.env = {
-            **env,
-            **stand_ins.env,
-            LOG: str(self.log),
-            "TMPDIR": str(folder / "tmp"),
-            "PWD": str(self.copy.root),
-        }
+        inherited = {name: stand_ins.redirected(value) for name, value in attempt.inherited.items()}
+        self.env = {**inherited, **stand_ins.env, LOG: str(self.log)}
+
+    def _redirected(self, text: str) -> str:
+        """Makefiles often probe the compiler with a file in /tmp, where the sandbox lets them write nothing."""
+        moved = re.sub(
+            r"(?<![\w./)}-])/tmp/[\w.+-]+",
+            lambda path: path[0] if os.path.lexists(path[0]) else f"{self.folder}{path[0]}",
+            text,
+        )
+        return self.stand_ins.redirected(moved)
 
     def run(self, command: Sequence[str], **env: str) -> Finished:
-        return self.recorder.toolbox.processes.run(_through_shell(command), cwd=self.copy.root, env=self.env | env)
+        return self.attempt.run(_through_shell(command), self.env | env)
 
     def conceal(self, text: str) -> str:
-        text = self.places.conceal(text).replace(str(self.folder / "copy"), "")
-        return self.recorder.site.tool_places(self.toolkit).conceal(text.replace(f"{self.stand_ins.tools}/", ""))
+        text = self.places.conceal(text).replace(f"{self.stand_ins.tools}/", "")
+        return self.recorder.site.tool_places(self.toolkit).conceal(text)
 
-    def recording(self, options: Mapping[str, str]) -> Recording:
+    def answer(self, options: Mapping[str, str]) -> Answer[Recording]:
         recorder, command, switches, stop = self.recorder, list[str](), tuple[Option, ...](), None
         given = [*map(self.stand_ins.redirected, recorder.args)]
         words = [f"{name}={value}" for name, value in options.items() if not autotools.is_switch(name)]
@@ -164,15 +160,18 @@ class _Run:
             words[:0] = given
         before = self.copy.written()
         done = None if stop else self._make(words)
-        read = [*self.bootstrap.read, *self.copy.read()]
-        makefiles = recorder.texts([name for name in read if MAKEFILE.fullmatch(name)])
-        makefiles |= recorder.texts(_included(makefiles))
+        read = [*self.bootstrap.read, *self.attempt.used()]
+        makefiles = recorder.texts([name for name in read if MAKEFILE.fullmatch(name) and not name.startswith("../")])
+        included = [*_included(makefiles), *self._makefiles_outside()]
+        makefiles |= recorder.texts([name for name in included if not os.path.isabs(name)])
         stop = stops.make_stop(done, makefiles) if done else stop
         files = {} if stop else self._generated()
         configured = self._edges(done, files) if done and not stop else Configured()
         if stop:
             stop = replace(stop, at=replace(stop.at, note=self._plain(stop.at.note)))
-        variables = () if "AC_INIT" in "".join(recorder.inputs.values()) else options_of(makefiles)
+        variables = (
+            () if "AC_INIT" in "".join(recorder.inputs.values()) else options_of(makefiles, self.attempt.inherited)
+        )
         configured = replace(
             configured,
             stop=stop,
@@ -183,12 +182,30 @@ class _Run:
         )
         made = self._by_folder(name for name in files if name not in before and name not in self.bootstrap.written)
         command, words = ([self.conceal(word) for word in each] for each in (command, words))
-        return Recording(configured, tuple(sorted({*read, *makefiles})), tuple(command), tuple(words), made)
+        texts = (recorder.scripts.needs.text(self.copy.checkout.path(name)) for name in included)
+        return self.attempt.answer(
+            configured,
+            Recording(tuple(command), tuple(words), made),
+            self.places,
+            read=[*read, *included],
+            variables=[name for text in texts for name in named_in("Makefile", text)],
+            runs_git=any(re.search(r"\bgit ", text) for text in (*recorder.inputs.values(), *makefiles.values())),
+            in_source=files,
+            in_build={},
+        )
+
+    def _makefiles_outside(self) -> list[str]:
+        """Those that make has read above the project, or by an absolute path."""
+        paths = (path for path in makefiles_read(self.log) if not path.startswith(f"{self.folder}/"))
+        names = (self.attempt.places.conceal_path(path).removeprefix(f"{PROJECT}/") for path in paths)
+        return [name for name in names if name.startswith(("/", "../"))]
 
     def _by_folder(self, names: Iterable[str]) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
         for path in map(Path, names):
-            folder = next((up for up in path.parents if autotools.makefile_in(self.copy.root / up)), Path())
+            folder = next(
+                (up for up in path.parents if up.name != ".." and autotools.makefile_in(self.copy.root / up)), Path()
+            )
             groups.setdefault(str(folder), []).append(str(path.relative_to(folder)))
         return groups
 
@@ -212,7 +229,7 @@ class _Run:
                 break
         if not stop:
             autotools.hasten_libtool(self.copy.root / "libtool")
-            shared = autotools.shared_answers(cache.read_text(errors="replace"), str(self.folder))
+            shared = autotools.shared_answers(cache.read_text(errors="replace"), str(self.folder.parent))
             recorder.answers.setdefault(self.toolkit, shared)
         return command, switches, stop
 
@@ -231,14 +248,15 @@ class _Run:
             elif may_try_all and not done.code and not recorded_calls(self.log):
                 words.append("all")
                 may_try_all = False
-            elif not self.copy.bring_back(stops.NO_RULE.findall(done.stderr)):
+            elif not bring_back(self.copy, self.taken_out, stops.NO_RULE.findall(done.stderr)):
                 break
         return done
 
     def _generated(self) -> dict[str, Path]:
         """The files that compiles and links may read, of those that were written."""
         for kept in (self.log / "kept").rglob("*"):
-            if kept.is_file() and not (path := "/" / kept.relative_to(self.log / "kept")).exists():
+            path = "/" / kept.relative_to(self.log / "kept")
+            if kept.is_file() and not path.exists() and path.resolve().is_relative_to(self.folder.parent):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(kept, path)
         written = {name: self.copy.root / name for name in self.bootstrap.written} | self.copy.written()
@@ -253,19 +271,19 @@ class _Run:
             name = os.path.relpath(path, self.copy.root)
             if path in written or name in files:
                 return name in files
-            path = path.removeprefix(str(self.folder / "copy"))
-            return not path.startswith(str(self.folder)) and os.path.exists(path)
+            path = path.removeprefix(self.copy.prefix)
+            return not path.startswith(str(self.folder.parent)) and os.path.exists(path)
 
         found = read_calls(calls, recorder.toolbox.toolchain(self.toolkit), self.conceal, exists)
         outputs = {path for call in calls if (parsed := invocation(call)) for path in parsed.outputs}
-        skipped = {self._plain(name): self._plain(why) for name, why in stops.failed_targets(done).items()}
+        failed = stops.failed_targets(done).items()
+        skipped = {self._plain(name): self.attempt.explained(self._plain(why)) for name, why in failed}
         for path, name in written.items():
             is_unknown = OBJECT.fullmatch(name) and path not in outputs and os.path.isfile(path)
             data = Path(path).read_bytes() if is_unknown else b""
             if data.startswith(b"\x7fELF") and (b"fatbin" in data or b"__CLANG_OFFLOAD" in data):
                 skipped[name] = "everybuild cannot redirect the path of its compiler: set that in configure-args"
-        tree = add_tree(recorder.store, {f"{IN_SOURCE}/{name}": path for name, path in files.items()}, self.places)
-        return replace(found, tree=tree if files else "", skipped=skipped | found.skipped, writes_to_source=bool(files))
+        return replace(found, skipped=skipped | found.skipped)
 
 
 def _only_acts(makefile: str, goal: str) -> bool:
@@ -283,7 +301,7 @@ def _included(makefiles: Mapping[str, str]) -> list[str]:
     names = [
         os.path.normpath(os.path.join(os.path.dirname(file), word)) for file, line in lines for word in line.split()
     ]
-    return [name for name in names if not name.endswith(".d") and not os.path.isabs(name)]
+    return [name for name in names if not name.endswith(".d")]
 
 
 def _may_be_read(name: str, path: Path) -> bool:

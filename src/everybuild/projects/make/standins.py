@@ -21,6 +21,9 @@ _HOMES = {
     "cuda": ("CUDA_HOME", "CUDA_PATH", "CUDAPATH", "CUDA_ROOT", "CUDA_DIR", "CUDA_INSTALL_PATH"),
     "rocm": ("ROCM_PATH", "ROCM_HOME", "HIP_PATH"),
 }
+DECIDED = "|".join(["CC", "CXX", "NVCC", "HIPCC", "CUDACXX", *_HOMES["cuda"], *_HOMES["rocm"]])
+"""The variables that choose a compiler. The configuration does that."""
+_MAKEFILES_OUTSIDE = "$(abspath $(filter-out %.d %.Po %.Plo,$(filter /% ../% ./../%,$(MAKEFILE_LIST))))"
 _VERSION = r"(?:-(?:[\d.]*\d|\$\(\w+\)|\$\{\w+\}|\.)+)?(?![\w*-])"
 _USUAL_HOMES = {"cuda": rf"/(?:usr/local|opt)/cuda{_VERSION}", "rocm": rf"/opt/rocm{_VERSION}"}
 
@@ -29,11 +32,12 @@ record() {
     id=$$; while [ -e "$EVERYBUILD_LOG/$id" ]; do id=$id-; done
     printf '%s\0' "$(pwd -P)" "$name" "$@" >"$EVERYBUILD_LOG/$id"
     echo "$id" >>"$EVERYBUILD_LOG/order"
+    echo "$EVERYBUILD_MAKEFILES" >>"$EVERYBUILD_LOG/makefiles"
 }
-# The copy has links to the project's neighbours, and nothing may be written through those.
+# The copy has links to the user's files, and nothing may be written through those.
 in_copy() {
     case $1 in */*) folder=${1%/*}/ ;; *) folder=. ;; esac
-    case $(cd -P "$folder" 2>/dev/null && pwd -P)/ in "${EVERYBUILD_LOG%/*}"/*) ;; *) return 1 ;; esac
+    case $(cd -P "$folder" 2>/dev/null && pwd -P)/ in "${EVERYBUILD_LOG%/*/*}"/*) ;; *) return 1 ;; esac
 }
 really() { unset EVERYBUILD_IN_RECIPE $homes; exec "$real" "$@"; }
 [ -n "$EVERYBUILD_IN_RECIPE" ] || really "$@"
@@ -123,11 +127,11 @@ class StandIns:
     def __init__(self, folder: Path, toolbox: Toolbox, toolkit: str) -> None:
         self.folder, self.home, self.tools = folder, folder / "toolkit", folder / "bin"
         self.vendor, real_home, toolchain = vendor_of(toolkit), toolbox.home(toolkit), toolbox.toolchain(toolkit)
-        env = toolbox.env(toolchain) | {"TMPDIR": str(folder)}
+        env = toolbox.env(toolchain)
         if not (make := shutil.which("gmake", path=env["PATH"]) or shutil.which("make", path=env["PATH"])):
             raise Unavailable("make is not on PATH: install GNU Make")
         self.object = folder / "placeholder.o"
-        done = toolbox.processes.run([toolchain.cxx, "-c", "-x", "c", "-", "-o", str(self.object)], cwd=folder, env=env)
+        done = toolbox.processes.run([toolchain.cxx, "-c", "-x", "c", "-", "-o", str(self.object)], folder, env=env)
         if done.code:
             raise Unavailable(f"{toolchain.cxx} cannot compile an empty file: {done.stderr.strip()}")
         self.tools.mkdir()
@@ -138,6 +142,7 @@ class StandIns:
             _script(self.home / "bin" / name, answer)
         # Only recipes get the mark, so the probes of `$(shell …)` are told from the build's own calls.
         marking = shlex.quote(f"--eval=%: export {IN_RECIPE} = 1")
+        marking += " " + shlex.quote(f"--eval=%: export EVERYBUILD_MAKEFILES = {_MAKEFILES_OUTSIDE}")
         _script(self.tools / "make", f'unset {IN_RECIPE}; exec {shlex.quote(make)} {marking} "$@"')
         package = shlex.quote(str(Path(__file__).parents[3]))
         helper = f'{shlex.quote(sys.executable)} -P -m {__package__}.helper "$@"'
@@ -216,3 +221,9 @@ def recorded_calls(log: Path) -> Mapping[str, Call]:
     order = (log / "order").read_text().split() if (log / "order").exists() else []
     records = {name: os.fsdecode((log / name).read_bytes()).split("\0")[:-1] for name in order}
     return {name: Call(tuple(words[1:]), words[0]) for name, words in records.items()}
+
+
+def makefiles_read(log: Path) -> list[str]:
+    """The absolute paths of those that a make included from outside its own directory."""
+    words = os.fsdecode((log / "makefiles").read_bytes()).split() if (log / "makefiles").exists() else []
+    return sorted(filter(os.path.isfile, set(words)))

@@ -62,9 +62,9 @@ def places_tested(makefiles: Mapping[str, str], options: Sequence[Option]) -> di
     return {name: tuple(dict.fromkeys(found)) for name, found in places.items()}
 
 
-def options_of(makefiles: Mapping[str, str]) -> tuple[Option, ...]:
+def options_of(makefiles: Mapping[str, str], env: Mapping[str, str]) -> tuple[Option, ...]:
     """Those that the makefiles work out themselves, and those that describe the machine, are no options."""
-    defaults: dict[str, str] = {}
+    defaults = dict(env)
     computed: set[str] = set()
     spliced: set[str] = set()
     tests: defaultdict[str, list[tuple[str, Note]]] = defaultdict(list)

@@ -78,10 +78,10 @@ def _with_arch(given: Sequence[Argument], arch: str, toolchain: Toolchain) -> li
     return [*arguments(toolchain.vendor.arch_flags(arch)), *kept]
 
 
-def commands(edges: Sequence[Edge], target: str | None, places: dict[str, str] | None = None) -> list[list[str]]:
+def commands(edges: Sequence[Edge], target: str | None, copy: str = "") -> list[list[str]]:
     """What builds one of the adjusted edges, after all that it takes, below `WORK`.
 
-    `places` says where `PROJECT` or `BUILD` lies if the lines before these have made a copy or generated files.
+    `copy` is the project's root, if the lines before these have made a copy.
     """
     by_name = {edge.name: edge for edge in edges}
     wanted = {target}
@@ -95,7 +95,11 @@ def commands(edges: Sequence[Edge], target: str | None, places: dict[str, str] |
     for edge in needed:
         names = {SOURCE: edge.source or "", OUTPUT: f"{WORK}/{os.path.basename(edge.name) if alone else edge.name}"}
         words = [names.get(word, word) for word in edge.argv]
-        for name, path in (places or {}).items():
-            words = [word.replace(name, path) for word in words]
+        words = [in_copy(word, copy) if copy else word for word in words]
         lines.append([word.removeprefix(f"{PROJECT}/") for word in words])
     return lines
+
+
+def in_copy(word: str, copy: str) -> str:
+    """What lies above all that was copied is the user's own."""
+    return re.sub(rf"{re.escape(PROJECT)}(?!(?:/\.\.){{{copy.count('/')}}})", lambda _: copy, word)

@@ -100,7 +100,8 @@ class _Reader:
     def _name(self, output: str) -> str:
         path = self.conceal(output)
         inside = path.removeprefix(f"{BUILD}/").removeprefix(f"{PROJECT}/")
-        return inside if inside != path else ELSEWHERE + re.sub(r"[^\w.+-]+", "_", os.path.basename(path))
+        is_inside = inside != path and not inside.startswith("../")
+        return inside if is_inside else ELSEWHERE + re.sub(r"[^\w.+-]+", "_", os.path.basename(path))
 
     def _program(self, call: Invocation) -> str:
         folders = (self.conceal(call.path(value)) for flag in _FOLDER_FLAGS for value in call.values(flag))

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from everybuild.model.places import PROJECT, WORK
 from everybuild.projects.backend import Configured, Edge, Request
 from everybuild.projects.gpu import archs_in
 from everybuild.projects.recorded import adjusted, commands
-from everybuild.projects.torch.device import device_of, usual_arch
+from everybuild.projects.scripts import Scripts
+from everybuild.projects.torch.device import DECIDED, device_of, usual_arch
 from everybuild.projects.torch.recording import ARCH_READ, Recordings
 from everybuild.settings import Settings
 from everybuild.space.names import DEFAULT_ARCH
@@ -52,7 +52,8 @@ class Torch:
         if not python and settings.build.python:
             problem = f"there is no program `{named}`; give a name on PATH, or a path from the project's root"
             settings.document.reject(("build", "python"), problem)
-        self._recordings = Recordings(site, python or named)
+        self.scripts = Scripts(site, settings, stack, DECIDED)
+        self._recordings = Recordings(self.scripts, python or named)
 
     def configured(self, request: Request) -> Configured:
         toolkit, options = request.toolkit.partition("/")[0], dict(request.options)
@@ -69,9 +70,9 @@ class Torch:
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
         if target and not configured.writes_to_source:
             return commands(configured.edges, target)
-        copy = f"{WORK}/source"
-        lines = [["cp", "-a", ".", copy], ["cd", copy], self._run_without_building(request)]
-        return lines + (commands(configured.edges, target, {PROJECT: copy}) if target else [])
+        lines, copy = self.scripts.copy_commands(configured)
+        lines.append(["env", "-C", copy, *self._run_without_building(request)])
+        return lines + (commands(configured.edges, target, copy) if target else [])
 
     def _run_without_building(self, request: Request) -> list[str]:
         """It declares the extensions, which is when hipify runs, and when most projects generate their sources."""
@@ -88,7 +89,6 @@ class Torch:
         env = device.env | {name: value for name, value in request.options if value}
         conceal = self.site.tool_places(request.toolkit).conceal
         return [
-            "env",
             *(conceal(f"{name}={value}") for name, value in env.items()),
             self._recordings.python,
             "-c",

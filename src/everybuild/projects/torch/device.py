@@ -10,6 +10,8 @@ _USUAL = {"cuda": "sm_80", "rocm": "gfx90a"}
 """The GPU of the machine on which a project without a list of its own is built."""
 _HOMES = {"cuda": ("CUDA_HOME", "CUDA_PATH"), "rocm": ("ROCM_HOME", "ROCM_PATH")}
 _LISTS = {"cuda": "TORCH_CUDA_ARCH_LIST", "rocm": "PYTORCH_ROCM_ARCH"}
+DECIDED = "|".join([*_HOMES["cuda"], *_HOMES["rocm"], *_LISTS.values(), "CC", "CXX", "PYTORCH_NVCC"])
+"""What the user's shell must not pass on, since the configuration decides it."""
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,6 @@ class Device:
     order: dict[str, object]
     """For the recorder."""
     env: dict[str, str]
-    unset = frozenset({*_HOMES["cuda"], *_HOMES["rocm"], *_LISTS.values(), "CC", "CXX", "PYTORCH_NVCC"})
-    """What the user's shell must not pass on, since the configuration decides it."""
 
 
 def usual_arch(toolchain: Toolchain) -> str:

@@ -1,15 +1,15 @@
-"""From the recorder's answer to edges, generated files, or the reason why there are none."""
+"""From the recorder's log to edges, generated files, or the reason why there are none."""
 
 import os
 import re
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
-from pathlib import Path
 
 from everybuild.model import Note
 from everybuild.projects.backend import Stop
 from everybuild.projects.recorded import Call
-from everybuild.projects.torch.records import Answer, Failure
+from everybuild.projects.torch.records import Failure, SetupLog
+from everybuild.store.copy import Copy
 
 _GPU_LIBRARY = re.compile(r"-l((?:c10|torch)_(?:cuda|hip)\w*)")
 _FORBIDS_UNDEFINED = re.compile(r"--no-undefined|-z[, ]?defs")
@@ -17,15 +17,15 @@ _LACKING = re.compile(r"(?i)not (?:be )?found|(?:could|can) ?n[o']t (?:find|loca
 _DELIBERATE = re.compile(r"raise\b|assert\b|(?:sys\.)?exit\(")
 
 
-def calls_of(answer: Answer, steady: Callable[[str], str]) -> Iterator[Call]:
+def calls_of(log: SetupLog, steady: Callable[[str], str]) -> Iterator[Call]:
     """As a torch without GPU code can follow them. A shared library links without the libraries that it lacks."""
-    has_macros = os.path.isfile(f"{answer.torch}/include/c10/cuda/impl/cuda_cmake_macros.h")
+    has_macros = os.path.isfile(f"{log.torch}/include/c10/cuda/impl/cuda_cmake_macros.h")
 
     def is_lacking(word: str) -> bool:
         library = _GPU_LIBRARY.fullmatch(word)
-        return library is not None and not os.path.exists(f"{answer.torch}/lib/lib{library[1]}.so")
+        return library is not None and not os.path.exists(f"{log.torch}/lib/lib{library[1]}.so")
 
-    for call in answer.calls:
+    for call in log.calls:
         argv = [steady(word) for word in call.argv if not is_lacking(word)]
         if len(argv) < len(call.argv) and _FORBIDS_UNDEFINED.search(" ".join(argv)):
             argv += ["-Xlinker", "--unresolved-symbols=ignore-all"]
@@ -34,9 +34,9 @@ def calls_of(answer: Answer, steady: Callable[[str], str]) -> Iterator[Call]:
         yield Call(tuple(argv), call.cwd, (Note(*call.origin),))
 
 
-def point_at_source(root: Path, hipified: str, source: str) -> None:
+def point_at_source(copy: Copy, hipified: str, source: str) -> None:
     """Add #line directives to a file that hipify made, so that errors name the lines that the user can edit."""
-    made, original = ((root / name).read_bytes().splitlines(keepends=True) for name in (hipified, source))
+    made, original = ((copy.root / name).read_bytes().splitlines(keepends=True) for name in (hipified, source))
     name = os.fsencode(source).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
     lines: list[bytes] = []
     offset = None
@@ -46,10 +46,10 @@ def point_at_source(root: Path, hipified: str, source: str) -> None:
             lines.append(b'#line %d "%b"\n' % (first + 1, name))
             offset = start - first
         lines += made[start:end]
-    (root / hipified).write_bytes(b"".join(lines))
+    copy.vacated(hipified).write_bytes(b"".join(lines))
 
 
-def stop_of(answer: Answer, failure: Failure, python: str, printed: str, conceal: Callable[[str], str]) -> Stop:
+def stop_of(log: SetupLog, failure: Failure, python: str, printed: str, conceal: Callable[[str], str]) -> Stop:
     """The project is blamed only for what cannot come of the pretended GPU."""
     last_words = " ".join(printed.strip().splitlines()[-3:]) if "SystemExit" in failure.kinds else ""
     text = " ".join(conceal(failure.text or last_words).split())[:400]
@@ -59,8 +59,8 @@ def stop_of(answer: Answer, failure: Failure, python: str, printed: str, conceal
         cpu = " (its CPU build is enough)" if package == "torch" else ""
         way_out = f"install {package}{cpu} for {python}, or name another Python as `python` under [build]"
         return Stop(at, "machine", way_out)
-    if answer.delegated:
-        return Stop(at, "machine", delegation(answer.delegated[2]))
+    if log.delegated:
+        return Stop(at, "machine", delegation(log.delegated[2]))
     if _DELIBERATE.match(failure.code) and "OSError" not in failure.kinds and not _LACKING.search(text):
         return Stop(Note(at.file, at.line, text or failure.code), "requirement")
     if "NameError" in failure.kinds and failure.code:

@@ -22,6 +22,8 @@ _ROOT = os.getcwd()
 _ONLY_ASKS = {"--version", "-version", "--help", "-t", "-E", "-dumpversion"}
 _READS_NO_SOURCE = re.compile(r"git|nvcc|hip(cc|config)|ninja|which|uname|ldconfig|nvidia-smi|.*(cc|\+\+)(-[\d.]+)?")
 _ARCH_VARIABLES = ("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH")
+_SCRATCH = os.path.dirname(os.path.dirname(sys.argv[-1]))
+_NOT_INPUTS = ("/proc/", "/sys/", "/dev/", os.path.dirname(os.__file__), _SCRATCH)
 
 answer: dict[str, Any] = {"calls": [], "reads": [], "opened": [], "hipified": {}, "environment": []}
 
@@ -113,8 +115,11 @@ def watch_environment() -> None:
 
 def watch_files(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
-        file = in_project(os.fspath(arguments[0]))
-        answer["opened"] += [file] if file else []
+        path = os.path.abspath(arguments[0])
+        if file := in_project(path):
+            answer["opened"].append(file)
+        elif not path.startswith(_NOT_INPUTS) and "-packages" not in path and os.path.isfile(path):
+            answer["opened"].append(path)
     elif event == "os.system":
         answer["reads_anything"] = True
 
@@ -181,6 +186,8 @@ def failure(error: BaseException) -> dict[str, Any]:
 
 
 def main(order: dict[str, Any], answer_path: str) -> None:
+    for name in order["unset"]:
+        del os.environ[name]
     del sys.path[0]
     os.dup2(2, 1)  # one stream, so that its last lines are the last that were printed
     answer["search_path"] = list(sys.path)

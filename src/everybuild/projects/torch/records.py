@@ -31,7 +31,7 @@ class Failure(Struct, frozen=True):
     module: str | None
 
 
-class Answer(Struct, frozen=True):
+class SetupLog(Struct, frozen=True):
     calls: tuple[Recorded, ...]
     reads: tuple[Read, ...]
     opened: tuple[str, ...]

@@ -34,6 +34,7 @@ class Terms(Struct, frozen=True):
     libraries: list[str]
     """The packages that a toolkit must be given."""
     offline: bool
+    sandbox: bool
     forget: bool
     timeout: float
     linking: bool

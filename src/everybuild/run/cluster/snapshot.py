@@ -48,6 +48,7 @@ class Snapshot:
             env=self._env(),
             libraries=installable([*packages, *(name for names in self.toolbox.provided.values() for name in names)]),
             offline=self.toolbox.installer.offline,
+            sandbox=self.toolbox.processes.sandbox.enabled,
             forget=self.store.forgets,
             timeout=self.toolbox.processes.timeout,
             linking=bool(survey.project.links),

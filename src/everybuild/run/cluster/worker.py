@@ -20,6 +20,7 @@ from everybuild.run.builder import Builder, unchecked_by
 from everybuild.run.cluster.messages import CLIENT, Manifest, Order, Reply, Terms, release
 from everybuild.run.cluster.snapshot import is_of_the_machine
 from everybuild.run.inputs import Observer
+from everybuild.sandbox import Sandbox
 from everybuild.store import Damaged, Files, Processes, Store, digest_of
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.site import Site
@@ -114,7 +115,8 @@ class _Bench:
         prefix = str(self.store.home / "trees" / terms.manifest)
         _lay_out(manifest, prefix, self.store)
         env = {name: value.replace(CLIENT, prefix) for name, value in terms.env.items()}
-        files, processes = Files(self.store), Processes(threads, terms.timeout)
+        files, processes = Files(self.store), Processes(threads, terms.timeout, Sandbox(terms.sandbox, terms.offline))
+        processes.sandbox.require()
         self.toolbox = Toolbox(files, processes, Events(), offline=terms.offline, env=env)
         own = {name: value for name, value in self.toolbox.tool_env.items() if is_of_the_machine(name)}
         self.toolbox.tool_env = own | env

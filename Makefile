@@ -26,7 +26,7 @@ tools: packages toolchains .venv/.torch $(LINTERS)
 
 # The tests use the real tools. These come from the distribution.
 packages:
-	@for tool in hipcc g++ git autoconf automake libtoolize chromium npm; do \
+	@for tool in hipcc g++ git autoconf automake libtoolize pkg-config ccache openssl chromium npm; do \
 	  command -v $$tool >/dev/null || lacking="$$lacking $${tool%ize}"; done; \
 	test -z "$$lacking" || { \
 	  sudo=$$(test "$$(id -u)" -eq 0 || echo sudo); \

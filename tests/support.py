@@ -1,8 +1,10 @@
 """Small projects on disk, and ways to run everybuild on them."""
 
 import json
+import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent
 
@@ -31,7 +33,7 @@ def _table(name, values):
 class Workspace:
     def __init__(self, root):
         self.root = root
-        root.mkdir(parents=True)
+        root.mkdir(parents=True, exist_ok=True)
 
     def write(self, files):
         for name, text in files.items():
@@ -87,3 +89,16 @@ def script(path, body):
 
 def place(note):
     return f"{note.file}:{note.line}"
+
+
+def long_sleep():
+    """A command that no other test runs. A tool in the sandbox cannot leave its process id in a file."""
+    return f"sleep 600.{os.getpid()}"
+
+
+def is_running(command):
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if path.read_bytes().split(b"\0")[:-1] == command.encode().split():
+                return True
+    return False

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from distributed import Client, LocalCluster
 from msgspec.structs import replace
-from support import Workspace, script
+from support import Workspace, is_running, long_sleep, script
 
 import everybuild
 from everybuild import EverybuildError
@@ -115,23 +115,21 @@ def test_a_header_that_only_a_worker_lacks_is_no_finding(project, address, tmp_p
     assert [(item.what, item.why.partition(",")[0]) for item in report.unchecked] == [("b.cpp", "a worker lacks x.h")]
 
 
-def test_an_interrupt_ends_the_tools_on_the_workers(project, address, tmp_path):
-    mark = tmp_path / "started"
-    slow = (
-        f'case "$*" in *" -c "*a.cpp*|*a.cpp*" -c "*) echo $$ > {mark}.new; mv {mark}.new {mark}; exec sleep 600;; esac'
-    )
+def test_the_tools_on_the_workers_are_confined_and_an_interrupt_ends_them(project, address, tmp_path):
+    slow = f'case "$*" in *" -c "*a.cpp*|*a.cpp*" -c "*) echo >{tmp_path}/escaped; exec {long_sleep()};; esac'
     compiler = script(tmp_path / "bin" / "g++", f'{slow}\nexec g++ "$@"')
     project.write({"a.cpp": "int a;\n"}).settings(sources=["*.cpp"], build={"env": {"CXX": compiler}})
 
     class Interrupter(Events):
         def progress(self, finished, planned, seconds_left):
-            if mark.exists():
+            if is_running(long_sleep()):
                 raise KeyboardInterrupt
 
     report = project.check(cluster=address, events=Interrupter())
     assert (report.stopped, report.unchecked, report.work.finished_runs) == ("interrupt", (), 0)
+    assert not (tmp_path / "escaped").exists()
     for _ in range(600):
-        if not Path(f"/proc/{mark.read_text().strip()}").exists():
+        if not is_running(long_sleep()):
             return
         time.sleep(0.1)
     pytest.fail("the compiler still runs")

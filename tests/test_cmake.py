@@ -296,7 +296,9 @@ def test_tests_that_lack_a_package_are_left_out_and_a_download_is_made_once(proj
     """
     (tmp_path / "fetch").write_text(f"echo >>{tmp_path}/downloads; echo 'enum {{ most = 3 }};' >$1/dep.h")
     files = {"a.cpp": '#include <dep.h>\nstatic_assert(LEVEL <= most, "");\n'}
-    report = cmake(project, lists, files, "CXX", options={"LEVEL": [1, 2, 3, 4]}).check()
+    report = cmake(project, lists, files, "CXX", options={"LEVEL": [1, 2, 3, 4]}).check(
+        sandbox=False
+    )  # it counts in a file
     assert [finding.condition for finding in report.findings] == ["LEVEL == 4"]
     assert [item.what for item in report.unchecked] == ["what BUILD_TESTING=OFF leaves out"]
     assert len((tmp_path / "downloads").read_text()) == 1

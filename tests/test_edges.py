@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from support import CUDA, EVERYBUILD, KERNEL, script
+from support import CUDA, EVERYBUILD, KERNEL, is_running, long_sleep, script
 
 
 def assert_unchecked(report, words):
@@ -95,25 +95,20 @@ def test_a_project_in_which_nothing_is_compiled(project):
     assert_unchecked(project.write({"a.cu": KERNEL}).settings(build={"ignore": ["**"]}).check(), "compiles nothing")
 
 
-def slow_project(project, gcc_with, tmp_path):
+def slow_project(project, gcc_with):
     project.write({"a.cpp": "int x = missing;\n", "slow.cpp": ""}).settings(sources=["*.cpp"])
-    return gcc_with(f"echo $$ > {tmp_path}/pid; exec sleep 600")
-
-
-def assert_is_gone(pid_file):
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(pid_file.read_text()), 0)
+    return gcc_with(f"exec {long_sleep()}")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_stops_the_compilers_and_reports_what_is_known(project, gcc_with, tmp_path, number):
-    trouble = slow_project(project, gcc_with, tmp_path)
+def test_an_interrupt_stops_the_compilers_and_reports_what_is_known(project, gcc_with, number):
+    trouble = slow_project(project, gcc_with)
     command = [*EVERYBUILD, "check", "--format", "json", "--jobs", "2"]
     listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen(command, cwd=project.root, stdout=-1, stderr=-1, text=True, preexec_fn=listen) as run:
         assert "found[undeclared]" in run.stderr.readline()
         for _ in range(600):
-            if (tmp_path / "pid").exists() and (tmp_path / "pid").read_text():
+            if is_running(long_sleep()):
                 break
             time.sleep(0.1)
         run.send_signal(number)
@@ -124,18 +119,18 @@ def test_an_interrupt_stops_the_compilers_and_reports_what_is_known(project, gcc
         False,
         1,
     )
-    assert_is_gone(tmp_path / "pid")
+    assert not is_running(long_sleep())
     trouble.unlink()
     assert project.check().work.compiler_runs == 1
 
 
-def test_a_budget_stops_the_run_and_the_next_goes_on(project, gcc_with, tmp_path):
-    trouble = slow_project(project, gcc_with, tmp_path)
+def test_a_budget_stops_the_run_and_the_next_goes_on(project, gcc_with):
+    trouble = slow_project(project, gcc_with)
     project.write({"a.cpp": "int x;\n"})
     assert project.run("check", "a.cpp").returncode == 0
     done = project.run("check", "--budget", "6s")
     assert done.returncode == 0 and "50% of the plan done" in done.stdout.splitlines()[-1]
-    assert_is_gone(tmp_path / "pid")
+    assert not is_running(long_sleep())
     assert project.run("check", "--budget", "0s", "--require-complete").returncode == 3
     trouble.unlink()
     assert project.check().work.compiler_runs == 1

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +14,7 @@ from everybuild.errors import Unavailable
 from everybuild.model import Events
 from everybuild.model.places import PROJECT, Places
 from everybuild.store import Store
+from everybuild.store.checkout import Checkout
 from everybuild.store.trees import IN_SOURCE, add_tree, is_whole, laid_out
 from everybuild.toolchains.conda import Installer
 from everybuild.toolchains.home import lay_out_home
@@ -46,12 +48,13 @@ DAMAGED = pytest.mark.parametrize("damage", [garbled, made_a_folder, folder_made
 def test_blobs_and_trees_are_mended(project, empty_cache, damage):
     project.write({"src/a.cu": "own", "made.h": "made"})
     store, places = Store(), Places({PROJECT: str(project.root)})
+    checkout = Checkout(project.root, store.home)
     files = {f"{IN_SOURCE}/src/config.h": project.root / "made.h"}
-    laid_out(store, tree := add_tree(store, files, places), places)
+    laid_out(store, tree := add_tree(store, files, places), places, checkout)
     damage_all(empty_cache / "blobs", damage)
     damage_all(empty_cache / "trees", damage)
     assert not is_whole(store, tree)
-    folder = laid_out(store, add_tree(store, files, places), places) / IN_SOURCE
+    folder = Path(laid_out(store, add_tree(store, files, places), places, checkout).paths[PROJECT])
     assert [(folder / name).read_text() for name in ("src/a.cu", "src/config.h")] == ["own", "made"]
 
 

@@ -223,7 +223,7 @@ FLAGS += -DTILE=$(TILE)
 endif
 # ifdef COMMENTED
 """
-    assert {option.name: option.values for option in options_of({"Makefile": text})} == {
+    assert {option.name: option.values for option in options_of({"Makefile": text}, {})} == {
         "DEBUG": ("0", "1"),
         "TRACE": ("", "1"),
         "FAST": ("on", "off"),
@@ -233,7 +233,7 @@ endif
 
 def test_nested_options_share_a_place():
     files = {"Makefile": "ifdef A\nifdef B\nendif\nendif\nifdef C\nendif\n"}
-    places = places_tested(files, options_of(files))
+    places = places_tested(files, options_of(files, {}))
     assert places == {"A": ("Makefile:1",), "B": ("Makefile:1", "Makefile:2"), "C": ("Makefile:5",)}
 
 

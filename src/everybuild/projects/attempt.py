@@ -28,6 +28,8 @@ from everybuild.toolchains import Toolbox
 
 T = TypeVar("T")
 
+NEIGHBOUR = re.compile(r"\.\.(?:/\.\.)*(?:/[^/]+|$)")
+
 
 class Footprint(Struct, frozen=True):
     """What one attempt read. Paths are absolute, or start from the project's root."""
@@ -59,13 +61,13 @@ class Incomplete(Exception):
 class ScriptNeeds:
     """What a project's scripts are known to need. It grows during a run."""
 
-    def __init__(self, checkout: Checkout, given: Sequence[str], decided: str) -> None:
+    def __init__(self, checkout: Checkout, build_files: str, given: Sequence[str], decided: str) -> None:
         """`given` are the variables in the settings. `decided` matches those that the configuration sets itself."""
         self.given, self._decided, self._guard = given, re.compile(decided), threading.Lock()
         self.text = cache(environment.text_of_script)
-        scripts = dict(environment.build_scripts(checkout))
+        scripts = dict(environment.build_scripts(checkout, build_files))
         self.path_parts = {word for text in scripts.values() for word in re.findall(r"/([\w.+-]+)", text)}
-        self.neighbours = sorted(
+        self.named_above = sorted(
             {name for text in scripts.values() for name in re.findall(r"(?:\.\./)+[\w.+-]+", text)}
         )
         named = (environment.named_in(*script) for script in scripts.items())
@@ -187,17 +189,22 @@ class Attempt:
         }
         paths = {*read, *(name for name in self.used() if name.startswith("../"))}
         paths = {checkout.path(path) if path.startswith(hidden) else path for path in paths}
-        above = [name for name in (*paths, *in_source) if name.startswith("../")]
+        named = re.findall(rf"{re.escape(PROJECT)}/(\.\.[^\s,]*)", commands)
+        neighbours = {
+            found[0]: names is in_source
+            for names in (named, paths, in_source)
+            for found in filter(None, map(NEIGHBOUR.match, names))
+        }
         beyond = "/".join([".."] * (len(checkout.root.parts) - len(checkout.top.parts) + 1))
         footprint = Footprint(
             paths=tuple(sorted(paths)),
             variables=self._variables(paths, variables),
             runs_git=runs_git,
-            is_tied=f"{PROJECT}/{beyond}" in commands or any(name.startswith(beyond) for name in above),
+            is_tied=any(name.startswith(beyond) for name in neighbours),
             was_offline=self.toolbox.processes.sandbox.offline,
             was_denied=bool(self._denied),
         )
-        configured = replace(configured, reaches_above=bool(above) or f"{PROJECT}/.." in commands)
+        configured = replace(configured, neighbours=dict(sorted(neighbours.items())))
         if not configured.stop:
             files = {f"{IN_SOURCE}/{name}": path for name, path in in_source.items()} | dict(in_build)
             files = self._without_secrets(files, commands)

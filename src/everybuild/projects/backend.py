@@ -90,8 +90,8 @@ class Configured(Struct, frozen=True):
     """Sets of options that the project's makers have named."""
     build_files: tuple[str, ...] = ()
     writes_to_source: bool = False
-    reaches_above: bool = False
-    """It uses files above the project."""
+    neighbours: dict[str, bool] = {}
+    """What it uses above the project, such as `../include`, and whether it writes there."""
     denied: tuple[str, ...] = ()
     """The paths that the scripts could not write to, and did without."""
     stop: Stop | None = None

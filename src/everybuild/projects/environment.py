@@ -31,16 +31,17 @@ _OF_THE_CALLER = re.compile(
 )
 """Set by the git hook, shell or make that started everybuild. They would lead a script to the user's own files."""
 
-_BUILD_FILE = re.compile(
-    r"(?i)(?:.*/)?(?:CMake(?:Lists\.txt|\w*Presets\.json)|(?:GNU)?makefile[^/]*|make\.[^/]+|configure|setup\.py"
-    r"|autogen\.\w+|bootstrap(?:\.sh)?|[^/]*\.(?:cmake|mk|mak|make|am|ac|m4)(?:\.in)?)"
+CMAKE_FILES = r"(?:.*/)?(?:CMakeLists\.txt|CMake\w*Presets\.json|[^/]*\.cmake(?:\.in)?)"
+BUILD_FILES = (
+    rf"{CMAKE_FILES}|(?:.*/)?(?i:(?:GNU)?makefile[^/]*|make\.[^/]+|configure|autogen\.\w+|bootstrap(?:\.sh)?"
+    r"|[^/]*\.(?:mk|mak|make|am|ac|m4)(?:\.in)?)"
 )
 _SCRIPT = re.compile(r"(?:.*/)?(?:[^/.]+|[^/]*\.(?:sh|bash|py|pl|awk|conf|config))")
 _LARGEST_SCRIPT = 4 << 20
 _COMMENT = re.compile(r"(?m)^\s*(?:#|dnl\b).*")
 _IN_CMAKE = re.compile(r"(?i:ENV)\{(\w+)|\bENV\s+(\w+)|\$(\w+)\b(?!\{)")
 _IN_PYTHON = re.compile(r"""(?:environ(?:\.\w+)?|env\w*)\s*[(\[]\s*["'](\w+)|["'](\w+)["'] (?:not )?in (?:os\.)?env""")
-_IN_SHELL_OR_MAKE = re.compile(r"(?m)\$(?:ENV)?[({]?(\w+)|\b(?:ifn?def|origin)\s+(\w+)|^(?:export|\s)*(\w+)\s*[?+]=")
+_IN_SHELL_OR_MAKE = re.compile(r"(?m)\$(?:ENV)?[({]?(\w+)|\b(?:ifn?def|origin)\s+(\w+)|^(?:export )? *(\w+) *[?+]=")
 
 
 def may_be_passed(name: str) -> bool:
@@ -69,7 +70,7 @@ def secrets(passed: dict[str, str], given: Iterable[str]) -> set[str]:
 
 
 def is_build_file(name: str) -> bool:
-    return _BUILD_FILE.fullmatch(name) is not None
+    return re.fullmatch(BUILD_FILES, name) is not None
 
 
 def text_of_script(path: str) -> str:
@@ -84,16 +85,16 @@ def text_of_script(path: str) -> str:
 
 def named_in(path: str, text: str) -> set[str]:
     """The environment variables that a build file or script may read."""
-    is_cmake = path.endswith(("CMakeLists.txt", ".cmake", ".cmake.in", ".json"))
+    is_cmake = re.fullmatch(CMAKE_FILES, path)
     pattern = _IN_CMAKE if is_cmake else _IN_PYTHON if path.endswith(".py") else _IN_SHELL_OR_MAKE
     return {name for found in pattern.findall(text) for name in found if name}
 
 
-def build_scripts(checkout: Checkout) -> Iterator[tuple[str, str]]:
+def build_scripts(checkout: Checkout, build_files: str) -> Iterator[tuple[str, str]]:
     """The path and text of the project's build files, and of each script in the repository that they lead to."""
     own = [f"{checkout.root}/{name}" for name, entered in checkout.listing if not entered]
     above = [f"{directory}/{name}" for directory, names in checkout.above.items() for name in names]
-    waiting = list(filter(is_build_file, own))
+    waiting = [path for path in own if re.fullmatch(build_files, checkout.name(path))]
     others: dict[str, list[str]] = {}
     for path in {*own, *above}.difference(waiting):
         if _SCRIPT.fullmatch(path) or (is_build_file(path) and "." in os.path.basename(path)):

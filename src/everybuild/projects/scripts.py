@@ -12,8 +12,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
-from everybuild.model.places import WORK
-from everybuild.projects.attempt import Answer, Attempt, Footprint, Incomplete, ScriptNeeds
+from everybuild.model.places import PROJECT, WORK
+from everybuild.projects.attempt import NEIGHBOUR, Answer, Attempt, Footprint, Incomplete, ScriptNeeds
 from everybuild.projects.backend import Configured, Stop
 from everybuild.sandbox import why_denied
 from everybuild.settings import FILE_NAME, Settings
@@ -37,11 +37,11 @@ _MOST_LINKED_FILES = 20_000
 class Scripts:
     """The build scripts of one project, with the copies that they run in and the cache of their answers."""
 
-    def __init__(self, site: Site, settings: Settings, stack: ExitStack, decided: str = "") -> None:
-        """`decided` is a pattern of the variables that the configuration sets, and the user's shell must not."""
+    def __init__(self, site: Site, settings: Settings, stack: ExitStack, build_files: str, decided: str = "") -> None:
+        """`build_files` matches the names of those. `decided` matches the variables that the configuration sets."""
         self.site, self.checkout, self.toolbox, self.store = site, site.checkout, site.toolbox, site.toolbox.files.store
         self.sandbox = site.toolbox.processes.sandbox
-        self.needs = ScriptNeeds(site.checkout, settings.build.pass_env, decided)
+        self.needs = ScriptNeeds(site.checkout, build_files, settings.build.pass_env, decided)
         self.env = self.needs.passed(self.needs.variables)
         """What the first attempt gets of the user's environment."""
         self._stack, self._guard = stack, threading.Lock()
@@ -108,7 +108,7 @@ class Scripts:
         checkout = self.checkout
         own = [name for name, entered in checkout.listing if entered or not os.path.isdir(checkout.root / name)]
         above = [(checkout.name(directory), names) for directory, names in checkout.above.items()]
-        beside = [name for name in self.needs.neighbours if os.path.exists(checkout.root / name)]
+        beside = [name for name in self.needs.named_above if os.path.exists(checkout.root / name)]
         return key_of(own=[name for name in own if name != FILE_NAME], above=above, beside=beside)
 
     @cached_property
@@ -149,8 +149,29 @@ class Scripts:
             elif not lasting:
                 remove_tree(Path(copy.prefix).parent)
 
+    def is_copied(self, configured: Configured, name: str) -> bool:
+        """Whether the user has this generated file too, and `copy_commands` copy it. To some things they only link."""
+        path, neighbour = Path(self.checkout.path(name)), NEIGHBOUR.match(name)
+        return path.is_file() and path.resolve() == path and (not neighbour or self._copies(configured, neighbour[0]))
+
+    def _copies(self, configured: Configured, neighbour: str) -> bool:
+        is_written = configured.neighbours.get(neighbour, False)
+        return is_written and not Path(self.checkout.home).is_relative_to(self.checkout.path(neighbour))
+
     def copy_commands(self, configured: Configured) -> tuple[list[list[str]], str]:
         """For a user's shell: the commands that copy what the scripts need below `WORK`, and the root of that copy."""
-        top = self.checkout.top if configured.reaches_above else self.site.root
-        root = os.path.normpath(f"{WORK}/.copy/{self.site.root.relative_to(top)}")
-        return [["cp", "-a", self.checkout.name(str(top)), f"{WORK}/.copy"]], root
+        checkout = self.checkout
+        paths = {name: Path(checkout.path(name)) for name in configured.neighbours}
+        top = checkout.top if any(path.is_relative_to(checkout.top) for path in paths.values()) else checkout.root
+        base = Path(os.path.commonpath([top, *paths.values()]))
+
+        def in_copy(path: Path) -> str:
+            return os.path.normpath(f"{WORK}/.copy/{path.relative_to(base)}")
+
+        lines = [["mkdir", "-p", in_copy(top.parent)]] if base != top else []
+        lines.append(["cp", "-a", checkout.name(str(top)), in_copy(top)])
+        for name, path in paths.items():
+            if path.exists() and not path.is_relative_to(top) and not top.is_relative_to(path):
+                tool = ("cp", "-aH") if self._copies(configured, name) else ("ln", "-s")
+                lines.append([*tool, f"{PROJECT}/{name}", in_copy(path)])
+        return lines, in_copy(checkout.root)

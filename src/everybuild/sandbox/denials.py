@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 _ERRNO = r"Permission denied(?! \(publickey)|Read-only file system"
+_CMAKE_WRITE = "file failed to open for writing"
 _DENIED = re.compile(
-    rf"{_ERRNO}"
+    rf"{_ERRNO}|{_CMAKE_WRITE}"
     # These give no reason.
     r"|problem (?:creating|touching) (?:directory|file)|failed to create directory|\(check permissions\)"
     r"|Error (?:creating directory|copying (?:file|directory))|open file for write|[Cc]ould not open output file"
@@ -23,7 +24,7 @@ _ABSOLUTE = re.compile(r"(?<=\s)/.*?(?=\.?$| because:|: )")
 
 def denied_paths(output: str) -> list[str]:
     """Each as the tool spelled it. A denial that names no path gives the empty string."""
-    return list(dict.fromkeys(map(_path_in, _denials(output)))) if _DENIED.search(output) else []
+    return list(dict.fromkeys(map(_path_in, _denials(output))))
 
 
 def _denials(output: str) -> Iterator[str]:
@@ -31,7 +32,8 @@ def _denials(output: str) -> Iterator[str]:
     wrapped = [" ".join(message.split()) for message in _CMAKE_MESSAGE.findall(output)]
     lines = [line for line in _CMAKE_MESSAGE.sub("", output).splitlines() if not line[:1].isspace()]
     for message in *(re.sub(r"^CMake \w+ at .*?:\d+ \(\w+\):", "", text) for text in wrapped), *lines:
-        if _DENIED.search(message) and not _OTHER_CAUSE.search(message):
+        # file(WRITE) makes the directories that it needs. If it could not, it only says that they do not exist.
+        if _CMAKE_WRITE in message or (_DENIED.search(message) and not _OTHER_CAUSE.search(message)):
             yield message
 
 

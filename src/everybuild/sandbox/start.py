@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -55,12 +54,12 @@ def why_not_started(code: int, stderr: str) -> str | None:
     return stderr.removeprefix(kernel.FAILURE_MARK).strip() if is_ours else None
 
 
-def _in_namespaces(scratch: str | Path, offline: bool) -> list[str]:
+def _in_namespaces(scratch: Path, offline: bool) -> list[str]:
     return [sys.executable, "-ISB", kernel.__file__, str(scratch), "offline" if offline else "online"]
 
 
 @cache
 def has_namespaces() -> bool:
     """Only trying tells: Docker forbids them, and Ubuntu lets a user make one but mount nothing in it."""
-    with tempfile.TemporaryDirectory(prefix="everybuild-") as scratch:
-        return not subprocess.run(_in_namespaces(scratch, True), cwd="/", capture_output=True).returncode
+    nothing = _in_namespaces(Path(__file__).resolve().parent, offline=True)
+    return not subprocess.run(nothing, cwd="/", capture_output=True).returncode

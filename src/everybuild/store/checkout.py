@@ -44,17 +44,20 @@ class Checkout:
 
     @cached_property
     def above(self) -> dict[str, list[str]]:
-        """The rest of the repository, with the names in each directory. Of a large one, only what lies nearest."""
-        found: dict[str, list[str]] = {}
+        """The rest of the repository. Of a large one, only what lies nearest."""
         on_the_way = [str(directory) for directory in self.root.parents if directory.is_relative_to(self.top)]
-        waiting, left = deque(on_the_way), MOST_FILES_ABOVE
-        known = {*on_the_way, str(self.root), str(self.cache)}
+        return self.nearest(on_the_way, MOST_FILES_ABOVE)
+
+    def nearest(self, starts: list[str], most: int) -> dict[str, list[str]]:
+        """These directories, and those below them as far as `most` names allow. Each comes with the names in it."""
+        found: dict[str, list[str]] = {}
+        waiting, known = deque(starts), {*starts, str(self.root), str(self.cache)}
         while waiting:
             children = listed(directory := waiting.popleft())
-            if len(children) <= left or directory in known:
-                found[directory], left = [child.name for child in children], left - len(children)
+            if len(children) <= most or directory in known:
+                found[directory], most = [child.name for child in children], most - len(children)
                 inner = (child.path for child in children if child.is_dir(follow_symlinks=False))
-                waiting += (path for path in inner if left > 0 and path not in known and not is_foreign(path))
+                waiting += (path for path in inner if most > 0 and path not in known and not is_foreign(path))
         return found
 
     def target(self, link: str, prefix: str) -> str:

@@ -10,6 +10,7 @@ import re
 import shutil
 import stat
 from collections.abc import Iterator, Set
+from functools import cache
 from pathlib import Path
 
 from everybuild.store.checkout import Checkout, listed, mirrored
@@ -22,6 +23,7 @@ _READ_BY_TOOLS = re.compile(
     r"\.(?:git[\w.-]+|netrc|ssh|config|local|cmake|conda|condarc|pyenv|python-version|asdf|tool-versions|rustup|spack)"
 )
 """The hidden entries of the user's home that scripts see. They do not see its caches, or other programs' secrets."""
+_MOST_FILES_NEAR_A_WRITE = 1000
 _UNREAD = 0
 
 _State = tuple[int, int, int, int]
@@ -38,15 +40,18 @@ class Copy:
         self._directories: dict[str, _State] = {}
         own, written_in = set(checkout.own), {os.path.dirname(path) for path in wanted}
         copied = own | checkout.above.keys()
+        # A script that writes one file in a directory tends to write others near it.
+        apart = (path for path in written_in - copied if not _holds_any(path, checkout.root, checkout.home))
+        copied |= checkout.nearest(sorted(apart), _MOST_FILES_NEAR_A_WRITE).keys()
         later: list[os.DirEntry[str]] = []
         for directory, children in mirrored([*copied, *written_in, *filter(os.path.isdir, wanted), checkout.home]):
             os.makedirs(self.prefix + directory, exist_ok=True)
             if directory == checkout.home and directory not in copied:
-                children = [child for child in children if self._is_shown_at_home(child)]
+                children = list(self._shown_at_home(children))
             for child in children:
                 if directory in copied:
                     self._place(child, later, is_own=directory in own)
-                elif child.path in wanted or (directory in written_in and directory != checkout.home):
+                elif child.path in wanted:
                     later.append(child)
                 elif child.name != ".git":
                     os.symlink(child.path, self.prefix + child.path)
@@ -55,8 +60,15 @@ class Copy:
         self._is_altered = False
         self._watch_all()
 
-    def _is_shown_at_home(self, child: os.DirEntry[str]) -> bool:
-        return not child.name.startswith(".") or bool(_READ_BY_TOOLS.fullmatch(child.name) or child.path in self.wanted)
+    def _shown_at_home(self, children: list[os.DirEntry[str]]) -> Iterator[os.DirEntry[str]]:
+        """Git's settings may include further files, or name a certificate."""
+        settings = (Path(self.checkout.home, name) for name in (".gitconfig", ".config/git/config"))
+        texts = (path.read_text(errors="replace") for path in settings if os.access(path, os.R_OK))
+        named = {name for text in texts for name in re.findall(r"(?:~/|HOME\W?/|=\s*)(\.[\w.-]+)", text)}
+        for child in children:
+            is_for_tools = child.name in named or _READ_BY_TOOLS.fullmatch(child.name)
+            if is_for_tools or not child.name.startswith(".") or child.path in self.wanted:
+                yield child
 
     def _place(self, child: os.DirEntry[str], later: list[os.DirEntry[str]], is_own: bool) -> None:
         copy = self.prefix + child.path
@@ -158,6 +170,8 @@ class Copy:
                     paths += [] if child.path in self._files else [child.path]
                 elif child.path not in self._directories and not is_foreign(child.path):
                     waiting.append(child.path)
+        is_real = cache(lambda directory: os.path.realpath(directory) == directory)
+        paths = [path for path in paths if is_real(os.path.dirname(path))]
         return {self._name(path): Path(path) for path in paths if os.path.islink(path) or os.path.isfile(path)}
 
     def used(self) -> list[str] | None:
@@ -188,6 +202,10 @@ class Copy:
     def is_intact(self) -> bool:
         known = (self._files | self._directories).items()
         return not self._is_altered and all((now := _status(path)) and _state(now) == then for path, then in known)
+
+
+def _holds_any(directory: str, *paths: str | Path) -> bool:
+    return any(Path(path).is_relative_to(directory) for path in paths)
 
 
 def _status(path: str) -> os.stat_result | None:

@@ -55,6 +55,8 @@ def laid_out(store: Store, tree: str, places: Places, checkout: Checkout) -> Pla
         _fill_with_links(store, prefix, checkout, set(own.values()))
         places = places.also(project_at(f"{prefix}{checkout.root}", prefix))
     for name, digest in files.items():
+        if not files.keys().isdisjoint(map(str, Path(name).parents)):
+            continue  # it lies behind a generated link, which may lead to the user's files
         path, data = Path(prefix + own[name]) if name in own else folder / name, store.blob(digest)
         if b"\0" not in data:
             data = os.fsencode(places.expand(os.fsdecode(data)))

@@ -10,6 +10,7 @@ from pathlib import Path
 from everybuild.model.places import ELSEWHERE, PROJECT, WORK
 from everybuild.projects.backend import Configured, Request
 from everybuild.projects.cmake.configure import Configurer
+from everybuild.projects.environment import CMAKE_FILES
 from everybuild.projects.scripts import Scripts
 from everybuild.projects.tooling import enables_hip_language
 from everybuild.settings import Settings
@@ -29,7 +30,7 @@ class CMake:
 
     def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
         self.site, self.settings = site, settings
-        self.scripts = Scripts(site, settings, stack)
+        self.scripts = Scripts(site, settings, stack, CMAKE_FILES)
         self.configurer = Configurer(self.scripts)
         self.hip_language = enables_hip_language(site)
 

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from everybuild.model.places import TOOLKIT
+from everybuild.model.places import PROJECT, TOOLKIT
 from everybuild.projects.attempt import Answer
 from everybuild.projects.backend import Configured, Request
+from everybuild.projects.environment import BUILD_FILES
 from everybuild.projects.gpu import is_gpu
 from everybuild.projects.make import autotools
 from everybuild.projects.make.recording import Recorder, Recording
 from everybuild.projects.make.standins import DECIDED, home_variables
-from everybuild.projects.recorded import adjusted, commands, in_copy
+from everybuild.projects.recorded import adjusted, commands
 from everybuild.projects.scripts import Scripts
 from everybuild.settings import Settings
 from everybuild.store import key_of
@@ -40,7 +41,7 @@ def detect(root: Path) -> bool:
 class Make:
     def __init__(self, site: Site, settings: Settings, stack: ExitStack) -> None:
         self.site, self.toolbox, self.store, self.build = site, site.toolbox, site.toolbox.files.store, settings.build
-        self.scripts = Scripts(site, settings, stack, DECIDED)
+        self.scripts = Scripts(site, settings, stack, BUILD_FILES, DECIDED)
         self.recorder = Recorder(self.scripts, settings)
         self.title = "autotools" if self.recorder.configures else "Make"
         self.file = _build_file(site.root) or "Makefile"
@@ -106,8 +107,12 @@ class Make:
         steps = [autotools.bootstrap_command(self.site.root), list(recording.configure)] * bool(recording.configure)
         if recording.made:  # if make does not know the files by these names, all is built
             files = " && ".join(f'"$@" -C {shlex.join([folder, *names])}' for folder, names in recording.made.items())
+            made = [os.path.join(folder, name) for folder, names in recording.made.items() for name in names]
+            # Make would take the user's own for up to date.
+            if stale := [name for name in made if self.scripts.is_copied(answer.configured, name)]:
+                steps.append(["rm", "-f", *stale])
             steps.append(["sh", "-c", f'({files} || "$@" -ik -o install) >/dev/null 2>&1; true', "sh", *make])
         elif not target:
             steps.append([*make, "-n"])
-        lines += [["env", "-C", copy, *env, *(in_copy(word, copy) for word in step)] for step in steps if step]
+        lines += [["env", "-C", copy, *env, *(word.replace(PROJECT, copy) for word in step)] for step in steps if step]
         return lines + commands(edges, target, copy)

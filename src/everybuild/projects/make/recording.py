@@ -130,7 +130,7 @@ class _Run:
         self.places = attempt.places.also({TOOLKIT: str(stand_ins.home)})
         self.log.mkdir()
         (self.log / "start").touch()
-        inherited = {name: stand_ins.redirected(value) for name, value in attempt.inherited.items()}
+        inherited = {name: stand_ins.variable(name, value) for name, value in attempt.inherited.items()}
         self.env = {**inherited, **stand_ins.env, LOG: str(self.log)}
 
     def _redirected(self, text: str) -> str:

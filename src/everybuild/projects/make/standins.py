@@ -193,6 +193,16 @@ class StandIns:
                 (view / name).symlink_to(f"{folder}/{name}")
         return str(view)
 
+    def variable(self, name: str, value: str) -> str:
+        """The value of a variable of the user's. One that names their toolkit or its compiler leads to these."""
+        compiler = f"bin/{self.vendor.compiler_name}"
+        if re.search("CUDA|NVCC|ROCM|HIP", name) and os.path.isabs(value):
+            if os.path.isfile(f"{value}/{compiler}"):
+                return str(self.home)
+            if value.endswith(compiler):
+                return str(self.home / compiler)
+        return self.redirected(value)
+
     def redirected(self, text: str) -> str:
         """A build file, with the paths at which it expects toolkits and compilers leading to these."""
         for family, usual in _USUAL_HOMES.items():

@@ -4,8 +4,8 @@
 out how to build one of them.
 """
 
-from everybuild.projects.recorded.adjust import adjusted, commands, in_copy
+from everybuild.projects.recorded.adjust import adjusted, commands
 from everybuild.projects.recorded.calls import Call
 from everybuild.projects.recorded.edges import read_calls
 
-__all__ = ["Call", "adjusted", "commands", "in_copy", "read_calls"]
+__all__ = ["Call", "adjusted", "commands", "read_calls"]

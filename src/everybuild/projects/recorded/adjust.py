@@ -95,11 +95,6 @@ def commands(edges: Sequence[Edge], target: str | None, copy: str = "") -> list[
     for edge in needed:
         names = {SOURCE: edge.source or "", OUTPUT: f"{WORK}/{os.path.basename(edge.name) if alone else edge.name}"}
         words = [names.get(word, word) for word in edge.argv]
-        words = [in_copy(word, copy) if copy else word for word in words]
+        words = [word.replace(PROJECT, copy or PROJECT) for word in words]
         lines.append([word.removeprefix(f"{PROJECT}/") for word in words])
     return lines
-
-
-def in_copy(word: str, copy: str) -> str:
-    """What lies above all that was copied is the user's own."""
-    return re.sub(rf"{re.escape(PROJECT)}(?!(?:/\.\.){{{copy.count('/')}}})", lambda _: copy, word)

@@ -52,7 +52,7 @@ class Torch:
         if not python and settings.build.python:
             problem = f"there is no program `{named}`; give a name on PATH, or a path from the project's root"
             settings.document.reject(("build", "python"), problem)
-        self.scripts = Scripts(site, settings, stack, DECIDED)
+        self.scripts = Scripts(site, settings, stack, re.escape(self.file), DECIDED)
         self._recordings = Recordings(self.scripts, python or named)
 
     def configured(self, request: Request) -> Configured:

@@ -159,6 +159,7 @@ class _Trial:
         assert run.campaign
         self.bench, self.run, self.campaign, self.draft = bench, run, run.campaign, draft
         self.prediction, self.evidence = run.prediction, run.campaign.evidence
+        self.classes, self.builder = run.campaign.classes, run.builder
         self.builds = self.planned = self.finished = 0
 
     def screen(self, witnesses: Sequence[Witness]) -> list[Finding]:

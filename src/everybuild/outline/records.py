@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from everybuild.source.limits import widen
@@ -11,6 +12,8 @@ from everybuild.space import Cond
 Words = tuple[str, ...]
 UNNAMED = "(unnamed)"
 """In a scope: an unnamed namespace."""
+ON_THE_DEVICE = frozenset({"__device__", "__constant__", "__managed__"})
+"""The specifiers of a variable in the GPU's memory."""
 
 Sort = Literal[
     "function", "variable", "type", "alias", "enumerator", "namespace", "instantiation", "parameter", "vague"
@@ -103,6 +106,10 @@ class Declaration:
     body: Body = field(default_factory=Body)
     block: int = 0
     """For a local: which pair of braces it stands in."""
+    value: Words = ()
+    """A constant's initialiser, a bit-field's width, or a class's head."""
+    members: "list[Declaration]" = field(default_factory=list)
+    """Of a class or an enumeration, and of a typedef that defines one."""
 
     @property
     def is_template(self) -> bool:
@@ -111,6 +118,15 @@ class Declaration:
     @property
     def is_inline(self) -> bool:
         return self.scope.in_class or not self.specifiers.isdisjoint(("inline", "constexpr"))
+
+    @property
+    def is_constant(self) -> bool:
+        """Of a variable. A pointer to constants is none."""
+        return "constexpr" in self.specifiers or "const" in takewhile(lambda word: word not in "*>", self.type[::-1])
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.sort == "function" and "__global__" in self.specifiers
 
     @property
     def is_internal(self) -> bool:

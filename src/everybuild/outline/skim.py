@@ -16,6 +16,7 @@ from everybuild.outline.tokens import (
 )
 
 _INLINE = frozenset({"__forceinline__", "__inline__", "__inline"})
+_MAX_VALUE = 256
 _AFTER_PARAMETERS = frozenset(
     {"{", ";", ":", "const", "noexcept", "=", "->", "override", "final", "throw", "try", "requires"}
 )
@@ -153,7 +154,8 @@ class Skimmer:
         close = tokens.partner[head.end]
         path = tuple(texts[at] for at in names if texts[at + 1] == "::" or at == names[-1]) or ("",)
         made = self.add(names[-1] if names else level[0], "type" if names else "vague", scope, start, head.end)
-        made.template, made.defines = template, len(path) == 1
+        made.template, made.defines, made.value = template, len(path) == 1, tuple(texts[level[0] : head.end])
+        known = len(self.outline.declarations)
         made.template_arguments = tuple(texts[names[-1] + 1 : colon]) if names else ()
         self.read(made, names[-1] + 1 if names else colon, head.end, False)
         inner = scope._replace(
@@ -166,14 +168,16 @@ class Skimmer:
             home = inner if texts[level[0] + 1] in CLASS_KEYS else scope
             for first, last in tokens.split(head.end + 1, close, False):
                 if first < last and is_name(texts[first]):
-                    self.add(first, "enumerator", home, first, first).defines = True
+                    enumerator = self.add(first, "enumerator", home, first, first)
+                    enumerator.defines, enumerator.value = True, tuple(texts[first + 1 : last])
                     self.read(made, first + 1, last, False)
         else:
             self.scope(head.end + 1, close, inner)
+        made.members += self.outline.declarations[known:]
         stop = self.semicolon(close + 1, end)
         for at in tokens.level(close + 1, stop):
             if is_name(texts[at]):
-                self.add(at, "alias" if "typedef" in specifiers else "vague", scope, at, at)
+                self.add(at, "alias" if "typedef" in specifiers else "vague", scope, at, at).members = made.members
         return stop
 
     def variables(
@@ -201,6 +205,8 @@ class Skimmer:
             made.type = (*type_, *(texts[first:name] if first > at else ()), *texts[name + 1 : value])
             made.template_arguments = tuple(texts[name + 2 : value - 1]) if texts[name + 1] == "<" else ()
             made.defines = not is_class and (value < last or "extern" not in specifiers)
+            if made.is_constant or texts[value] == ":":
+                made.value = tuple(texts[value : min(last, value + _MAX_VALUE)])
             self.read(made, first, name, False)
             self.read(made, name + 1, last, True)
 

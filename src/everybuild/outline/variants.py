@@ -154,9 +154,7 @@ class Variants:
             done = end
             if expanded[:1] != [name]:
                 self.outline.macros_used.setdefault((name, segment.when), Use(name, self._line, segment.when))
-        segment.pieces.append(
-            _Piece(holds, *_respelled(texts + segment.texts[done:], origins + segment.origins[done:]))
-        )
+        segment.pieces.append(_Piece(holds, *respelled(texts + segment.texts[done:], origins + segment.origins[done:])))
         return segment.pieces[-1]
 
     def _expanded(self, call: list[str]) -> tuple[Cond, list[str]]:
@@ -224,7 +222,7 @@ def _end_of_call(texts: list[str], at: int, steps: Allowance) -> int:
     return at
 
 
-def _respelled(texts: list[str], origins: list[Origin]) -> tuple[list[str], list[Origin]]:
+def respelled(texts: list[str], origins: list[Origin]) -> tuple[list[str], list[Origin]]:
     """`>>` may close two templates, and `<<<` opens a launch."""
     new_texts: list[str] = []
     new_origins: list[Origin] = []

@@ -94,12 +94,15 @@ def retested(fault: Fault, branch: Block, test: str) -> tuple[Edit, ...]:
     return tuple(edits)
 
 
-def wrapped(fault: Fault, file: SourceFile, lines: range, test: str) -> tuple[Edit, Edit]:
+def wrapped(
+    fault: Fault, file: SourceFile, lines: range, test: str, otherwise: Sequence[str] = ()
+) -> tuple[Edit, Edit]:
     name, lead = file.name or "", _lead(fault, file, lines.start)
     plain, kinds = _DEFINED.fullmatch(test), Counter(map(_form, branches_in(file)))
     short = plain and kinds["short"] >= kinds["long"]
     opening = f"if{'n' * bool(plain[1])}def {plain[2] or plain[3]}" if plain and short else f"if {test}"
-    return Edit.before(name, lines.start, [lead + opening]), Edit.before(name, lines.stop, [f"{lead}endif"])
+    closing = [f"{lead}else", *otherwise, f"{lead}endif"] if otherwise else [f"{lead}endif"]
+    return Edit.before(name, lines.start, [lead + opening]), Edit.before(name, lines.stop, closing)
 
 
 def branches_in(file: SourceFile) -> list[Block]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from everybuild.diagnose import Evidence
 from everybuild.diagnose.causes import causes_of
@@ -18,6 +19,7 @@ from everybuild.space import Cond, Space, implies
 from everybuild.space.reading import from_boxes
 from everybuild.toolchains.kinds import base_name
 
+CLASHES = ("redefinition", "conflicting-declaration", "duplicate-symbol")
 _MAX_SITES = 24
 _MAX_VIEWS = 6
 
@@ -50,6 +52,13 @@ class Site:
         return f"{self.name}:{self.line}"
 
 
+class Arrival(NamedTuple):
+    """The oldest toolkit that is known to define something, and the version of the newest that is known not to."""
+
+    toolkit: str
+    lacking: tuple[int, ...]
+
+
 @dataclass(eq=False)
 class Fault:
     finding: Finding
@@ -61,6 +70,8 @@ class Fault:
     suspects: list[Suspect]
     places: list[tuple[Location | Note, str]]
     """Where it shows, with the subject; also for other findings of its kind and condition, as one edit may mend all."""
+    arrival: Arrival | None = None
+    """For a polyfill: what toolkits outside the space have shown."""
 
     @property
     def space(self) -> Space:

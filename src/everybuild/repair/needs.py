@@ -1,7 +1,8 @@
 """Which of a file's declarations cannot do without a name."""
 
+from everybuild.repair.effects import is_inert
 from everybuild.repair.faults import Fault, Site
-from everybuild.repair.statements import Code, Span
+from everybuild.repair.statements import Code, Span, code_at
 
 _OPENS_A_SCOPE = ("namespace", "extern")
 
@@ -11,14 +12,17 @@ def dependents(fault: Fault, site: Site) -> tuple[list[tuple[Site, range]], bool
 
     A function that only mentions the name in its body has other work to do, so then there are none.
     """
-    code = Code(fault, site)
+    code = code_at(fault, site)
     names, found, others = {site.subject}, [], False
     outline = fault.view(site).outline(site.file)
     for span in _declarations(code):
         words = code.words(span)
         body = words.index("{") if "{" in words else len(words)
         if names.isdisjoint(words):
-            others |= words[0] not in ("using", "typedef") and (words[-1] == "}" or words[0] == "template")
+            first, last = code.line_of(span.start), code.line_of(span.end)
+            own = [d for d in outline.declarations if first <= d.line <= last and not d.scope.in_class]
+            only_declares = own and all(d.sort == "type" or (d.sort == "function" and not d.defines) for d in own)
+            others |= any(d in outline.exports for d in own) or not (only_declares or is_inert(words))
         elif names.isdisjoint(words[:body]) or not (lines := code.lines(span)):
             return [], False
         else:

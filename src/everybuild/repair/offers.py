@@ -1,6 +1,7 @@
 """Say of each finding which edit `fix` would try first."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import zip_longest
 
 from msgspec.structs import replace
@@ -9,10 +10,14 @@ from everybuild.diagnose import Evidence
 from everybuild.model import Finding
 from everybuild.repair.draft import Draft
 from everybuild.repair.edits import candidates_for
-from everybuild.repair.faults import faults_of
+from everybuild.repair.faults import Fault, faults_of
+from everybuild.repair.judge import Rejected
+from everybuild.repair.meaning import audited
+from everybuild.repair.records import Candidate
 from everybuild.rules.prediction import Prediction
 
 _MAX_FINDINGS = 20
+_MAX_AUDITS = 4
 
 
 def with_offers(findings: Sequence[Finding], evidence: Evidence, prediction: Prediction) -> list[Finding]:
@@ -20,7 +25,14 @@ def with_offers(findings: Sequence[Finding], evidence: Evidence, prediction: Pre
     if not prediction.context:
         return list(findings)
     faults = faults_of(findings[:_MAX_FINDINGS], evidence, prediction, Draft(evidence.classes.project.root))
-    offers = [candidates_for(fault)[:1] for fault in faults]
+    offers = list(map(first_offer, faults))
     return [
-        replace(finding, fix=offer[0].summary) if offer else finding for finding, offer in zip_longest(findings, offers)
+        replace(finding, fix=offer.summary) if offer else finding for finding, offer in zip_longest(findings, offers)
     ]
+
+
+def first_offer(fault: Fault) -> Candidate | None:
+    for candidate in candidates_for(fault)[:_MAX_AUDITS]:
+        with suppress(Rejected):
+            return audited(fault, candidate)
+    return None

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from everybuild.model import Finding, Unchecked, Work
 from everybuild.model.report import Depth, Ending
+from everybuild.space import Cond
 
 
 @dataclass(frozen=True, order=True)
@@ -46,6 +47,10 @@ class Candidate:
     rank: Rank = Rank.KEEPS
     review: tuple[str, ...] = ()
     """What it means beyond what a compiler can check."""
+    is_vetted: bool = False
+    """Its module has made sure that the statements which it leaves out can go, and names them in `review`."""
+    changed: tuple[tuple[str, Cond], ...] = ()
+    """Once it is audited: the names of the units whose code it changes, and where."""
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from everybuild.outline import View
 from everybuild.outline.variants import Change
-from everybuild.repair.directives import extended, guard_site, retested, test_of
+from everybuild.repair.directives import extended, guard_site, joined, retested, test_of
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Edit, Rank
 from everybuild.repair.scope import ScopeAt
@@ -62,10 +62,15 @@ def widened(fault: Fault, branch: Block, on: Where, off: Where, hints: Sequence[
 def _extended(
     branch: Block, demand: Demand, operator: str, verb: str, hints: Sequence[str] = ()
 ) -> Iterator[Candidate]:
-    if test := demand.spelled(hints):
-        edits = retested(demand.fault, branch, extended(test_of(branch), operator, test))
-        summary = f"{verb} the guard at {demand.site} with `{operator} {test}`"
-        yield Candidate(summary, edits, review=doubts(demand.fault, demand.scopes, test))
+    if not (test := demand.spelled(hints)):
+        return
+    old = test_of(branch)
+    whole, added = extended(old, operator, test), joined(["1", test], operator).removeprefix("1 ")
+    # A macro may expand to `a || b` with no parentheses of its own.
+    if demand.truth(whole) != demand.truth(bracketed := f"({old}) {operator} ({test})"):
+        whole, added = bracketed, f"{operator} ({test})"
+    summary = f"{verb} the guard at {demand.site} with `{added}`"
+    yield Candidate(summary, retested(demand.fault, branch, whole), review=doubts(demand.fault, demand.scopes, test))
 
 
 def _corrected(branch: Block, demand: Demand) -> Iterator[Candidate]:

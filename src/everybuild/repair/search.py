@@ -9,19 +9,24 @@ from dataclasses import dataclass
 
 from everybuild.errors import Stopped, Unavailable
 from everybuild.model import Finding, Gap, Phase
+from everybuild.repair.comparing import disagreements
 from everybuild.repair.decisions import decision_for
 from everybuild.repair.edits import candidates_for
+from everybuild.repair.edits.polyfills import arrival_in_space, is_exact
 from everybuild.repair.faults import Fault
+from everybuild.repair.history import first_toolkit
 from everybuild.repair.judge import Identity, Judge, Rejected, identity, uncovered
+from everybuild.repair.meaning import at_odds, audited
 from everybuild.repair.records import Attempt, Candidate, Fix, Unfixed
 from everybuild.repair.tokens import where_changed
 from everybuild.repair.trials import Bench, State, Trial, Witness
-from everybuild.space import format_condition
+from everybuild.space import Config, format_condition
 
 _MAX_TRIALS = 16
 """For one finding, with those that it hides."""
 _MAX_HIDDEN = 8
 _MAX_WITNESSES = 64
+_MAX_SAMPLES = 16
 _GAPS_NAMED = 3
 _NO_TIME = "the work was stopped before an edit got past the compiler: run again, and it goes on from here"
 
@@ -72,14 +77,16 @@ class Search:
         self, start: State, state: State, fault: Fault, mended: frozenset[Identity], tried: list[Attempt]
     ) -> _Chain | None:
         """First every candidate alone; then those that uncover another fault, together with an edit for that."""
+        self._date_polyfill(state, fault)
         pending = [(candidate, False) for candidate in candidates_for(fault)]
         mending = mended | {identity(fault.draft, fault.finding)}
         while pending:
             candidate, going_on = pending.pop(0)
             if not going_on and not self._trials_left:
                 continue
-            self._trials_left -= not going_on
             try:
+                candidate = candidate if going_on else audited(fault, candidate)
+                self._trials_left -= not going_on
                 return self._attempt(start, state, fault, mending, candidate, going_on)
             except Rejected as rejection:
                 if rejection.uncovers and not going_on and len(mending) <= _MAX_HIDDEN:
@@ -90,14 +97,25 @@ class Search:
                 tried.append(Attempt(candidate.summary, str(error)))
         return None
 
+    def _date_polyfill(self, state: State, fault: Fault) -> None:
+        if (known := arrival_in_space(fault)) and not is_exact(known):
+            with suppress(Unavailable), self.bench.trial(state.draft, state, "find a polyfill's bound") as trial:
+                fault.arrival = first_toolkit(trial, fault, known)
+
     def _attempt(
         self, start: State, state: State, fault: Fault, mending: frozenset[Identity], edit: Candidate, going_on: bool
     ) -> _Chain:
         draft = state.draft.edited(edit.edits)
         judge = Judge(self.bench.comparable(start, draft), mending, draft)
+        samples = _samples(state, fault, edit)
         with self.bench.trial(draft, state, edit.summary) as trial:
             judge.foresee(fault, state.prediction, trial.prediction)
-            after = trial.finish() if going_on else _built(trial, judge, _witnesses(state, fault))
+            if not going_on:
+                _screen(trial, judge, _witnesses(state, fault)[:1])
+            at_issue = disagreements(trial, samples)
+            after = trial.finish() if going_on else _built(trial, judge, _witnesses(state, fault)[1:])
+        if at_issue:
+            self._require_known(state, fault, at_issue)
         fresh = judge.fresh(after.report.findings)
         judge.require_no_harm(after)
         if not fresh:
@@ -108,6 +126,14 @@ class Search:
         if going_on and (rest := self._mend(start, after, hidden, mending, [])):
             return _Chain([edit, *rest.candidates], [fresh[0], *rest.hidden], rest.start, rest.end, rest.builds)
         raise uncovered(fresh[0])
+
+    def _require_known(self, state: State, fault: Fault, found: Sequence[tuple[str, Config, str]]) -> None:
+        """The passes may disagree only on what they did before."""
+        with self.bench.trial(state.draft, state, "compare the passes") as trial:
+            known = disagreements(trial, list(dict.fromkeys((name, config) for name, config, _ in found)))
+        for name, config, what in found:
+            if (name, config, what) not in known:
+                raise at_odds(fault, what, fault.space.point(config))
 
     def _accept(self, chain: _Chain, aim: Identity) -> None:
         start, end = chain.start, chain.end
@@ -139,16 +165,22 @@ def _witnesses(state: State, fault: Fault) -> list[Witness]:
     return [(task.target.name, state.evidence.classes.witness(task), until) for task, until in steps[:_MAX_WITNESSES]]
 
 
+def _samples(state: State, fault: Fault, edit: Candidate) -> list[tuple[str, Config]]:
+    """Where to compare the passes: in each way that the edit changes a unit, and where the finding was seen."""
+    samples = [(name, fault.space.pick(where)) for name, where in edit.changed]
+    samples += [(name, config) for name, config, _ in _witnesses(state, fault)]
+    return list(dict.fromkeys(samples))[:_MAX_SAMPLES]
+
+
+def _screen(trial: Trial, judge: Judge, witnesses: Sequence[Witness]) -> None:
+    if fresh := judge.fresh(trial.screen(witnesses)):
+        raise uncovered(fresh[0])
+
+
 def _built(trial: Trial, judge: Judge, witnesses: Sequence[Witness]) -> State:
-    """One witness turns most edits away. One that gets past it is worth showing even if the time runs out."""
-
-    def screen(some: Sequence[Witness]) -> None:
-        if fresh := judge.fresh(trial.screen(some)):
-            raise uncovered(fresh[0])
-
-    screen(witnesses[:1])
+    """One witness turns most edits away. One that has got past it is worth showing even if the time runs out."""
     with suppress(Stopped):
-        screen(witnesses[1:])
+        _screen(trial, judge, witnesses)
     return trial.finish()
 
 

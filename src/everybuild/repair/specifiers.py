@@ -4,14 +4,14 @@ import re
 
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Edit
-from everybuild.repair.statements import Code
+from everybuild.repair.statements import Code, code_at
 
 _SPACES = ("__host__", "__device__")
 
 
 def with_specifier(fault: Fault, site: Site, word: str, instead_of: str = "") -> Edit | None:
     """After a template head, attributes and a linkage. `inline` goes where the file's other functions have it."""
-    code = Code(fault, site, fault.fails)
+    code = code_at(fault, site, fault.fails)
     if not (span := code.statement(site)):
         return None
     at = span.start

@@ -2,12 +2,21 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
-from everybuild.outline.tokens import Origin, Tokens
+from everybuild.outline import View
+from everybuild.outline.tokens import ATTRIBUTES, Origin, Tokens
+from everybuild.repair.draft import Draft
+from everybuild.repair.effects import expanded
 from everybuild.repair.faults import Fault, Site
 from everybuild.source.macros import TOKEN
-from everybuild.space import Cond
+from everybuild.source.scan import SourceFile
+from everybuild.space import Cond, Space
 
+_SCOPES = frozenset({"namespace", "class", "struct", "union"})
+_SPACES = re.compile(r"__(host|device|global)__|\( \( (host|device|global) \) \)")
 _BEFORE_AN_INITIALISER = ("=", ",", "(", "return", "]")
 _GOES_ON = (";", ",", ")", "(", ".", ">")
 _COMMENT = re.compile(r"\s*(//|/\*|\*)")
@@ -21,24 +30,59 @@ class Span:
     end: int
 
 
-class Code(Tokens):
-    """A file's own tokens, not expanded, in a pass that has the site (and, if it can, in which `where` holds)."""
+class Braced(NamedTuple):
+    """A function, or with no name an initialiser or an enumeration: its first token, and its braces."""
 
-    def __init__(self, fault: Fault, site: Site, where: Cond | None = None) -> None:
-        space, view, self.file, self.draft = fault.space, fault.view(site), site.file, fault.draft
-        present = fault.within(view, site.block)
-        point = both if (both := present & (fault.surely if where is None else where)).satisfiable() else present
-        if point.satisfiable():
-            point &= space.point(space.pick(point))
-            point = next(part for one in space.passes if (part := point & one).satisfiable())
-        active = {block for block, when in view.blocks(site.file).items() if (when & point).satisfiable()}
+    name: str
+    start: int
+    opener: int
+    end: int
+
+
+class Code(Tokens):
+    """A file's own tokens, not expanded, in one pass of one configuration."""
+
+    def __init__(self, view: View, file: SourceFile, point: Cond, draft: Draft) -> None:
+        self.view, self.file, self.point, self.draft = view, file, point, draft
+        active = {block for block, when in view.blocks(file).items() if (when & point).satisfiable()}
         found = [
             (token, Origin(number, point))
-            for number, text in enumerate(site.file.lines, 1)
-            if text.strip() and not text.lstrip().startswith("#") and site.file.body.inner(number) in active
+            for number, text in enumerate(file.lines, 1)
+            if text.strip() and not text.lstrip().startswith("#") and file.body.inner(number) in active
             for token in TOKEN.findall(text)
         ]
         super().__init__([token for token, _ in found], [origin for _, origin in found])
+
+    @cached_property
+    def bodies(self) -> list[Braced]:
+        """The outermost ones, in namespaces and classes."""
+        found, at, start = [], 0, 0
+        while at < self.size:
+            if self.texts[at] == "{":
+                level = [self.texts[n] for n in self.level(start, at)]
+                calls = [word for word, after in pairwise(level) if after == "(" and word not in ATTRIBUTES]
+                calls = [word for word in calls if not word.isupper()] or calls[-1:] * _SCOPES.isdisjoint(level)
+                is_scope = not _SCOPES.isdisjoint(level) or (level[:1] == ["extern"] and len(level) == 2)
+                if calls or not is_scope or "=" in level or "enum" in level:
+                    found.append(Braced(calls[0] if calls else "", start, at, self.partner[at]))
+                    at = self.partner[at]
+            if self.texts[at] in ("{", "}", ";"):
+                start = at + 1
+            at = self.after(at) if self.texts[at] in ("(", "[") else at + 1
+        return found
+
+    def sides(self, body: Braced) -> set[str]:
+        """Where it runs."""
+        site, words = Site(self.file, self.line_of(body.start)), self.texts[body.start : body.opener]
+        head = " ".join(expanded(self.view, site, words, self.point))
+        said = {word for found in _SPACES.findall(head) for word in found}
+        if not body.name or "constexpr" in words or "__device__" in self.texts[body.opener : body.end]:
+            return {"device"} if "global" in said else {"host", "device"}
+        return {"device" if word == "global" else word for word in said if word} or {"host"}
+
+    def is_generated(self, body: Braced) -> bool:
+        """Whether this is a pass that makes its code."""
+        return ("host" if (self.point & self.view.space.passes[0]).satisfiable() else "device") in self.sides(body)
 
     def line_of(self, at: int) -> int:
         return self.origins[at].line if 0 <= at < self.size else 0
@@ -108,11 +152,24 @@ class Code(Tokens):
         return range(first, lines.stop) if whole else lines
 
 
+def one_pass_of(space: Space, where: Cond) -> Cond:
+    point = where & space.point(space.pick(where))
+    return next(part for one in space.passes if (part := point & one).satisfiable())
+
+
+def code_at(fault: Fault, site: Site, where: Cond | None = None) -> Code:
+    """In a pass that has the site, and if it can, in which `where` holds."""
+    view = fault.view(site)
+    present = fault.within(view, site.block)
+    point = both if (both := present & (fault.surely if where is None else where)).satisfiable() else present
+    return Code(view, site.file, one_pass_of(fault.space, point) if point.satisfiable() else point, fault.draft)
+
+
 def lines_at(fault: Fault, site: Site) -> range | None:
     """The lines of the directive, statement or declaration at a site, with its comment."""
     if site.code.lstrip().startswith("#"):
         return continued(fault, site)
-    code = Code(fault, site)
+    code = code_at(fault, site)
     lines = code.lines(code.statement(site))
     return lines and code.with_comment(lines)
 

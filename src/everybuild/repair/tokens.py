@@ -17,7 +17,7 @@ from everybuild.space import Cond, implies, unite
 from everybuild.space.sample import partition
 from everybuild.toolchains.flags import split_defines
 
-_STEERS = re.compile(r"\s*#\s*(if|el|endif|define|undef|pragma\s+once)")
+STEERS = re.compile(r"\s*#\s*(if|el|endif|define|undef|pragma\s+once)")
 _MAX_CASES = 256
 
 Lines = list[tuple[tuple[str, ...], Cond]]
@@ -94,7 +94,7 @@ def _definitions(reading: Reading) -> dict[object, Cond]:
 def _lines(reading: Reading, file: SourceFile | None, built: Cond) -> Lines:
     lines: Lines = []
     for number, text in enumerate(file.lines if file else (), 1):
-        if file and text.strip() and not _STEERS.match(text):
+        if file and text.strip() and not STEERS.match(text):
             where = reading.blocks.get(file.body.inner(number))
             if where is not None and (where := where & built).satisfiable():
                 lines.append((tuple(TOKEN.findall(text)), where))

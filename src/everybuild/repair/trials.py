@@ -8,9 +8,11 @@ from typing import Protocol
 
 from everybuild.diagnose import Evidence
 from everybuild.model import Finding, Phase, Report
+from everybuild.plan import Classes
 from everybuild.repair.draft import Draft
 from everybuild.repair.faults import Fault, condition_of, faults_of
 from everybuild.rules.prediction import Prediction
+from everybuild.run import Builder
 from everybuild.space import Cond, Config
 
 Witness = tuple[str, Config, Phase]
@@ -38,6 +40,8 @@ class Trial(Protocol):
     """A draft, laid out in a copy of the project and read."""
 
     prediction: Prediction
+    classes: Classes
+    builder: Builder
     builds: int
     """How many compiles and links have ended."""
 

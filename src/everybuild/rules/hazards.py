@@ -2,6 +2,9 @@
 
 - `kernel-in-header`: a kernel that is not a template stands in a header's unnamed namespace. Some toolkits make it a
   global symbol all the same, and a user's link then fails on duplicates.
+- `kernel-signature`: a kernel has other parameters in the host pass than in a device pass, or a parameter's type has
+  another definition or layout there. It builds, and then the launch fails or the kernel misreads its arguments. Keep
+  `__CUDA_ARCH__` out of everything that a kernel's signature names.
 - `version-macro`: a version macro is compared where no header has defined it, so it counts as 0.
 - `dead-branch`: no configuration compiles a branch that tests the architecture or the toolkit, so nothing checks it.
 - `fails-to-load`: a shared library links with a symbol undefined; see `undefined-symbol`.
@@ -9,12 +12,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from everybuild.model import Location
 from everybuild.model.report import Hazard
+from everybuild.outline.agreement import PassComparison
 from everybuild.outline.records import UNNAMED
 from everybuild.rules.context import Context
 from everybuild.source.scan import WORD, Block
+from everybuild.space import format_condition
 
 _VERSIONS = {
     r"CUDA_VERSION|CUDART_VERSION|(CUB|THRUST|CCCL)_\w*VERSION|CUBLAS_VER\w+|CUDNN_\w+|NCCL_VERSION_CODE": "__NVCC__",
@@ -24,7 +30,8 @@ _OF_THE_MATRIX = re.compile(r"__CUDA_ARCH__|CUDA(RT)?_VERSION|__CUDACC_VER_\w+")
 
 
 def hazards(context: Context) -> list[Hazard]:
-    found = [*context.hazards, *_kernels_in_headers(context), *_version_macros(context), *_dead_branches(context)]
+    found = [*context.hazards, *_kernels_in_headers(context), *_kernel_signatures(context)]
+    found += [*_version_macros(context), *_dead_branches(context)]
     return sorted(
         dict.fromkeys(found),
         key=lambda hazard: (hazard.kind == "dead-branch", hazard.location.file, hazard.location.line),
@@ -39,6 +46,17 @@ def _kernels_in_headers(context: Context) -> Iterator[Hazard]:
             if UNNAMED in placed.names and kernel.specifiers.isdisjoint(("static", "inline")):
                 message = f"the kernel {kernel.name} in a header's unnamed namespace may link twice: make it a template"
                 yield Hazard("kernel-in-header", message, Location(outline.file.name or "", kernel.line))
+
+
+def _kernel_signatures(context: Context) -> Iterator[Hazard]:
+    comparison = lru_cache(1)(PassComparison.of_view)
+    for outline, view in context.first_views():
+        kernels = {(d.scope.names, d.name): d for d in reversed(outline.declarations) if d.is_kernel}
+        for kernel in kernels.values() if view.passes.count > 1 else ():
+            if (where := comparison(view).of_signature(kernel) & context.space.universe).satisfiable():
+                message = f"the host and device passes disagree on the parameters of the kernel {kernel.name}"
+                message += f" when {format_condition(context.space, where)}" if where != context.space.universe else ""
+                yield Hazard("kernel-signature", message, Location(outline.file.name or "", kernel.line))
 
 
 def _version_macros(context: Context) -> Iterator[Hazard]:

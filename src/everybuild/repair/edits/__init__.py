@@ -12,6 +12,7 @@ from everybuild.repair.edits import (
     guarding,
     includes,
     linkage,
+    polyfills,
     portability,
     position_independence,
     redeclaration,
@@ -24,6 +25,7 @@ from everybuild.repair.records import Candidate
 from everybuild.source.survey import deep_work
 
 _MODULES = (
+    polyfills,
     endif,
     braces,
     tightening,

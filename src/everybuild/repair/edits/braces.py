@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from everybuild.repair.directives import guard_site, test_of, wrapped
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Edit, Rank
-from everybuild.repair.statements import Code
+from everybuild.repair.statements import code_at
 from everybuild.source.braces import lopsided, own_braces
 from everybuild.source.scan import Block
 
@@ -22,27 +22,33 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
                     yield from _for_failing(fault, branch) if fails else _for_sound(fault, branch)
 
 
+def _code_lines(branch: Block) -> list[int]:
+    return [n for n in range(branch.first, branch.last + 1) if branch.file.lines[n - 1].strip()]
+
+
 def _closer(fault: Fault, branch: Block) -> int | None:
     """The branch's last line of code, if that is a lone closing brace."""
-    lines = branch.file.lines
-    last = next((n for n in range(branch.last, branch.first - 1, -1) if lines[n - 1].strip()), None)
-    return last if last and lines[last - 1].strip() in ("}", "};") else None
+    return next((n for n in _code_lines(branch)[-1:] if branch.file.lines[n - 1].strip() in ("}", "};")), None)
 
 
 def _for_sound(fault: Fault, branch: Block) -> Iterator[Candidate]:
     """It closes or opens a block for all, and the others do not."""
     name, closing = branch.file.name or "", branch.siblings[-1].last + 1
-    if own_braces(branch) < 0 and (brace := _closer(fault, branch)):
+    # Where another branch leaves a block of its own open, the moved brace would close that one, and too late.
+    is_open = any(_unclosed(fault, other, _code_lines(other)) for other in branch.siblings if other is not branch)
+    if own_braces(branch) < 0 and not is_open and (brace := _closer(fault, branch)):
         edits = Edit(name, brace, brace + 1), Edit.before(name, closing + 1, [fault.draft.line(name, brace)])
-        yield Candidate(f"move the brace at {name}:{brace} below the #endif", edits, Rank.CORRECTS)
+        review = (f"in the failing configurations, the block now ends at the #endif at {name}:{closing}",)
+        yield Candidate(f"move the brace at {name}:{brace} below the #endif", edits, Rank.CORRECTS, review)
     if own_braces(branch) > 0 and branch is branch.siblings[0]:
-        code = Code(fault, Site(branch.file, branch.first), ~fault.fails)
+        code = code_at(fault, Site(branch.file, branch.first), ~fault.fails)
         for at in (at for at in range(code.size) if code.texts[at] == "{"):
             brace = code.line_of(code.partner[at])
             opened_here = branch.file.body.inner(code.line_of(at)) is branch and brace > closing
             if opened_here and branch.file.lines[brace - 1].strip() == "}":
                 edits = wrapped(fault, branch.file, range(brace, brace + 1), test_of(branch))
-                yield Candidate(f"give the brace at {name}:{brace} the guard of the one that it closes", edits)
+                summary = f"give the brace at {name}:{brace} the guard of the one that it closes"
+                yield Candidate(summary, edits, review=("the failing configurations go without that block's head",))
 
 
 def _for_failing(fault: Fault, branch: Block) -> Iterator[Candidate]:
@@ -50,14 +56,15 @@ def _for_failing(fault: Fault, branch: Block) -> Iterator[Candidate]:
     name, place = branch.file.name or "", guard_site(branch)
     others = [own_braces(sibling) for sibling in branch.siblings if sibling is not branch] or [0]
     if own_braces(branch) == min(others) - 1 and (brace := _closer(fault, branch)):
-        yield Candidate(f"drop the stray brace at {name}:{brace}", (Edit(name, brace, brace + 1),))
+        review = (f"in the failing configurations, the block now goes on below {name}:{brace}",)
+        yield Candidate(f"drop the stray brace at {name}:{brace}", (Edit(name, brace, brace + 1),), review=review)
     if own_braces(branch) == max(others) + 1:
-        lines = [n for n in range(branch.first, branch.last + 1) if branch.file.lines[n - 1].strip()]
+        lines = _code_lines(branch)
         opener = _unclosed(fault, branch, lines) or branch.first
         indent = fault.draft.indent(name, opener)
         outside = (n for n in lines if n > opener and len(fault.draft.indent(name, n)) <= len(indent))
         end = next(outside, branch.last + 1)
-        review = ("the new brace stands where the indentation suggests",)
+        review = (f"the block now ends above {name}:{end}, as the indentation suggests",)
         yield Candidate(f"close the open block under {place}", (Edit.before(name, end, [indent + "}"]),), review=review)
 
 

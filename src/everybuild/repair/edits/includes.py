@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import combinations
 
 from everybuild.outline import View
 from everybuild.repair.directives import branches_around
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Edit, Rank
 from everybuild.repair.statements import continued
-from everybuild.source.scan import SourceFile
+from everybuild.source.scan import WORD, SourceFile
 from everybuild.space import Cond
 
 KINDS = ("undeclared", "redefinition")
@@ -26,10 +27,20 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
 def _once(fault: Fault, site: Site) -> Iterator[Candidate]:
     entries = {(i.block, i.line) for i in fault.view(site).includers(site.file) if (i.when & fault.fails).satisfiable()}
     is_guarded = any(not isinstance(item, list) and item.kind == "once" for item in site.file.body.items)
-    if len(entries) > 1 and not is_guarded and site.block is site.file.body:
+    if len(entries) > 1 and not is_guarded and site.block is site.file.body and not _is_a_template(fault, site):
         first = next(number for number, text in enumerate(site.file.lines, 1) if text.strip())
         edit = Edit.before(site.name, first, ["#pragma once", ""])
         yield Candidate(f"read {site.name} only once", (edit,), Rank.CORRECTS)
+
+
+def _is_a_template(fault: Fault, site: Site) -> bool:
+    """A file that is read once for each definition of some macro gives other code each time."""
+    tests = (word for block in site.file.blocks if block.guard for word in WORD.findall(block.guard.text))
+    for word in {*site.file.words, *tests}:
+        changes = [change for change in fault.view(site).changes(word) if change.file and change.file.name]
+        if any((a.when & b.when).satisfiable() for a, b in combinations(changes, 2)):
+            return True
+    return False
 
 
 def _included(fault: Fault, site: Site) -> Iterator[Candidate]:
@@ -48,7 +59,9 @@ def _included(fault: Fault, site: Site) -> Iterator[Candidate]:
         edit = Edit.before(site.name, continued(fault, alike[-1]).stop if alike else _top(site), [f"#include {header}"])
         # Where this file already includes it under a guard, that guard is the thing to mend.
         is_guarded = any(header in text for text in site.file.lines)
-        yield Candidate(f"include {header} in {site.name}", (edit,), Rank.LEAVES_OUT if is_guarded else Rank.KEEPS)
+        review = (f"{site.name} now sees all the macros and overloads of {header}",)
+        rank = Rank.LEAVES_OUT if is_guarded else Rank.KEEPS
+        yield Candidate(f"include {header} in {site.name}", (edit,), rank, review)
 
 
 def _entered(view: View, file: SourceFile) -> Cond:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from everybuild.diagnose.code import search, word_pattern
 from everybuild.outline import View
+from everybuild.repair.effects import expanded, has_effect
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Edit, together
 from everybuild.repair.scope import ScopeAt
+from everybuild.repair.statements import code_at
 from everybuild.source.macros import Macro
 from everybuild.space import implies
 
@@ -35,10 +38,27 @@ def _mapped(fault: Fault, use: Site) -> Candidate | None:
         target, line = _renamed(use.subject, macro.name, macro.body[0]), fault.draft.line(place.name, place.line)
         usable = target and _exists(fault, view, target) and scope.lookup(macro.name) and not line.endswith("\\")
         if usable and (definition := _definition(use.subject, target, macro)):
+            dropped = _dropped(macro)
+            if _drops_an_effect(fault, use.subject, len(dropped)):
+                continue
             edit = Edit.before(place.name, place.line + 1, [line.partition("define")[0] + f"define {definition}"])
-            review = (f"{target} is taken to do what {use.subject} does",)
-            return Candidate(f"map {use.subject} to {target}, as {place} maps {macro.name}", (edit,), review=review)
+            review = f"{target} is taken to do what {use.subject} does"
+            review += f", without the argument {' and '.join(dropped)}" if dropped else ""
+            summary = f"map {use.subject} to {target}, as {place} maps {macro.name}"
+            return Candidate(summary, (edit,), review=(review,))
     return None
+
+
+def _drops_an_effect(fault: Fault, name: str, count: int) -> bool:
+    """Whether some call of it does work in one of its first arguments, which a macro would never evaluate."""
+    readings = [view.reading for view in fault.context.views] if count else []
+    for hit in search(readings, word_pattern(name), fault.fails):
+        code = code_at(fault, site := Site(hit.file, hit.line, name))
+        for at in (at for at in range(code.size) if code.texts[at : at + 2] == [name, "("]):
+            arguments = (code.texts[start:end] for start, end in code.split(at + 2, code.partner[at + 1])[:count])
+            if any(has_effect(expanded(code.view, site, words, code.point)) for words in arguments):
+                return True
+    return False
 
 
 def _shared(one: str, other: str) -> int:
@@ -64,6 +84,15 @@ def _definition(name: str, target: str, relative: Macro) -> str:
     """A relative that takes arguments must only drop its first few."""
     if not relative.takes_arguments:
         return f"{name} {target}" if len(relative.body) == 1 else ""
-    passed = [word for word in relative.body[1:] if word not in "(,)"]
-    dropped = relative.parameters[: len(relative.parameters) - len(passed)]
-    return f"{name}({', '.join([*dropped, '...'])}) {target}(__VA_ARGS__)" * (dropped + passed == relative.parameters)
+    dropped = _dropped(relative)
+    if dropped + _passed(relative) != relative.parameters:
+        return ""
+    return f"{name}({', '.join([*dropped, '...'])}) {target}(__VA_ARGS__)"
+
+
+def _passed(relative: Macro) -> list[str]:
+    return [word for word in relative.body[1:] if word not in "(,)"]
+
+
+def _dropped(relative: Macro) -> list[str]:
+    return relative.parameters[: max(len(relative.parameters) - len(_passed(relative)), 0)]

@@ -8,7 +8,7 @@ from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Edit, Rank
 from everybuild.repair.rivals import clashes
 from everybuild.repair.specifiers import before_token
-from everybuild.repair.statements import Code, Span
+from everybuild.repair.statements import Code, Span, code_at
 
 KINDS = ("conflicting-declaration",)
 _SPACES = ("__host__", "__device__", "__global__")
@@ -20,7 +20,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
         for own, model in ((pair.first, pair.second), (pair.second, pair.first)):
             if own.outline.file.name:
                 site = Site(own.outline.file, own.declaration.line, own.declaration.name)
-                code = Code(fault, site)
+                code = code_at(fault, site)
                 if (span := code.statement(site)) and (name := code.find(site)) is not None:
                     yield from _aligned(code, span, name, site, own, model)
 
@@ -35,8 +35,13 @@ def _aligned(code: Code, span: Span, name: int, site: Site, own: Placed, model: 
     for words in dict.fromkeys(map(" ".join, filter(None, [[*linkage, *spaces], linkage]))):
         lead = "extern " * (is_extern and not linkage)
         if edit := before_token(code, span.start, f"{lead}{words} ", drop=is_extern):
-            yield Candidate(f"declare {mine.name} `{words}` at {site}, as its other declaration does", (edit,))
-    if "noexcept" in theirs.tail and "noexcept" not in mine.tail and code.texts[name + 1] == "(":
+            review = (f"{mine.name} now has the symbol of a C function, also for other binaries",) if linkage else ()
+            summary = f"declare {mine.name} `{words}` at {site}, as its other declaration does"
+            yield Candidate(summary, (edit,), review=review)
+    # An exception that leaves a noexcept function ends the program.
+    calls = any(use.arguments is not None for use in mine.body.uses.values())
+    may_throw = mine.defines and (calls or not {"throw", "new"}.isdisjoint(code.words(span)))
+    if "noexcept" in theirs.tail and "noexcept" not in mine.tail and code.texts[name + 1] == "(" and not may_throw:
         at = code.after(name + 1)
         at += code.texts[at] == "const"
         edit = before_token(code, at, " noexcept" if code.texts[at] == ";" else "noexcept ")

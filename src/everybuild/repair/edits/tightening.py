@@ -7,7 +7,7 @@ from itertools import pairwise
 from everybuild.outline import View
 from everybuild.projects.matrix import ARCH, TOOLKIT
 from everybuild.repair.directives import branches_around, guard_site, test_of
-from everybuild.repair.faults import Fault, Site
+from everybuild.repair.faults import CLASHES, Fault, Site
 from everybuild.repair.records import Candidate, Rank, together
 from everybuild.repair.retesting import narrowed, reached
 from everybuild.repair.rivals import other_sites
@@ -15,9 +15,8 @@ from everybuild.repair.scope import ScopeAt
 from everybuild.source.scan import WORD, Block
 from everybuild.space import Cond
 
-_CLASHES = ("redefinition", "conflicting-declaration", "duplicate-symbol")
 KINDS = (
-    *_CLASHES, "undeclared", "no-matching-overload", "unsupported-instruction", "missing-include", "static-error",
+    *CLASHES, "undeclared", "no-matching-overload", "unsupported-instruction", "missing-include", "static-error",
     "undefined-symbol",
 )  # fmt: skip
 _LEVELS = 3
@@ -25,7 +24,7 @@ _LEVELS = 3
 
 def candidates(fault: Fault) -> Iterator[Candidate]:
     sites = [site for site in fault.sites if fault.kind != "static-error" or site.is_include]
-    for group in (sites, other_sites(fault) if fault.kind in _CLASHES else []):
+    for group in (sites, other_sites(fault) if fault.kind in CLASHES else []):
         by_block: dict[Block, Site] = {}
         for site in group:
             by_block.setdefault(site.block, site)
@@ -37,7 +36,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
 def _options(fault: Fault, site: Site) -> Iterator[tuple[object, Candidate]]:
     """Each with a name for its way, so that several sites can be mended alike."""
     for level, branch in enumerate(branches_around(site.block)[:_LEVELS]):
-        if (review := _consequence(fault, site, branch)) is None:
+        if not _may_leave(fault, site, branch):
             continue
 
         def on(view: View, branch: Block = branch) -> Cond:
@@ -49,9 +48,10 @@ def _options(fault: Fault, site: Site) -> Iterator[tuple[object, Candidate]]:
         for depth, steering in enumerate([branch, *_setters(fault, site, branch)]):
             for candidate in narrowed(fault, steering, on, off):
                 way = level, depth, candidate.rank
-                loses = fault.kind == "conflicting-declaration" or (review and not _has_fallback(branch))
-                rank = Rank.LEAVES_OUT if loses else candidate.rank
-                yield way, replace(candidate, rank=rank, review=(*review, *candidate.review))
+                loses = fault.kind == "conflicting-declaration" or not (
+                    _is_covered(fault, site) or _has_fallback(branch)
+                )
+                yield way, replace(candidate, rank=Rank.LEAVES_OUT) if loses else candidate
 
 
 def _setters(fault: Fault, site: Site, branch: Block) -> Iterator[Block]:
@@ -68,12 +68,14 @@ def _has_fallback(branch: Block) -> bool:
     return any(sibling.texts or sibling.items for sibling in later)
 
 
-def _consequence(fault: Fault, site: Site, branch: Block) -> tuple[str, ...] | None:
-    """What a reviewer must know if the failing configurations leave the branch. None if they may not."""
-    if site.is_include and not branch.texts:
-        return ()
-    if fault.kind in _CLASHES:  # the other declaration takes its place, and the compiler misses any needed neighbour
-        return ()
+def _is_covered(fault: Fault, site: Site) -> bool:
+    """An #include is no work, and in a clash the other declaration takes the place."""
+    return fault.kind in CLASHES or (site.is_include and not site.block.texts)
+
+
+def _may_leave(fault: Fault, site: Site, branch: Block) -> bool:
+    if fault.kind in CLASHES or (site.is_include and not branch.texts):
+        return True
     space, view, place = fault.space, fault.view(site), guard_site(branch)
     whole, taken = reached(fault, view, branch.siblings[0]), fault.within(view, branch)
 
@@ -87,10 +89,8 @@ def _consequence(fault: Fault, site: Site, branch: Block) -> tuple[str, ...] | N
     stated = {ARCH: "ARCH" in words or "gfx" in words, TOOLKIT: "VER" in words}
     new = [at for at in deciding if not depends(taken, whole, at) and not stated.get(at)]
     if not _has_fallback(branch):  # only a guard that already leaves this out for such a reason may do so more often
-        return None if new or not deciding else (f"the failing configurations now go without the code under {place}",)
-    if TOOLKIT in new and _fails_from_now_on(fault):  # the code needs porting, not hiding
-        return None
-    return (f"the failing configurations now take the other branch of {place}",) if new else ()
+        return bool(deciding) and not new
+    return TOOLKIT not in new or not _fails_from_now_on(fault)  # else the code needs porting, not hiding
 
 
 def _with_bodies(scope: ScopeAt, test: str) -> str:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from everybuild.outline import View
+from everybuild.outline import Declaration, View
 from everybuild.repair.directives import branches_around, guard_site, test_of
+from everybuild.repair.effects import is_inert, is_stub
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.records import Candidate, Edit, Rank
 from everybuild.repair.retesting import reached, widened
-from everybuild.repair.statements import lines_at
+from everybuild.repair.statements import code_at, lines_at
 from everybuild.source.scan import WORD, Block, SourceFile
 from everybuild.space import Cond
 
@@ -90,6 +91,22 @@ def _hoisted(fault: Fault, provider: Site, branch: Block) -> Candidate | None:
         gap = lines.start - draft.is_blank(name, lines.start - 1)
         edits = Edit.before(name, gap, [draft.line(name, closing)]), Edit(name, lines.stop, closing + 1)
         return Candidate(f"move the #endif at {name}:{closing} above line {lines.start}", edits)
+    code = code_at(fault, provider)
+    at = code.find(provider) or 0
+    is_local = any(body.opener < at < body.end for body in code.bodies)
+    words = code.words(span) if (span := code.statement(provider)) else []
+    declared = next((d for place, d in fault.declarations(provider.subject) if place == provider), None)
+    is_variable = is_local or (declared is not None and declared.sort == "variable")
+    # It would be initialised before the code that it follows today, or change its place in a class.
+    if not is_first and is_variable and not _is_literal(words, declared):
+        return None
     moved = [draft.line(name, number) for number in lines]
     edits = Edit.before(name, opening, moved), Edit(name, lines.start, lines.stop)
-    return Candidate(f"move {provider} above the guard at line {opening}", edits)
+    review = (f"{provider} is now compiled in every configuration, and before line {opening}",)
+    return Candidate(f"move {provider} above the guard at line {opening}", edits, review=review)
+
+
+def _is_literal(words: list[str], declared: Declaration | None) -> bool:
+    if declared and declared.scope.in_class:
+        return False
+    return "constexpr" in words or (is_inert(words) and is_stub(words, ()))

@@ -1,0 +1,140 @@
+"""Which lines an edit takes from a unit and gives to it, in which passes. The edited files are read in memory."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+
+from everybuild.errors import Unavailable
+from everybuild.outline import Atlas, View
+from everybuild.repair.faults import Fault
+from everybuild.repair.records import Edit
+from everybuild.repair.statements import one_pass_of
+from everybuild.repair.tokens import STEERS
+from everybuild.source import Reading
+from everybuild.source.scan import WORD, SourceFile
+from everybuild.source.summary import Summary
+from everybuild.source.walk import Walker
+from everybuild.space import Cond
+from everybuild.space.sample import partition
+
+_MAX_CASES = 256
+
+
+@dataclass
+class Stretch:
+    """Neighbouring lines that one pass loses or gains, numbered as before the edit."""
+
+    lost: list[int] = field(default_factory=list)
+    gained: list[int] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Shift:
+    """One file in one unit, before and after an edit."""
+
+    before: View
+    after: View
+    old: SourceFile
+    new: SourceFile
+    edits: Sequence[Edit]
+
+    def moved(self, line: int) -> int | None:
+        """Its number after the edit; None if the edit removes it."""
+        own = [edit for edit in self.edits if edit.file == self.old.name]
+        if any(edit.start <= line < edit.end and len(edit.lines) != edit.end - edit.start for edit in own):
+            return None
+        return line + sum(len(edit.lines) - (edit.end - edit.start) for edit in own if edit.end <= line)
+
+    @cached_property
+    def presence(self) -> dict[int, tuple[Cond, Cond]]:
+        """Where each line of code or macro definition is compiled, before and after."""
+        old, new = _by_line(self.before, self.old), _by_line(self.after, self.new)
+        defining = {change.line for block in self.old.blocks for change in block.changes}
+        lines = (
+            n for n, text in enumerate(self.old.lines, 1) if n in defining or (text.strip() and not STEERS.match(text))
+        )
+        return {line: (old[line], new[moved]) for line in lines if (moved := self.moved(line))}
+
+    @cached_property
+    def macros(self) -> set[str]:
+        """Those that get another definition."""
+        edited = {line for edit in self.edits if edit.file == self.old.name for line in range(edit.start, edit.end)}
+        changes = (change for block in self.old.blocks for change in block.changes)
+        return {c.text for c in changes if c.line in edited or len(set(self.presence.get(c.line, ()))) > 1}
+
+    def cases(self) -> Iterator[tuple[Cond, Cond, list[Stretch]]]:
+        """Each part of the space that shifts alike, with one of its passes."""
+        space = self.before.space
+        pairs = {pair for pair in self.presence.values() if pair[0] != pair[1]}
+        flips = [flip for old, new in pairs for flip in (old & ~new, new & ~old)]
+        cases = list(islice(partition(space.any(flips), [*flips, space.passes[0]]), _MAX_CASES)) if flips else []
+        if len(cases) == _MAX_CASES:
+            raise Unavailable(f"it changes {self.old.name} in too many ways to compare")
+        for case in cases:
+            point, stretches = one_pass_of(space, case), [Stretch()]
+            for line, pair in self.presence.items():
+                was, stays = ((where & point).satisfiable() for where in pair)
+                if was != stays:
+                    (stretches[-1].lost if was else stretches[-1].gained).append(line)
+                elif was and stretches[-1] != Stretch():
+                    stretches.append(Stretch())
+            yield case, point, [stretch for stretch in stretches if stretch != Stretch()]
+
+
+def _by_line(view: View, file: SourceFile) -> list[Cond]:
+    space, blocks = view.space, view.blocks(file)
+    found = [space.false] * (len(file.lines) + 2)
+    for block in file.blocks:  # an inner block comes after the outer one
+        last = block.last if block.parent else len(file.lines)
+        found[block.first : last + 1] = [blocks.get(block, space.false) & space.universe] * (last + 1 - block.first)
+    return found
+
+
+def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
+    """In a few units for each file that is edited, or that mentions a macro which the edit changes."""
+    survey, draft = copy(fault.context.survey), fault.draft.edited(edits)
+    own = list(dict.fromkeys(file for file in survey.library.by_path.values() if file.name))
+    names = {edit.file for edit in edits}
+    survey.library = library = copy(survey.library)
+    edited = {f: SourceFile(f.path, f.name, draft.data(f.name), library.macros) for f in own if f.name in names}
+    library.by_path = {path: edited.get(file, file) for path, file in library.by_path.items()}
+
+    def is_untouched(summary: Summary) -> bool:
+        return not any(block.file in edited for part in summary.with_descendants() for block, _ in part.blocks[:1])
+
+    walkers: dict[Walker, Walker] = {}
+
+    def reread(reading: Reading) -> Reading:
+        assert reading.walker and reading.passes
+        if reading.walker not in walkers:
+            walkers[reading.walker] = Walker(survey.space, reading.passes, library, survey.oracle)
+            walkers[reading.walker].borrow(reading.walker, is_untouched)
+        top = walkers[reading.walker].walk(reading.unit.source or "", reading.passes)
+        return Reading(reading.unit, (), summaries=tuple(top.with_descendants()), passes=reading.passes)
+
+    shifts: list[Shift] = []
+    files, met = list(edited), set[View]()
+    while views := list(dict.fromkeys(view for file in files for view in fault.views(file) if view not in met)):
+        met.update(views)
+        survey.readings = {view.unit.name: reread(view.reading) for view in views}
+        for before, after in zip(views, Atlas(survey).views.values(), strict=True):
+            gained = (file for file in after.reading.own_files if file not in edited.values())
+            for old in dict.fromkeys([*before.reading.own_files, *gained]):
+                if old in edited or before.blocks(old) != after.blocks(old):
+                    shifts.append(Shift(before, after, old, edited.get(old, old), edits))
+        files = mentioning(own, {name for shift in shifts for name in shift.macros})
+    return shifts
+
+
+def mentioning(files: Sequence[SourceFile], macros: set[str]) -> list[SourceFile]:
+    """Those that test or use one of the macros, or another that expands to one."""
+    if not macros:
+        return []
+    blocks = [block for file in files for block in file.blocks]
+    defined = [change.macro for block in blocks for change in block.changes if change.macro]
+    while more := {macro.name for macro in defined if not macros.isdisjoint(macro.body)} - macros:
+        macros = macros | more
+    words = ((block, [*block.words, *WORD.findall(block.guard.text if block.guard else "")]) for block in blocks)
+    return list(dict.fromkeys(block.file for block, held in words if not macros.isdisjoint(held)))

@@ -13,7 +13,7 @@ from everybuild.api.bench import Workbench
 from everybuild.errors import EverybuildError
 from everybuild.model import Events
 from everybuild.repair.draft import Draft
-from everybuild.repair.edits import candidates_for
+from everybuild.repair.offers import first_offer
 from everybuild.repair.patch import diff_of, write
 from everybuild.repair.records import Edit
 
@@ -45,7 +45,7 @@ SOURCES = {
         #if FAST_DOT
           return __dp4a(a, a, 0);
         #else
-          return a;
+          return a * a;
         #endif
         }
         """,
@@ -143,7 +143,7 @@ def first_proposals(root):
     return {
         fault.finding.location.file: [
             line
-            for candidate in candidates_for(fault)[:1]
+            for candidate in filter(None, [first_offer(fault)])
             for line in changed_lines(diff_of(fault.draft.edited(candidate.edits)).decode())
         ]
         for fault in state.faults
@@ -235,7 +235,7 @@ def test_cmake_gates_a_source_and_guards_a_call_to_one_that_it_leaves_out(projec
     gate = ["+  if(WIDE)", "+    list(APPEND sources mixed.cpp)", "+  endif()"]
     guards = ["+#ifdef HAS_WIDE", "+#endif", "+#ifdef DEMO_HAS_LOG", "+#endif"]
     assert changed_lines(repair.patch)[1:] == [*gate, "+  add_compile_definitions(DEMO_HAS_LOG)", *guards]
-    assert "+#ifdef DEMO_HAS_LOG\n   case 0:\n     write_log();\n     break;\n+#endif" in repair.patch
+    assert "   case 0:\n+#ifdef DEMO_HAS_LOG\n     write_log();\n+#endif\n     break;" in repair.patch
 
 
 def cpp_project(project, files, **macros):

@@ -70,6 +70,8 @@ class Fault:
     suspects: list[Suspect]
     places: list[tuple[Location | Note, str]]
     """Where it shows, with the subject; also for other findings of its kind and condition, as one edit may mend all."""
+    own_places: int = 0
+    """How many of them are this finding's."""
     arrival: Arrival | None = None
     """For a polyfill: what toolkits outside the space have shown."""
 
@@ -177,7 +179,7 @@ def faults_of(findings: Sequence[Finding], evidence: Evidence, prediction: Predi
         suspects = [suspect for suspect in suspects if (suspect.when & fails).satisfiable()]
         places += [(suspect.at, suspect.subject) for suspect in suspects if suspect.sure]
         sightings = list(dict.fromkeys(sighting for cause in own for sighting, _ in cause.seen))
-        faults.append(Fault(finding, context, draft, fails, sightings, suspects, places))
+        faults.append(Fault(finding, context, draft, fails, sightings, suspects, places, len(places)))
     shared = {fault: list(fault.places) for fault in faults}
     for fault in faults:
         alike = (other for other in faults if (other.kind, other.fails) == (fault.kind, fault.fails))

@@ -182,7 +182,8 @@ class _Exchange:
         subjects = {site.subject for site in self.fault.sites}
         for d in self.lost.declarations:
             others = (placed.declaration for placed in after.own(d.name))
-            if d.name in subjects and self.fault.kind in CLASHES:
+            is_replaced = self.fault.kind != "conflicting-declaration" or not d.defines or after.foreign_blocks(d.name)
+            if d.name in subjects and self.fault.kind in CLASHES and is_replaced:
                 continue
             if any(other.defines and (other.when & point).satisfiable() for other in others):
                 continue

@@ -17,7 +17,7 @@ from everybuild.repair.records import Candidate
 from everybuild.rules.prediction import Prediction
 
 _MAX_FINDINGS = 20
-_MAX_AUDITS = 4
+_MAX_AUDITS = 8
 
 
 def with_offers(findings: Sequence[Finding], evidence: Evidence, prediction: Prediction) -> list[Finding]:

@@ -65,10 +65,11 @@ def _extended(
     if not (test := demand.spelled(hints)):
         return
     old = test_of(branch)
-    whole, added = extended(old, operator, test), joined(["1", test], operator).removeprefix("1 ")
     # A macro may expand to `a || b` with no parentheses of its own.
-    if demand.truth(whole) != demand.truth(bracketed := f"({old}) {operator} ({test})"):
-        whole, added = bracketed, f"{operator} ({test})"
+    meant = demand.truth(f"({old}) {operator} ({test})")
+    forms = [(old, test), (f"({old})", test), (f"({old})", f"({test})")]
+    old, test = next((form for form in forms if demand.truth(extended(form[0], operator, form[1])) == meant), forms[-1])
+    whole, added = extended(old, operator, test), joined(["1", test], operator).removeprefix("1 ")
     summary = f"{verb} the guard at {demand.site} with `{added}`"
     yield Candidate(summary, retested(demand.fault, branch, whole), review=doubts(demand.fault, demand.scopes, test))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from everybuild.repair.draft import is_inside, overlap
 from everybuild.repair.edits import (
@@ -45,8 +46,10 @@ _MODULES = (
 def candidates_for(fault: Fault) -> list[Candidate]:
     """In the order in which to try them. No compiler is run."""
     draft, distinct = fault.draft, dict[object, Candidate]()
+    # An edit that also covers other findings may be refused for their sake.
+    alone = [replace(fault, places=fault.places[: fault.own_places])] if fault.places[fault.own_places :] else []
     with deep_work():
-        proposed = sorted(_proposed(fault), key=lambda candidate: (candidate.rank, candidate.size))
+        proposed = [c for one in (fault, *alone) for c in sorted(_proposed(one), key=lambda c: (c.rank, c.size))]
     for candidate in proposed:
         if all(is_inside(draft.root, edit.file) for edit in candidate.edits) and not overlap(candidate.edits):
             changed = draft.edited(candidate.edits).changed

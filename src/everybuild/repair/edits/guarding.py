@@ -39,10 +39,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
     for sites in groups:
         spans = [(site, lines) for site in sites if (lines := lines_at(fault, site))]
         if spans and (fault.kind != "unused" or spans[0][0] is fault.sites[0]):
-            guards = [guard for span in spans if (guard := guard_for(fault, *span))]
-            yield from enclosed(fault, guards)
-            if fault.kind == "unused" and len(guards) > 1:  # one of the others may have to stay
-                yield from enclosed(fault, guards[:1])
+            yield from enclosed(fault, [guard for span in spans if (guard := guard_for(fault, *span))])
 
 
 def enclosed(fault: Fault, guards: Sequence[Guard]) -> Iterator[Candidate]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from everybuild.outline import Placed
 from everybuild.projects.matrix import TOOLKIT
-from everybuild.repair.directives import branches_around, extended, guard_site, joined, retested, test_of
+from everybuild.repair.directives import branches_around, extended, guard_site, joined, operands, retested, test_of
 from everybuild.repair.edits.guarding import Guard, enclosed
 from everybuild.repair.faults import Arrival, Fault, Site
 from everybuild.repair.records import Candidate, Rank
@@ -61,9 +61,11 @@ def _rivals(fault: Fault) -> dict[Site, Placed]:
     homes = (*roots, str(toolbox.installer.home))
     found = {}
     for site in fault.sites:
-        for side in (side for pair in clashes(fault, [site]) for side in pair[:2]):
-            if not side.outline.file.name and side.outline.file.path.startswith(homes) and _is_vendors(side):
-                found[site] = side
+        for pair in clashes(fault, [site]):
+            other, own = sorted(pair[:2], key=lambda side: bool(side.outline.file.name))
+            is_toolkits = not other.outline.file.name and other.outline.file.path.startswith(homes)
+            if own.declaration.defines and is_toolkits and _is_vendors(other):
+                found[site] = other
     return found
 
 
@@ -85,22 +87,19 @@ def _by_architecture(fault: Fault, rivals: dict[Site, Placed]) -> str | None:
     tests = map(test_of, branches_around(rival.outline.file.body.inner(rival.declaration.line)))
     for bound in re.findall(rf"{ARCH}\s*>=\s*(\d+)", " ".join(tests)):
         if _met(fault, site, test := f"defined({ARCH}) && {ARCH} < {bound}"):
-            return "" if _demand(fault, site).is_open else test
+            return "" if (fault.presence(site.block) & ~fault.perhaps).satisfiable() else test
     return None
 
 
-def _demand(fault: Fault, site: Site) -> Demand:
-    return Demand(
+def _met(fault: Fault, site: Site, test: str) -> str:
+    """The test, or that for device passes alone: `__CUDA_ARCH__ < 530` also holds on the host."""
+    demand = Demand(
         fault,
         site,
         lambda view: fault.within(view, site.block) & ~fault.fails,
         lambda view: fault.within(view, site.block) & fault.surely,
     )
-
-
-def _met(fault: Fault, site: Site, test: str) -> str:
-    """The test, or that for device passes alone: `__CUDA_ARCH__ < 530` also holds on the host."""
-    demand, own = _demand(fault, site), test_of(site.block)
+    own = test_of(site.block)
     forms = [joined([f"defined({ARCH})", test], "&&"), test]
     slips = re.search(rf"{ARCH}\s*<", own) and not re.search(rf"defined\W*{ARCH}", own) and ARCH not in test
     return next((form for form in forms[0 if slips else 1 :] if demand.is_met(demand.truth(form))), "")
@@ -110,6 +109,8 @@ def _bounded(fault: Fault, sites: list[Site], test: str, review: tuple[str, ...]
     if not test or not (test := _met(fault, sites[0], test)):
         return
     branch = sites[0].block
+    if all(site.block is branch for site in sites):
+        test = joined([term for term in operands(test, "&&") if term not in operands(test_of(branch), "&&")], "&&")
     if _holds_only(fault, branch, sites):
         edits = retested(fault, branch, extended(test_of(branch), "&&", test))
         candidate = Candidate(f"bound the polyfill at {guard_site(branch)} with `&& {test}`", edits, review=review)

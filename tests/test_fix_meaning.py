@@ -64,7 +64,7 @@ PROGRAMS = {
         #else
         int helper() { return 1; }
         #endif
-        int entry() { return 2 * helper(); }
+        int entry() { return 2; }
         int main() { return entry(); }
         """,
         "-DA", "move the #endif", 7,
@@ -131,7 +131,6 @@ PROGRAMS = {
         """,
         "-DB", "widen the guard", 4,
     ),
-    "once": ('#include "lanes.h"\n#ifdef A\n#include "lanes.h"\n#endif\nint main() { return lanes; }\n', "-DA", "only once", 32),
     "hoisting": (
         """
         int main() {
@@ -171,10 +170,11 @@ PROGRAMS = {
         "-DA", 'extern "C"', 5,
     ),
 }  # fmt: skip
+USED_WITH_A = "#ifdef A\n  return r;\n#endif\n  return 0;\n"
 REFUSED = {
     "increment": "int f(int n) {\n  int old = n *= 2;\n#ifdef A\n  return old;\n#endif\n  return n;\n}\n",
-    "hidden_call": "int go();\n#define GO go()\nint f() {\n  int r = GO;\n#ifdef A\n  return r;\n#endif\n  return 0;\n}\n",
-    "label": "int f(int n) {\n  switch (n) {\n  case 1: int r = 2;\n#ifdef A\n  return r;\n#endif\n  }\n  return 0;\n}\n",
+    "hidden_call": "int go();\n#define GO go()\nint f() {\n  int r = GO;\n" + USED_WITH_A + "}\n",
+    "label": "int f(int n) {\n  switch (n) {\n  case 1: int r = 2;\n" + USED_WITH_A + "  }\n  return 1;\n}\n",
     "swallowed": """
         int enrol();
         #ifdef A
@@ -215,8 +215,16 @@ def test_a_function_that_throws_is_neither_made_noexcept_nor_left_out(project):
 
 def test_an_endif_is_not_moved_past_other_code(project):
     fault, offer = host_offers(project, REFUSED["swallowed"])["a.cpp"]
-    assert "#endif" in candidates_for(fault)[0].summary and "#endif" not in offer.summary
-    assert "takes the place of a.cpp:8, which defines entry" in offer.review[0]
+    assert "#endif" in candidates_for(fault)[0].summary and offer is None
+
+
+def test_a_header_is_read_once_unless_each_reading_gives_other_code(project):
+    files = {"a.h": "struct Tag {};\nint F() { return 3; }\n", "b.h": "constexpr int lanes = 32;\n"}
+    files["a.cpp"] = '#define F one\n#include "a.h"\n#ifdef A\n#undef F\n#define F two\n#include "a.h"\n#endif\n'
+    files["b.cpp"] = '#include "b.h"\n#ifdef B\n#include "b.h"\n#endif\nint main() { return lanes; }\n'
+    project.write(files).settings(sources=["*.cpp"], macros=MACROS)
+    repair = everybuild.fix(project.root, apply=True, partial=True)
+    assert repair.patch.count("+#pragma once") == 1 and exit_code(project.root, "-DB", "b.cpp") == 32
 
 
 def sum_under(bound, otherwise=""):
@@ -227,6 +235,7 @@ SKIPS = {
     "no_fallback": sum_under("__CUDA_ARCH__ >= 750"),
     "void_fallback": "#define UNUSED(x) (void)(x)\n" + sum_under("__CUDA_ARCH__ >= 750", "#else\n  UNUSED(v);\n"),
     "zero_fallback": sum_under("__CUDA_ARCH__ >= 750", "#else\n  *v = 0;\n"),
+    "printing_fallback": "#include <stdio.h>\n" + sum_under("__CUDA_ARCH__ >= 750", '#else\n  printf("too old");\n'),
     "identity": """
         __device__ int total(int v) {
         #if __CUDA_ARCH__ >= 750
@@ -253,8 +262,18 @@ SHARED_BOUND = {
     "barrier": "__global__ void wait() {\n#if FAST\n  __syncthreads();\n#endif\n}\n",
     "macro": "#if FAST\n#define WAIT() __syncwarp()\n#else\n#define WAIT()\n#endif\n",
     "layout": "struct Tile {\n  int rows;\n#if FAST\n  int spare;\n#endif\n};\n",
-    "constant": "#if FAST\nconstexpr int width = 8;\n#else\nconstexpr int width = 4;\n#endif\nstruct Row { int cell[width]; };\n",
-    "instance": "template <int N> __global__ void t() {}\nvoid go() {\n#if FAST\n  t<2><<<1, 1>>>();\n#else\n  t<1><<<1, 1>>>();\n#endif\n}\n",
+    "constant": "#if FAST\nconstexpr int n = 8;\n#else\nconstexpr int n = 4;\n#endif\nstruct Row { int cell[n]; };\n",
+    "instance": """
+        template <int N> __global__ void t() {}
+        void go() {
+        #if FAST
+          t<2><<<1, 1>>>();
+        #else
+          t<1><<<1, 1>>>();
+        #endif
+        }
+        """,
+    "destructor": "struct Fence {\n#if FAST\n  __device__ ~Fence() { __threadfence(); }\n#endif\n};\n",
 }
 
 
@@ -267,7 +286,7 @@ def test_a_raised_bound_that_skips_work_is_not_offered(project, name):
 @pytest.mark.parametrize("name", SHARED_BOUND)
 def test_a_macro_keeps_its_bound_if_another_file_would_lose_by_it(project, name):
     files = {"a.cu": sum_under("FAST", FALLBACK), "b.cu": SHARED_BOUND[name]}
-    project.write({file: f'#include "fast.h"\n{text}' for file, text in files.items()})
+    project.write({file: f'#include "fast.h"\n{dedent(text)}' for file, text in files.items()})
     project.write({"fast.h": "#define FAST (!defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 750)\n"})
     fault, offer = offers_of(project.settings(arch=["sm_75", "sm_80"]))["a.cu"]
     assert [edit.file for edit in candidates_for(fault)[0].edits] == ["fast.h"]
@@ -298,7 +317,7 @@ def test_the_real_passes_are_compared(project):
     source += "constexpr int width =\n#if FAST\n  8\n#else\n  2 + 2\n#endif\n  ;\nstruct Row { int cell[width]; };\n"
     project.write({"a.cu": source}).settings(arch=["sm_75", "sm_80"])
     assert project.finding(depth="predict").fix.startswith("correct")
-    assert "+#if FAST && __CUDA_ARCH__ >= 800" in everybuild.fix(project.root, depth="quick").patch
+    assert "-#if FAST\n+#if FAST && " in everybuild.fix(project.root, depth="quick").patch
 
 
 def test_a_disagreement_that_was_there_before_does_not_stop_a_patch(project):

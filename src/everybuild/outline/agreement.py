@@ -29,11 +29,7 @@ class PassComparison:
 
     @classmethod
     def of_view(cls, view: View) -> "PassComparison":
-        def outlines(name: str) -> list[Outline]:
-            files = [file for file in view.reading.own_files if name in file.words]
-            return list(map(view.outline, files)) or view.outlines  # a macro may have made the name
-
-        return cls(view.space, view.passes.whole, outlines, view.changes)
+        return cls(view.space, view.passes.whole, view.outlines_with, view.changes)
 
     def disagreements(self, outlines: Iterable[Outline]) -> dict[str, Cond]:
         """On what the outlines declare or launch, by its description."""

@@ -176,6 +176,10 @@ class View:
         """Of the project's files."""
         return [self.outline(file) for file in self.reading.own_files]
 
+    def outlines_with(self, name: str) -> list[Outline]:
+        """Of the project's files that spell a name; of all, if only a macro can have made it."""
+        return [self.outline(file) for file in self.reading.own_files if name in file.words] or self.outlines
+
     def includers(self, file: SourceFile) -> list[Inclusion]:
         if file not in self._includers:
             self._includers[file] = [

@@ -1,7 +1,7 @@
 """Compare what the real preprocessors give the host pass and the device passes of a unit."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from everybuild.errors import Unavailable
 from everybuild.model.places import in_project, resolved
@@ -22,31 +22,34 @@ from everybuild.store import Damaged
 _MARKER = re.compile(r'^# \d+ "(.*)".*', re.M)
 _SPACE = re.compile(r"__attribute__\s*\(\s*\(\s*(global|device|host|constant|managed|shared)\s*\)\s*\)")
 
+Sample = tuple[str, Config]
+"""A unit's name, and a configuration."""
 
-def disagreements(trial: Trial, samples: Sequence[tuple[str, Config]]) -> list[tuple[str, Config, str]]:
-    """For each unit's name and configuration, what its passes disagree on. Raises `Unavailable`."""
+
+def disagreements(trial: Trial, samples: Iterable[Sample]) -> dict[Sample, set[str]]:
+    """What the passes disagree on, for each sample that has several and gets through the preprocessor."""
     try:
         with deep_work():
-            return [(name, config, what) for name, config in samples for what in _of_unit(trial, name, config)]
+            return {sample: found for sample in samples if (found := _of_unit(trial, *sample)) is not None}
     except (Unmodelled, Damaged, RecursionError, LookupError) as error:
         raise Unavailable(f"its passes cannot be compared: {error}") from error
 
 
-def _of_unit(trial: Trial, name: str, config: Config) -> list[str]:
+def _of_unit(trial: Trial, name: str, config: Config) -> set[str] | None:
     classes, site = trial.classes, trial.builder.site
     space, unit = classes.space, classes.project.targets.get(name)
     if not unit or not unit.source or not (unit.when & space.point(config)).satisfiable():
-        return []
+        return None
     if (passes := classes.survey.readings[name].passes) and passes.count == 1:
-        return []
+        return None
     job = classes.job(classes.task_at(unit, config))
     texts = Compile(job, site.toolbox, trial.builder.steps, site.places(job.command)).preprocessed()
     texts.sort(key=lambda made: made[0].device)
-    if texts[0][0].device:
-        return []
+    if not texts or texts[0][0].device:
+        return None
     outlines = [_outline(text, job.command.cwd, one) for (_, text), one in zip(texts, space.passes, strict=False)]
     whole = space.any(space.passes[: len(outlines)])
-    return list(PassComparison(space, whole, lambda name: outlines).disagreements(outlines))
+    return set(PassComparison(space, whole, lambda name: outlines).disagreements(outlines))
 
 
 def _outline(preprocessed: bytes, cwd: str, when: Cond) -> Outline:

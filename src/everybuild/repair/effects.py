@@ -15,6 +15,8 @@ from everybuild.source.limits import MAX_STEPS, Allowance
 from everybuild.space import Cond
 
 JUMPS = frozenset({"return", "break", "continue", "goto", "throw", "co_return", "co_yield"})
+PRINTS = re.compile(r"v?f?printf|f?puts|f?putc|putchar|fflush")
+"""The C library's output functions."""
 _CONTROL = JUMPS | {"if", "else", "for", "while", "do", "switch", "case", "default", "delete", "new", "co_await"}
 _CHANGES = re.compile(r"\+\+|--|(?:[-+*/%&|^]|<<)?=")
 _DECLARATOR = re.compile(r"(?:[\w$]+ |:: |[<>,*&] |>> |&& )*(?:[\w$]+|[>*&]|>>|&&) [A-Za-z_]\w*(?: \[[^\]]*\])*")
@@ -85,9 +87,11 @@ def is_inert(words: Sequence[str], trivial: bool = False) -> bool:
 
 
 def is_stub(words: Sequence[str], replaced: Sequence[str]) -> bool:
-    """Whether it does no work in place of `replaced`: it gives nothing, a number, or one of that code's operands."""
+    """Whether it does no work in place of `replaced`: it prints, or gives nothing, a number or an operand of that."""
 
     def is_idle(statement: list[str]) -> bool:
+        if PRINTS.fullmatch(statement[0]):
+            return bool(replaced) and not any(map(PRINTS.fullmatch, replaced))
         if statement[0] == "return":
             value = statement[1:]
         elif "=" in statement or (is_declaration(statement) and is_scalar(_parts(statement)[0])):

@@ -75,9 +75,11 @@ def _changes(
     for shift in shifts:
         for case, point, stretches in shift.cases():
             changed.append((shift.before.unit.name, case))
+            if candidate.is_vetted:
+                continue
             sides = (shift.before, shift.old), (shift.after, shift.new)
             old, new = (Code(view, file, point, fault.draft) for view, file in sides)
-            for stretch in () if candidate.is_vetted else stretches:
+            for stretch in stretches:
                 lost = _Lines(old, set(stretch.lost))
                 gained = _Lines(new, set(filter(None, map(shift.moved, stretch.gained))))
                 if note := _Exchange(fault, candidate, shift, stretch, case, lost, gained).note():
@@ -140,6 +142,7 @@ class _Exchange:
     def note(self) -> str:
         self._require_work_kept()
         self._require_definitions_kept()
+        self._require_no_stub()
         lost, gained = (_span(self.shift.old, lines) for lines in (self.stretch.lost, self.stretch.gained))
         if lost and gained:
             return f"{gained} is compiled in place of {lost}"
@@ -178,20 +181,27 @@ class _Exchange:
         return self.lost.words(range(self.lost.work[-1] + 1, code.partner[opener]))
 
     def _require_definitions_kept(self) -> None:
-        point, after = self.lost.code.point, self.shift.after
-        subjects = {site.subject for site in self.fault.sites}
+        fault, point = self.fault, self.lost.code.point
+        subjects, gained = {site.subject for site in fault.sites}, {d.name for d in self.gained.declarations}
+        classes = {d.name for d in self.lost.declarations if d.sort == "type"}
+        is_clash, is_on_host = fault.kind in CLASHES, (point & fault.space.passes[0]).satisfiable()
         for d in self.lost.declarations:
-            others = (placed.declaration for placed in after.own(d.name))
-            is_replaced = self.fault.kind != "conflicting-declaration" or not d.defines or after.foreign_blocks(d.name)
-            if d.name in subjects and self.fault.kind in CLASHES and is_replaced:
+            others = [other for other in _named(self.shift.after, d.name) if (other.when & point).satisfiable()]
+            is_foreign = bool(self.shift.before.foreign_blocks(d.name)) or not d.name.isidentifier()
+            if is_clash and d.name in subjects and (is_foreign or not d.defines or any(o.defines for o in others)):
                 continue
-            if any(other.defines and (other.when & point).satisfiable() for other in others):
-                continue
-            is_on_host = (point & self.fault.space.passes[0]).satisfiable()
-            if is_on_host and self.lost.initialiser_acts(d, self.fault.kind == "unused"):
-                raise self._refusal([d.line], "would be left out, and its initialiser may do work")
-            if is_on_host and d.is_root and self.fault.kind in CLASHES:
-                raise self._refusal([d.line], f"would be left out, and nothing else defines {d.name}")
+            if is_clash and d.name in gained and d.sort in ("alias", "type", "variable"):
+                raise self._refusal([d.line], f"would be left out too, and {d.name} would mean something else")
+            is_method = d.sort == "function" and d.scope.in_class and d.scope.names[-1].partition("<")[0] not in classes
+            if is_method and d.name not in gained and (others or not d.name.isidentifier()):
+                raise self._refusal([d.line], f"would be left out, and the class would silently do without {d.name}")
+            if is_on_host and not any(other.defines for other in others):
+                if self.lost.initialiser_acts(d, fault.kind == "unused"):
+                    raise self._refusal([d.line], "would be left out, and its initialiser may do work")
+                if is_clash and d.is_root:
+                    raise self._refusal([d.line], f"would be left out, and nothing else defines {d.name}")
+
+    def _require_no_stub(self) -> None:
         old, new = self.lost.code, self.gained.code
         for body in (body for body in old.bodies if self.lost.holds(body.opener) and old.is_generated(body)):
             work = self.lost.words(range(body.opener + 1, body.end))
@@ -211,6 +221,10 @@ class _Exchange:
             yield self.gained.initialiser_acts(d) or (is_known and not d.scope.in_class) or d.scope.in_class
         for name in self.gained.macros().keys() - subjects:
             yield any(name in file.words for file in view.reading.own_files if file is not self.shift.old)
+
+
+def _named(view: View, name: str) -> list[Declaration]:
+    return [d for outline in view.outlines_with(name) for d in outline.by_name.get(name, ())]
 
 
 def _span(file: SourceFile, lines: Sequence[int]) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from everybuild.errors import Stopped, Unavailable
 from everybuild.model import Finding, Gap, Phase
-from everybuild.repair.comparing import disagreements
+from everybuild.repair.comparing import Sample, disagreements
 from everybuild.repair.decisions import decision_for
 from everybuild.repair.edits import candidates_for
 from everybuild.repair.edits.polyfills import arrival_in_space, is_exact
@@ -20,7 +20,7 @@ from everybuild.repair.meaning import at_odds, audited
 from everybuild.repair.records import Attempt, Candidate, Fix, Unfixed
 from everybuild.repair.tokens import where_changed
 from everybuild.repair.trials import Bench, State, Trial, Witness
-from everybuild.space import Config, format_condition
+from everybuild.space import format_condition
 
 _MAX_TRIALS = 16
 """For one finding, with those that it hides."""
@@ -112,7 +112,7 @@ class Search:
             judge.foresee(fault, state.prediction, trial.prediction)
             if not going_on:
                 _screen(trial, judge, _witnesses(state, fault)[:1])
-            at_issue = disagreements(trial, samples)
+            at_issue = {sample: found for sample, found in disagreements(trial, samples).items() if found}
             after = trial.finish() if going_on else _built(trial, judge, _witnesses(state, fault)[1:])
         if at_issue:
             self._require_known(state, fault, at_issue)
@@ -127,13 +127,13 @@ class Search:
             return _Chain([edit, *rest.candidates], [fresh[0], *rest.hidden], rest.start, rest.end, rest.builds)
         raise uncovered(fresh[0])
 
-    def _require_known(self, state: State, fault: Fault, found: Sequence[tuple[str, Config, str]]) -> None:
+    def _require_known(self, state: State, fault: Fault, found: dict[Sample, set[str]]) -> None:
         """The passes may disagree only on what they did before."""
         with self.bench.trial(state.draft, state, "compare the passes") as trial:
-            known = disagreements(trial, list(dict.fromkeys((name, config) for name, config, _ in found)))
-        for name, config, what in found:
-            if (name, config, what) not in known:
-                raise at_odds(fault, what, fault.space.point(config))
+            known = disagreements(trial, found)
+        for sample, before in known.items():
+            if new := found[sample] - before:
+                raise at_odds(fault, min(new), fault.space.point(sample[1]))
 
     def _accept(self, chain: _Chain, aim: Identity) -> None:
         start, end = chain.start, chain.end
@@ -165,7 +165,7 @@ def _witnesses(state: State, fault: Fault) -> list[Witness]:
     return [(task.target.name, state.evidence.classes.witness(task), until) for task, until in steps[:_MAX_WITNESSES]]
 
 
-def _samples(state: State, fault: Fault, edit: Candidate) -> list[tuple[str, Config]]:
+def _samples(state: State, fault: Fault, edit: Candidate) -> list[Sample]:
     """Where to compare the passes: in each way that the edit changes a unit, and where the finding was seen."""
     samples = [(name, fault.space.pick(where)) for name, where in edit.changed]
     samples += [(name, config) for name, config, _ in _witnesses(state, fault)]

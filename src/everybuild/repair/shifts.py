@@ -8,6 +8,7 @@ from itertools import islice
 
 from everybuild.errors import Unavailable
 from everybuild.outline import Atlas, View
+from everybuild.outline.atlas import Index
 from everybuild.repair.faults import Fault
 from everybuild.repair.records import Edit
 from everybuild.repair.statements import one_pass_of
@@ -106,25 +107,31 @@ def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
 
     walkers: dict[Walker, Walker] = {}
 
-    def reread(reading: Reading) -> Reading:
-        assert reading.walker and reading.passes
+    survey.readings = {}
+    atlas = Atlas(survey)
+
+    def reread(view: View) -> View:
+        reading, indexes = view.reading, {index.summary: index for index in view.indexes}
+        assert reading.walker
         if reading.walker not in walkers:
-            walkers[reading.walker] = Walker(survey.space, reading.passes, library, survey.oracle)
+            walkers[reading.walker] = Walker(survey.space, view.passes, library, survey.oracle)
             walkers[reading.walker].borrow(reading.walker, is_untouched)
-        top = walkers[reading.walker].walk(reading.unit.source or "", reading.passes)
-        return Reading(reading.unit, (), summaries=tuple(top.with_descendants()), passes=reading.passes)
+        summaries = tuple(walkers[reading.walker].walk(view.unit.source or "", view.passes).with_descendants())
+        reading = Reading(view.unit, (), summaries=summaries, passes=view.passes)
+        return View(atlas, reading, [indexes.get(summary) or Index(summary) for summary in summaries])
 
     shifts: list[Shift] = []
     files, met = list(edited), set[View]()
     while views := list(dict.fromkeys(view for file in files for view in fault.views(file) if view not in met)):
         met.update(views)
-        survey.readings = {view.unit.name: reread(view.reading) for view in views}
-        for before, after in zip(views, Atlas(survey).views.values(), strict=True):
+        for before, after in zip(views, map(reread, views), strict=True):
             gained = (file for file in after.reading.own_files if file not in edited.values())
             for old in dict.fromkeys([*before.reading.own_files, *gained]):
                 if old in edited or before.blocks(old) != after.blocks(old):
                     shifts.append(Shift(before, after, old, edited.get(old, old), edits))
         files = mentioning(own, {name for shift in shifts for name in shift.macros})
+    stale = set(files)
+    atlas.outlines = {key: known for key, known in fault.context.atlas.outlines.items() if known.file not in stale}
     return shifts
 
 

@@ -81,14 +81,13 @@ class Compile:
         return replace(known, products={self.job.output: self.made[OBJECT]} if is_whole else {})
 
     def preprocessed(self) -> list[tuple[Stage, bytes]]:
-        """The text that each pass compiles. Raises `Unavailable` if a preprocessor fails."""
+        """The text that each pass compiles. Nothing if a preprocessor fails."""
         stages = [stage for stage in self.recipe.stages if stage.reads == "markers"]
         self.needed |= {stage.text for stage in stages}
         for stage in stages:
             self._keep(stage, self.steps.result(self._step(stage, stage.argv)))
-        if not stages or any(stage.text not in self.made for stage in stages):
-            raise Unavailable("its passes cannot be compared, since a preprocessor fails")
-        return [(stage, self._contents(stage.text)) for stage in stages]
+        is_whole = all(stage.text in self.made for stage in stages)
+        return [(stage, self._contents(stage.text)) for stage in stages if is_whole]
 
     def _contents(self, name: str) -> bytes:
         return self.steps.store.blob(self.made[name])

@@ -13,7 +13,7 @@ from everybuild.outline import Declaration
 from everybuild.repair.directives import branches_around, branches_in, test_of
 from everybuild.repair.edits.gating import announced
 from everybuild.repair.edits.guarding import Guard, enclosed, guard_for
-from everybuild.repair.effects import expanded, has_effect, is_scalar
+from everybuild.repair.effects import PRINTS, expanded, has_effect, is_scalar
 from everybuild.repair.faults import Fault, Site
 from everybuild.repair.needs import dependents
 from everybuild.repair.records import Candidate
@@ -23,8 +23,6 @@ from everybuild.source.macros import TOKEN
 
 KINDS = ("undefined-symbol", "undeclared")
 _CALL = re.compile(r"(?:\( void \) )?(?:(?:\w+ )?:: )*(\w+) (?:<[^()]*> )?\( (.*?) ?\) ;")
-_PRINTS = re.compile(r"v?f?printf|f?puts|f?putc|putchar|fflush")
-"""The C library's output functions."""
 _MAX_DEPTH = 4
 
 
@@ -129,7 +127,7 @@ def _arguments(words: list[str]) -> str | None:
 
 def _is_dispensable(fault: Fault, code: Code, site: Site, span: Span) -> bool:
     call = _CALL.fullmatch(" ".join(code.words(span)))
-    if not call or call[1] != site.subject or has_effect(expanded(code.view, site, call[2].split(" "), code.point)):
+    if not call or call[1] != site.subject or has_effect(expanded(code.view, site, call[2].split(), code.point)):
         return False
     return _only_prints(fault, site.subject, 0) or _is_in_an_optional_list(code, span, call[2])
 
@@ -172,7 +170,7 @@ def _is_apart(fault: Fault, site: Site, function: Declaration, depth: int) -> bo
         return False
     for use in function.body.outer_uses:
         if use.arguments is not None:
-            if not _PRINTS.fullmatch(use.name) and not _only_prints(fault, use.name, depth + 1):
+            if not PRINTS.fullmatch(use.name) and not _only_prints(fault, use.name, depth + 1):
                 return False
         elif use.form != "member":
             variables = (

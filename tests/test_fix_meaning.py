@@ -224,7 +224,7 @@ def test_a_header_is_read_once_unless_each_reading_gives_other_code(project):
     files["b.cpp"] = '#include "b.h"\n#ifdef B\n#include "b.h"\n#endif\nint main() { return lanes; }\n'
     project.write(files).settings(sources=["*.cpp"], macros=MACROS)
     repair = everybuild.fix(project.root, apply=True, partial=True)
-    assert repair.patch.count("+#pragma once") == 1 and exit_code(project.root, "-DB", "b.cpp") == 32
+    assert [fix.files for fix in repair.fixes] == [("b.h",)] and exit_code(project.root, "-DB", "b.cpp") == 32
 
 
 def sum_under(bound, otherwise=""):

@@ -32,9 +32,9 @@ def expanded(view: View, site: Site, words: Sequence[str], point: Cond) -> list[
 
 def has_effect(expression: Sequence[str]) -> bool:
     words = re.sub(r"\w+_cast <[^()]*>", "sizeof", " ".join(expression)).split(" ")
-    for before, word in pairwise(["", *words]):
+    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
         is_call = word in ("(", "{") and (is_name(before) or before in (">", "]", ")")) and before not in UNEVALUATED
-        is_stream = word in ("<<", ">>") and not before[:1].isdigit()
+        is_stream = word in ("<<", ">>") and not before[:1].isdigit() and not after[:1].isdigit()
         if is_call or is_stream or _CHANGES.fullmatch(word) or word in _CONTROL or word in ASSEMBLY:
             return True
     return False

@@ -187,8 +187,9 @@ class _Exchange:
         is_clash, is_on_host = fault.kind in CLASHES, (point & fault.space.passes[0]).satisfiable()
         for d in self.lost.declarations:
             others = [other for other in _named(self.shift.after, d.name) if (other.when & point).satisfiable()]
-            is_foreign = bool(self.shift.before.foreign_blocks(d.name)) or not d.name.isidentifier()
-            if is_clash and d.name in subjects and (is_foreign or not d.defines or any(o.defines for o in others)):
+            if is_clash and d.name in subjects:
+                if d.defines and not self._is_defined_elsewhere(d.name) and not any(o.defines for o in others):
+                    raise self._refusal([d.line], f"would be left out, and nothing else defines {d.name}")
                 continue
             if is_clash and d.name in gained and d.sort in ("alias", "type", "variable"):
                 raise self._refusal([d.line], f"would be left out too, and {d.name} would mean something else")
@@ -200,6 +201,11 @@ class _Exchange:
                     raise self._refusal([d.line], "would be left out, and its initialiser may do work")
                 if is_clash and d.is_root:
                     raise self._refusal([d.line], f"would be left out, and nothing else defines {d.name}")
+
+    def _is_defined_elsewhere(self, name: str) -> bool:
+        """In another unit, or in a header that is not the project's."""
+        word = name if name.isidentifier() else "operator"
+        return self.fault.kind == "duplicate-symbol" or bool(self.shift.before.foreign_blocks(word))
 
     def _require_no_stub(self) -> None:
         old, new = self.lost.code, self.gained.code

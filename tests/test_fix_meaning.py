@@ -342,6 +342,12 @@ def test_older_toolkits_than_the_space_has_give_a_polyfill_its_bound(project):
     assert "&& CUDART_VERSION < 12020\n" in everybuild.fix(project.root, offline=True).patch
 
 
+def test_a_bound_is_not_lowered_past_a_toolkit_that_needs_the_polyfill_for_older_gpus(project):
+    source = POLYFILL.replace("__nv_bfloat16", "__half").replace("bf16", "fp16")
+    repair = everybuild.fix(project.write({"a.cu": source}).settings(arch=["sm_60"]).root, depth="quick", offline=True)
+    assert "&& CUDART_VERSION < 12020\n" in repair.patch and "may be lower" in repair.fixes[0].review[0]
+
+
 def test_a_polyfill_for_old_gpus_is_bounded_by_architecture_and_its_neighbour_stays(project):
     source = (
         "#ifdef A\n__device__ double atomicAdd(double *p, double v) { return *p += v; }\nusing sum = double;\n#endif\n"

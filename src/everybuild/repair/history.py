@@ -6,6 +6,8 @@ from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
 from everybuild.model import Job, Phase
+from everybuild.projects.matrix import ARCH
+from everybuild.repair.directives import branches_around, test_of
 from everybuild.repair.faults import Arrival, Fault
 from everybuild.repair.trials import Trial
 from everybuild.toolchains.messages import read_messages
@@ -13,28 +15,31 @@ from everybuild.toolchains.records import version_of
 from everybuild.toolchains.toolbox import vendor_of
 
 
-def first_toolkit(trial: Trial, fault: Fault, known: Arrival) -> Arrival:
+def first_toolkit(trial: Trial, fault: Fault, start: Arrival) -> Arrival:
     """A bisection. Toolkits that are on the machine come first, so that few are downloaded."""
-    classes, toolbox = trial.classes, trial.builder.site.toolbox
-    jobs = []
-    for sighting in sorted(fault.sightings, key=lambda sighting: not sighting.failure.device):
-        if unit := classes.project.targets.get(sighting.task.target.name):
-            jobs.append((classes.job(classes.task_at(unit, classes.witness(sighting.task))), sighting.failure.device))
-    if not jobs:
-        return known
+    classes, space, toolbox = trial.classes, fault.space, trial.builder.site.toolbox
+    sighting = max(fault.sightings, key=lambda sighting: sighting.failure.device, default=None)
+    if not sighting or not (unit := classes.project.targets.get(sighting.task.target.name)):
+        return start
+    # A toolkit may have had the definition for newer architectures before it had it for all.
+    failing, archs = fault.fails & unit.when, space.axes[ARCH]
+    oldest = min(space.values_in(failing, ARCH), key=lambda at: archs.ranks(archs.keys[at]))
+    job, known = classes.job(classes.task_at(unit, space.pick(failing & space.cells[ARCH][oldest]))), start
     keys = toolbox.offered(vendor_of(known.toolkit).family)
     present = {*toolbox.on_machine, *toolbox.installer.installed()}
     while between := [key for key in keys if known.lacking < version_of(key) < version_of(known.toolkit)]:
         choices = [key for key in between if key in present] or between
         key = choices[len(choices) // 2]
-        clashes = _clashes(trial, fault, key, *jobs[0])
+        clashes = _clashes(trial, fault, key, job, sighting.failure.device)
         if clashes is not None:
             known = known._replace(toolkit=key) if clashes else known._replace(lacking=version_of(key))
         elif key in present:
             keys.remove(key)
         else:  # the next download would be no more use
             break
-    return known
+    # If none lacks it, an architecture outside the space may still need the polyfill with the older ones.
+    tests = (test_of(branch) for site in fault.sites for branch in branches_around(site.block))
+    return known if known.lacking or not any("ARCH" in test for test in tests) else start
 
 
 def _clashes(trial: Trial, fault: Fault, toolkit: str, job: Job, on_device: bool) -> bool | None:

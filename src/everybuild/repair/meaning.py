@@ -31,7 +31,7 @@ def audited(fault: Fault, candidate: Candidate) -> Candidate:
             shifts = shifts_of(fault, candidate.edits)
             _require_agreement(fault, shifts)
             notes, changed = _changes(fault, candidate, shifts)
-    except (Unmodelled, Unavailable, OSError, RecursionError, LookupError) as error:
+    except (Unmodelled, Unavailable, OSError, RecursionError, MemoryError, LookupError) as error:
         raise Rejected(f"what it changes cannot be worked out: {error}") from error
     review = [f"{_when(fault, where)}{note}" for note, where in notes.items()]
     if any(shift.macros for shift in shifts):

@@ -12,6 +12,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from everybuild.model import Location
@@ -30,8 +31,9 @@ _OF_THE_MATRIX = re.compile(r"__CUDA_ARCH__|CUDA(RT)?_VERSION|__CUDACC_VER_\w+")
 
 
 def hazards(context: Context) -> list[Hazard]:
-    found = [*context.hazards, *_kernels_in_headers(context), *_kernel_signatures(context)]
-    found += [*_version_macros(context), *_dead_branches(context)]
+    found = [*context.hazards, *_kernels_in_headers(context), *_version_macros(context), *_dead_branches(context)]
+    with suppress(RecursionError, MemoryError):  # types that nest too deep, or conditions that grow too large
+        found += _kernel_signatures(context)
     return sorted(
         dict.fromkeys(found),
         key=lambda hazard: (hazard.kind == "dead-branch", hazard.location.file, hazard.location.line),

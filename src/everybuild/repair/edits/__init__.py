@@ -23,6 +23,7 @@ from everybuild.repair.edits import (
 )
 from everybuild.repair.faults import Fault
 from everybuild.repair.records import Candidate
+from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.survey import deep_work
 
 _MODULES = (
@@ -60,5 +61,6 @@ def candidates_for(fault: Fault) -> list[Candidate]:
 
 def _proposed(fault: Fault) -> Iterator[Candidate]:
     for module in _MODULES:
-        with suppress(OSError, RecursionError, LookupError):  # unreadable, nested too deep, or cut off in mid-statement
+        # The source may be unreadable, nested too deep, or cut off in mid-statement.
+        with suppress(OSError, RecursionError, Unmodelled, LookupError, ValueError):
             yield from module.candidates(fault) if fault.kind in module.KINDS else ()

@@ -30,7 +30,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
         yield from _bounded(fault, list(rivals), test, ())
     elif arrival := fault.arrival or arrival_in_space(fault):
         name = next(iter(rivals)).subject or "it"
-        doubt = f"{arrival.toolkit} is the oldest toolkit seen to define {name}, so the true bound may be lower"
+        doubt = f"toolkits older than {arrival.toolkit} may define {name} too, so the true bound may be lower"
         yield from _bounded(fault, list(rivals), _by_version(arrival), () if is_exact(arrival) else (doubt,))
 
 
@@ -42,9 +42,8 @@ def arrival_in_space(fault: Fault) -> Arrival | None:
     keys, present = space.axes[TOOLKIT].keys, space.in_any_pass(fault.presence(site.block))
     first = min((keys[at] for at in space.values_in(fault.fails, TOOLKIT)), key=version_of)
     sound = (keys[at] for at in space.values_in(present, TOOLKIT) if vendor_of(keys[at]) is vendor_of(first))
-    arrival = Arrival(
-        first, max((version for version in map(version_of, sound) if version < version_of(first)), default=())
-    )
+    older = (version for version in map(version_of, sound) if version < version_of(first))
+    arrival = Arrival(first, max(older, default=()))
     return arrival if version_of(first) and _met(fault, site, _by_version(arrival)) else None
 
 
@@ -57,7 +56,7 @@ def is_exact(arrival: Arrival) -> bool:
 def _rivals(fault: Fault) -> dict[Site, Placed]:
     """The sites that clash with a header of the toolkit, each with the toolkit's declaration."""
     toolbox, keys = fault.context.survey.site.toolbox, fault.space.axes[TOOLKIT].keys
-    roots = tuple(toolbox.toolchain(keys[at]).installation.root for at in fault.space.values_in(fault.fails, TOOLKIT))
+    roots = tuple(toolbox.installation(keys[at]).root for at in fault.space.values_in(fault.fails, TOOLKIT))
     homes = (*roots, str(toolbox.installer.home))
     found = {}
     for site in fault.sites:
@@ -113,8 +112,7 @@ def _bounded(fault: Fault, sites: list[Site], test: str, review: tuple[str, ...]
         test = joined([term for term in operands(test, "&&") if term not in operands(test_of(branch), "&&")], "&&")
     if _holds_only(fault, branch, sites):
         edits = retested(fault, branch, extended(test_of(branch), "&&", test))
-        candidate = Candidate(f"bound the polyfill at {guard_site(branch)} with `&& {test}`", edits, review=review)
-        yield replace(candidate, rank=Rank.CORRECTS)
+        yield Candidate(f"bound the polyfill at {guard_site(branch)} with `&& {test}`", edits, Rank.CORRECTS, review)
     guards = [Guard(site, lines, test, review) for site in sites if (lines := lines_at(fault, site))]
     yield from (replace(candidate, rank=Rank.CORRECTS) for candidate in enclosed(fault, guards))
 

@@ -261,6 +261,8 @@ FALLBACK = "#else\n  *v += __shfl_down_sync(~0u, *v, 1);\n"
 SHARED_BOUND = {
     "barrier": "__global__ void wait() {\n#if FAST\n  __syncthreads();\n#endif\n}\n",
     "macro": "#if FAST\n#define WAIT() __syncwarp()\n#else\n#define WAIT()\n#endif\n",
+    "neighbour": "__global__ void step(int *v) {\n#if FAST\n  *v <<= 1;\n#else\n  *v *= 2;\n#endif\n"
+    "#if FAST\n  __syncthreads();\n#endif\n}\n",
     "layout": "struct Tile {\n  int rows;\n#if FAST\n  int spare;\n#endif\n};\n",
     "constant": "#if FAST\nconstexpr int n = 8;\n#else\nconstexpr int n = 4;\n#endif\nstruct Row { int cell[n]; };\n",
     "instance": """
@@ -293,16 +295,18 @@ def test_a_macro_keeps_its_bound_if_another_file_would_lose_by_it(project, name)
     assert [edit.file for edit in offer.edits] == ["a.cu"]
 
 
-def test_a_raised_bound_gives_the_code_of_the_older_architectures(project, tmp_path):
-    project.write({"a.cu": sum_under("A || __CUDA_ARCH__ >= 750", FALLBACK)})
-    offers = offers_of(project.settings(arch=["sm_70", "sm_75", "sm_80"], macros={"A": SWITCH}))
+@pytest.mark.parametrize("otherwise", ["#else", "#endif\n#if !FAST"])
+def test_a_raised_bound_gives_the_code_of_the_older_architectures(project, tmp_path, otherwise):
+    source = sum_under("FAST", FALLBACK.replace("#else", otherwise))
+    project.write({"a.cu": f"#define FAST (__CUDA_ARCH__ >= 750)\n{source}"})
+    offers = offers_of(project.settings(arch=["sm_70", "sm_75", "sm_80"]))
     folder, offer = patched(offers, "a.cu", tmp_path / "p"), offers["a.cu"][1]
     old, new = (
         nvcc(root, f"-arch={arch}", "-ptx", "-o", "-", "a.cu")
         for root, arch in ((project.root, "sm_70"), (folder, "sm_75"))
     )
     assert "shfl.sync" in old and new == old.replace("sm_70", "sm_75")
-    assert "a.cu:5 is compiled in place of a.cu:3" in offer.review[0]
+    assert "is compiled in place of a.cu:4" in offer.review[0]
 
 
 def test_the_offer_is_spelled_with_its_parentheses(project):

@@ -4,7 +4,7 @@ The rules look at the lines that each pass loses and gains, so they hold for eve
 changed macro or a new #include does to other files.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -147,13 +147,12 @@ class _Exchange:
         if lost and gained:
             return f"{gained} is compiled in place of {lost}"
         if gained:
-            return f"{gained} is compiled too" if any(self._gains_that_show()) else ""
-        names = ", ".join(dict.fromkeys(d.name for d in self.lost.declarations if d.defines and not d.scope.in_class))
+            return f"{gained} is compiled too"
         if self.fault.kind == "unused":
             return ""
-        if self.fault.kind in CLASHES:
-            return f"the other declaration takes the place of {lost}" + (f", which defines {names}" if names else "")
-        return f"{lost} is left out" + (f", which defines {names}" if names else "")
+        names = ", ".join(dict.fromkeys(d.name for d in self.lost.declarations if d.defines and not d.scope.in_class))
+        lost += f", which defines {names}," if names else ""
+        return f"{lost} gives way to the other declaration" if self.fault.kind in CLASHES else f"{lost} is left out"
 
     def _refusal(self, lines: Sequence[int], what: str) -> Rejected:
         return Rejected(f"{_when(self.fault, self.case)}{_span(self.shift.old, lines)} {what}")
@@ -215,18 +214,6 @@ class _Exchange:
             stubs = (is_stub(self.gained.words(range(span.start, span.end + 1)), work) for span in rivals)
             if rivals and all(stubs) and not is_stub(work, ()):
                 raise self._refusal(self.stretch.lost, f"would give way to a stub of {body.name}")
-
-    def _gains_that_show(self) -> Iterator[bool]:
-        """A new declaration changes nothing, unless it runs code or wins over another."""
-        view, subjects = self.shift.before, {site.subject for site in self.fault.sites}
-        yield not is_inert(self.gained.words(self.gained.work))
-        for d in self.gained.declarations:
-            is_known = any(
-                (p.declaration.when & self.case).satisfiable() for p in view.own(d.name) if p.declaration.defines
-            )
-            yield self.gained.initialiser_acts(d) or (is_known and not d.scope.in_class) or d.scope.in_class
-        for name in self.gained.macros().keys() - subjects:
-            yield any(name in file.words for file in view.reading.own_files if file is not self.shift.old)
 
 
 def _named(view: View, name: str) -> list[Declaration]:

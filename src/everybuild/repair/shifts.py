@@ -9,6 +9,7 @@ from itertools import islice
 from everybuild.errors import Unavailable
 from everybuild.outline import Atlas, View
 from everybuild.outline.atlas import Index
+from everybuild.repair.directives import guard_site
 from everybuild.repair.faults import Fault
 from everybuild.repair.records import Edit
 from everybuild.repair.statements import one_pass_of
@@ -46,7 +47,11 @@ class Shift:
         own = [edit for edit in self.edits if edit.file == self.old.name]
         if any(edit.start <= line < edit.end and len(edit.lines) != edit.end - edit.start for edit in own):
             return None
-        return line + sum(len(edit.lines) - (edit.end - edit.start) for edit in own if edit.end <= line)
+        return self._shifted(line)
+
+    def _shifted(self, line: int) -> int:
+        above = (edit for edit in self.edits if edit.file == self.old.name and edit.end <= line)
+        return line + sum(len(edit.lines) - (edit.end - edit.start) for edit in above)
 
     @cached_property
     def presence(self) -> dict[int, tuple[Cond, Cond]]:
@@ -74,14 +79,37 @@ class Shift:
         if len(cases) == _MAX_CASES:
             raise Unavailable(f"it changes {self.old.name} in too many ways to compare")
         for case in cases:
-            point, stretches = one_pass_of(space, case), [Stretch()]
-            for line, pair in self.presence.items():
-                was, stays = ((where & point).satisfiable() for where in pair)
-                if was != stays:
-                    (stretches[-1].lost if was else stretches[-1].gained).append(line)
-                elif was and stretches[-1] != Stretch():
-                    stretches.append(Stretch())
-            yield case, point, [stretch for stretch in stretches if stretch != Stretch()]
+            point = one_pass_of(space, case)
+            yield case, point, list(self._stretches(point))
+
+    def _stretches(self, point: Cond) -> Iterator[Stretch]:
+        """One for each conditional. `#if A` and then `#if !A` count as one."""
+        runs: list[dict[int, Stretch]] = [{}]
+        for line, pair in self.presence.items():
+            was, stays = ((where & point).satisfiable() for where in pair)
+            if was and not stays:
+                opening = _opening(self.after, self.new, self._shifted(line), point)
+                runs[-1].setdefault(opening, Stretch()).lost.append(line)
+            elif stays and not was:
+                opening = self._shifted(_opening(self.before, self.old, line, point))
+                runs[-1].setdefault(opening, Stretch()).gained.append(line)
+            elif was and runs[-1]:
+                runs.append({})
+        for pending in (list(run.values()) for run in runs):
+            while pending:
+                one = pending.pop(0)
+                if pending and not (one.lost and pending[0].lost) and not (one.gained and pending[0].gained):
+                    other = pending.pop(0)
+                    one = Stretch(one.lost + other.lost, one.gained + other.gained)
+                yield one
+
+
+def _opening(view: View, file: SourceFile, line: int, point: Cond) -> int:
+    """The line of the outermost conditional that keeps a pass from a line; 0 if it does not enter the file."""
+    block, blocks = file.body.inner(line), view.blocks(file)
+    while block.parent and not (blocks.get(block.parent, view.space.false) & point).satisfiable():
+        block = block.parent
+    return guard_site(block.siblings[0]).line if block.parent else 0
 
 
 def _by_line(view: View, file: SourceFile) -> list[Cond]:

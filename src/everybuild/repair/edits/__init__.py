@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from everybuild.repair.draft import is_inside, overlap
 from everybuild.repair.edits import (
@@ -12,6 +13,7 @@ from everybuild.repair.edits import (
     guarding,
     includes,
     linkage,
+    polyfills,
     portability,
     position_independence,
     redeclaration,
@@ -21,9 +23,11 @@ from everybuild.repair.edits import (
 )
 from everybuild.repair.faults import Fault
 from everybuild.repair.records import Candidate
+from everybuild.source.arithmetic import Unmodelled
 from everybuild.source.survey import deep_work
 
 _MODULES = (
+    polyfills,
     endif,
     braces,
     tightening,
@@ -43,8 +47,10 @@ _MODULES = (
 def candidates_for(fault: Fault) -> list[Candidate]:
     """In the order in which to try them. No compiler is run."""
     draft, distinct = fault.draft, dict[object, Candidate]()
+    # An edit that also covers other findings may be refused for their sake.
+    alone = [replace(fault, places=fault.places[: fault.own_places])] if fault.places[fault.own_places :] else []
     with deep_work():
-        proposed = sorted(_proposed(fault), key=lambda candidate: (candidate.rank, candidate.size))
+        proposed = [c for one in (fault, *alone) for c in sorted(_proposed(one), key=lambda c: (c.rank, c.size))]
     for candidate in proposed:
         if all(is_inside(draft.root, edit.file) for edit in candidate.edits) and not overlap(candidate.edits):
             changed = draft.edited(candidate.edits).changed
@@ -55,5 +61,6 @@ def candidates_for(fault: Fault) -> list[Candidate]:
 
 def _proposed(fault: Fault) -> Iterator[Candidate]:
     for module in _MODULES:
-        with suppress(OSError, RecursionError, LookupError):  # unreadable, nested too deep, or cut off in mid-statement
+        # The source may be unreadable, nested too deep, or cut off in mid-statement.
+        with suppress(OSError, RecursionError, Unmodelled, LookupError, ValueError):
             yield from module.candidates(fault) if fault.kind in module.KINDS else ()

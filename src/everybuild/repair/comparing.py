@@ -36,14 +36,14 @@ def disagreements(trial: Trial, samples: Iterable[Sample]) -> dict[Sample, set[s
 
 
 def _of_unit(trial: Trial, name: str, config: Config) -> set[str] | None:
-    classes, site = trial.classes, trial.builder.site
+    classes = trial.classes
     space, unit = classes.space, classes.project.targets.get(name)
     if not unit or not unit.source or not (unit.when & space.point(config)).satisfiable():
         return None
     if (passes := classes.survey.readings[name].passes) and passes.count == 1:
         return None
     job = classes.job(classes.task_at(unit, config))
-    texts = Compile(job, site.toolbox, trial.builder.steps, site.places(job.command)).preprocessed()
+    texts = Compile(job, trial.builder.site, trial.builder.steps).preprocessed()
     texts.sort(key=lambda made: made[0].device)
     if not texts or texts[0][0].device:
         return None

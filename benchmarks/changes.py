@@ -12,12 +12,12 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from everybuild.api.running import Run
-from everybuild.api.session import open_session
-from everybuild.api.share import share_of
+from everybuild.engine.check import Run
+from everybuild.engine.scope import share_of
+from everybuild.engine.session import open_session
 from everybuild.model import Events
 from everybuild.plan import Planner
-from everybuild.plan.planner import Thrift
+from everybuild.plan.planner import CoverPolicy
 from everybuild.store import Processes, Store
 
 
@@ -36,9 +36,9 @@ def measure(root: Path, config: Path | None) -> tuple[float, ...]:
     options = {"config": config, "toolkit": None, "arch": None, "only": None, "offline": False}
     share = share_of(root, "HEAD~1", None, config, "cover")
     run = Run(open_session(root, Store(), Processes(), clock, **options), "cover", clock, share)
-    run.plan([], predicting=False, thrift=Thrift(screens=True))
+    run.plan([], predicting=False, policy=CoverPolicy(screens=True))
     wall, cpu, planner = time.perf_counter() - started, time.process_time(), run.campaign.planner
-    full = Planner(planner.classes, planner.targets, "cover", thrift=Thrift(screens=True)).first_tasks
+    full = Planner(planner.classes, planner.targets, "cover", policy=CoverPolicy(screens=True)).first_tasks
     return len(planner.first_tasks), len(full), cpu, clock.began + time.process_time() - cpu, wall
 
 

@@ -16,9 +16,9 @@ import psutil
 from distributed import Client, LocalCluster
 from msgspec.structs import replace
 
-from everybuild.api.session import quick_session
+from everybuild.engine.session import quick_session
 from everybuild.model import Events, Job, Outcome
-from everybuild.plan import Classes, Task
+from everybuild.plan import InputClasses, Task
 from everybuild.run import Builder, Scheduler
 from everybuild.run.cluster import ClusterScheduler, connected
 from everybuild.store.cache import CACHE_VARIABLE, cache_home
@@ -67,18 +67,18 @@ def main() -> None:
             '[matrix]\ntoolkit = ["cuda-12.2"]\narch = ["80"]\n[build]\nsources = ["a.cpp"]\n'
         )
         session = quick_session(root, Events(), config=None, toolkit=None, arch=None, only=None, offline=False)
-        survey = session.read(Events())
-        unit = survey.project.units[0]
-        job = Classes(survey.project, survey).job(Task(unit, unit.when))
+        preprocessed = session.read(Events())
+        unit = preprocessed.project.units[0]
+        job = InputClasses(preprocessed.project, preprocessed).job(Task(unit, unit.when))
         stand_in()
-        measure("local:", Scheduler(Builder(session.site)), job, count)
+        measure("local:", Scheduler(Builder(session.services)), job, count)
         size = {"n_workers": 2, "threads_per_worker": 4, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
         with LocalCluster(**size) as cluster, Client(cluster) as client:
             # Jobs that say that they ran a tool are sent one by one, as real compiles are.
             for title, runs, jobs in (("cluster:", 0, count), ("cluster, unbatched:", 1, count // 50)):
                 client.run(stand_in, runs)
                 with connected(cluster.scheduler_address, 60) as connection:
-                    scheduler = ClusterScheduler(Builder(session.site), connection, survey, Events())
+                    scheduler = ClusterScheduler(Builder(session.services), connection, preprocessed, Events())
                     measure(title, scheduler, replace(job, source=f"{runs}.cpp"), jobs)
 
 

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 from generated import generate
 
-from everybuild.api.session import open_session
 from everybuild.diagnose.reproduce import reproduction
+from everybuild.engine.session import open_session
 from everybuild.model import Events, Target
 from everybuild.space import parse_condition
 from everybuild.store import Processes, Store
@@ -59,8 +59,8 @@ class Bench:
 
     def compile(self, unit: Target) -> Cost:
         """As the project's own build would."""
-        chosen, site = self.project.space.pick(unit.when & self.ordinary), self.session.site
-        command, _ = reproduction(site, self.session.matrix.toolkit(chosen), "", self.project.script(unit, chosen))
+        chosen, services = self.project.space.pick(unit.when & self.ordinary), self.session.services
+        command, _ = reproduction(services, self.session.matrix.toolkit(chosen), "", self.project.script(unit, chosen))
         return cost(["sh", "-c", command], self.root)
 
     def report(self, *words: str) -> tuple[Cost, Any]:

@@ -28,15 +28,15 @@ class Pass:
 
 
 def real_passes(classes, unit, config, *flags):
-    space, site = classes.space, classes.survey.site
+    space, services = classes.space, classes.preprocessed.services
     point = space.point(config)
-    command = unit.variant_at(point).command
+    command = unit.case_at(point).command
     command = replace(command, argv=with_switches(command.argv, classes.project.switches, point))
-    places = site.places(command)
-    recipe = recipe_for(site.toolbox, command, os.path.splitext(unit.source)[1], places)
+    places = services.places(command)
+    recipe = recipe_for(services.toolbox, command, os.path.splitext(unit.source)[1], places)
     stages = sorted((stage for stage in recipe.stages if stage.reads == "markers"), key=lambda stage: stage.device)
     assert stages, recipe.error
-    cwd, env = places.expand(command.cwd), stage_env(site.toolbox, command, recipe, places)
+    cwd, env = places.expand(command.cwd), stage_env(services.toolbox, command, recipe, places)
     places = places.also({SOURCE: places.expand(unit.source), UNIT_ID: "0"})
     passes = []
     for number, stage in enumerate(stages):
@@ -45,7 +45,7 @@ def real_passes(classes, unit, config, *flags):
     return passes
 
 
-def predicted_marks(reading, where, pattern):
+def predicted_marks(unit_source, where, pattern):
     """The marks in the project's blocks that the walk takes for active."""
-    active = (block for block, when in reading.blocks.items() if block.file.name and (when & where).satisfiable())
+    active = (block for block, when in unit_source.blocks.items() if block.file.name and (when & where).satisfiable())
     return {mark for block in active for text in block.texts for mark in re.findall(pattern, text)}

@@ -9,10 +9,10 @@ from pathlib import Path
 from textwrap import dedent
 
 import everybuild
-from everybuild.api.session import open_session
+from everybuild.engine.session import open_session
 from everybuild.model import Events
-from everybuild.plan import Classes
-from everybuild.source import Survey
+from everybuild.plan import InputClasses
+from everybuild.preprocessor import Preprocessed
 from everybuild.store import Processes, Store
 
 REPOSITORY = Path(__file__).parents[1]
@@ -77,7 +77,7 @@ def session_of(root, config=None):
 def classes_of(root, config=None):
     session = session_of(root, config)
     project = session.project(Events())
-    return Classes(project, Survey(project, session.site, Events()))
+    return InputClasses(project, Preprocessed(project, session.services, Events()))
 
 
 def script(path, body):

@@ -9,8 +9,8 @@ import pytest
 from support import CUDA, KERNEL, ROCM, Workspace, script, session_of
 
 import everybuild
-from everybuild.source.macros import Macros
-from everybuild.source.scans import foreign_file
+from everybuild.preprocessor.macros import Macros
+from everybuild.preprocessor.scan_cache import foreign_file
 from everybuild.store.cache import Store, cache_home
 
 HIP = {"toolkit": [ROCM], "arch": ["gfx90a"]}
@@ -32,7 +32,7 @@ def assert_now_fails(project, words):
 @pytest.fixture
 def own_toolkit(project, tmp_path):
     """A toolkit whose tools may be replaced. nvcc finds them from its own place, so that one file is a real copy."""
-    real = Path(session_of(project.settings().root).site.toolbox.toolchain(CUDA).installation.root)
+    real = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation.root)
     shutil.copytree(real, tmp_path / "cuda", symlinks=True, copy_function=os.symlink)
     for name in ("nvcc", "nvcc.profile"):
         (tmp_path / "cuda/bin" / name).unlink()
@@ -186,7 +186,7 @@ def outline(block):
 
 
 def test_a_kept_scan_is_the_same_as_a_fresh_one(project):
-    root = Path(session_of(project.settings().root).site.toolbox.toolchain(CUDA).installation.root)
+    root = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation.root)
     headers, macros, store = [*root.glob("**/include/cuda_fp16.h*")], Macros(), Store(project.root / "cache")
     assert headers
     for path in map(str, headers):
@@ -196,7 +196,7 @@ def test_a_kept_scan_is_the_same_as_a_fresh_one(project):
 
 
 def test_an_edited_header_from_outside_the_project_is_scanned_again(project, tmp_path, monkeypatch):
-    monkeypatch.setattr("everybuild.source.scans._SETTLED_NS", 0)
+    monkeypatch.setattr("everybuild.preprocessor.scan_cache._SETTLED_NS", 0)
     header = tmp_path / "outside/level.h"
     header.parent.mkdir()
     project.write({"a.cu": '#include "level.h"\n#if LEVEL > 1\nint high;\n#endif\n'})

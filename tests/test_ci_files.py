@@ -13,7 +13,7 @@ import yaml
 from support import EVERYBUILD, KERNEL, REPOSITORY, script
 
 from everybuild import EverybuildError
-from everybuild.api.caching import cache_usage, clear_cache
+from everybuild.api.cache import cache_usage, clear_cache
 from everybuild.store import Store, key_of
 from everybuild.store.upkeep import LIMIT_VARIABLE, size_limit
 

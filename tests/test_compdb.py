@@ -5,9 +5,9 @@ from contextlib import ExitStack
 import pytest
 from support import CUDA, KERNEL, ROCM, place, session_of
 
+from everybuild.buildsystems.backend import Request
+from everybuild.buildsystems.compdb import Compdb
 from everybuild.errors import EverybuildError
-from everybuild.projects.backend import Request
-from everybuild.projects.compdb import Compdb
 
 GENCODE = "-gencode arch=compute_70,code=sm_70 --generate-code=arch=compute_80,code=[compute_80,sm_80]"
 ELSEWHERE = "/home/ci/checkout"
@@ -20,7 +20,7 @@ def database(project, entries, name="compile_commands.json"):
 
 def configured(project, toolkit=CUDA, **request):
     session = session_of(project.root)
-    return Compdb(session.site, session.settings, ExitStack()).configured(Request(toolkit, **request))
+    return Compdb(session.services, session.settings, ExitStack()).configured(Request(toolkit, **request))
 
 
 def words(edge):
@@ -78,7 +78,7 @@ def test_each_vendor_gets_only_its_own_commands(project):
     cuda = {"directory": ".", "file": "a.cu", "command": "nvcc -c a.cu"}
     hip = {"directory": ".", "file": "b.hip", "command": "/opt/rocm/llvm/bin/clang++ --offload-arch=gfx942 -c b.hip"}
     database(project, [cuda]).settings(toolkit=(ROCM,), arch=("gfx906",), sources=())
-    rocm = next(key for key in session_of(project.root).site.toolbox.on_machine if key.startswith("rocm"))
+    rocm = next(key for key in session_of(project.root).services.toolbox.on_machine if key.startswith("rocm"))
     alone = configured(project, rocm)
     assert not alone.edges and "nvcc alone" in alone.skipped["the GPU code"]
     database(project, [cuda, hip])

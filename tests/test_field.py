@@ -10,15 +10,15 @@ from test_infer import HEAD, ONE
 
 import everybuild
 from everybuild import EverybuildError
-from everybuild.api.campaign import Campaign
-from everybuild.api.parts import lone_sources
+from everybuild.buildsystems import asked
+from everybuild.buildsystems.cmake import configure, reply
+from everybuild.buildsystems.cmake.trace import read_trace
+from everybuild.engine.executor import Executor
+from everybuild.engine.paths import lone_sources
 from everybuild.infer import inference, toolkits
 from everybuild.model import Phase
 from everybuild.model.places import BUILD, PROJECT, Places
 from everybuild.plan.cover import unit_sample
-from everybuild.projects import asked
-from everybuild.projects.cmake import configure, reply
-from everybuild.projects.cmake.trace import read_trace
 from everybuild.space import Axis, Space, format_condition, parse_condition
 from everybuild.toolchains import Toolbox
 
@@ -139,7 +139,7 @@ def test_the_lowest_architecture_of_a_region_meets_the_newest_toolkit_that_has_i
 
 def test_a_warning_that_names_nvcc_does_not_make_a_project_cudas(project):
     project.write({"CMakeLists.txt": "add_compile_options(-Wno-nvcc-compat)", "a.cpp": "#include <hip/hip_runtime.h>"})
-    chosen, *_ = toolkits.inferred_toolkits(session_of(project.settings(sources=["a.cpp"]).root).site, [])
+    chosen, *_ = toolkits.inferred_toolkits(session_of(project.settings(sources=["a.cpp"]).root).services, [])
     assert chosen and all(toolkit.startswith("rocm") for toolkit in chosen)
 
 
@@ -161,11 +161,11 @@ def test_a_missing_header_may_have_a_name_of_a_toolkits(project):
 
 
 def test_architectures_between_two_that_fail_are_taken_to_fail(project, monkeypatch):
-    def without_refining(self, plan, turn, original=Campaign._next):
-        self._narrower.further.clear()
+    def without_refining(self, plan, turn, original=Executor._next):
+        self._isolator.further.clear()
         return original(self, plan, turn)
 
-    monkeypatch.setattr(Campaign, "_next", without_refining)
+    monkeypatch.setattr(Executor, "_next", without_refining)
     monkeypatch.setattr("everybuild.plan.planner._NARROWED_IN_FULL", 0)
     archs = [f"sm_{n}" for n in (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89)]
     code = '#ifdef __CUDA_ARCH__\nstatic_assert(__CUDA_ARCH__ >= 870, "");\n#endif\n'

@@ -9,13 +9,13 @@ import pytest
 from support import KERNEL, Workspace, session_of
 
 import everybuild
-from everybuild.api.bench import Workbench
 from everybuild.errors import EverybuildError
+from everybuild.fix.draft import Draft
+from everybuild.fix.offers import first_offer
+from everybuild.fix.patch import diff_of, write
+from everybuild.fix.records import Edit
+from everybuild.fix.verify import CopyVerifier
 from everybuild.model import Events
-from everybuild.repair.draft import Draft
-from everybuild.repair.offers import first_offer
-from everybuild.repair.patch import diff_of, write
-from everybuild.repair.records import Edit
 
 SWITCH = [False, True]
 SOURCES = {
@@ -139,7 +139,7 @@ def changed_lines(diff):
 
 def first_proposals(root):
     """By the file of each predicted finding."""
-    state = Workbench(session_of(root), "predict", [], None, Events()).first()
+    state = CopyVerifier(session_of(root), "predict", [], None, Events()).first()
     return {
         fault.finding.location.file: [
             line

@@ -10,11 +10,11 @@ import pytest
 from support import CUDA, REPOSITORY, place, session_of
 
 import everybuild
-from everybuild.api.bench import Workbench
+from everybuild.fix.edits import candidates_for
+from everybuild.fix.offers import first_offer
+from everybuild.fix.patch import write
+from everybuild.fix.verify import CopyVerifier
 from everybuild.model import Events
-from everybuild.repair.edits import candidates_for
-from everybuild.repair.offers import first_offer
-from everybuild.repair.patch import write
 
 SWITCH = [False, True]
 MACROS = {"A": SWITCH, "B": SWITCH}
@@ -28,7 +28,7 @@ POLYFILL = """
 
 def offers_of(project):
     """What `check` offers for each file, from a prediction."""
-    state = Workbench(session_of(project.root), "predict", [], None, Events()).first()
+    state = CopyVerifier(session_of(project.root), "predict", [], None, Events()).first()
     return {fault.finding.location.file: (fault, first_offer(fault)) for fault in state.faults}
 
 
@@ -47,7 +47,7 @@ def exit_code(folder, *words):
 
 
 def nvcc(folder, *words):
-    toolbox = session_of(folder).site.toolbox
+    toolbox = session_of(folder).services.toolbox
     toolchain = toolbox.toolchain(CUDA)
     argv = [toolchain.installation.compiler, "-ccbin", toolchain.cxx, *words]
     return subprocess.run(
@@ -548,6 +548,6 @@ def test_a_gated_source_and_a_position_independent_library_give_the_same_program
     project.write(files).settings(sources=None, options={"WIDE": ["ON", "OFF"]})
     repair = everybuild.fix(project.root, apply=True)
     assert repair.applied and "POSITION_INDEPENDENT_CODE" in repair.patch and "if(WIDE)" in repair.patch
-    toolbox = session_of(project.root).site.toolbox
+    toolbox = session_of(project.root).services.toolbox
     cmake = f"{toolbox.cmake()} -B build -GNinja -DCMAKE_MAKE_PROGRAM={toolbox.program('ninja')} -DWIDE=OFF"
     assert project.shell(f"{cmake} && {toolbox.cmake()} --build build && build/demo").returncode == 6

@@ -7,7 +7,7 @@ from support import Workspace, session_of
 
 from everybuild import EverybuildError
 from everybuild.api.keeping import write_html
-from everybuild.api.running import report_of_nothing
+from everybuild.engine.check import report_of_nothing
 from everybuild.model import Location
 from everybuild.report.page import regions, write_page
 

@@ -11,7 +11,7 @@ from everybuild.infer.toolkits import inferred_toolkits
 from everybuild.model import Events
 from everybuild.store import Files, Processes, Store
 from everybuild.toolchains import Toolbox
-from everybuild.toolchains.site import Site
+from everybuild.toolchains.services import Services
 
 HEAD = "cmake_minimum_required(VERSION 3.20)\n"
 ONE = {"toolkit": CUDA, "arch": "sm_80"}
@@ -198,7 +198,7 @@ def test_the_toolkits_lie_on_both_sides_of_a_tested_version(project, monkeypatch
     toolbox = Toolbox(Files(Store()), Processes(), Events(), offline=True, env={})
     versions = ["12.0", "12.2", "12.4", "12.5", "12.6", "12.8", "12.9", "13.0", "13.1", "13.2"]
     monkeypatch.setattr(toolbox, "offered", lambda family: [f"{family}-{version}" for version in versions])
-    toolkits, origin, _ = inferred_toolkits(Site(project.root, toolbox), [])
+    toolkits, origin, _ = inferred_toolkits(Services(project.root, toolbox), [])
     assert [key[5:] for key in toolkits] == ["12.0", "12.4", "12.5", "12.6", "12.8", "12.9", "13.0", "13.2"]
     assert "both sides of 12.5, 12.8" in origin
 

@@ -50,7 +50,7 @@ def test_cmake_and_the_linker_find_what_was_provided(project):
 
 
 def test_the_machines_toolkit_is_given_libraries_and_left_alone(project, monkeypatch):
-    root = Path(session_of(project.settings().root).site.toolbox.toolchain(CUDA).installation.root)
+    root = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation.root)
     monkeypatch.setenv("CUDA_HOME", str(root))
     before = set(root.glob("targets/*/*/*"))
     project.write({"a.cu": USES_CUBLAS + "    int late() { return cublasMissing(); }\n"})
@@ -61,7 +61,7 @@ def test_the_machines_toolkit_is_given_libraries_and_left_alone(project, monkeyp
 
 
 def test_a_home_has_the_classic_layout(project):
-    toolbox = session_of(project.settings().root).site.toolbox
+    toolbox = session_of(project.settings().root).services.toolbox
     toolbox.provide(CUDA, ["libcublas-dev", "cuda-driver-dev", "nccl"])
     home = toolbox.home(CUDA)
     for name in ("bin/nvcc", "include/cublas_v2.h", "lib64/libcublas.so", "lib64/stubs/libcuda.so.1", "nvvm/bin/cicc"):
@@ -71,7 +71,9 @@ def test_a_home_has_the_classic_layout(project):
 
 
 def test_offline_leaves_the_file_unchecked(project, tmp_path, monkeypatch):
-    monkeypatch.setenv("CUDA_HOME", session_of(project.settings().root).site.toolbox.toolchain(CUDA).installation.root)
+    monkeypatch.setenv(
+        "CUDA_HOME", session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation.root
+    )
     monkeypatch.setenv("EVERYBUILD_TOOLCHAINS", str(tmp_path / "none"))
     report = project.write({"a.cu": USES_CUBLAS}).check(offline=True)
     assert report.exit_code() == 3 and "libcublas-dev" in report.unchecked[0].why

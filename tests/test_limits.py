@@ -110,7 +110,7 @@ def test_when_and_matrix_say_what_they_did_not_read(project):
 
 def test_running_out_of_nodes_spoils_no_other_unit(project, monkeypatch):
     monkeypatch.setattr("everybuild.space.axes._MAX_NODES", 1 << 18)
-    monkeypatch.setattr("everybuild.source.limits.MAX_CONDITION_NODES", 1 << 30)
+    monkeypatch.setattr("everybuild.preprocessor.limits.MAX_CONDITION_NODES", 1 << 30)
     cases = {"redefined": (under_pairs("#define X"), "do not fit in memory")}
     report = with_units(project, cases).check("predict")
     assert_refused(report.unchecked, cases, "--depth exact")

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from everybuild.diagnose.logs import read_log
-from everybuild.diagnose.logs.matching import Paths
 from everybuild.errors import EverybuildError
+from everybuild.explain.logs import read_log
+from everybuild.explain.logs.matching import Paths
 
 LOG = """\
 -- The CXX compiler identification is GNU 11.4.0

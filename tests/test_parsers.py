@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from everybuild.outline.records import Outline
 from everybuild.outline.skim import Skimmer
-from everybuild.outline.variants import Change, Variants
-from everybuild.source.arithmetic import ONE
-from everybuild.source.expand import headers, truth
-from everybuild.source.limits import Unmodelled
-from everybuild.source.macros import Macros
-from everybuild.source.scan import SourceFile
+from everybuild.outline.variants import MacroChange, TokenVariants
+from everybuild.preprocessor.arithmetic import ONE
+from everybuild.preprocessor.expand import headers, truth
+from everybuild.preprocessor.limits import Unmodelled
+from everybuild.preprocessor.macros import Macros
+from everybuild.preprocessor.scan import SourceFile
 from everybuild.space import Space
 from everybuild.space.axes import Axis
 from everybuild.toolchains.messages import read_messages
@@ -47,9 +47,9 @@ def outline_of(file):
     changes = {}
     for block, when in blocks.items():
         for change in block.changes:
-            changes.setdefault(change.text, []).append(Change(change.macro, when, file, change.line))
+            changes.setdefault(change.text, []).append(MacroChange(change.macro, when, file, change.line))
     outline = Outline(file)
-    for tokens in Variants(SPACE, outline, blocks, changes.__getitem__, frozenset(changes)):
+    for tokens in TokenVariants(SPACE, outline, blocks, changes.__getitem__, frozenset(changes)):
         Skimmer(tokens, outline).skim()
     return outline
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from reference import predicted_marks, real_passes
 from support import CUDA, ROCM, session_of
 
-from everybuild.model import Events, Variant
+from everybuild.model import CommandCase, Events
 from everybuild.model.places import CXX, OUTPUT, SOURCE, SWITCHES
-from everybuild.plan import Classes
-from everybuild.source import Survey
+from everybuild.plan import InputClasses
+from everybuild.preprocessor import Preprocessed
 from everybuild.space import format_condition
 from everybuild.space.sample import combinations
 
@@ -24,27 +24,25 @@ def host_classes(project, flags=("-std=gnu++17", *FLAGS)):
     loaded = session.project(Events())
     argv = (CXX, *flags, SWITCHES, "-c", SOURCE, "-o", OUTPUT)
     targets = {
-        unit.name: dataclasses.replace(
-            unit, variants=(Variant(unit.when, replace(unit.variants[0].command, argv=argv)),)
-        )
+        unit.name: dataclasses.replace(unit, cases=(CommandCase(unit.when, replace(unit.cases[0].command, argv=argv)),))
         for unit in loaded.units
     }
     loaded = dataclasses.replace(loaded, targets=targets)
-    return Classes(loaded, Survey(loaded, session.site, Events()))
+    return InputClasses(loaded, Preprocessed(loaded, session.services, Events()))
 
 
 def assert_agrees(classes):
     space = classes.space
     for unit in classes.project.units:
-        reading = classes.survey.readings[unit.name]
-        assert not reading.problem
+        unit_source = classes.preprocessed.unit_sources[unit.name]
+        assert not unit_source.problem
         for part in classes.of(unit):
             members = [space.pick(point) for point in combinations(space, part, range(len(space.axes)))]
             outputs = [real_passes(classes, unit, member) for member in members]
             for passes in outputs:
                 assert [one.tokens for one in passes] == [one.tokens for one in outputs[0]]
                 for one in (one for one in passes if one.accepted):
-                    assert predicted_marks(reading, one.where, MARK) == set(re.findall(MARK, one.text))
+                    assert predicted_marks(unit_source, one.where, MARK) == set(re.findall(MARK, one.text))
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -23,7 +23,7 @@ def large(project, code, count=1, name="a.cu", **settings):
 def plan(project, **options):
     classes = project.classes()
     return classes.space, Planner(
-        classes, classes.project.units, "cover", thrift=planner.Thrift(True, **options)
+        classes, classes.project.units, "cover", policy=planner.Thrift(True, **options)
     ).first_tasks
 
 

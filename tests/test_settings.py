@@ -3,7 +3,7 @@ from support import CUDA, KERNEL
 
 import everybuild
 from everybuild import EverybuildError
-from everybuild.projects.globs import is_ignored
+from everybuild.project.globs import is_ignored
 
 BUILD = '[build]\nsources = ["*.cu"]\n'
 

@@ -11,10 +11,10 @@ from support import Workspace, session_of
 
 import everybuild
 from everybuild import EverybuildError
-from everybuild.api.share import share_of
+from everybuild.engine.scope import share_of
 from everybuild.model import Events
-from everybuild.plan import Classes
-from everybuild.source import Survey
+from everybuild.plan import InputClasses
+from everybuild.preprocessor import Preprocessed
 from everybuild.space import format_condition, implies
 from everybuild.space.sample import combinations
 
@@ -50,7 +50,7 @@ class Said(Events):
 def compared(root, since="HEAD", depth="cover", events=None):
     session, share = session_of(root), share_of(root, since, None, None, depth)
     project = session.project(Events())
-    classes = Classes(project, Survey(project, session.site, Events()))
+    classes = InputClasses(project, Preprocessed(project, session.services, Events()))
     share.settle(session, classes, list(project.targets.values()), depth, events or Events())
     return classes, share.change.affected
 

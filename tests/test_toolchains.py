@@ -56,7 +56,7 @@ def test_installing_survives_a_kill_and_a_rival(project, no_toolchains):
 
 @pytest.mark.parametrize("way", ["CUDA_HOME", "wrapper on PATH"])
 def test_a_toolkit_on_the_machine_is_used(project, tmp_path, monkeypatch, way):
-    real = session_of(project.settings().root).site.toolbox.toolchain(CUDA).installation
+    real = session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation
     monkeypatch.setenv("EVERYBUILD_TOOLCHAINS", str(tmp_path / "none"))
     if way == "CUDA_HOME":
         monkeypatch.setenv("CUDA_HOME", real.root)
@@ -108,15 +108,15 @@ def test_a_host_that_cannot_be(project, host, said):
 def test_a_cmake_that_is_new_enough(project, tmp_path, monkeypatch):
     old = script(tmp_path / "bin/cmake", "echo cmake version 3.16.3")
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    site = session_of(project.settings().root).site
-    toolbox = site.toolbox
+    services = session_of(project.settings().root).services
+    toolbox = services.toolbox
     assert toolbox.cmake((3, 16)) == old
-    command, setup = reproduction(site, CUDA, "", [[toolbox.cmake((3, 28)), "--version"]])
+    command, setup = reproduction(services, CUDA, "", [[toolbox.cmake((3, 28)), "--version"]])
     assert "version 3.31" in project.shell(command).stdout and "cmake=3.31" in setup
 
 
 def test_the_toolkits_on_offer(project):
-    toolbox = session_of(project.settings().root).site.toolbox
+    toolbox = session_of(project.settings().root).services.toolbox
     offered = toolbox.offered("cuda")
     assert offered.index("cuda-12.4") < offered.index("cuda-12.9") and "cuda-12.7" not in offered
     toolbox.installer.offline = True

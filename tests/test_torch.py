@@ -7,12 +7,12 @@ from contextlib import ExitStack
 import pytest
 from support import CUDA, ROCM, Workspace, place, session_of
 
+from everybuild.buildsystems.backend import Request
+from everybuild.buildsystems.gpu import archs_in
+from everybuild.buildsystems.torch import Torch, detect
+from everybuild.buildsystems.torch.records import Read
+from everybuild.buildsystems.torch.switches import options_of
 from everybuild.errors import EverybuildError
-from everybuild.projects.backend import Request
-from everybuild.projects.gpu import archs_in
-from everybuild.projects.torch import Torch, detect
-from everybuild.projects.torch.records import Read
-from everybuild.projects.torch.switches import options_of
 from everybuild.store import Processes
 
 PYTHON = os.environ.get("EVERYBUILD_TEST_TORCH_PYTHON", sys.executable)
@@ -47,7 +47,7 @@ def extension(project, python=PYTHON, **settings):
 
 def backend_of(project):
     session = session_of(project.root)
-    return Torch(session.site, session.settings, ExitStack())
+    return Torch(session.services, session.settings, ExitStack())
 
 
 @pytest.fixture(scope="module")

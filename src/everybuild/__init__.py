@@ -22,25 +22,24 @@ if TYPE_CHECKING:
     from everybuild.api import check, explain, fix, init, matrix, when
     from everybuild.errors import EverybuildError
     from everybuild.model import Finding, Presence, Report
-    from everybuild.repair.records import Repair
+    from everybuild.model.repair import Repair
 else:
-    _HOMES = {
-        "check": "api",
-        "explain": "api",
-        "fix": "api",
-        "init": "api",
-        "matrix": "api",
-        "when": "api",
-        "EverybuildError": "errors",
-        "Finding": "model",
-        "Presence": "model",
-        "Repair": "repair.records",
-        "Report": "model",
-    }
+    import sys
+    from importlib import import_module
 
-    def __getattr__(name: str) -> object:
-        from importlib import import_module
+    _MODULES = {"EverybuildError": "errors", "Finding": "model", "Presence": "model", "Report": "model"}
+    _MODULES |= {"Repair": "model.repair"}
 
-        if name not in _HOMES:
-            raise AttributeError(f"module 'everybuild' has no attribute {name!r}")
-        return getattr(import_module(f"everybuild.{_HOMES[name]}"), name)
+    class _Package(type(sys)):
+        """Imports each public name on first use. `explain` and `fix` stay functions, although packages have their names."""
+
+        def __getattr__(self, name: str) -> object:
+            if name not in __all__:
+                raise AttributeError(f"module 'everybuild' has no attribute {name!r}")
+            return getattr(import_module(f"everybuild.{_MODULES.get(name, 'api')}"), name)
+
+        def __setattr__(self, name: str, value: object) -> None:
+            if name not in __all__ or not isinstance(value, type(sys)):
+                super().__setattr__(name, value)
+
+    sys.modules[__name__].__class__ = _Package

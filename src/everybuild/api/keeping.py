@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from everybuild.api.running import Run
-from everybuild.baseline import Baselines, Scope
+from everybuild.baseline import Baselines, BaselineScope
+from everybuild.engine.check import Run
 from everybuild.model import Report
 from everybuild.report.output import StrPath
 from everybuild.report.page import write_page
@@ -15,9 +15,9 @@ def against_baselines(report: Report, run: Run | None, baselines: Baselines, onl
     if not run or not run.campaign:
         return baselines.unapplied(report)
     session = run.session
-    bounds = [f"not ({narrowing.condition})" for narrowing in session.narrowings if narrowing.unchecked]
+    bounds = [f"not ({restriction.condition})" for restriction in session.restrictions if restriction.unchecked]
     targets = () if session.inference.is_fallback else run.campaign.planner.targets
-    scope = Scope(session.settings, targets, [*bounds, *filter(None, [only])], whole and not report.stopped)
+    scope = BaselineScope(session.settings, targets, [*bounds, *filter(None, [only])], whole and not report.stopped)
     return baselines.applied(report, run.campaign.evidence, run.prediction.sure, scope)
 
 

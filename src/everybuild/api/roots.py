@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from glob import glob
 from pathlib import Path
 
+from everybuild.buildsystems.make.autotools import makefile_in
 from everybuild.errors import EverybuildError
 from everybuild.infer.files import BUILD_FILE
-from everybuild.projects.make.autotools import makefile_in
 from everybuild.report.output import StrPath
 from everybuild.settings import FILE_NAME, load
 

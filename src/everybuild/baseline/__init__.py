@@ -1,6 +1,6 @@
 """Tell new findings from those that a project already knows, and keep the record of those."""
 
 from everybuild.baseline.compare import Baselines
-from everybuild.baseline.scope import Scope
+from everybuild.baseline.scope import BaselineScope
 
-__all__ = ["Baselines", "Scope"]
+__all__ = ["BaselineScope", "Baselines"]

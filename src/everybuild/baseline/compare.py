@@ -7,16 +7,16 @@ from msgspec.structs import asdict, replace
 
 from everybuild.baseline import file
 from everybuild.baseline.extent import boxes_of, excused, grown, values_of
-from everybuild.baseline.faults import Fault, Faults
-from everybuild.baseline.file import Baseline, Box, Entry
-from everybuild.baseline.scope import DEPTHS, Reach, Scope
+from everybuild.baseline.faults import Faults, ObservedFault
+from everybuild.baseline.file import Baseline, BaselineEntry, StoredBox
+from everybuild.baseline.scope import DEPTHS, BaselineScope, CheckedExtent
 from everybuild.diagnose import Evidence
 from everybuild.errors import EverybuildError
 from everybuild.model import Report
 from everybuild.model.report import Comparison, Mended
 from everybuild.report.output import StrPath, require_writable
 from everybuild.report.style import counted
-from everybuild.rules.prediction import Forecast
+from everybuild.rules.prediction import PredictedCause
 from everybuild.space import Cond, format_condition
 from everybuild.space.reading import from_boxes
 
@@ -46,10 +46,12 @@ class Baselines:
         comparison = Comparison(known=(), mended=(), not_checked=len((self.given or self.previous).findings))
         return replace(report, notes=(*report.notes, *notes), baseline=comparison)
 
-    def applied(self, report: Report, evidence: Evidence, forecasts: Sequence[Forecast], scope: Scope) -> Report:
+    def applied(
+        self, report: Report, evidence: Evidence, predicted_causes: Sequence[PredictedCause], scope: BaselineScope
+    ) -> Report:
         if not self._is_wanted:
             return report
-        faults, reach = Faults(report, evidence, forecasts), Reach(scope, evidence, report.depth)
+        faults, reach = Faults(report, evidence, predicted_causes), CheckedExtent(scope, evidence, report.depth)
         tally = _Tally(self.given or self.previous, faults, reach)
         objections = {fault: tally.objection(fault, tally.entries) if self.given else None for fault in faults.all}
         known = tuple(fault.finding for fault, objection in objections.items() if objection is None)
@@ -79,20 +81,20 @@ def _with_only(report: Report, positions: Sequence[int]) -> Report:
 class _Tally:
     """What a run says about each entry of one baseline."""
 
-    def __init__(self, baseline: Baseline, faults: Faults, reach: Reach) -> None:
+    def __init__(self, baseline: Baseline, faults: Faults, reach: CheckedExtent) -> None:
         self.faults, self.reach, self.space = faults, reach, reach.space
         self._old_space = from_boxes(self.space, [baseline.axes])
         self.baseline = grown(baseline, self.space)
         self.entries = self.baseline.findings
-        self.unmet: list[Entry] = []
-        self.mended: list[Entry] = []
-        self.retired: list[Entry] = []
-        self.open: list[Entry] = []
+        self.unmet: list[BaselineEntry] = []
+        self.mended: list[BaselineEntry] = []
+        self.retired: list[BaselineEntry] = []
+        self.open: list[BaselineEntry] = []
         """Those that this run has no full verdict on."""
         for entry in self.entries:
             self._sort(entry)
 
-    def _sort(self, entry: Entry) -> None:
+    def _sort(self, entry: BaselineEntry) -> None:
         where = from_boxes(self.space, entry.fails_in) & self.space.universe
         same = [fault for fault in self.faults.all if self._is_of(entry, fault) and (fault.fails & where).satisfiable()]
         others = [fault for fault in self.faults.all if fault not in same]
@@ -108,16 +110,16 @@ class _Tally:
         elif not same:
             self.mended.append(entry)
 
-    def _is_as_thorough(self, entry: Entry) -> bool:
+    def _is_as_thorough(self, entry: BaselineEntry) -> bool:
         return self.reach.scope.whole_plan and DEPTHS.index(self.reach.depth) >= DEPTHS.index(entry.depth)
 
-    def _is_of(self, entry: Entry, fault: Fault) -> bool:
+    def _is_of(self, entry: BaselineEntry, fault: ObservedFault) -> bool:
         return any(self.faults.records(entry, mark) for mark in (fault.mark, *fault.also))
 
-    def entries_of(self, fault: Fault, entries: Sequence[Entry]) -> list[Entry]:
+    def entries_of(self, fault: ObservedFault, entries: Sequence[BaselineEntry]) -> list[BaselineEntry]:
         return [entry for entry in entries if self._is_of(entry, fault)]
 
-    def objection(self, fault: Fault, entries: Sequence[Entry]) -> str | None:
+    def objection(self, fault: ObservedFault, entries: Sequence[BaselineEntry]) -> str | None:
         """None if these entries know the fault; else what is new about it, or "" if all of it is."""
         own = self.entries_of(fault, entries)
         if not any(self.faults.records(entry, fault.mark) for entry in own):
@@ -132,7 +134,7 @@ class _Tally:
                 return f"{known}, but now comes with another error: {mark.kind} in {mark.file}, at `{mark.code}`"
         return None
 
-    def _would_list(self, entry: Entry) -> bool:
+    def _would_list(self, entry: BaselineEntry) -> bool:
         """Whether the run that wrote the entry would have met each error that this one meets."""
         depth = self.reach.depth
         return entry.depth == depth or (depth != "predict" and DEPTHS.index(entry.depth) > DEPTHS.index(depth))
@@ -158,7 +160,7 @@ def _rewrite(path: Path, tally: _Tally, report: Report) -> list[str]:
     return [*notes, f"wrote {counted(len(entries), 'finding')} to {path}{kept}{partial}"]
 
 
-def _axes(tally: _Tally) -> Box:
+def _axes(tally: _Tally) -> StoredBox:
     now, kept = values_of(tally.space), [box for entry in tally.open for box in entry.fails_in]
     return {
         name: [key for key in keys if not tally.reach.is_retired(name, key)]
@@ -167,9 +169,9 @@ def _axes(tally: _Tally) -> Box:
     }
 
 
-def _entry(fault: Fault, tally: _Tally, axes: Box) -> Entry:
+def _entry(fault: ObservedFault, tally: _Tally, axes: StoredBox) -> BaselineEntry:
     remarks = (entry.note for entry in tally.entries_of(fault, tally.entries) if entry.note)
-    return Entry(
+    return BaselineEntry(
         **asdict(fault.mark),
         message=fault.finding.message,
         condition=fault.finding.condition,

@@ -2,20 +2,20 @@
 
 from msgspec.structs import replace
 
-from everybuild.baseline.file import Baseline, Box, Entry
+from everybuild.baseline.file import Baseline, BaselineEntry, StoredBox
 from everybuild.space import Axis, Cond, Space, boxes, spell
 from everybuild.space.names import Rank
 from everybuild.space.reading import from_boxes
 
 
-def values_of(space: Space) -> Box:
+def values_of(space: Space) -> StoredBox:
     return {
         axis.name: [axis.keys[value] for value in space.values_in(space.universe, at)]
         for at, axis in enumerate(space.axes)
     }
 
 
-def boxes_of(space: Space, fails: Cond, axes: Box) -> list[Box]:
+def boxes_of(space: Space, fails: Cond, axes: StoredBox) -> list[StoredBox]:
     """Where `axes` has values that this run did not try, a box claims only those that it did."""
     tried = {name: keys for name, keys in values_of(space).items() if set(axes[name]) - set(keys)}
     keys = {axis.name: dict(zip(map(spell, axis.values), axis.keys, strict=True)) for axis in space.axes}
@@ -25,7 +25,7 @@ def boxes_of(space: Space, fails: Cond, axes: Box) -> list[Box]:
     ]
 
 
-def excused(space: Space, baseline: Baseline, entry: Entry) -> Cond:
+def excused(space: Space, baseline: Baseline, entry: BaselineEntry) -> Cond:
     """Where an entry says that its fault is known. An axis that has left the space is taken to be at its default."""
     gone = {name: keys for name, keys in baseline.axes.items() if name not in space.index}
     defaults = {name: "false" if "false" in keys else keys[0] for name, keys in gone.items()}
@@ -42,7 +42,7 @@ def grown(baseline: Baseline, space: Space) -> Baseline:
         axis = space.axes[space.index[name]]
         return keys + [key for key in fresh[name] if _neighbours(axis, key, baseline.axes[name]) & set(keys)]
 
-    def widened(box: Box) -> Box:
+    def widened(box: StoredBox) -> StoredBox:
         return {name: wider(name, keys) if name in now else keys for name, keys in box.items()}
 
     axes = {name: baseline.axes.get(name, []) + fresh.get(name, []) for name in baseline.axes | now}

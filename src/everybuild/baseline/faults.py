@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import get_args
 
-from everybuild.baseline.file import Entry, Mark, Stage
+from everybuild.baseline.file import BaselineEntry, Mark, StageName
 from everybuild.diagnose import Evidence
 from everybuild.diagnose.causes import Cause, causes_of
 from everybuild.model import Finding, Location, Note, Report
 from everybuild.report.excerpt import lines_of
-from everybuild.rules.prediction import Forecast
+from everybuild.rules.prediction import PredictedCause
 from everybuild.space import Cond
 from everybuild.space.reading import from_boxes
 from everybuild.toolchains.kinds import base_name
 
-STAGES: tuple[Stage, ...] = get_args(Stage)
+STAGES: tuple[StageName, ...] = get_args(StageName)
 """Configuring, and then the phases in their order."""
 DERAILING = ("unbalanced", "missing-include", "static-error", "unsupported-arch", "other")
 """These may hide other faults, and what a tool says after one means little."""
@@ -26,51 +26,51 @@ _NAMED_IN_FULL = ("missing-include", "unsupported-instruction", "unsupported-arc
 
 
 @dataclass(eq=False)
-class Fault:
+class ObservedFault:
     finding: Finding
     mark: Mark
     fails: Cond
     judged: Cond
     """What is held against the baseline: a guess about configurations that a sample missed is not."""
-    stage: Stage = "configure"
+    stage: StageName = "configure"
     also: dict[Mark, Cond] = field(default_factory=dict)
 
 
 class Faults:
-    def __init__(self, report: Report, evidence: Evidence, forecasts: Sequence[Forecast]) -> None:
+    def __init__(self, report: Report, evidence: Evidence, predicted_causes: Sequence[PredictedCause]) -> None:
         self.space, self.root = evidence.space, evidence.classes.project.root
         self.predicting = report.depth == "predict"
         self._lines = cache(lambda file: lines_of(self.root / file))
         causes = causes_of(evidence)
-        self.all: list[Fault] = []
+        self.all: list[ObservedFault] = []
         for finding in report.findings:
             fails = from_boxes(self.space, finding.fails_in) & self.space.universe
-            fault = Fault(finding, self._mark(finding.kind, finding.subject, finding.location), fails, fails)
+            fault = ObservedFault(finding, self._mark(finding.kind, finding.subject, finding.location), fails, fails)
             for cause in causes:
                 if any(_is_it(finding, error.kind, error.subject, error.at) for _, error in cause.seen):
                     self._add_cause(fault, cause, sampled=report.depth != "quick")
-            for forecast in forecasts if finding.proof == "predicted" else ():
-                if _is_it(finding, forecast.first.kind, forecast.first.subject, forecast.first.at):
-                    self._add_forecast(fault, forecast)
+            for predicted in predicted_causes if finding.proof == "predicted" else ():
+                if _is_it(finding, predicted.first.kind, predicted.first.subject, predicted.first.at):
+                    self._add_forecast(fault, predicted)
             self.all.append(fault)
 
-    def _add_cause(self, fault: Fault, cause: Cause, sampled: bool) -> None:
-        fault.stage = STAGES[1 + max(sighting.failure.phase for sighting, _ in cause.seen)]
+    def _add_cause(self, fault: ObservedFault, cause: Cause, sampled: bool) -> None:
+        fault.stage = STAGES[1 + max(failed_stage.failure.phase for failed_stage, _ in cause.seen)]
         fault.judged = fault.fails & cause.when if sampled else fault.fails
         keys = {error.key for error in cause.followers} if fault.mark.kind not in DERAILING else set()
-        for sighting, own in cause.seen:
-            for error in sighting.errors:
+        for failed_stage, own in cause.seen:
+            for error in failed_stage.errors:
                 if error.placed and (error is own or (error.key in keys and error.kind != "other")):
-                    self._add(fault, self._mark(error.kind, error.subject, error.at), sighting.task.when)
+                    self._add(fault, self._mark(error.kind, error.subject, error.at), failed_stage.task.when)
         if not any(error.placed for _, error in cause.seen):  # its line is only the start of a file
             fault.mark = Mark(file=fault.mark.file, kind=fault.mark.kind, name=fault.mark.name)
 
-    def _add_forecast(self, fault: Fault, forecast: Forecast) -> None:
-        fault.stage = STAGES[1 + forecast.first.phase]
-        for suspect in forecast.members:
+    def _add_forecast(self, fault: ObservedFault, predicted: PredictedCause) -> None:
+        fault.stage = STAGES[1 + predicted.first.phase]
+        for suspect in predicted.members:
             self._add(fault, self._mark(suspect.kind, suspect.subject, suspect.at), suspect.configurations(self.space))
 
-    def _add(self, fault: Fault, mark: Mark, where: Cond) -> None:
+    def _add(self, fault: ObservedFault, mark: Mark, where: Cond) -> None:
         mark = next((known for known in (fault.mark, *fault.also) if _identity(known) == _identity(mark)), mark)
         if mark is not fault.mark:
             fault.also[mark] = fault.also.get(mark, self.space.false) | where
@@ -80,7 +80,7 @@ class Faults:
         code = " ".join(line.partition("//")[0].split())[:_LONGEST_CODE]
         return Mark(file=at.file, kind=kind, name=subject if kind in _NAMED_IN_FULL else base_name(subject), code=code)
 
-    def records(self, entry: Entry, mark: Mark) -> bool:
+    def records(self, entry: BaselineEntry, mark: Mark) -> bool:
         """A rule and a compiler may name one fault differently, so between the two the line of code is enough."""
         loosely = self.predicting != (entry.depth == "predict")
         return any(self._is_same(old, mark, loosely) for old in (entry, *entry.also))

@@ -14,9 +14,9 @@ from everybuild.settings.encoding import text_of
 
 FORMAT, VERSION = "everybuild-baseline", 1
 
-Box = dict[str, Annotated[list[str], Meta(min_length=1)]]
+StoredBox = dict[str, Annotated[list[str], Meta(min_length=1)]]
 """Some values of some axes, in their canonical spelling."""
-Stage = Literal["configure", "preprocess", "front-end", "assemble", "object", "link"]
+StageName = Literal["configure", "preprocess", "front-end", "assemble", "object", "link"]
 
 
 class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -28,14 +28,14 @@ class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown
     code: str = ""
 
 
-class Entry(Mark, frozen=True, kw_only=True):
+class BaselineEntry(Mark, frozen=True, kw_only=True):
     message: str
     condition: str
     """For people. It is `fails_in` that counts."""
-    fails_in: Annotated[list[Box], Meta(min_length=1)]
+    fails_in: Annotated[list[StoredBox], Meta(min_length=1)]
     also: list[Mark] = []
     """The other errors that have the same cause."""
-    stage: Stage
+    stage: StageName
     depth: Depth
     note: str = ""
     """The project's own remark, which a rewrite keeps."""
@@ -44,9 +44,9 @@ class Entry(Mark, frozen=True, kw_only=True):
 class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: str = FORMAT
     version: int = VERSION
-    axes: Box
+    axes: StoredBox
     """The values that the entries have been held against."""
-    findings: list[Entry]
+    findings: list[BaselineEntry]
 
 
 EMPTY = Baseline(axes={}, findings=[])

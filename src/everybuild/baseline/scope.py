@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from everybuild.baseline.faults import DERAILING, STAGES, Fault
-from everybuild.baseline.file import Box, Entry
+from everybuild.baseline.faults import DERAILING, STAGES, ObservedFault
+from everybuild.baseline.file import BaselineEntry, StoredBox
 from everybuild.diagnose import Evidence
 from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
@@ -18,7 +18,7 @@ DEPTHS: tuple[Depth, ...] = get_args(Depth)
 
 
 @dataclass(frozen=True)
-class Scope:
+class BaselineScope:
     """What a run was asked to check."""
 
     settings: Settings
@@ -29,10 +29,14 @@ class Scope:
     """It did all that its depth takes for the targets: it did not stop early, and was no shard or selection."""
 
 
-class Reach:
-    def __init__(self, scope: Scope, evidence: Evidence, depth: Depth) -> None:
+class CheckedExtent:
+    def __init__(self, scope: BaselineScope, evidence: Evidence, depth: Depth) -> None:
         self.scope, self.evidence, self.depth = scope, evidence, depth
-        self.space, self.project, self.survey = evidence.space, evidence.classes.project, evidence.classes.survey
+        self.space, self.project, self.preprocessed = (
+            evidence.space,
+            evidence.classes.project,
+            evidence.classes.preprocessed,
+        )
         self.wanted = self.space.all(parse_condition(self.space, text) for text in scope.bounds)
 
     def is_retired(self, name: str, key: str) -> bool:
@@ -47,7 +51,7 @@ class Reach:
         # Which vendors an inferred space has depends on the machine.
         return name not in settings.origins or any(other[:2] == key[:2] for other in axis.keys)
 
-    def spans(self, entry: Entry, axes: Box) -> bool:
+    def spans(self, entry: BaselineEntry, axes: StoredBox) -> bool:
         """Whether the run's space has all that is left of the entry's configurations."""
         # Rules argue from differences, so they also need the configurations in which it does not fail.
         needed = [*entry.fails_in, *[{}] * (self.depth in ("predict", "quick"))]
@@ -63,11 +67,11 @@ class Reach:
     def _is_mentioned(self, axis: str) -> bool:
         """A switch that no file tests any more has no configurations to check."""
         pattern = "".join(rf"(?<!\w){re.escape(word)}(?!\w)" for word in re.findall(r"[^\[\]]+", axis)[-1:])
-        files = {file for reading in self.survey.readings.values() for file in reading.own_files}
+        files = {file for unit_source in self.preprocessed.unit_sources.values() for file in unit_source.own_files}
         in_source = any(re.search(pattern, "\n".join(file.lines)) for file in files)
         return in_source or bool(self.project.in_build_files(pattern, ""))
 
-    def would_show(self, entry: Entry, where: Cond, others: Sequence[Fault]) -> bool:
+    def would_show(self, entry: BaselineEntry, where: Cond, others: Sequence[ObservedFault]) -> bool:
         """Whether the fault would have shown, if it were there in these configurations."""
         stage = STAGES.index(entry.stage)
         phase = Phase(max(stage - 1, 0))
@@ -92,13 +96,17 @@ class Reach:
         tried = self.depth in ("predict", "quick") or (self.space.any(built.values()) & where).satisfiable()
         return tried and self.scope.whole_plan and DEPTHS.index(self.depth) >= DEPTHS.index(entry.depth)
 
-    def _exposed(self, entry: Entry, phase: Phase) -> list[Target]:
+    def _exposed(self, entry: BaselineEntry, phase: Phase) -> list[Target]:
         """The targets in which it might show. If none reads its files any more, the code may be anywhere."""
         if phase == Phase.LINK:
             units_of = self.evidence.classes.units_of
             return [link for link in self.project.links if any(unit.checked for unit in units_of(link))]
         files = {mark.file for mark in (entry, *entry.also)}
-        readings = self.survey.readings.values()
-        readers = [reading.unit for reading in readings if any(file.name in files for file in reading.own_files)]
-        unread = [reading.unit for reading in readings if reading.problem]
+        unit_sources = self.preprocessed.unit_sources.values()
+        readers = [
+            unit_source.unit
+            for unit_source in unit_sources
+            if any(file.name in files for file in unit_source.own_files)
+        ]
+        unread = [unit_source.unit for unit_source in unit_sources if unit_source.problem]
         return [unit for unit in (readers + unread if readers else self.project.units) if unit.checked]

@@ -8,17 +8,17 @@ from msgspec.structs import replace
 
 from everybuild.changes.readings import Difference
 from everybuild.changes.sequences import mismatches
-from everybuild.model import Command, Target, Variant
+from everybuild.model import Command, CommandCase, Target
 from everybuild.model.places import SWITCHES
 from everybuild.space import Cond, unite
 from everybuild.toolchains.flags import split_defines
 from everybuild.toolchains.stages import macro_definitions
 
-Fact = tuple[str, Hashable]
+CommandFact = tuple[str, Hashable]
 """Something about a command, with the macro that it concerns, or an empty name."""
 
 
-class Commands:
+class CommandComparer:
     def __init__(self, build_files_changed: bool) -> None:
         self.build_files_changed = build_files_changed
         self._facts, self._of_variants = cache(_facts), cache(self._compare_variants)
@@ -29,7 +29,7 @@ class Commands:
             return {"": new.when}
         if old is new:
             return {}
-        difference = dict(self._of_variants(old.variants, new.variants, bool(new.source)))
+        difference = dict(self._of_variants(old.cases, new.cases, bool(new.source)))
         for (name, _), when in mismatches(_learned(old), _learned(new)):
             unite(difference, name, when)
         # Of some flags, a learned build knows where they are given, and not what they are.
@@ -37,11 +37,13 @@ class Commands:
             unite(difference, "", when)
         return difference
 
-    def _compare_variants(self, old: tuple[Variant, ...], new: tuple[Variant, ...], compiles: bool) -> Difference:
-        def facts(variants: Iterable[Variant]) -> Iterator[tuple[Fact, Cond]]:
-            for variant in variants:
-                yield ("", variant.inputs), variant.when
-                yield from ((fact, variant.when) for fact in self._facts(variant.command, compiles))
+    def _compare_variants(
+        self, old: tuple[CommandCase, ...], new: tuple[CommandCase, ...], compiles: bool
+    ) -> Difference:
+        def facts(cases: Iterable[CommandCase]) -> Iterator[tuple[CommandFact, Cond]]:
+            for case in cases:
+                yield ("", case.inputs), case.when
+                yield from ((fact, case.when) for fact in self._facts(case.command, compiles))
 
         difference: Difference = {}
         for (name, _), when in mismatches(facts(old), facts(new)):
@@ -49,7 +51,7 @@ class Commands:
         return difference
 
 
-def _facts(command: Command, compiles: bool) -> list[Fact]:
+def _facts(command: Command, compiles: bool) -> list[CommandFact]:
     rest, flags = split_defines(command.argv, SWITCHES) if compiles else (command.argv, ())
     by_name: dict[str, tuple[str, ...]] = {}
     for definition in (part for flag in flags for part in macro_definitions(command, flag)):
@@ -57,7 +59,7 @@ def _facts(command: Command, compiles: bool) -> list[Fact]:
     return [("", replace(command, argv=rest, tree="")), *by_name.items()]
 
 
-def _learned(target: Target) -> Iterator[tuple[Fact, Cond]]:
+def _learned(target: Target) -> Iterator[tuple[CommandFact, Cond]]:
     for when, flags in target.switches:
         yield from (((_macro(flag[2:]) if "," not in flag else "", flag), when) for flag in flags)
     yield from ((("", name), when) for name, when in target.takes.items())

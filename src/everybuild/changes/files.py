@@ -9,10 +9,10 @@ from everybuild.changes.revision import Revision
 from everybuild.changes.sequences import mismatches
 from everybuild.model import Project
 from everybuild.model.places import BUILD
+from everybuild.preprocessor import Preprocessed, UnitSource
+from everybuild.preprocessor.scan import SourceFile
+from everybuild.preprocessor.summary import Summary
 from everybuild.run.inputs import named_files
-from everybuild.source import Reading, Survey
-from everybuild.source.scan import SourceFile
-from everybuild.source.summary import Summary
 from everybuild.space import Cond, unite
 from everybuild.store.trees import IN_SOURCE, tree_files
 
@@ -21,8 +21,8 @@ _EMBEDS = frozenset({"embed", "incbin"})
 
 
 class ChangedFiles:
-    def __init__(self, revision: Revision, survey: Survey) -> None:
-        self.survey, self.store = survey, survey.site.toolbox.files.store
+    def __init__(self, revision: Revision, preprocessed: Preprocessed) -> None:
+        self.preprocessed, self.store = preprocessed, preprocessed.services.toolbox.files.store
         self.prefix = "\0"
         """The folder below which the earlier revision is laid out, once it is."""
         self.names = set(revision.files)
@@ -32,25 +32,27 @@ class ChangedFiles:
         self._edited = {path for path, old in revision.files.items() if old and os.path.exists(path)}
         self._in_tree = re.compile(rf"^{re.escape(str(self.store.home))}/trees/\w+")
         self.name, self.version, self.entered_by = cache(self._name), cache(self._version), cache(_files_of)
-        self._read = {self.name(file) for reading in survey.readings.values() for file in self.read_by(reading)}
+        self._read = {
+            self.name(file) for unit_source in preprocessed.unit_sources.values() for file in self.read_by(unit_source)
+        }
         self._may_differ = cache(self._is_touched)
 
     def _name(self, file: SourceFile) -> str:
         """The same in both revisions."""
         name = self._in_tree.sub(BUILD, file.path.removeprefix(self.prefix))
         if (path := name.removeprefix(f"{BUILD}/{IN_SOURCE}")) != name:
-            return f"{BUILD}/{IN_SOURCE}/{self.survey.site.checkout.name(path.removeprefix(self.prefix))}"
+            return f"{BUILD}/{IN_SOURCE}/{self.preprocessed.services.checkout.name(path.removeprefix(self.prefix))}"
         return name
 
     def _version(self, file: SourceFile) -> str:
         return file.path if self.name(file) in self.names else self.name(file)
 
-    def read_by(self, reading: Reading) -> set[SourceFile]:
-        return set().union(*map(self.entered_by, reading.summaries))
+    def read_by(self, unit_source: UnitSource) -> set[SourceFile]:
+        return set().union(*map(self.entered_by, unit_source.summaries))
 
     def may_change_commands(self) -> bool:
         """Not if only prose and plain source were edited: the build files may read anything else, or glob for it."""
-        project = self.survey.project
+        project = self.preprocessed.project
         sources = {os.path.basename(unit.label) for unit in project.units}
         copied = {os.path.basename(name) for name in self._read if name.startswith(BUILD)}
         for path in self.names:
@@ -62,19 +64,19 @@ class ChangedFiles:
         return False
 
     def add_generated(self, old: Project) -> None:
-        for (name, _), _ in mismatches(self._generated(old), self._generated(self.survey.project)):
+        for (name, _), _ in mismatches(self._generated(old), self._generated(self.preprocessed.project)):
             self.names.add(f"{BUILD}/{name}")
             self._gone.add(os.path.basename(name))  # it may be, in some configurations
 
     def _generated(self, project: Project) -> Iterator[tuple[tuple[str, str], Cond]]:
         trees: dict[str, Cond] = {}
-        for variant in (variant for target in project.targets.values() for variant in target.variants):
-            unite(trees, variant.command.tree, variant.when)
+        for case in (case for target in project.targets.values() for case in target.cases):
+            unite(trees, case.command.tree, case.when)
         return ((file, when) for tree, when in trees.items() if tree for file in tree_files(self.store, tree).items())
 
-    def touch(self, reading: Reading) -> bool:
+    def touch(self, unit_source: UnitSource) -> bool:
         """Whether the unit must be read in the earlier revision too, even if its commands are the same."""
-        return self._relinked or any(map(self._may_differ, self.read_by(reading)))
+        return self._relinked or any(map(self._may_differ, self.read_by(unit_source)))
 
     def is_apart(self, file: SourceFile) -> bool:
         """Whether it lies outside the project, and has nothing to do with the change."""
@@ -92,20 +94,20 @@ class ChangedFiles:
         said = " ".join(directive.macro.text if directive.macro else directive.text for directive in plain)
         return any(base in said for base in (*self._added, *self._gone))
 
-    def beyond_the_walk(self, reading: Reading) -> Iterator[Cond]:
+    def beyond_the_walk(self, unit_source: UnitSource) -> Iterator[Cond]:
         """Where a unit embeds a changed file, or lacks a deleted one."""
         unread = self._unread()
-        for file in reading.own_files if unread else ():
+        for file in unit_source.own_files if unread else ():
             for block in file.blocks if not _EMBEDS.isdisjoint(file.words) else ():
-                if block in reading.blocks and any(base in text for text in block.texts for base in unread):
-                    yield reading.blocks[block]
-        absences = (absence for summary in reading.summaries for absence in summary.absences)
+                if block in unit_source.blocks and any(base in text for text in block.texts for base in unread):
+                    yield unit_source.blocks[block]
+        absences = (absence for summary in unit_source.summaries for absence in summary.absences)
         lost = {os.path.basename(name) for name in self.names if os.path.isabs(name)} & self._gone
         yield from (absence.when for absence in absences if os.path.basename(absence.header) in lost)
-        if os.path.basename(reading.unit.label) in lost:
-            yield reading.unit.when
+        if os.path.basename(unit_source.unit.label) in lost:
+            yield unit_source.unit.when
 
-    def stale(self, old: Reading) -> Iterator[Cond]:
+    def stale(self, old: UnitSource) -> Iterator[Cond]:
         """Where an absolute path led the earlier revision to today's file."""
         return (old.blocks[file.body] for file in self.read_by(old) if file.path in self.names)
 

@@ -7,10 +7,10 @@ from functools import cache
 from everybuild.changes.files import ChangedFiles
 from everybuild.changes.sequences import Item, aligned, differences
 from everybuild.changes.texts import Texts, by_block
-from everybuild.source import Reading, Survey
-from everybuild.source.scan import Block, SourceFile
-from everybuild.source.summary import Summary
-from everybuild.source.uses import Uses
+from everybuild.preprocessor import Preprocessed, UnitSource
+from everybuild.preprocessor.scan import Block, SourceFile
+from everybuild.preprocessor.summary import Summary
+from everybuild.preprocessor.uses import MacroUses
 from everybuild.space import Cond, unite
 
 Difference = dict[str, Cond]
@@ -27,10 +27,10 @@ class Comparer:
         self._number = cache(self._number_of)
         self._between = cache(self._compare_runs)
 
-    def compare(self, old: Reading, new: Reading) -> Difference:
+    def compare(self, old: UnitSource, new: UnitSource) -> Difference:
         assert old.passes and new.passes
         difference: Difference = {}
-        before, after = (tuple(self._in_order(reading.summaries[0])) for reading in (old, new))
+        before, after = (tuple(self._in_order(unit_source.summaries[0])) for unit_source in (old, new))
         for equal, old_run, new_run in aligned(before, after):
             for name, when in () if equal else self._between(before[old_run], after[new_run], new.passes.strict):
                 unite(difference, "" if new.passes.strict else name, when)
@@ -77,14 +77,14 @@ def _visits(summary: Summary) -> list[tuple[SourceFile, dict[Block, Cond]]]:
 class Expansions:
     """Where the code of a unit may expand some macros."""
 
-    def __init__(self, survey: Survey, names: Iterable[str]) -> None:
-        files = {file for reading in survey.readings.values() for file in reading.own_files}
+    def __init__(self, preprocessed: Preprocessed, names: Iterable[str]) -> None:
+        files = {file for unit_source in preprocessed.unit_sources.values() for file in unit_source.own_files}
         own = {change.text for file in files for block in file.blocks for change in block.changes}
-        self._uses = Uses(survey.library.macros, names, own)
+        self._uses = MacroUses(preprocessed.library.macros, names, own)
         self._in_summary = cache(self._uses_in)
 
-    def of_changed(self, reading: Reading, difference: Difference) -> Iterator[Cond]:
-        used = (self._in_summary(summary) for summary in reading.summaries)
+    def of_changed(self, unit_source: UnitSource, difference: Difference) -> Iterator[Cond]:
+        used = (self._in_summary(summary) for summary in unit_source.summaries)
         return (uses[name] & difference[name] for uses in used for name in uses.keys() & difference.keys())
 
     def _uses_in(self, summary: Summary) -> dict[str, Cond]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from everybuild.changes.sequences import Item
-from everybuild.source.macros import TOKEN
-from everybuild.source.scan import Block, Directive, SourceFile
+from everybuild.preprocessor.macros import TOKEN
+from everybuild.preprocessor.scan import Block, Directive, SourceFile
 from everybuild.space import Cond
 
 Visit = Mapping[Block, Cond]
@@ -17,7 +17,7 @@ Visit = Mapping[Block, Cond]
 _RAW_STRING = re.compile(r'R"([^\s()\\]{0,16})\(.*?\)\1"', re.S)
 
 
-class _Line(NamedTuple):
+class _TextLine(NamedTuple):
     number: int
     block: Block
     words: tuple[str, ...]
@@ -44,31 +44,31 @@ class Texts:
         lines = self._lines(file, strict)
         return (Item(line.words, visit[line.block], line.macro) for line in lines if line.block in visit)
 
-    def _lines_of(self, file: SourceFile, strict: bool) -> list[_Line]:
+    def _lines_of(self, file: SourceFile, strict: bool) -> list[_TextLine]:
         lines = [line for block in file.blocks for line in _own_lines(block, strict)]
         raw = re.sub(r"\r\n?", "\n", Path(file.path).read_bytes().decode("latin-1"))
         # The scanner empties raw strings, which may hold assembly.
         unseen = [(raw.count("\n", 0, found.start()) + 1, found[0]) for found in _RAW_STRING.finditer(raw)]
         if self.literal:
             unseen += [(number, f"{number} {text}") for number, text in enumerate(raw.split("\n"), 1) if text]
-        lines += [_Line(number, file.body.inner(number), (text,)) for number, text in unseen]
+        lines += [_TextLine(number, file.body.inner(number), (text,)) for number, text in unseen]
         return sorted(lines, key=lambda line: line.number)
 
 
-def _own_lines(block: Block, strict: bool) -> Iterator[_Line]:
+def _own_lines(block: Block, strict: bool) -> Iterator[_TextLine]:
     if not block.parent:
-        yield _Line(-1, block, ("the file",))
+        yield _TextLine(-1, block, ("the file",))
     for start, text in zip(block.starts, block.texts, strict=True):
         for number, line in enumerate(text.replace("\x01", " ").split("\n"), start):
             if words := tuple(TOKEN.findall(line)):
-                yield _Line(number, block, (" ".join(words),) if text.startswith("#") else words)
+                yield _TextLine(number, block, (" ".join(words),) if text.startswith("#") else words)
     for item in block.items:
         if not isinstance(item, list):
-            yield _Line(item.line, block, (_spelled(item),), item.text if item in block.changes else "")
+            yield _TextLine(item.line, block, (_spelled(item),), item.text if item in block.changes else "")
             continue
         for guard in (branch.guard for branch in item if branch.guard):
             if strict or (guard.kind == "else" and guard is not item[-1].guard):  # nothing may follow an #else
-                yield _Line(guard.line, block, (_spelled(guard),))
+                yield _TextLine(guard.line, block, (_spelled(guard),))
 
 
 def _spelled(directive: Directive) -> str:

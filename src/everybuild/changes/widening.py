@@ -1,9 +1,8 @@
 """The configurations that changed settings add to the space."""
 
 from everybuild.errors import EverybuildError
-from everybuild.projects.matrix import ARCH, TOOLKIT
 from everybuild.settings import Settings
-from everybuild.space import Axis, Cond, Space, parse_condition
+from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Space, parse_condition
 
 
 def added_by(old: Settings, new: Settings, space: Space) -> Cond:

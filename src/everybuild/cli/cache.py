@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from everybuild.api.caching import Usage, cache_usage, clear_cache
+from everybuild.api.cache import Usage, cache_usage, clear_cache
 from everybuild.cli.answer import deliver
 from everybuild.cli.progress import Reporter
 from everybuild.report.style import Style, megabytes

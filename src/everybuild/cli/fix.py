@@ -9,7 +9,7 @@ from everybuild.cli import INTERRUPTED
 from everybuild.cli.answer import deliver
 from everybuild.cli.options import space_options, work_options
 from everybuild.cli.progress import Reporter, style_for
-from everybuild.repair.records import Repair
+from everybuild.model.repair import Repair
 from everybuild.report.repair import repair_bytes, summary
 from everybuild.report.style import Style
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from everybuild.api.tools import Tool, install_tools, list_tools, remove_tools
+from everybuild.api.toolchains import Tool, install_tools, list_tools, remove_tools
 from everybuild.cli.answer import deliver
 from everybuild.cli.progress import Reporter
 from everybuild.errors import EverybuildError

@@ -10,15 +10,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from everybuild.diagnose.evidence import Evidence, Sighting
+from everybuild.diagnose.evidence import Evidence, FailedStage
 from everybuild.diagnose.locate import SYMBOL_KINDS, Error
 from everybuild.plan import Task
-from everybuild.source.guards import Guards
-from everybuild.source.scan import Block, SourceFile
+from everybuild.preprocessor.guards import Guards
+from everybuild.preprocessor.scan import Block, SourceFile
 from everybuild.space import Cond, implies
 from everybuild.toolchains.kinds import base_name
 
-Key = tuple[object, ...]
+CauseKey = tuple[object, ...]
 
 _DERAILING = ("unbalanced", "other", "missing-include")
 """After these, what else the compiler says means little."""
@@ -29,7 +29,7 @@ _AFTERMATH = ("undeclared", "no-matching-overload", "unused")
 @dataclass(eq=False)
 class Cause:
     when: Cond
-    seen: list[tuple[Sighting, Error]]
+    seen: list[tuple[FailedStage, Error]]
     followers: list[Error] = field(default_factory=list)
 
 
@@ -39,22 +39,22 @@ def causes_of(evidence: Evidence) -> list[Cause]:
 
 class _Grouping:
     def __init__(self, evidence: Evidence) -> None:
-        self.space, self.survey = evidence.space, evidence.classes.survey
+        self.space, self.preprocessed = evidence.space, evidence.classes.preprocessed
         targets = {target: number for number, target in enumerate(evidence.classes.project.targets.values())}
-        self.sightings = sorted(
-            evidence.sightings, key=lambda s: (targets[s.task.target], evidence.classes.witness(s.task))
+        self.failed_stages = sorted(
+            evidence.failed_stages, key=lambda s: (targets[s.task.target], evidence.classes.witness(s.task))
         )
-        self.seen: defaultdict[Key, list[tuple[Sighting, Error]]] = defaultdict(list)
-        for sighting in self.sightings:
-            for key, error in {error.key: error for error in reversed(sighting.errors)}.items():
-                self.seen[key].append((sighting, error))
+        self.seen: defaultdict[CauseKey, list[tuple[FailedStage, Error]]] = defaultdict(list)
+        for failed_stage in self.failed_stages:
+            for key, error in {error.key: error for error in reversed(failed_stage.errors)}.items():
+                self.seen[key].append((failed_stage, error))
 
     def causes(self) -> list[Cause]:
-        leading = dict.fromkeys(sighting.errors[0].key for sighting in self.sightings)
-        followers: defaultdict[Key, dict[Key, Error]] = defaultdict(dict)
-        for sighting in self.sightings:
+        leading = dict.fromkeys(failed_stage.errors[0].key for failed_stage in self.failed_stages)
+        followers: defaultdict[CauseKey, dict[CauseKey, Error]] = defaultdict(dict)
+        for failed_stage in self.failed_stages:
             leaders: list[Error] = []
-            for error in sighting.errors:
+            for error in failed_stage.errors:
                 owner = (
                     None if error.key in leading else next((e for e in leaders[::-1] if self.follows(error, e)), None)
                 )
@@ -65,7 +65,7 @@ class _Grouping:
                     leaders.append(error)
         causes: list[Cause] = []
         for key in leading:
-            when = self.space.any(sighting.task.when for sighting, _ in self.seen[key])
+            when = self.space.any(failed_stage.task.when for failed_stage, _ in self.seen[key])
             cause = Cause(when, list(self.seen[key]), list(followers[key].values()))
             if same := next((known for known in causes if self.are_one(known, cause)), None):
                 same.when |= cause.when
@@ -92,9 +92,9 @@ class _Grouping:
         return self.always_together(error, leader) and not apart
 
     def always_together(self, error: Error, leader: Error) -> bool:
-        own = {sighting.task for sighting, _ in self.seen[error.key]}
+        own = {failed_stage.task for failed_stage, _ in self.seen[error.key]}
         targets = {task.target for task in own}
-        others = [sighting.task for sighting, _ in self.seen[leader.key] if sighting.task.target in targets]
+        others = [failed_stage.task for failed_stage, _ in self.seen[leader.key] if failed_stage.task.target in targets]
         # Linkers differ in how many errors they print.
         return implies(self.but_for_linker(others), self.but_for_linker(list(own)))
 
@@ -114,7 +114,11 @@ class _Grouping:
         return alike and first.when == second.when
 
     def file(self, error: Error) -> SourceFile | None:
-        return self.survey.library.known(str(self.survey.project.root / error.at.file)) if error.placed else None
+        return (
+            self.preprocessed.library.known(str(self.preprocessed.project.root / error.at.file))
+            if error.placed
+            else None
+        )
 
     def statement(self, error: Error) -> str:
         file = self.file(error)
@@ -122,10 +126,13 @@ class _Grouping:
 
     def guard(self, error: Error) -> Block | None:
         file = self.file(error)
-        readings = {
-            self.survey.readings.get(sighting.task.target.name): None for sighting, _ in self.seen[error.key][:1]
+        unit_sources = {
+            self.preprocessed.unit_sources.get(failed_stage.task.target.name): None
+            for failed_stage, _ in self.seen[error.key][:1]
         }
-        own = [reading for reading in readings if reading] or list(self.survey.readings.values())
+        own = [unit_source for unit_source in unit_sources if unit_source] or list(
+            self.preprocessed.unit_sources.values()
+        )
         return Guards(self.space, own).innermost(file, error.at.line) if file else None
 
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from everybuild.source import Reading
-from everybuild.source.braces import lopsided, own_braces
-from everybuild.source.scan import Block, SourceFile
+from everybuild.preprocessor import UnitSource
+from everybuild.preprocessor.braces import lopsided, own_braces
+from everybuild.preprocessor.scan import Block, SourceFile
 from everybuild.space import Cond, Space
 from everybuild.toolchains.kinds import base_name, spaced_pattern
 
@@ -48,17 +48,17 @@ def word_pattern(name: str) -> re.Pattern[str]:
     )
 
 
-def search(readings: Sequence[Reading], pattern: re.Pattern[str], point: Cond | None) -> Iterator[Hit]:
+def search(unit_sources: Sequence[UnitSource], pattern: re.Pattern[str], point: Cond | None) -> Iterator[Hit]:
     """Matches on the lines that are active at `point`, or on all lines; in each unit's own source first."""
     unmet: dict[SourceFile, list[Hit]] = {}  # thousands of units may share a header
-    for reading in readings:
+    for unit_source in unit_sources:
         for file in sorted(
-            reading.own_files, key=lambda file: not (reading.unit.source or "").endswith(file.name or "")
+            unit_source.own_files, key=lambda file: not (unit_source.unit.source or "").endswith(file.name or "")
         ):
             hits = unmet[file] if file in unmet else _matches(file, pattern)
             unmet[file] = []
             for hit in hits:
-                where = reading.blocks.get(file.body.inner(hit.line))
+                where = unit_source.blocks.get(file.body.inner(hit.line))
                 if point is None or (where is not None and (where & point).satisfiable()):
                     yield hit
                 else:
@@ -74,14 +74,14 @@ def parameter_words(signature: str) -> set[str]:
     return set(re.findall(r"\w+", signature.partition("(")[2])) - {"const"}
 
 
-def header_that_declares(reading: Reading, signature: str, point: Cond) -> str | None:
+def header_that_declares(unit_source: UnitSource, signature: str, point: Cond) -> str | None:
     """The toolkit or system header with a function of this name and these parameter types."""
     if not (name := base_name(signature)):
         return None
     pattern = re.compile(word_pattern(name).pattern + r"\s*\(([^()]*)\)[^;{]*([;{])")
     found = [
         (match[2] == ";", os.path.basename(block.file.path))
-        for block, where in reading.blocks.items()
+        for block, where in unit_source.blocks.items()
         if not block.file.name and block.texts and (where & point).satisfiable()
         for match in pattern.finditer(" ".join(block.texts))
         if parameter_words(signature) <= set(re.findall(r"\w+", match[1]))
@@ -89,9 +89,13 @@ def header_that_declares(reading: Reading, signature: str, point: Cond) -> str |
     return min(found, key=lambda item: item[0])[1] if found else None
 
 
-def lopsided_conditionals(space: Space, reading: Reading, file: SourceFile, point: Cond) -> list[list[Block]] | None:
+def lopsided_conditionals(
+    space: Space, unit_source: UnitSource, file: SourceFile, point: Cond
+) -> list[list[Block]] | None:
     """None if the file's braces balance at `point`; else the conditionals whose branches differ in their braces."""
-    counts = [(reading.blocks[block] & point, own_braces(block)) for block in file.blocks if block in reading.blocks]
+    counts = [
+        (unit_source.blocks[block] & point, own_braces(block)) for block in file.blocks if block in unit_source.blocks
+    ]
     if not any(sum(count for where, count in counts if (where & one).satisfiable()) for one in space.passes):
         return None
     return lopsided(file)

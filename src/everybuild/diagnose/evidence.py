@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from everybuild.diagnose.locate import SYMBOL_KINDS, Error, Locator
-from everybuild.model import Failure, Gap, Outcome, Phase, Target
-from everybuild.plan import Classes, Task
-from everybuild.source.headers import excuse_for
+from everybuild.model import Failure, Outcome, Phase, Target, UncheckedRegion
+from everybuild.plan import InputClasses, Task
+from everybuild.preprocessor.headers import excuse_for
 from everybuild.space import Cond, unite
 from everybuild.toolchains.kinds import base_name
 from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages
@@ -16,7 +16,7 @@ _ERRORS_KEPT = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class FailedStage:
     """The errors of one failed stage, in order."""
 
     task: Task
@@ -27,12 +27,12 @@ class Sighting:
 
 
 class Evidence:
-    def __init__(self, classes: Classes) -> None:
+    def __init__(self, classes: InputClasses) -> None:
         self.classes, self.space = classes, classes.space
-        self.sightings: list[Sighting] = []
+        self.failed_stages: list[FailedStage] = []
         self.tasks: list[Task] = []
         """Those that gave a verdict."""
-        self.gaps: list[Gap] = list(classes.project.gaps)
+        self.gaps: list[UncheckedRegion] = list(classes.project.gaps)
         self.passed: set[Task] = set()
         """Those in which no tool found what it was asked about."""
         self._reached: defaultdict[Target, dict[tuple[int, Phase | None], Cond]] = defaultdict(dict)
@@ -48,16 +48,16 @@ class Evidence:
             if reached >= phase and (screen is None or (screens_until is not None and screen >= screens_until))
         )
 
-    def record(self, task: Task, outcome: Outcome) -> list[Sighting]:
-        if task.excerpt and outcome.status != "unchecked":
-            return self._of_excerpt(task, task.excerpt.symbol, outcome)
+    def record(self, task: Task, outcome: Outcome) -> list[FailedStage]:
+        if task.partial_link and outcome.status != "unchecked":
+            return self._of_partial_link(task, task.partial_link.symbol, outcome)
         gaps_before = len(self.gaps)
         if outcome.status == "unchecked":
             self._gap(task, outcome.why)
-        fresh: list[Sighting] = []
+        fresh: list[FailedStage] = []
         for failure in outcome.failures:
             if errors := self._errors(task, failure):
-                fresh.append(Sighting(task, failure, errors, hidden=bool(fresh)))
+                fresh.append(FailedStage(task, failure, errors, hidden=bool(fresh)))
         if fresh and not task.target.checked:
             self._gap(
                 task, f"it is ignored and does not compile, so what links it was not linked: {fresh[0].errors[0].text}"
@@ -69,21 +69,21 @@ class Evidence:
         if len(self.gaps) == gaps_before:
             self.tasks.append(task)
             unite(self._reached[task.target], (outcome.reached, task.until if outcome.screened else None), task.when)
-        self.sightings += fresh
+        self.failed_stages += fresh
         return fresh
 
-    def _of_excerpt(self, task: Task, symbol: str, outcome: Outcome) -> list[Sighting]:
+    def _of_partial_link(self, task: Task, symbol: str, outcome: Outcome) -> list[FailedStage]:
         """It shows that the whole link fails, or that it does not for this symbol, or nothing."""
         said = "".join(failure.output for failure in outcome.failures)
         messages = read_messages(said)
         own = [message for message in messages if message.kind in SYMBOL_KINDS and base_name(message.subject) == symbol]
         if own:
             locator = Locator(self.classes, task, outcome.failures[0])
-            self.sightings.append(
-                Sighting(task, outcome.failures[0], list(map(locator.error, own[:_ERRORS_KEPT])), False)
+            self.failed_stages.append(
+                FailedStage(task, outcome.failures[0], list(map(locator.error, own[:_ERRORS_KEPT])), False)
             )
-            return self.sightings[-1:]
-        flags = task.target.variant_at(self.space.point(self.classes.witness(task))).command.argv
+            return self.failed_stages[-1:]
+        flags = task.target.case_at(self.space.point(self.classes.witness(task))).command.argv
         is_all_said = "too many errors" not in said and not any("gc-sections" in flag for flag in flags)
         resolved = outcome.status == "built" or (messages and all(message.kind in SYMBOL_KINDS for message in messages))
         if resolved and is_all_said and not any(symbol in message.text for message in messages):
@@ -91,7 +91,7 @@ class Evidence:
         return []
 
     def _gap(self, task: Task, why: str) -> None:
-        self.gaps.append(Gap(task.when, task.target.label, why))
+        self.gaps.append(UncheckedRegion(task.when, task.target.label, why))
 
     def _errors(self, task: Task, failure: Failure) -> list[Error]:
         if line := lacking_tool(failure.output):
@@ -117,19 +117,21 @@ class Evidence:
         return errors
 
     def _not_the_projects_fault(self, task: Task, message: Message) -> str | None:
-        command = task.target.variant_at(self.space.point(self.classes.witness(task))).command
-        reading = self.classes.survey.readings.get(task.target.name)
-        return excuse_for(self.classes.project, reading, message.subject, command.toolkit)
+        command = task.target.case_at(self.space.point(self.classes.witness(task))).command
+        unit_source = self.classes.preprocessed.unit_sources.get(task.target.name)
+        return excuse_for(self.classes.project, unit_source, message.subject, command.toolkit)
 
     def _compare_with_walk(self, task: Task, outcome: Outcome) -> None:
         """The classes rest on the symbolic walk, so hold it against each real run of the preprocessor."""
-        reading = self.classes.survey.readings.get(task.target.name)
-        if reading is None or reading.problem or not self.classes.survey.symbolic:
+        unit_source = self.classes.preprocessed.unit_sources.get(task.target.name)
+        if unit_source is None or unit_source.problem or not self.classes.preprocessed.symbolic:
             return
         point = self.space.point(self.classes.witness(task))
         for name in outcome.read:
             path = self.classes.project.root / name
-            file = self.classes.survey.library.known(str(path))
-            if path.exists() and not (file and (reading.blocks.get(file.body, self.space.false) & point).satisfiable()):
+            file = self.classes.preprocessed.library.known(str(path))
+            if path.exists() and not (
+                file and (unit_source.blocks.get(file.body, self.space.false) & point).satisfiable()
+            ):
                 self._gap(task, f"the preprocessor read {name}, which was not foreseen: run with --no-classes")
                 return

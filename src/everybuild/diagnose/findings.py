@@ -9,14 +9,13 @@ from everybuild.diagnose.causes import Cause, causes_of
 from everybuild.diagnose.evidence import Evidence
 from everybuild.diagnose.locate import Error
 from everybuild.diagnose.reproduce import reproduction
-from everybuild.model import Finding, Grid, Location, Note, Phase, Refusal, Target
+from everybuild.model import ConfigureFailure, Finding, Grid, Location, Note, Phase, Target
 from everybuild.model.places import GPU_COMPILER
 from everybuild.model.report import Cell
-from everybuild.projects.matrix import ARCH, TOOLKIT
-from everybuild.projects.tooling import toolchain_key
-from everybuild.rules.prediction import Forecast, clearest
-from everybuild.source.guards import Guards
-from everybuild.space import Axis, Cond, Config, Value, boxes, format_condition, implies
+from everybuild.preprocessor.guards import Guards
+from everybuild.project.tooling import toolchain_key
+from everybuild.rules.prediction import PredictedCause, clearest
+from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Value, boxes, format_condition, implies
 from everybuild.space.condition import MAX_CONDITION_NODES
 from everybuild.space.shortest import MAX_BOXES
 
@@ -32,7 +31,7 @@ _HEADLINES = {
 
 
 @dataclass(frozen=True)
-class _Draft:
+class _PendingFinding:
     error: Error
     related: list[Note]
     phase: int
@@ -53,11 +52,13 @@ def headline(error: Error) -> str:
     return re.sub(r" \((?:declared|previous definition) at line [^()]*\)", "", error.text)
 
 
-def findings_of(evidence: Evidence, forecasts: Sequence[Forecast] = (), confirming: bool = True) -> list[Finding]:
+def findings_of(
+    evidence: Evidence, predicted_causes: Sequence[PredictedCause] = (), confirming: bool = True
+) -> list[Finding]:
     """While `confirming`, a forecast is never a finding itself: it only says how far a confirmed one may reach."""
-    drafts = [_of_cause(evidence, cause, forecasts) for cause in causes_of(evidence)]
-    drafts += [] if confirming else [_of_forecast(evidence, forecast) for forecast in forecasts]
-    by_place: dict[tuple[str, int], list[Refusal]] = {}
+    drafts = [_of_cause(evidence, cause, predicted_causes) for cause in causes_of(evidence)]
+    drafts += [] if confirming else [_of_prediction(evidence, predicted) for predicted in predicted_causes]
+    by_place: dict[tuple[str, int], list[ConfigureFailure]] = {}
     for refusal in evidence.classes.project.refusals:
         by_place.setdefault((refusal.at.file, refusal.at.line), []).append(refusal)
     drafts += [_of_refusals(evidence, refusals) for refusals in by_place.values()]
@@ -70,7 +71,7 @@ def findings_of(evidence: Evidence, forecasts: Sequence[Forecast] = (), confirmi
     return [_finding(evidence, draft, failing) for draft in drafts]
 
 
-def _of_refusals(evidence: Evidence, refusals: Sequence[Refusal]) -> _Draft:
+def _of_refusals(evidence: Evidence, refusals: Sequence[ConfigureFailure]) -> _PendingFinding:
     space, project, first = evidence.space, evidence.classes.project, refusals[0]
     fails = space.any(refusal.when for refusal in refusals)
     passes = space.any(target.when for target in project.targets.values())
@@ -78,44 +79,52 @@ def _of_refusals(evidence: Evidence, refusals: Sequence[Refusal]) -> _Draft:
     error = Error("static-error" if first.deliberate else "other", first.at.note, "", at)
     witness = space.pick(first.when)
     proven = implies(space.universe, fails | passes) and not project.real_job
-    return _Draft(error, [], -1, fails, passes, proven, witness, project.script(None, witness), first.tool, [])
+    return _PendingFinding(error, [], -1, fails, passes, proven, witness, project.script(None, witness), first.tool, [])
 
 
-def _of_forecast(evidence: Evidence, forecast: Forecast) -> _Draft:
-    space, first = evidence.space, forecast.first
+def _of_prediction(evidence: Evidence, predicted: PredictedCause) -> _PendingFinding:
+    space, first = evidence.space, predicted.first
     error = Error(first.kind, first.message, first.subject, first.at, list(first.related))
-    others = [Note(s.at.file, s.at.line, f"also: {s.message}") for s in forecast.members[1:]]
-    targets = list(dict.fromkeys(suspect.target for suspect in forecast.members))
+    others = [Note(s.at.file, s.at.line, f"also: {s.message}") for s in predicted.members[1:]]
+    targets = list(dict.fromkeys(suspect.target for suspect in predicted.members))
     related = [*_related(evidence, error, targets), *list(dict.fromkeys(others))[:5]]
-    witness = space.pick(clearest(evidence.classes.survey, first))
+    witness = space.pick(clearest(evidence.classes.preprocessed, first))
     script = evidence.classes.project.script(first.target, witness)
-    return _Draft(error, related, first.phase, forecast.when, space.false, False, witness, script, "", targets)
+    return _PendingFinding(
+        error, related, first.phase, predicted.when, space.false, False, witness, script, "", targets
+    )
 
 
 def _related(evidence: Evidence, error: Error, targets: Sequence[Target]) -> list[Note]:
     """The error's other places, and the directives that guard them all."""
-    survey = evidence.classes.survey
-    readings = [survey.readings[t.name] for t in targets[:_MAX_UNITS] if t.source] or list(survey.readings.values())
-    guards = Guards(evidence.space, readings)
+    preprocessed = evidence.classes.preprocessed
+    unit_sources = [preprocessed.unit_sources[t.name] for t in targets[:_MAX_UNITS] if t.source] or list(
+        preprocessed.unit_sources.values()
+    )
+    guards = Guards(evidence.space, unit_sources)
     places = [error.at, *error.related[:3]]
-    sources = [(survey.library.known(str(survey.project.root / place.file)), place.line) for place in places]
+    sources = [
+        (preprocessed.library.known(str(preprocessed.project.root / place.file)), place.line) for place in places
+    ]
     own, *others = [guards.directives(file, line) if file and error.placed else [] for file, line in sources]
     return [*own[:2], *error.related[:3], *own[2:], *(note for notes in others for note in notes), *error.related[3:]]
 
 
-def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -> _Draft:
+def _of_cause(evidence: Evidence, cause: Cause, predicted_causes: Sequence[PredictedCause]) -> _PendingFinding:
     space, classes = evidence.space, evidence.classes
-    project, survey = classes.project, classes.survey
+    project, preprocessed = classes.project, classes.preprocessed
     # The best witness is one whose plain build stops at this very error, and then the default configuration.
     nearest = sorted(cause.seen, key=lambda seen: classes.witness(seen[0].task) != space.default)
-    sighting, error = min(nearest, key=lambda seen: (seen[0].hidden, seen[0].errors[0] is not seen[1]))
-    task, phase, witness = sighting.task, sighting.failure.phase, classes.witness(sighting.task)
+    failed_stage, error = min(nearest, key=lambda seen: (seen[0].hidden, seen[0].errors[0] is not seen[1]))
+    task, phase, witness = failed_stage.task, failed_stage.failure.phase, classes.witness(failed_stage.task)
     targets = list(dict.fromkeys(seen.task.target for seen, _ in cause.seen))
 
-    file = survey.library.known(str(project.root / error.at.file))
+    file = preprocessed.library.known(str(project.root / error.at.file))
     exposed = project.links if phase == Phase.LINK else [unit for unit in project.units if unit.checked]
     if phase != Phase.LINK and file and error.placed:
-        exposed = [unit for unit in exposed if unit in targets or file in survey.readings[unit.name].own_files]
+        exposed = [
+            unit for unit in exposed if unit in targets or file in preprocessed.unit_sources[unit.name].own_files
+        ]
     unconfigured = space.any(gap.when for gap in project.gaps if gap.whole) | space.any(
         r.when for r in project.refusals
     )
@@ -132,10 +141,10 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
         seen = [seen.task for seen, _ in cause.seen[:_MAX_BOXES]]
         around = (_box_around(evidence, cause.when, passes, one.target, classes.witness(one)) for one in seen)
         places = {(place.file, place.line) for place in (error.at, *error.related)}
-        foreseen = [f.when for f in forecasts if any((s.at.file, s.at.line) in places for s in f.members)]
+        foreseen = [f.when for f in predicted_causes if any((s.at.file, s.at.line) in places for s in f.members)]
         foreseen = [when for when in foreseen if implies(cause.when, when) and not (when & passes).satisfiable()]
         # The fault is not where its line is not compiled.
-        guards = Guards(space, [survey.readings[t.name] for t in targets if t.source])
+        guards = Guards(space, [preprocessed.unit_sources[t.name] for t in targets if t.source])
         present = space.in_any_pass(guards.presence(file.body.inner(error.at.line))) if file else space.false
         spans = (box & present if implies(cause.when, present) else box for box in around)
         fails |= max((*spans, *foreseen), key=space.count) & ~passes
@@ -146,17 +155,19 @@ def _of_cause(evidence: Evidence, cause: Cause, forecasts: Sequence[Forecast]) -
     ][:5]
 
     script = project.script(task.target, witness)
-    toolchain = survey.site.toolbox.toolchain(toolchain_key(space, witness))
+    toolchain = preprocessed.services.toolbox.toolchain(toolchain_key(space, witness))
     if (
-        sighting.hidden
+        failed_stage.hidden
         and script[-1][0] == GPU_COMPILER
-        and (flags := toolchain.vendor.one_side_flags(sighting.failure.device))
+        and (flags := toolchain.vendor.one_side_flags(failed_stage.failure.device))
     ):
         script[-1] = [part for word in script[-1] for part in (flags if word == "-c" else [word])]
-    by_driver = task.target.variant_at(space.point(witness)).command.argv[0] == GPU_COMPILER
-    tool = toolchain.title if by_driver and phase != Phase.LINK else f"{sighting.failure.tool} with {toolchain.title}"
-    tool += f", on the objects that name {task.excerpt.symbol}" if task.excerpt else ""
-    return _Draft(error, related, phase, fails, passes, proven, witness, script, tool, targets)
+    by_driver = task.target.case_at(space.point(witness)).command.argv[0] == GPU_COMPILER
+    tool = (
+        toolchain.title if by_driver and phase != Phase.LINK else f"{failed_stage.failure.tool} with {toolchain.title}"
+    )
+    tool += f", on the objects that name {task.partial_link.symbol}" if task.partial_link else ""
+    return _PendingFinding(error, related, phase, fails, passes, proven, witness, script, tool, targets)
 
 
 def _box_around(evidence: Evidence, fails: Cond, passes: Cond, target: Target, witness: Config) -> Cond:
@@ -186,10 +197,10 @@ def _between(axis: Axis, failing: Sequence[int], near: Sequence[Cond], passes: C
                 unknown.append(value)
 
 
-def _finding(evidence: Evidence, draft: _Draft, failing: Cond) -> Finding:
+def _finding(evidence: Evidence, draft: _PendingFinding, failing: Cond) -> Finding:
     space, error, witness = evidence.space, draft.error, draft.witness
     toolkit, linker = toolchain_key(space, witness), space.key(witness, "linker") or ""
-    command, setup = reproduction(evidence.classes.survey.site, toolkit, linker, draft.script)
+    command, setup = reproduction(evidence.classes.preprocessed.services, toolkit, linker, draft.script)
     related: dict[tuple[str, int], Note] = {}
     for note in draft.related:
         related.setdefault((note.file, note.line), note)
@@ -228,7 +239,7 @@ def _changes(evidence: Evidence, witness: Config, builds: Cond) -> list[dict[str
     return [dict(new for new, old in zip(after, before, strict=False) if repr(new) != repr(old)) for after in changes]
 
 
-def _grid(evidence: Evidence, draft: _Draft, failing: Cond) -> Grid:
+def _grid(evidence: Evidence, draft: _PendingFinding, failing: Cond) -> Grid:
     space = evidence.space
 
     def cell(toolkit: int, arch: int) -> Cell:

@@ -16,8 +16,8 @@ from everybuild.diagnose.code import (
 from everybuild.model import Failure, Note, Phase, Target
 from everybuild.model.places import BUILD, PROJECT, in_project, resolved
 from everybuild.model.report import Kind
-from everybuild.plan import Classes, Task
-from everybuild.source import Reading
+from everybuild.plan import InputClasses, Task
+from everybuild.preprocessor import UnitSource
 from everybuild.store import Damaged
 from everybuild.toolchains.kinds import base_name, demangled
 from everybuild.toolchains.messages import Mention, Message
@@ -52,11 +52,11 @@ class Error:
 class Locator:
     """For the errors of one stage of one task."""
 
-    def __init__(self, classes: Classes, task: Task, failure: Failure) -> None:
+    def __init__(self, classes: InputClasses, task: Task, failure: Failure) -> None:
         self.classes, self.task, self.failure = classes, task, failure
-        self.project, self.survey = classes.project, classes.survey
+        self.project, self.preprocessed = classes.project, classes.preprocessed
         self.point = classes.space.point(classes.witness(task))
-        self.readings = [self.survey.readings[unit.name] for unit in self._units(task)]
+        self.unit_sources = [self.preprocessed.unit_sources[unit.name] for unit in self._units(task)]
 
     def _units(self, task: Task) -> list[Target]:
         return (
@@ -79,7 +79,7 @@ class Locator:
         if mention is None:
             return None
         path = resolved(mention.file.replace("{project}", PROJECT).replace("$$", "$"), self.failure.cwd)
-        places = self.survey.site.tool_places(self._toolkit)
+        places = self.preprocessed.services.tool_places(self._toolkit)
         name = in_project(path) or in_project(places.conceal_path(path))
         if not name and path == resolved(self.task.target.source or "/", self.failure.cwd) and BUILD not in path:
             name = os.path.relpath(places.expand(path), self.project.root)  # a source beside the project
@@ -87,7 +87,7 @@ class Locator:
 
     @property
     def _toolkit(self) -> str:
-        return self.task.target.variant_at(self.point).command.toolkit
+        return self.task.target.case_at(self.point).command.toolkit
 
     def _named(self, message: Message) -> list[Note]:
         """The places in the project that the tool itself names."""
@@ -98,7 +98,7 @@ class Locator:
             label = f"{os.path.basename(foreign[0].file)}:{foreign[0].line} has it too" if clash else ""
             others = others or self._earlier(message, at)
             if message.kind in _CLASHES and not others and not label:
-                header = header_that_declares(self.readings[0], message.subject, self.point)
+                header = header_that_declares(self.unit_sources[0], message.subject, self.point)
                 label = f"{header} has it too" if header else ""
             return [Note(at.file, at.line, label), *others, *trail]
         places = [*others, *trail] if message.kind in _CLASHES else [*trail, *others]
@@ -120,10 +120,12 @@ class Locator:
         hits = [hit for hit in hits if "(" not in message.subject or hit.text.count(",") == message.subject.count(",")]
         return [_note(hit, f"another {hit.role}") for hit in hits[:1]]
 
-    def _hits(self, message: Message, readings: list[Reading] | None = None, anywhere: bool = False) -> list[Hit]:
+    def _hits(
+        self, message: Message, unit_sources: list[UnitSource] | None = None, anywhere: bool = False
+    ) -> list[Hit]:
         if not (name := base_name(message.subject)):
             return []
-        return list(search(readings or self.readings, word_pattern(name), None if anywhere else self.point))
+        return list(search(unit_sources or self.unit_sources, word_pattern(name), None if anywhere else self.point))
 
     def _of_name(self, message: Message) -> list[Note]:
         if message.kind not in (*_CLASHES, "resource-limit"):
@@ -132,7 +134,7 @@ class Locator:
         definitions.sort(key=lambda hit: hit.role != "definition")
         places = [_note(hit, "") for hit in definitions[:1]]
         if places and "shared" in message.text:
-            arrays = search(self.readings, re.compile(r"(?<!extern )__shared__"), self.point)
+            arrays = search(self.unit_sources, re.compile(r"(?<!extern )__shared__"), self.point)
             after = [hit for hit in arrays if hit.file is definitions[0].file and hit.line >= definitions[0].line]
             places += [_note(hit, "shared memory") for hit in after[:1]]
         return places
@@ -144,7 +146,7 @@ class Locator:
             return []
         lines: list[str] = []
         with suppress(Damaged):
-            ptx = self.survey.site.toolbox.files.store.blob(digest)
+            ptx = self.preprocessed.services.toolbox.files.store.blob(digest)
             lines = ptx.decode(errors="replace").split("\n")[: message.at.line]
         functions = re.findall(r"\.(?:entry|func)\s+(?:\(.*?\)\s*)?([\w$]+)", "\n".join(lines))
         kernel = Message("", subject=demangled(functions[-1]) if functions else "", kind="resource-limit")
@@ -154,26 +156,26 @@ class Locator:
             parts = opcode.split(".")
             for size in range(len(parts), min(len(parts), 2) - 1, -1):  # its end may come from a macro or an operand
                 pattern = re.compile(rf'"(?:[^"]*(?:[^\w."]|\\[nt]))?{re.escape(".".join(parts[:size]))}(?!\w)')
-                if hit := next(search(self.readings, pattern, self.point), None):
+                if hit := next(search(self.unit_sources, pattern, self.point), None):
                     return [_note(hit, ""), *callers]
         return callers
 
-    def _blamed(self, message: Message) -> list[Reading]:
+    def _blamed(self, message: Message) -> list[UnitSource]:
         def is_blamed(name: str) -> bool:
             return any(
                 f"/{found}".endswith(f"/{name}") or f"/{name}".endswith(f"/{found}") for found in message.objects
             )
 
-        return [reading for reading in self.readings if is_blamed(reading.unit.name)]
+        return [unit_source for unit_source in self.unit_sources if is_blamed(unit_source.unit.name)]
 
     def _of_symbol(self, message: Message) -> list[Note]:
         if message.kind not in SYMBOL_KINDS:
             return []
-        blamed = self._blamed(message) or self.readings
+        blamed = self._blamed(message) or self.unit_sources
         hits = self._hits(message, blamed)
         if message.kind == "duplicate-symbol":
             definitions = [hit for hit in hits if hit.role == "definition"] or hits
-            definitions.sort(key=lambda hit: -sum(hit.file in reading.own_files for reading in blamed))
+            definitions.sort(key=lambda hit: -sum(hit.file in unit_source.own_files for unit_source in blamed))
             if not definitions:
                 return []
             header = definitions[0].file
@@ -191,11 +193,11 @@ class Locator:
             (hit for hit in hits if hit.role == "use"), key=lambda hit: -len(words & set(re.findall(r"\w+", hit.text)))
         )
         declarations = [_note(hit, "declared here") for hit in hits if hit.role == "declaration"]
-        everywhere = self._hits(message, list(self.survey.readings.values()), anywhere=True)
+        everywhere = self._hits(message, list(self.preprocessed.unit_sources.values()), anywhere=True)
         definitions = [hit for hit in everywhere if hit.role == "definition"][:2]
         places = [*(_note(hit, "") for hit in uses[:1]), *declarations[:1]]
         places += [_note(hit, "a definition that this step does not get") for hit in definitions]
-        linked = {reading.unit for reading in self.readings}
+        linked = {unit_source.unit for unit_source in self.unit_sources}
         absent = [unit for unit in self.project.units if unit not in linked and self.failure.phase == Phase.LINK]
         owners = [unit for unit in absent if any(hit.file.name == unit.label for hit in definitions)]
         return [*places, *(note for unit in owners for note in self.project.mentions(unit))]
@@ -210,11 +212,11 @@ class Locator:
         """The project's #include that leads to the header in which the error lies."""
         if not message.at or not self.task.target.source:
             return []
-        command = self.task.target.variant_at(self.point).command
-        file = self.survey.library.known(
-            self.survey.site.places(command).expand(resolved(message.at.file, command.cwd))
+        command = self.task.target.case_at(self.point).command
+        file = self.preprocessed.library.known(
+            self.preprocessed.services.places(command).expand(resolved(message.at.file, command.cwd))
         )
-        active = [i for i in self.readings[0].inclusions if (i.when & self.point).satisfiable()]
+        active = [i for i in self.unit_sources[0].inclusions if (i.when & self.point).satisfiable()]
         reaching = {file}
         while outer := [i for i in active if i.file in reaching and i.block.file not in reaching]:
             for inclusion in outer:
@@ -225,9 +227,9 @@ class Locator:
         return []
 
     def _of_target(self, message: Message) -> list[Note]:
-        targets = [*(reading.unit for reading in self._blamed(message)), self.task.target]
+        targets = [*(unit_source.unit for unit_source in self._blamed(message)), self.task.target]
         declared = [note for target in targets for note in target.origin]
-        units = [*targets, *(reading.unit for reading in self.readings)]
+        units = [*targets, *(unit_source.unit for unit_source in self.unit_sources)]
         sources = [Note(name, 1, "") for unit in units if (name := in_project(resolved(unit.source or "/", PROJECT)))]
         places = [*sources[:1], *declared] if self.task.target.source else [*declared, *sources[:1]]
         return places or [Note(next(iter(self.project.build_files), "."), 1, "")]
@@ -236,9 +238,9 @@ class Locator:
         """A brace that one branch forgets shows as a syntax error much further down."""
         if error.kind not in ("other", "unbalanced") or not self.task.target.source:
             return
-        reading = self.readings[0]
-        for file in sorted(reading.own_files, key=lambda file: file.name != error.at.file):
-            groups = lopsided_conditionals(self.classes.space, reading, file, self.point)
+        unit_source = self.unit_sources[0]
+        for file in sorted(unit_source.own_files, key=lambda file: file.name != error.at.file):
+            groups = lopsided_conditionals(self.classes.space, unit_source, file, self.point)
             if groups or (groups is not None and file.name == error.at.file and _SYNTAX.search(error.text)):
                 error.kind = "unbalanced"
                 guards = [branch.guard.line for group in groups for branch in group if branch.guard]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from everybuild.model.places import GPU_COMPILER, PROJECT, WORK
 from everybuild.toolchains.conda import shell_path
-from everybuild.toolchains.site import Site
+from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import PROGRAMS
 
 _GARBLED = re.compile(r"""['"`$,\\]""")
@@ -15,13 +15,13 @@ _GARBLED = re.compile(r"""['"`$,\\]""")
 _THROUGH_A_LINK = 'ln -s "$PWD" "$d/.project" && cd "$d/.project" && '
 
 
-def reproduction(site: Site, toolkit: str, linker: str, script: Sequence[Sequence[str]]) -> tuple[str, str]:
+def reproduction(services: Services, toolkit: str, linker: str, script: Sequence[Sequence[str]]) -> tuple[str, str]:
     """The command, and the one that installs its tools."""
-    toolbox, toolchain = site.toolbox, site.toolbox.toolchain(toolkit)
+    toolbox, toolchain = services.toolbox, services.toolbox.toolchain(toolkit)
     used = [name for name in dict.fromkeys([linker, *(line[0] for line in script)]) if name in PROGRAMS]
     programs = [*map(toolbox.program, used), *(line[0] for line in script if os.path.basename(line[0]) == "cmake")]
     installs = {path: setup for path in programs if (setup := toolbox.installer.setup_command(path))}
-    linked = bool(_GARBLED.search(str(site.root)))
+    linked = bool(_GARBLED.search(str(services.root)))
     alone = len(script) == 1 and not linked
     folders = [*toolchain.installation.folders, *([] if alone else toolchain.driver_folders)]
     path = [*map(shell_path, folders), '"$PATH"']

@@ -6,7 +6,7 @@ from dataclasses import replace
 from everybuild.errors import EverybuildError
 from everybuild.infer.files import GPU_SUFFIXES
 from everybuild.infer.tree import Tree
-from everybuild.projects.globs import is_ignored
+from everybuild.project.globs import is_ignored
 from everybuild.settings import Settings
 
 

@@ -8,24 +8,24 @@ from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 
+from everybuild.buildsystems import SYSTEMS
+from everybuild.buildsystems.backend import Edge, Request
+from everybuild.buildsystems.gpu import arch_lists, gpu_edges, is_gpu
 from everybuild.infer.folder import from_folder, gpu_sources, require_gpu_sources
 from everybuild.infer.libraries import provide_libraries
-from everybuild.infer.options import Trials, axes_of, trials
+from everybuild.infer.options import OptionTrials, axes_of, trials
 from everybuild.infer.toolkits import inferred_toolkits
 from everybuild.infer.tree import Tree
 from everybuild.model import Events, Unchecked
 from everybuild.model.places import C_LIKE, SWITCHES, in_project, resolved
-from everybuild.projects import SYSTEMS, Matrix, matrix_of
-from everybuild.projects.backend import Edge, Request
-from everybuild.projects.gpu import arch_lists, gpu_edges, is_gpu
-from everybuild.projects.inquiry import Inquiry, why_stopped
-from everybuild.projects.learned.archs import is_named
-from everybuild.projects.matrix import ARCH, TOOLKIT, by_vendor, likely_bases
-from everybuild.projects.questions import Questions
+from everybuild.project.configures import Configures, why_stopped
+from everybuild.project.matrix import Matrix, by_vendor, likely_bases, matrix_of
+from everybuild.project.requests import Requests
+from everybuild.project.sampled.archs import is_named
 from everybuild.settings import Settings
-from everybuild.space import Axis, names
+from everybuild.space import ARCH, TOOLKIT, Axis, names
 from everybuild.store.trees import tree_files
-from everybuild.toolchains.site import Site
+from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import vendor_of
 
 _DECLARATION = re.compile(r"(?im)^\s*option\s*\(\s*\w+")
@@ -36,7 +36,7 @@ _SHARE_FOR_OPTIONS = 1 / 3
 class Inference:
     def __init__(
         self,
-        site: Site,
+        services: Services,
         settings: Settings,
         events: Events,
         budget: float | None = None,
@@ -46,9 +46,9 @@ class Inference:
         self._sources = sources
         self._patience = math.inf if budget is None else budget * _SHARE_FOR_OPTIONS
         self._deadline = math.inf
-        self.site, self.settings, self.events, self.store = site, settings, events, site.toolbox.files.store
+        self.services, self.settings, self.events, self.store = services, settings, events, services.toolbox.files.store
         self.system = "none"
-        self.inquiry: Inquiry | None = None
+        self.configures: Configures | None = None
         self.notes: list[str] = []
         self.unchecked: list[Unchecked] = []
         self.own_archs: list[str] = []
@@ -58,14 +58,14 @@ class Inference:
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(self.site.root, self.store.home)
+        return Tree(self.services.root, self.store.home)
 
     def complete(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> None:
         """`systems` are the build systems that the project seems to have, the likeliest first."""
         if not systems and self.settings.build.sources is None:
             require_gpu_sources(self.tree, self.settings)  # before any toolkit is asked for
         if not self.settings.toolkits:
-            toolkits, origin, self.notes = inferred_toolkits(self.site, self.settings.archs)
+            toolkits, origin, self.notes = inferred_toolkits(self.services, self.settings.archs)
             self.settings = replace(self.settings, toolkits=tuple(toolkits), origins={"toolkit": origin})
         if systems and not self.settings.is_open:
             self.system = systems[0]
@@ -82,7 +82,8 @@ class Inference:
             self.notes += notes
         elif self.settings.is_open:
             found = (
-                glob.glob(pattern, root_dir=self.site.root, recursive=True) for pattern in self.settings.build.sources
+                glob.glob(pattern, root_dir=self.services.root, recursive=True)
+                for pattern in self.settings.build.sources
             )
             self.tree.follow([name for names in found for name in names if name in self.tree.names])
         if self.settings.is_open:
@@ -96,22 +97,22 @@ class Inference:
 
     def _ask_any(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> bool:
         """False if the folder alone must do."""
-        matrix = matrix_of(replace(self.settings, exclude=()), self.site.toolbox, None)
-        provide_libraries(self.site, self.settings, matrix)
+        matrix = matrix_of(replace(self.settings, exclude=()), self.services.toolbox, None)
+        provide_libraries(self.services, self.settings, matrix)
         tools_ready()
         self._deadline = time.monotonic() + self._patience
         failures = []
         for system in systems if matrix.usable.satisfiable() else ():
-            inquiry = Inquiry(SYSTEMS[system][1], self.site, self.settings)
-            self.events.status(f"asking {inquiry.backend.title} about the default configuration")
-            starts = self._starts(inquiry, matrix)
-            working = [start for start in starts if gpu_edges(inquiry.ask(start), vendor_of(start.toolkit).family)]
-            working = [start for start in working if self._gpu_sources(inquiry.ask(start).edges)] or working
+            configures = Configures(SYSTEMS[system][1], self.services, self.settings)
+            self.events.status(f"asking {configures.backend.title} about the default configuration")
+            starts = self._starts(configures, matrix)
+            working = [start for start in starts if gpu_edges(configures.ask(start), vendor_of(start.toolkit).family)]
+            working = [start for start in working if self._gpu_sources(configures.ask(start).edges)] or working
             if working:
-                self.system, self.inquiry = system, inquiry
-                self._learn(inquiry, matrix, self._without_idle_vendors(inquiry, starts, working))
+                self.system, self.configures = system, configures
+                self._learn(configures, matrix, self._without_idle_vendors(configures, starts, working))
                 return True
-            failures.append(Unchecked(inquiry.backend.file, _why_not(inquiry, starts[0])))
+            failures.append(Unchecked(configures.backend.file, _why_not(configures, starts[0])))
         if not failures or not gpu_sources(self.tree, self.settings):
             self.system = systems[0]
             return True
@@ -121,44 +122,48 @@ class Inference:
         )
         return False
 
-    def _starts(self, inquiry: Inquiry, matrix: Matrix) -> list[Request]:
+    def _starts(self, configures: Configures, matrix: Matrix) -> list[Request]:
         """For each vendor the first likely configuration that configures, with the back end turned on."""
-        questions, starts = Questions(inquiry, self.settings, matrix), []
+        requests, starts = Requests(configures, self.settings, matrix), []
         likely = [
-            list(map(questions.request, likely_bases(matrix.space, own)))
+            list(map(requests.request, likely_bases(matrix.space, own)))
             for own in by_vendor(matrix.space, matrix.usable)
         ]
-        inquiry.each(inquiry.ask, [requests[0] for requests in likely], self.events, "the default configuration")
-        for requests in likely:
-            inquiry.turn_on(requests[0])
-            starts.append(next((request for request in requests if not inquiry.ask(request).stop), requests[0]))
+        configures.each(configures.ask, [bases[0] for bases in likely], self.events, "the default configuration")
+        for bases in likely:
+            configures.turn_on(bases[0])
+            starts.append(next((request for request in bases if not configures.ask(request).stop), bases[0]))
         return starts
 
-    def _without_idle_vendors(self, inquiry: Inquiry, starts: list[Request], working: list[Request]) -> list[Request]:
+    def _without_idle_vendors(
+        self, configures: Configures, starts: list[Request], working: list[Request]
+    ) -> list[Request]:
         """Those that were only guessed at, and for which the project builds nothing that is to be checked."""
         if "toolkit" not in self.settings.origins:
             return working
-        needed = [start for start in working if not self._sources.isdisjoint(_sources_of(inquiry.ask(start).edges))]
-        if not self._sources <= {name for start in needed for name in _sources_of(inquiry.ask(start).edges)}:
+        needed = [start for start in working if not self._sources.isdisjoint(_sources_of(configures.ask(start).edges))]
+        if not self._sources <= {name for start in needed for name in _sources_of(configures.ask(start).edges)}:
             needed = []
         for start in (start for start in starts if start not in (needed or working)):
             unasked = "its default build compiles none of the named files; to check it all the same, give --toolkit"
             self._leave_out(
-                inquiry, vendor_of(start.toolkit).family, unasked if start in working else _why_not(inquiry, start)
+                configures,
+                vendor_of(start.toolkit).family,
+                unasked if start in working else _why_not(configures, start),
             )
         return needed or working
 
-    def _leave_out(self, inquiry: Inquiry, family: str, why: str) -> None:
+    def _leave_out(self, configures: Configures, family: str, why: str) -> None:
         kept = tuple(key for key in self.settings.toolkits if not key.startswith(family))
         parts = self.settings.origins["toolkit"].split("; ")
         origin = "; ".join(part for part in parts if ("ROCm" in part) != (family == "rocm"))
         self.settings = replace(self.settings, toolkits=kept, origins={"toolkit": origin})
         self.notes.append(f"{family} is left out: {why}")
-        inquiry.notes[:] = [note for note in inquiry.notes if not note.startswith(f"the {family} ")]
+        configures.notes[:] = [note for note in configures.notes if not note.startswith(f"the {family} ")]
 
-    def _learn(self, inquiry: Inquiry, matrix: Matrix, starts: Sequence[Request]) -> None:
-        deaf = [start for start in starts if not _takes_arch(inquiry, matrix, start)]
-        found = [trials(inquiry, start, self.events, self._deadline) for start in starts]
+    def _learn(self, configures: Configures, matrix: Matrix, starts: Sequence[Request]) -> None:
+        deaf = [start for start in starts if not _takes_arch(configures, matrix, start)]
+        found = [trials(configures, start, self.events, self._deadline) for start in starts]
         answers = [answer for own in found for answer in (own.base, *(trial.after for trial in own.tried))]
         edges = {edge for answer in answers for edge in answer.edges if edge.source}
         self.tree.follow([name for name in self._gpu_sources(edges) if name in self.tree.names])
@@ -171,11 +176,11 @@ class Inference:
                     self.settings, defaults=self.settings.defaults | {option.name: option.values[0]}
                 )
         self._note_left_out(found)
-        self._choose_archs(inquiry, matrix, found, bool(deaf))
+        self._choose_archs(configures, matrix, found, bool(deaf))
         if all(SWITCHES in edge.argv for own in found for edge in own.base.edges if is_gpu(edge)):
             flags = " ".join(word for argv in {edge.argv for edge in edges} for word in argv)
             # An option that is declared and never used leaves the macro of its name to the user's flags.
-            texts = (_DECLARATION.sub("", text) for text in inquiry.texts(*answers))
+            texts = (_DECLARATION.sub("", text) for text in configures.texts(*answers))
             mentioned = {word for text in texts for word in re.findall(r"(?:-D)?(\w+)", text)}
             mentioned.update(axis.setting for axis in self.settings.axes)
             self._add_macros((mentioned | generated) - {"NDEBUG"} | set(re.findall(r"-[DU] ?(\w+)", flags)))
@@ -187,13 +192,13 @@ class Inference:
         sources = sorted(_sources_of(filter(is_gpu, edges)))
         return [name for name in sources if name not in self.tree.names or self.tree.has_gpu_code(name)]
 
-    def _generated_words(self, found: Sequence[Trials]) -> set[str]:
+    def _generated_words(self, found: Sequence[OptionTrials]) -> set[str]:
         """Of the generated headers, which decide a macro even where they leave it undefined."""
         files = (item for own in found if own.base.tree for item in tree_files(self.store, own.base.tree).items())
         texts = (self.store.blob(digest).decode("latin-1") for name, digest in files if C_LIKE.search(name))
         return {name for text in texts for name in re.findall(r"#\s*(?:define|undef)\s+(\w+)", text)}
 
-    def _note_left_out(self, found: Sequence[Trials]) -> None:
+    def _note_left_out(self, found: Sequence[OptionTrials]) -> None:
         stopped = (
             trial for own in found for trial in own.tried if trial.after.stop and trial.after.stop.blame != "project"
         )
@@ -212,12 +217,12 @@ class Inference:
             if names
         ]
 
-    def _choose_archs(self, inquiry: Inquiry, matrix: Matrix, found: Sequence[Trials], deaf: bool) -> None:
+    def _choose_archs(self, configures: Configures, matrix: Matrix, found: Sequence[OptionTrials], deaf: bool) -> None:
         lists = [own.own_list for own in found] + [
             t.after for own in found for t in own.tried if t.before is own.own_list
         ]
         own = {arch for answer in lists for listed in arch_lists(answer) for arch in listed}
-        is_compilers = len(own) == 1 and not is_named(min(own), inquiry.texts(*lists))
+        is_compilers = len(own) == 1 and not is_named(min(own), configures.texts(*lists))
         self.own_archs = [] if is_compilers else sorted(own, key=names.arch_rank)
         if self.settings.archs:
             self.notes += ["the build files ignore the architecture that they are given"] * deaf
@@ -248,20 +253,20 @@ def _sources_of(edges: Iterable[Edge]) -> set[str]:
     return {in_project(path) or path for path in paths}
 
 
-def _why_not(inquiry: Inquiry, request: Request) -> str:
-    if stop := inquiry.ask(request).stop:
-        return why_stopped(inquiry.backend, stop)
-    if skipped := inquiry.ask(request).skipped:
+def _why_not(configures: Configures, request: Request) -> str:
+    if stop := configures.ask(request).stop:
+        return why_stopped(configures.backend, stop)
+    if skipped := configures.ask(request).skipped:
         return "{}: {}".format(*next(iter(skipped.items())))
-    return f"{inquiry.backend.title} compiles no GPU code: turn its back end on in [build] configure-args"
+    return f"{configures.backend.title} compiles no GPU code: turn its back end on in [build] configure-args"
 
 
-def _takes_arch(inquiry: Inquiry, matrix: Matrix, start: Request) -> bool:
+def _takes_arch(configures: Configures, matrix: Matrix, start: Request) -> bool:
     """Tried with an architecture that the project would not choose by itself."""
     space = matrix.space
-    own = arch_lists(inquiry.ask(replace(start, arch=names.DEFAULT_ARCH)))
+    own = arch_lists(configures.ask(replace(start, arch=names.DEFAULT_ARCH)))
     toolkit = space.cells[TOOLKIT][space.axes[TOOLKIT].keys.index(start.toolkit.partition("/")[0])]
     archs = [start.arch, *(space.axes[ARCH].keys[at] for at in space.values_in(space.universe & toolkit, ARCH)[::-1])]
-    return inquiry.route_arch(
+    return configures.route_arch(
         replace(start, arch=next((arch for arch in archs if frozenset([arch]) not in own), start.arch))
     )

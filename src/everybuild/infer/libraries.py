@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from everybuild.infer.files import SOURCE, project_files
-from everybuild.projects.matrix import TOOLKIT, Matrix
+from everybuild.project.matrix import Matrix
 from everybuild.settings import Settings
+from everybuild.space import TOOLKIT
 from everybuild.toolchains.libraries import DRIVER, LIBRARIES
-from everybuild.toolchains.site import Site
+from everybuild.toolchains.services import Services
 
 _INCLUDE = re.compile(rb'include[ \t]*[<"]([^<>"\n]+)[>"]')
 _WORD = re.compile(r"[\w./:-]+")
@@ -20,15 +21,15 @@ _TORCH_NEEDS = ("libcublas-dev", "libcusparse-dev", "libcusolver-dev", "libcuran
 """What PyTorch's CUDA headers include."""
 
 
-def provide_libraries(site: Site, settings: Settings, matrix: Matrix) -> None:
+def provide_libraries(services: Services, settings: Settings, matrix: Matrix) -> None:
     """Give each CUDA toolkit of the space the libraries that the project uses."""
     keys = [matrix.space.axes[TOOLKIT].keys[value] for value in matrix.space.values_in(matrix.usable, TOOLKIT)]
     if toolkits := [key for key in keys if key.startswith("cuda")]:
         build = settings.build
         flags = [*build.flags, *build.link_flags, *build.configure_args]
-        packages = libraries_wanted(site.root, site.toolbox.files.store.home, flags)
+        packages = libraries_wanted(services.root, services.toolbox.files.store.home, flags)
         for toolkit in toolkits:
-            site.toolbox.provide(toolkit, packages)
+            services.toolbox.provide(toolkit, packages)
 
 
 def libraries_wanted(root: Path, skip: Path, flags: Iterable[str] = ()) -> list[str]:

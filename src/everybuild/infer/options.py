@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 
 from msgspec.structs import replace as replace_in
 
+from everybuild.buildsystems.backend import Configured, Option, Request
+from everybuild.buildsystems.gpu import arch_lists, gpu_edges, is_gpu
 from everybuild.infer.files import VENDORED
 from everybuild.model import Events
 from everybuild.model.places import C_LIKE
-from everybuild.projects.backend import Configured, Option, Request
-from everybuild.projects.gpu import arch_lists, gpu_edges, is_gpu
-from everybuild.projects.inquiry import ARCH_VARIABLE, Inquiry, chooses_vendor
-from everybuild.projects.learned.commands import flags_of
+from everybuild.project.configures import ARCH_VARIABLE, Configures, chooses_vendor
+from everybuild.project.sampled.commands import flags_of
 from everybuild.space import Axis
 from everybuild.space.language import KEYWORDS
 from everybuild.space.names import DEFAULT_ARCH
@@ -41,58 +41,63 @@ _NOT_ASKED = Configured()
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class OptionTrial:
     option: Option
     value: str
     """For a list, the member that was added or removed."""
     request: Request
     before: Configured
     after: Configured
-    parent: "Trial | None"
+    parent: "OptionTrial | None"
     """The change that brought this option into play."""
 
 
 @dataclass
-class Trials:
+class OptionTrials:
     """For one vendor."""
 
     base: Configured
     own_list: Configured
     """The answer for the architecture `default`."""
-    tried: list[Trial] = field(default_factory=list)
+    tried: list[OptionTrial] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
     too_late: list[str] = field(default_factory=list)
     deadline: float = math.inf
 
 
-def trials(inquiry: Inquiry, request: Request, events: Events, deadline: float) -> Trials:
+def trials(configures: Configures, request: Request, events: Events, deadline: float) -> OptionTrials:
     family = vendor_of(request.toolkit).family
-    met = inquiry.taken | inquiry.switched[family].keys()
-    for option in _candidates(inquiry.ask(request), family, met):
+    met = configures.taken | configures.switched[family].keys()
+    for option in _candidates(configures.ask(request), family, met):
         if option.must_be_set:
             with_it = _set(request, option, ";".join(option.chosen or option.values[:1]))
-            if gpu_edges(inquiry.ask(with_it), family):
+            if gpu_edges(configures.ask(with_it), family):
                 request = with_it
             else:
                 met = met | {option.name}
-    found = Trials(inquiry.ask(request), inquiry.ask(replace(request, arch=DEFAULT_ARCH)), deadline=deadline)
+    found = OptionTrials(
+        configures.ask(request), configures.ask(replace(request, arch=DEFAULT_ARCH)), deadline=deadline
+    )
     options = _candidates(found.base, family, met)
-    _try(inquiry, found, [(option, request, None) for option in options], events)
+    _try(configures, found, [(option, request, None) for option in options], events)
     felt = {trial.option.name for trial in found.tried if not trial.after.stop and not _is_same(trial)}
     known = {trial.option.name for trial in found.tried}
-    further: dict[str, tuple[Option, Request, Trial | None]] = {}
+    further: dict[str, tuple[Option, Request, OptionTrial | None]] = {}
     for parent in (trial for trial in found.tried if not trial.after.stop and trial.request.arch != DEFAULT_ARCH):
         for option in _candidates(parent.after, family, met | felt | {parent.option.name}):
             if option.name not in known or _is_tested_with(option.name, parent):
                 further.setdefault(option.name, (option, parent.request, parent))
-    _try(inquiry, found, list(further.values()), events)
+    _try(configures, found, list(further.values()), events)
     return found
 
 
 def _try(
-    inquiry: Inquiry, found: Trials, wanted: Sequence[tuple[Option, Request, Trial | None]], events: Events
+    configures: Configures,
+    found: OptionTrials,
+    wanted: Sequence[tuple[Option, Request, OptionTrial | None]],
+    events: Events,
 ) -> None:
-    asked: list[tuple[Option, str, Request, Configured, Trial | None]] = []
+    asked: list[tuple[Option, str, Request, Configured, OptionTrial | None]] = []
     for option, start, parent in wanted:
         if len(found.tried) + len(asked) >= _MOST_TRIED:
             found.untried.append(option.name)
@@ -100,24 +105,26 @@ def _try(
         # Whether to build for the machine's own GPU shows only where no architecture is given.
         own = replace(start, arch=DEFAULT_ARCH) if "NATIVE" in option.name.upper() and not parent else start
         asked += [
-            (option, value, _set(own, option, text), inquiry.ask(own), parent) for value, text in _changes(option)
+            (option, value, _set(own, option, text), configures.ask(own), parent) for value, text in _changes(option)
         ]
 
     def ask(request: Request) -> Configured:
-        return inquiry.ask(replace(request, is_trial=True)) if time.monotonic() < found.deadline else _NOT_ASKED
+        return configures.ask(replace(request, is_trial=True)) if time.monotonic() < found.deadline else _NOT_ASKED
 
-    for item, after in zip(asked, inquiry.each(ask, [item[2] for item in asked], events, "each option"), strict=True):
+    for item, after in zip(
+        asked, configures.each(ask, [item[2] for item in asked], events, "each option"), strict=True
+    ):
         if after is _NOT_ASKED:
             found.too_late.append(item[0].name)
         else:
-            found.tried.append(Trial(*item[:4], after, item[4]))
+            found.tried.append(OptionTrial(*item[:4], after, item[4]))
 
 
-def _is_same(trial: Trial) -> bool:
+def _is_same(trial: OptionTrial) -> bool:
     return (trial.before.edges, trial.before.tree) == (trial.after.edges, trial.after.tree)
 
 
-def _is_tested_with(name: str, parent: Trial) -> bool:
+def _is_tested_with(name: str, parent: OptionTrial) -> bool:
     """In one test with the changed option, or in a branch that the change has opened."""
     before, after = parent.before.reads or {}, parent.after.reads or {}
     places = set(after.get(name, ()))
@@ -162,7 +169,7 @@ def _set(request: Request, option: Option, value: str) -> Request:
     return replace(request, options=tuple((dict(request.options) | {option.name: value}).items()))
 
 
-def axes_of(tried: Sequence[Trial], store: Store, is_read: Callable[[str], bool]) -> dict[Option, list[Axis]]:
+def axes_of(tried: Sequence[OptionTrial], store: Store, is_read: Callable[[str], bool]) -> dict[Option, list[Axis]]:
     """`is_read` says whether GPU code names a macro."""
     values: dict[str, tuple[Option, list[str]]] = {}
     for trial in tried:
@@ -177,7 +184,7 @@ def axes_of(tried: Sequence[Trial], store: Store, is_read: Callable[[str], bool]
     }
 
 
-def _reaches_gpu_code(trial: Trial, store: Store, is_read: Callable[[str], bool]) -> bool:
+def _reaches_gpu_code(trial: OptionTrial, store: Store, is_read: Callable[[str], bool]) -> bool:
     if trial.after.stop:
         return trial.after.stop.blame == "project"
     before, after = ({edge.name: edge for edge in filter(is_gpu, c.edges)} for c in (trial.before, trial.after))

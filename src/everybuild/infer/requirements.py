@@ -5,27 +5,32 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from everybuild.model import Note, Project, Unchecked
+from everybuild.preprocessor import Preprocessed
 from everybuild.settings import Settings
-from everybuild.source import Survey
 from everybuild.space import Cond, Space, format_condition, implies, unite
 
 
 @dataclass(frozen=True)
-class Narrowing:
+class Restriction:
     condition: str
     """What is left out."""
     why: str
     unchecked: Unchecked | None = None
 
 
-def narrow_by_refusals(project: Project) -> list[Narrowing]:
+def restrict_by_failures(project: Project) -> list[Restriction]:
     stated = [(refusal.when, _stated(refusal.at), None) for refusal in project.refusals if refusal.deliberate]
-    return list(_narrowed(project.space, stated))
+    return list(_restricted(project.space, stated))
 
 
-def narrow_by_source(survey: Survey, settings: Settings) -> list[Narrowing]:
-    summaries = {s for reading in survey.readings.values() if reading.unit.checked for s in reading.summaries}
-    space, errors = survey.space, dict[Note, Cond]()
+def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> list[Restriction]:
+    summaries = {
+        s
+        for unit_source in preprocessed.unit_sources.values()
+        if unit_source.unit.checked
+        for s in unit_source.summaries
+    }
+    space, errors = preprocessed.space, dict[Note, Cond]()
     macros = {space.axes[at].name: at for at in space.with_role("macro") if space.axes[at].name in settings.origins}
     macros.pop("NDEBUG", None)
     foreign: dict[str, str] = {}
@@ -58,7 +63,7 @@ def narrow_by_source(survey: Survey, settings: Settings) -> list[Narrowing]:
     blind = space.any(lacking.values())
     ordered = sorted(errors.items(), key=lambda item: (space.count(item[1]), item[0].file, item[0].line))
     return list(
-        _narrowed(space, [*parts, *((when, _stated(at), None) for at, when in ordered if not implies(when, blind))])
+        _restricted(space, [*parts, *((when, _stated(at), None) for at, when in ordered if not implies(when, blind))])
     )
 
 
@@ -66,12 +71,12 @@ def _stated(at: Note) -> str:
     return f"{at.file}:{at.line} says {at.note}" if at.file else at.note
 
 
-def _narrowed(space: Space, parts: Sequence[tuple[Cond, str, Unchecked | None]]) -> Iterator[Narrowing]:
+def _restricted(space: Space, parts: Sequence[tuple[Cond, str, Unchecked | None]]) -> Iterator[Restriction]:
     """What holds everywhere is no requirement but a fault."""
     merged: dict[tuple[str, Unchecked | None], Cond] = {}
     for when, why, unchecked in parts:
         unite(merged, (why, unchecked), when)
     for (why, unchecked), when in merged.items():
         if (when & space.universe).satisfiable() and not implies(space.universe, when):
-            yield Narrowing(format_condition(space, when), why, unchecked)
+            yield Restriction(format_condition(space, when), why, unchecked)
             space.narrow(~when)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from everybuild.infer.files import SOURCE, VENDORED, project_files
-from everybuild.projects.tooling import newer_clang_for
+from everybuild.project.tooling import newer_clang_for
 from everybuild.space import names
 from everybuild.toolchains.records import version_of
-from everybuild.toolchains.site import Site
+from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT
 
 Version = tuple[int, ...]
@@ -30,11 +30,11 @@ _ENDS_AT = (b">", b"<=", b"GREATER", b"LESS_EQUAL", b"-GT", b"-LE")
 """After these comparisons the named version is the last of its side."""
 
 
-def inferred_toolkits(site: Site, archs: Sequence[str]) -> tuple[list[str], str, list[str]]:
+def inferred_toolkits(services: Services, archs: Sequence[str]) -> tuple[list[str], str, list[str]]:
     """The toolkits, where they came from, and notes."""
     used: set[str] = set()
     tested: Counter[Version] = Counter()
-    for name, text in project_files(site.root, site.toolbox.files.store.home):
+    for name, text in project_files(services.root, services.toolbox.files.store.home):
         if not VENDORED.search(name):
             used.update(family for family, uses in _USES.items() if family not in used and uses.search(text))
             used.update({"cu": ["cuda"], "hip": ["rocm"]}.get(name.rpartition(".")[2], []))
@@ -43,15 +43,15 @@ def inferred_toolkits(site: Site, archs: Sequence[str]) -> tuple[list[str], str,
     families = {names.arch_rank(member)[0] for member in members} or used or {"cuda"}
     toolkits, origins, notes = [], [], []
     if "cuda" in families:
-        offered = site.toolbox.offered("cuda") or [FALLBACK_TOOLKIT]
+        offered = services.toolbox.offered("cuda") or [FALLBACK_TOOLKIT]
         chosen, sides = _handful(offered, tested)
         toolkits += chosen
         origins += ["the oldest and newest of each major version"]
         origins += [f"both sides of {', '.join(sides)}, which the project tests"] * bool(sides)
     if "rocm" in families:
-        found = sorted(key for key in site.toolbox.on_machine if key.startswith("rocm"))
-        found += newer_clang_for(site.toolbox, found, archs)
-        toolkits += found or ([] if toolkits else site.toolbox.offered("rocm")[-1:])
+        found = sorted(key for key in services.toolbox.on_machine if key.startswith("rocm"))
+        found += newer_clang_for(services.toolbox, found, archs)
+        toolkits += found or ([] if toolkits else services.toolbox.offered("rocm")[-1:])
         origins += ["the machine's ROCm"] * bool(found)
         notes += ["the project has HIP code, which is left out: this machine has no ROCm"] * (
             not found and "cuda" in families

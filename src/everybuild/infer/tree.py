@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from everybuild.infer.files import GPU_SUFFIXES, VENDORED, project_files
-from everybuild.source.arithmetic import Unmodelled
-from everybuild.source.scan import WORD, SourceFile
-from everybuild.source.search import Library
+from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.scan import WORD, SourceFile
+from everybuild.preprocessor.search import SourceFiles
 from everybuild.space.language import KEYWORDS
 from everybuild.store.folders import entries
 
@@ -31,7 +31,7 @@ _FOR_CUDA = re.compile(r"(?:USE|WITH|ENABLE|HAVE)_CUDA$")
 class Tree:
     def __init__(self, root: Path, cache: Path) -> None:
         names = [name for name, entered in entries(root, cache) if not entered and (root / name).is_file()]
-        self.root, self.names, self.library = root, set(names), Library(root)
+        self.root, self.names, self.library = root, set(names), SourceFiles(root)
         self.by_base: defaultdict[str, list[str]] = defaultdict(list)
         for name in names:
             self.by_base[os.path.basename(name)].append(name)

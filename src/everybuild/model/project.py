@@ -16,7 +16,7 @@ Switches = tuple[tuple[Cond, tuple[str, ...]], ...]
 
 
 @dataclass(frozen=True)
-class Variant:
+class CommandCase:
     when: Cond
     command: Command
     inputs: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class Target:
     name: str
     source: str | None
     when: Cond
-    variants: tuple[Variant, ...]
+    cases: tuple[CommandCase, ...]
     origin: tuple[Note, ...] = ()
     """The places in the build files that declare it."""
     checked: bool = True
@@ -48,15 +48,15 @@ class Target:
             return self.name.rpartition("/")[2]
         return (self.source or self.name).rpartition("}/")[2]
 
-    def variant_at(self, point: Cond) -> Variant:
-        return next(variant for variant in self.variants if implies(point, variant.when))
+    def case_at(self, point: Cond) -> CommandCase:
+        return next(case for case in self.cases if implies(point, case.when))
 
     def inputs_at(self, point: Cond) -> list[str]:
-        return [name for name in self.variant_at(point).inputs if implies(point, self.takes.get(name, point))]
+        return [name for name in self.case_at(point).inputs if implies(point, self.takes.get(name, point))]
 
 
 @dataclass(frozen=True)
-class Refusal:
+class ConfigureFailure:
     """The build files stop with an error of their own."""
 
     when: Cond
@@ -67,7 +67,7 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Gap:
+class UncheckedRegion:
     """Something that could not be checked."""
 
     when: Cond
@@ -87,8 +87,8 @@ class Project:
     """The -D and -U flags that take the place of `SWITCHES` in a command."""
     script: Callable[[Target | None, Config], list[list[str]]]
     """The commands that build a target (or only configure) from the root, writing under `WORK` alone."""
-    refusals: tuple[Refusal, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    refusals: tuple[ConfigureFailure, ...] = ()
+    gaps: tuple[UncheckedRegion, ...] = ()
     notes: tuple[str, ...] = ()
     generated: frozenset[str] = field(default_factory=frozenset)
     """Files that only the build itself makes."""
@@ -97,7 +97,7 @@ class Project:
     """No settings list its configurations."""
     real_job: Callable[[str, Config], Job] | None = None
     """Set if the targets are learned from samples, and only steer: it configures a witness for real."""
-    surprises: list[Gap] = field(default_factory=list)
+    surprises: list[UncheckedRegion] = field(default_factory=list)
     """What those configures showed that the samples had not."""
 
     @property

@@ -6,10 +6,10 @@ The compiler joins the passes without comparing them, so such a unit builds, and
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
-from everybuild.outline.atlas import View
-from everybuild.outline.records import ON_THE_DEVICE, Declaration, Outline, Scope, Words
+from everybuild.outline.records import ON_THE_DEVICE, Declaration, NameScope, Outline, Words
+from everybuild.outline.symbols import UnitSymbols
 from everybuild.outline.tokens import is_name
-from everybuild.outline.variants import Change
+from everybuild.outline.variants import MacroChange
 from everybuild.space import Cond, Space, unite
 
 
@@ -21,14 +21,14 @@ class PassComparison:
         space: Space,
         whole: Cond,
         outlines: Callable[[str], Sequence[Outline]],
-        changes: Callable[[str], Sequence[Change]] = lambda name: (),
+        changes: Callable[[str], Sequence[MacroChange]] = lambda name: (),
     ) -> None:
         """`whole` is all the passes, and `outlines` gives those that may declare or use a name."""
         self.space, self.whole, self.outlines, self.changes = space, whole, cache(outlines), changes
         self._definitions: dict[tuple[Words, str], Cond] = {}
 
     @classmethod
-    def of_view(cls, view: View) -> "PassComparison":
+    def of_view(cls, view: UnitSymbols) -> "PassComparison":
         return cls(view.space, view.passes.whole, view.outlines_with, view.changes)
 
     def disagreements(self, outlines: Iterable[Outline]) -> dict[str, Cond]:
@@ -71,7 +71,7 @@ class PassComparison:
         space, where, launched = self.space, self.space.false, dict[Words, Cond]()
         for owner, use in (found for outline in self.outlines(name) for found in outline.uses_by_name.get(name, ())):
             unite(launched, use.template_arguments, use.when)
-            where |= self._of_names(use.template_arguments, owner.scope if owner else Scope())
+            where |= self._of_names(use.template_arguments, owner.scope if owner else NameScope())
         lacking = space.any(space.in_pass(when, 0) & ~when for when in launched.values())
         return where | space.in_any_pass(lacking & self.whole)
 
@@ -89,7 +89,7 @@ class PassComparison:
     def _of_words(self, owner: Declaration, words: Words) -> Cond:
         return self._of_names(words, owner.scope) & self.space.in_any_pass(owner.sure)
 
-    def _of_names(self, words: Words, scope: Scope) -> Cond:
+    def _of_names(self, words: Words, scope: NameScope) -> Cond:
         where, classes = self.space.false, {*words, *(name.partition("<")[0] for name in scope.names)}
         for word in {word for word in words if is_name(word)} - scope.known:
             macros: dict[object, Cond] = {}

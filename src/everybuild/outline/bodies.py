@@ -9,7 +9,7 @@ from bisect import bisect_left
 from operator import attrgetter
 from typing import Literal
 
-from everybuild.outline.records import Assembly, Body, Declaration, Scope, Sort, Use
+from everybuild.outline.records import Assembly, Body, Declaration, NameScope, Sort, Use
 from everybuild.outline.tokens import (
     ASSEMBLY,
     ATTRIBUTES,
@@ -38,7 +38,7 @@ Gate = frozenset[str] | None
 
 
 class BodyReader:
-    def __init__(self, tokens: Tokens, body: Body, scope: Scope) -> None:
+    def __init__(self, tokens: Tokens, body: Body, scope: NameScope) -> None:
         self.tokens, self.texts, self.body, self.scope = tokens, tokens.texts, body, scope
         tokens.steps.left -= len(body.locals)
         self.at_run_time = set(_THREAD_STATE) | {local.name for local in body.locals.values()}

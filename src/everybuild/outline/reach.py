@@ -6,11 +6,11 @@ function fits; else they are merely *perhaps* followed. So are the virtual funct
 
 from collections import defaultdict
 
-from everybuild.outline.atlas import View
 from everybuild.outline.records import Declaration, Use
+from everybuild.outline.symbols import UnitSymbols
 from everybuild.space import Cond, implies
 
-_Call = tuple[str, int | None]
+_CallEdge = tuple[str, int | None]
 """A name and the number of its arguments."""
 
 
@@ -21,14 +21,14 @@ def fits(function: Declaration, use: Use) -> bool:
     return open_ended or use.arguments <= len(function.parameters)
 
 
-class Reach:
-    def __init__(self, view: View, surely: bool) -> None:
+class Reachability:
+    def __init__(self, view: UnitSymbols, surely: bool) -> None:
         self.view, self.surely, self.false = view, surely, view.space.false
         self.reached: dict[Declaration, Cond] = {}
         self._named: dict[str, Cond] = {}
         """Where reached code mentions each name."""
-        self._followed: dict[_Call, Cond] = {}
-        self._callees: dict[_Call, list[tuple[Declaration, Cond]]] = {}
+        self._followed: dict[_CallEdge, Cond] = {}
+        self._callees: dict[_CallEdge, list[tuple[Declaration, Cond]]] = {}
         self._waiting: defaultdict[str, list[tuple[Declaration, Cond]]] = defaultdict(list)
         self._pending: list[tuple[Declaration, Cond]] = [
             (declaration, declaration.when) for outline in view.outlines for declaration in outline.roots

@@ -5,8 +5,8 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from everybuild.source.limits import widen
-from everybuild.source.scan import SourceFile
+from everybuild.preprocessor.limits import widen
+from everybuild.preprocessor.scan import SourceFile
 from everybuild.space import Cond
 
 Words = tuple[str, ...]
@@ -21,7 +21,7 @@ Sort = Literal[
 """A `vague` declaration may or may not declare its name: it excuses a use, and proves nothing."""
 
 
-class Scope(NamedTuple):
+class NameScope(NamedTuple):
     names: Words = ()
     c_linkage: bool = False
     in_class: bool = False
@@ -91,7 +91,7 @@ class Declaration:
     """Where the name is declared."""
     sure: Cond
     """Where it was also seen to have just this form."""
-    scope: Scope
+    scope: NameScope
     specifiers: frozenset[str] = frozenset()
     type: Words = ()
     """Of a variable or an alias, or a function's result."""
@@ -162,7 +162,7 @@ class Outline:
 
     file: SourceFile
     declarations: list[Declaration] = field(default_factory=list)
-    includes: dict[int, Scope | None] = field(default_factory=dict)
+    includes: dict[int, NameScope | None] = field(default_factory=dict)
     """The scope at each #include, by line; None inside a function, a class or an initialiser."""
     macros_used: dict[tuple[str, Cond], Use] = field(default_factory=dict)
     doubtful: dict[str, Cond] = field(default_factory=dict)

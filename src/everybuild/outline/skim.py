@@ -2,7 +2,7 @@
 
 from everybuild.outline.bodies import BodyReader
 from everybuild.outline.heads import Head, type_words, without_attributes, without_own_const
-from everybuild.outline.records import UNNAMED, Declaration, Outline, Scope, Sort, Words
+from everybuild.outline.records import UNNAMED, Declaration, NameScope, Outline, Sort, Words
 from everybuild.outline.tokens import (
     ASSEMBLY,
     ATTRIBUTES,
@@ -27,11 +27,11 @@ class Skimmer:
         self.tokens, self.texts, self.outline = tokens, tokens.texts, outline
 
     def skim(self) -> None:
-        self.scope(0, self.tokens.size, Scope())
+        self.scope(0, self.tokens.size, NameScope())
         for at in [at for at, text in enumerate(self.texts) if text == INCLUDE]:
             self.outline.includes.setdefault(self.tokens.origins[at].line, None)
 
-    def scope(self, at: int, end: int, scope: Scope) -> None:
+    def scope(self, at: int, end: int, scope: NameScope) -> None:
         texts, tokens = self.texts, self.tokens
         while at < end:
             text = texts[at]
@@ -57,7 +57,7 @@ class Skimmer:
             else:
                 at = max(self.declaration(at, end, scope, frozenset()), at + 1)
 
-    def namespace(self, at: int, end: int, scope: Scope) -> int:
+    def namespace(self, at: int, end: int, scope: NameScope) -> int:
         texts, level = self.texts, []
         for position in self.tokens.level(at, end):
             if texts[position] in ("{", ";", "="):
@@ -75,7 +75,7 @@ class Skimmer:
     def semicolon(self, at: int, end: int) -> int:
         return next((p + 1 for p in self.tokens.level(at, end, False) if self.texts[p] == ";"), end)
 
-    def add(self, name: int, sort: Sort, scope: Scope, start: int, end: int) -> Declaration:
+    def add(self, name: int, sort: Sort, scope: NameScope, start: int, end: int) -> Declaration:
         line, when = self.tokens.origins[min(name, self.tokens.size - 1)]
         sure = when
         for other in self.tokens.conditions(start, end + 1):
@@ -89,7 +89,7 @@ class Skimmer:
             self.outline.seen[key].body = first.body
         return self.outline.seen[key]
 
-    def vague(self, start: int, end: int, scope: Scope) -> None:
+    def vague(self, start: int, end: int, scope: NameScope) -> None:
         """Something that is not understood, such as a macro from a missing header, may declare any of its words."""
         for at in {
             self.texts[at]: at for at in range(start, min(end, self.tokens.size)) if is_name(self.texts[at])
@@ -102,7 +102,7 @@ class Skimmer:
             self.outline.seen[key] = declaration
             BodyReader(self.tokens, declaration.body, declaration.scope).read(start, end, None, statements)
 
-    def declaration(self, start: int, end: int, scope: Scope, given: frozenset[str]) -> int:
+    def declaration(self, start: int, end: int, scope: NameScope, given: frozenset[str]) -> int:
         texts, tokens, at = self.texts, self.tokens, start
         template: Words | None = None
         while texts[at : at + 2] == ["template", "<"]:
@@ -132,7 +132,7 @@ class Skimmer:
         self.variables(start, at, stop - 1, scope, template, specifiers)
         return stop
 
-    def using(self, start: int, at: int, end: int, scope: Scope, template: Words | None) -> int:
+    def using(self, start: int, at: int, end: int, scope: NameScope, template: Words | None) -> int:
         texts, stop = self.texts, self.semicolon(at, end)
         if "=" in texts[at:stop]:
             value = texts.index("=", at) + 1
@@ -145,7 +145,7 @@ class Skimmer:
         return stop
 
     def class_(
-        self, start: int, head: Head, end: int, scope: Scope, template: Words | None, specifiers: frozenset[str]
+        self, start: int, head: Head, end: int, scope: NameScope, template: Words | None, specifiers: frozenset[str]
     ) -> int:
         texts, tokens = self.texts, self.tokens
         level = [at for at in head.level if at > (head.class_key or 0) or at == head.class_key]
@@ -181,7 +181,7 @@ class Skimmer:
         return stop
 
     def variables(
-        self, start: int, at: int, stop: int, scope: Scope, template: Words | None, specifiers: frozenset[str]
+        self, start: int, at: int, stop: int, scope: NameScope, template: Words | None, specifiers: frozenset[str]
     ) -> None:
         texts, tokens, type_ = self.texts, self.tokens, None
         instantiates = "template" in texts[at : at + 2]
@@ -222,7 +222,7 @@ class Skimmer:
         return first, path
 
     def function(
-        self, start: int, head: Head, end: int, scope: Scope, template: Words | None, specifiers: frozenset[str]
+        self, start: int, head: Head, end: int, scope: NameScope, template: Words | None, specifiers: frozenset[str]
     ) -> int:
         texts, tokens, opener = self.texts, self.tokens, head.parameters or 0
         close, has_body = tokens.partner[opener], texts[head.end] == "{"
@@ -291,6 +291,6 @@ class Skimmer:
         function.least_arguments = min(function.least_arguments, len(function.parameters))
 
 
-def _within(scope: Scope, path: list[str]) -> Scope:
+def _within(scope: NameScope, path: list[str]) -> NameScope:
     templated = scope.templated or any("<" in part for part in path)
     return scope._replace(names=(*scope.names, *path), templated=templated) if path else scope

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from everybuild.source.limits import MAX_NESTING, MAX_STEPS, Allowance, PastLimit
+from everybuild.preprocessor.limits import MAX_NESTING, MAX_STEPS, Allowance, PastLimit
 from everybuild.space import Cond
 
 _STEPS_A_TOKEN = 50

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from everybuild.outline.records import Outline, Use
 from everybuild.outline.tokens import INCLUDE, UNEXPANDED, Origin, Tokens
-from everybuild.source.arithmetic import Malformed, Values
-from everybuild.source.expand import expansion
-from everybuild.source.limits import MAX_STEPS, Allowance, PastLimit, Unmodelled, bounded, cause_of, widen
-from everybuild.source.macros import TOKEN, Entry, Macro, assigned
-from everybuild.source.scan import Block, SourceFile
+from everybuild.preprocessor.arithmetic import ExpressionValues, Malformed
+from everybuild.preprocessor.expand import expansion
+from everybuild.preprocessor.limits import MAX_STEPS, Allowance, PastLimit, Unmodelled, bounded, cause_of, widen
+from everybuild.preprocessor.macros import TOKEN, Macro, MacroEntry, assigned
+from everybuild.preprocessor.scan import Block, SourceFile
 from everybuild.space import Cond, Space, implies
 
 MAX_TOKENS = 2_000_000
@@ -29,7 +29,7 @@ _LITERAL = re.compile(r"""[\s()+-]*(?:\.?\d[\w.'+-]*|"[^"]*")[\s()]*""")
 _LINE_OR_TOKEN = re.compile(rf"[\n\x01]|{TOKEN.pattern}")
 
 
-class Change(NamedTuple):
+class MacroChange(NamedTuple):
     """A #define, or with no macro an #undef."""
 
     macro: Macro | None
@@ -65,13 +65,13 @@ class _Segment:
         room.spend(len(self.texts))
 
 
-class Variants:
+class TokenVariants:
     def __init__(
         self,
         space: Space,
         outline: Outline,
         blocks: Mapping[Block, Cond],
-        changes: Callable[[str], Sequence[Change]],
+        changes: Callable[[str], Sequence[MacroChange]],
         macro_names: frozenset[str],
     ) -> None:
         self.space, self.outline, self.changes, self.macro_names = space, outline, changes, macro_names
@@ -99,7 +99,7 @@ class Variants:
             and block.texts[-1][0] != "#"
             and block.texts[-1].rstrip(" \t\n\x01")[-1] not in ";{})"
         ]
-        self._entries: dict[tuple[str, int], Entry[Macro] | None] = {}
+        self._entries: dict[tuple[str, int], MacroEntry[Macro] | None] = {}
         self._expansions: dict[tuple[object, ...], list[tuple[Cond, list[str]]]] = {}
         self._line, self._point, self._holds = 0, space.true, space.true
 
@@ -174,7 +174,7 @@ class Variants:
         known.append((self._holds, tokens))
         return known[-1]
 
-    def _entry(self, name: str) -> Entry[Macro] | None:
+    def _entry(self, name: str) -> MacroEntry[Macro] | None:
         """The definitions in force at the current line. Those that are only literals are of no use to the skimmer."""
         if name not in self.macro_names or name in UNEXPANDED:
             return None
@@ -184,7 +184,7 @@ class Variants:
         own = [change for change in changes if change.file is file and change.line < self._line]
         if (name, len(own)) not in self._entries:
             self._steps.spend(len(changes))
-            entry: Entry[Macro] | None = None
+            entry: MacroEntry[Macro] | None = None
             for change in (*(change for change in changes if change.file is not file), *own):
                 entry = assigned(entry, change.when, change.macro)
             literal = all(not macro.takes_arguments and _LITERAL.fullmatch(macro.text) for _, macro in entry or ())
@@ -193,7 +193,7 @@ class Variants:
 
     # What follows is the `Scope` in which code is expanded. It has no built-in macros.
 
-    def lookup(self, name: str) -> Entry[Macro] | None:
+    def lookup(self, name: str) -> MacroEntry[Macro] | None:
         if entry := self._entry(name):
             held = [where for where, _ in entry if implies(self._point, where)]
             self._holds &= held[0] if held else ~self.space.any(where for where, _ in entry)
@@ -202,7 +202,7 @@ class Variants:
     def has_include(self, name: str, angled: bool, following: bool) -> Cond:
         raise Malformed
 
-    def answers(self, question: str, within: Cond) -> Values:
+    def answers(self, question: str, within: Cond) -> ExpressionValues:
         raise Malformed
 
     def built_in(self, name: str) -> str:

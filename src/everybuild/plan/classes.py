@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from everybuild.model import Job, Phase, Project, Target
 from everybuild.model.places import WORK
 from everybuild.model.project import with_switches
-from everybuild.source import Survey
+from everybuild.preprocessor import Preprocessed
 from everybuild.space import Cond, Config, implies
 from everybuild.space.sample import part_holding, partition
 
@@ -18,7 +18,7 @@ Shape = tuple[tuple[Cond, ...], tuple[Cond, ...]]
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class PartialLink:
     """Of a link, only the units that bear on one symbol. What the linker says of other symbols then means nothing."""
 
     symbol: str
@@ -33,7 +33,7 @@ class Task:
     when: Cond
     until: Phase = Phase.LINK
     screen: bool = False
-    excerpt: Excerpt | None = None
+    partial_link: PartialLink | None = None
 
     @property
     def stages(self) -> str:
@@ -41,9 +41,9 @@ class Task:
         return "real" if not self.screen else "front_ends" if self.until <= Phase.FRONT_END else "unoptimised"
 
 
-class Classes:
-    def __init__(self, project: Project, survey: Survey) -> None:
-        self.project, self.space, self.survey = project, project.space, survey
+class InputClasses:
+    def __init__(self, project: Project, preprocessed: Preprocessed) -> None:
+        self.project, self.space, self.preprocessed = project, project.space, preprocessed
         self._links: dict[Target, Shape] = {}
         self._counts: dict[tuple[Shape, int], int] = {}
         self._classes: dict[Shape, dict[Config, Cond]] = {}
@@ -52,10 +52,10 @@ class Classes:
 
     def shape(self, target: Target) -> Shape:
         if target.source:
-            reading = self.survey.readings[target.name]
-            return reading.contexts, reading.splitters
+            unit_source = self.preprocessed.unit_sources[target.name]
+            return unit_source.contexts, unit_source.splitters
         if target not in self._links:
-            contexts = tuple(variant.when for variant in target.variants)
+            contexts = tuple(case.when for case in target.cases)
             shapes = [self.shape(needed) for needed in self.inputs(target)]
             splitters = [
                 *target.splitters,
@@ -66,7 +66,7 @@ class Classes:
         return self._links[target]
 
     def inputs(self, link: Target) -> list[Target]:
-        names = dict.fromkeys(name for variant in link.variants for name in variant.inputs)
+        names = dict.fromkeys(name for case in link.cases for name in case.inputs)
         return [self.project.targets[name] for name in names]
 
     def units_of(self, link: Target) -> list[Target]:
@@ -109,23 +109,23 @@ class Classes:
         config = self.witness(task)
         names = task.target.inputs_at(self.space.point(config))
         needs = [self.task_at(self.project.targets[name], config) for name in names]
-        if not task.excerpt:
+        if not task.partial_link:
             return needs
         parts = (
-            [need] if need.target.source else self.needs(Task(need.target, need.when, excerpt=task.excerpt))
+            [need] if need.target.source else self.needs(Task(need.target, need.when, partial_link=task.partial_link))
             for need in needs
         )
-        return [unit for part in parts for unit in part if unit.target.name in task.excerpt.units]
+        return [unit for part in parts for unit in part if unit.target.name in task.partial_link.units]
 
     def job(self, task: Task) -> Job:
-        if task.excerpt:
+        if task.partial_link:
             whole = self.job(Task(task.target, task.when))
-            return _without(whole, {unit.name for unit in self.project.units} - task.excerpt.units)
+            return _without(whole, {unit.name for unit in self.project.units} - task.partial_link.units)
         if self.project.real_job:
             real = self.project.real_job(task.target.name, self.witness(task))
             return replace(real, until=task.until, screen=task.screen)
         point = self.space.point(self.witness(task))
-        command = task.target.variant_at(point).command
+        command = task.target.case_at(point).command
         command = replace(command, argv=with_switches(command.argv, self.project.switches, point))
         inputs = tuple(map(self.job, self.needs(task)))
         return Job(command, task.target.name, task.target.source, inputs, task.until, task.screen)

@@ -3,34 +3,35 @@
 from collections.abc import Iterator, Sequence
 
 from everybuild.model import Phase, Target
-from everybuild.plan.classes import Classes
-from everybuild.projects.matrix import ARCH, TOOLKIT
-from everybuild.space import Cond, Config, Space, implies
+from everybuild.plan.classes import InputClasses
+from everybuild.space import ARCH, TOOLKIT, Cond, Config, Space, implies
 from everybuild.space.sample import covering
 
 
-def unit_sample(classes: Classes, unit: Target, scope: Cond) -> list[tuple[Config, Phase]]:
+def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> list[tuple[Config, Phase]]:
     """Each configuration, with the last stage that can say something new of it.
 
     Every stage sees each region and each compiler. The assembler also sees each region with each toolkit and at its
     lowest and highest architecture, and both sides of each condition. The front ends also see each region with both
     sides of each other condition.
     """
-    space, reading = classes.space, classes.survey.readings[unit.name]
-    regions = _distinct([scope, *(region & scope for region in reading.regions)])
+    space, unit_source = classes.space, classes.preprocessed.unit_sources[unit.name]
+    regions = _distinct([scope, *(region & scope for region in unit_source.regions)])
     kinds = (space.cells[at] for at in (TOOLKIT, *space.with_role("host")))
     compilers = [cell for cells in kinds for cell in (cells[0], *cells[:0:-1])]  # the oldest, then the newest
-    values = [cell for at in _axes_in_flags(space, unit, reading.contexts) for cell in space.cells[at]]
+    values = [cell for at in _axes_in_flags(space, unit, unit_source.contexts) for cell in space.cells[at]]
     options = range(ARCH + 1, len(space.axes))
     # What a toolkit's headers test of its version and the architecture is no condition of the project's.
-    chosen = [splitter for splitter in reading.splitters if space.forget(splitter, options) & scope != splitter & scope]
+    chosen = [
+        splitter for splitter in unit_source.splitters if space.forget(splitter, options) & scope != splitter & scope
+    ]
     sides = _distinct([scope & side for other in (*regions[1:], *chosen, *values) for side in (other, ~other)])
     for_all = _distinct([*regions, *sides, *(scope & cell for cell in compilers)])
     # The scarcest demands go first, since the common ones fit in anywhere.
     for_assembler = [edge for region in regions for edge in _corners(space, region)]
     for_assembler += [region & cell for region in regions for cell in compilers]
     for_assembler += [scope & cell for at, cell in enumerate(space.cells[ARCH]) if not is_single(space, at)]
-    for_front_ends = [scope & side for splitter in reading.splitters for side in (splitter, ~splitter)]
+    for_front_ends = [scope & side for splitter in unit_source.splitters for side in (splitter, ~splitter)]
     for_front_ends += [region & side for side in sides for region in regions]
     unmet = {Phase.OBJECT: for_all, Phase.ASSEMBLE: _distinct(for_assembler)}
     sample = []
@@ -43,15 +44,15 @@ def unit_sample(classes: Classes, unit: Target, scope: Cond) -> list[tuple[Confi
     return sample
 
 
-def link_sample(classes: Classes, link: Target, scope: Cond) -> list[Config]:
+def link_sample(classes: InputClasses, link: Target, scope: Cond) -> list[Config]:
     """The default configuration, each option changed alone, and each different set of inputs."""
     space = classes.space
     default = space.pick(scope)
     parts = [scope & cell for at, cells in enumerate(space.cells) if at != ARCH for cell in cells]
     parts += arch_extremes(space, scope & space.cells[TOOLKIT][default[TOOLKIT]])
     sample = [default, *(space.pick(part, default) for part in parts if part.satisfiable())]
-    for inputs in dict.fromkeys(variant.inputs for variant in link.variants):
-        where = scope & space.any(variant.when for variant in link.variants if variant.inputs == inputs)
+    for inputs in dict.fromkeys(case.inputs for case in link.cases):
+        where = scope & space.any(case.when for case in link.cases if case.inputs == inputs)
         if where.satisfiable() and not any(implies(space.point(config), where) for config in sample):
             sample.append(space.pick(where, default))
     return list(dict.fromkeys(sample))

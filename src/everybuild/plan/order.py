@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from everybuild.model import Target
-from everybuild.plan.classes import Classes, Task
+from everybuild.plan.classes import InputClasses, Task
 from everybuild.plan.costs import guessed_seconds
 
-History = Sequence[frozenset[str]]
+RecentChanges = Sequence[frozenset[str]]
 """The files of each change to the project, the latest first."""
 
 _RUNTIME_HEADER = re.compile(r"cuda\w*\.h|hip_runtime\w*\.h")
@@ -18,7 +18,7 @@ _WITHOUT_GPU_CODE = 0.02
 """How much less a unit promises that includes nothing of a toolkit's: few axes can reach it."""
 
 
-def by_promise(classes: Classes, tasks: Mapping[Target, Sequence[Task]], history: History) -> list[Task]:
+def by_promise(classes: InputClasses, tasks: Mapping[Target, Sequence[Task]], history: RecentChanges) -> list[Task]:
     """A target's tasks keep their order. Each is far less likely than the one before to show a new fault."""
     units = [target for target in tasks if target.source]
     lately = _lately_changed(classes, units, history)
@@ -36,9 +36,11 @@ def by_promise(classes: Classes, tasks: Mapping[Target, Sequence[Task]], history
     return sorted(keys, key=keys.__getitem__)
 
 
-def _lately_changed(classes: Classes, units: Sequence[Target], history: History) -> dict[Target, float]:
+def _lately_changed(classes: InputClasses, units: Sequence[Target], history: RecentChanges) -> dict[Target, float]:
     """Each unit's share of the latest changes to files that are read. A header's is divided among its includers."""
-    names = {unit: {unit.label, *(f.name for f in classes.survey.readings[unit.name].own_files)} for unit in units}
+    names = {
+        unit: {unit.label, *(f.name for f in classes.preprocessed.unit_sources[unit.name].own_files)} for unit in units
+    }
     readers = Counter(name for own in names.values() for name in own)
     weights: dict[str | None, float] = dict.fromkeys(readers, 0.0)
     for age, changed in enumerate(filter(None, (readers.keys() & files for files in history)), 1):
@@ -47,7 +49,7 @@ def _lately_changed(classes: Classes, units: Sequence[Target], history: History)
     return {unit: sum(map(weights.__getitem__, own)) for unit, own in names.items()}
 
 
-def _uses_gpu(classes: Classes, unit: Target) -> bool:
-    reading = classes.survey.readings[unit.name]
-    included = (os.path.basename(inclusion.file.path) for inclusion in reading.inclusions)
-    return reading.has_device_code or any(map(_RUNTIME_HEADER.fullmatch, included))
+def _uses_gpu(classes: InputClasses, unit: Target) -> bool:
+    unit_source = classes.preprocessed.unit_sources[unit.name]
+    included = (os.path.basename(inclusion.file.path) for inclusion in unit_source.inclusions)
+    return unit_source.has_device_code or any(map(_RUNTIME_HEADER.fullmatch, included))

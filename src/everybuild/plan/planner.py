@@ -8,53 +8,52 @@ from itertools import chain, islice, zip_longest
 
 from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
-from everybuild.plan.classes import Classes, Task
+from everybuild.plan.classes import InputClasses, Task
 from everybuild.plan.cover import is_single, link_sample, unit_sample
-from everybuild.plan.order import History, by_promise
+from everybuild.plan.order import RecentChanges, by_promise
 from everybuild.plan.witnesses import other_places, witness_of
-from everybuild.projects.matrix import ARCH
 from everybuild.rules import Suspect
-from everybuild.rules.prediction import Forecast
-from everybuild.space import Cond, Config
+from everybuild.rules.prediction import PredictedCause
+from everybuild.space import ARCH, Cond, Config
 from everybuild.space.sample import partition
 
 ALL_UP_TO = 12
 """`cover` builds every class of a target that has no more than these."""
 COUNTED_UP_TO = 20_000
 _FIRST_VALUES = 6
-_NARROWED_IN_FULL = 512
-_NARROWED_SPARINGLY = 48
+_ISOLATED_IN_FULL = 512
+_ISOLATED_SPARINGLY = 48
 """For a link, which needs a whole build for each class, and in an inferred space, where every file has many."""
 
 
 @dataclass(frozen=True)
-class Thrift:
+class CoverPolicy:
     """How depth `cover` saves time."""
 
     screens: bool = False
     """Give most compiles of a large unit cheaper flags and fewer stages."""
     hurried: bool = False
     """The run may be stopped, so let the front ends see each region and toolkit before any code is generated."""
-    history: History = ()
+    history: RecentChanges = ()
 
 
-NO_THRIFT = Thrift()
+FULL_COMPILES = CoverPolicy()
 
 
 class Planner:
     def __init__(
         self,
-        classes: Classes,
+        classes: InputClasses,
         targets: Sequence[Target],
         depth: Depth,
-        forecasts: Sequence[Forecast] = (),
+        predicted_causes: Sequence[PredictedCause] = (),
         scopes: Mapping[Target, Cond] | None = None,
         *,
-        thrift: Thrift = NO_THRIFT,
+        policy: CoverPolicy = FULL_COMPILES,
     ) -> None:
         """`scopes` limits each target to some configurations. A class that reaches into them is still taken whole."""
-        self.thrift, self.screens = thrift, thrift.screens and depth == "cover"
-        self.forecasts, self.scopes = forecasts, scopes or {}
+        self.policy, self.screens = policy, policy.screens and depth == "cover"
+        self.predicted_causes, self.scopes = predicted_causes, scopes or {}
         self.classes, self.space, self.targets, self.depth = classes, classes.space, targets, depth
         self.units = [target for target in targets if target.source]
         self.links = [target for target in targets if not target.source]
@@ -92,11 +91,13 @@ class Planner:
         return (part for context in contexts for part in partition(context & self.scope(target), splitters))
 
     @cached_property
-    def witnesses(self) -> dict[Forecast, Task]:
-        return {forecast: self._witness(forecast.first) for forecast in self.forecasts if self.depth != "predict"}
+    def witnesses(self) -> dict[PredictedCause, Task]:
+        return {
+            predicted: self._witness(predicted.first) for predicted in self.predicted_causes if self.depth != "predict"
+        }
 
     def _witness(self, suspect: Suspect) -> Task:
-        task = witness_of(self.classes, suspect, self.forecasts)
+        task = witness_of(self.classes, suspect, self.predicted_causes)
         if self.depth == "quick" or self._is_screened(task.target):
             return replace(task, until=Phase.OBJECT if self.screens else suspect.phase, screen=self.screens)
         return task
@@ -105,10 +106,10 @@ class Planner:
     def first_tasks(self) -> list[Task]:
         """A witness of each suspect, then those of `cover`."""
         # A whole link's compiles would keep the other witnesses waiting.
-        tasks = sorted(self.witnesses.values(), key=lambda task: not task.target.source and not task.excerpt)
+        tasks = sorted(self.witnesses.values(), key=lambda task: not task.target.source and not task.partial_link)
         if self.depth == "quick":
-            sure = (forecast for forecast in self.forecasts if forecast.first.sure)
-            tasks += [self._witness(suspect) for forecast in sure for suspect in other_places(self.classes, forecast)]
+            sure = (predicted for predicted in self.predicted_causes if predicted.first.sure)
+            tasks += [self._witness(suspect) for predicted in sure for suspect in other_places(self.classes, predicted)]
         return list(dict.fromkeys(tasks if self.depth in ("predict", "quick") else [*tasks, *self._cover()]))
 
     def _is_screened(self, target: Target) -> bool:
@@ -132,7 +133,7 @@ class Planner:
                 yield from (first for needed in needs.get(task, ()) for first in with_inputs(needed))
                 yield task
 
-        return (each for task in by_promise(self.classes, by_target, self.thrift.history) for each in with_inputs(task))
+        return (each for task in by_promise(self.classes, by_target, self.policy.history) for each in with_inputs(task))
 
     def _of_link(self, link: Target) -> list[Task]:
         if self.is_small(link):
@@ -142,12 +143,12 @@ class Planner:
     def _of_unit(self, unit: Target, for_links: Container[Task], is_linked: bool) -> list[Task]:
         if self.is_small(unit):
             return list(self._all(unit))
-        reading, scope = self.classes.survey.readings[unit.name], self.scope(unit)
-        if (key := (reading.contexts, reading.splitters, reading.regions, scope)) not in self._samples:
+        unit_source, scope = self.classes.preprocessed.unit_sources[unit.name], self.scope(unit)
+        if (key := (unit_source.contexts, unit_source.splitters, unit_source.regions, scope)) not in self._samples:
             self._samples[key] = unit_sample(self.classes, unit, scope)
         firsts = [config for config, until in self._samples[key] if until == Phase.OBJECT]
         firsts = [config for config in firsts if is_single(self.space, config[ARCH])]  # a list costs a pass for each
-        looks = self._at(unit, firsts if self.screens and self.thrift.hurried else [])
+        looks = self._at(unit, firsts if self.screens and self.policy.hurried else [])
         tasks = [replace(task, until=Phase.FRONT_END, screen=True) for task in looks]
         for config, until in self._samples[key]:
             real = self.classes.task_at(unit, config)
@@ -180,24 +181,24 @@ class Planner:
             sizes.update(task.target for task in self.first_tasks if not self.comes_to(task))
         return +sizes
 
-    def is_narrowed_in_full(self, target: Target) -> bool:
-        limit = _NARROWED_IN_FULL if target.source and not self.classes.project.is_inferred else _NARROWED_SPARINGLY
+    def is_isolated_in_full(self, target: Target) -> bool:
+        limit = _ISOLATED_IN_FULL if target.source and not self.classes.project.is_inferred else _ISOLATED_SPARINGLY
         return self._count(target, limit + 1) <= limit
 
-    def glance(self, failed: Task, phase: Phase) -> Task | None:
+    def cheap_retry(self, failed: Task, phase: Phase) -> Task | None:
         """The cheapest task that may show a failure again. If it does, such tasks will do to narrow it down."""
         if self.screens and failed.target.source and phase < Phase.LINK:
-            is_large = self._count(failed.target, _NARROWED_SPARINGLY + 1) > _NARROWED_SPARINGLY
+            is_large = self._count(failed.target, _ISOLATED_SPARINGLY + 1) > _ISOLATED_SPARINGLY
             return Task(failed.target, failed.when, max(phase, Phase.FRONT_END), True) if is_large else None
         return None
 
-    def narrowing(self, failed: Task) -> tuple[list[Task], list[Task]]:
+    def isolating(self, failed: Task) -> tuple[list[Task], list[Task]]:
         """What tells the condition of a failure, and what would only refine it.
 
         That is all classes of its target. Or, if they are too many, its neighbours: of a long axis, first only a few.
         """
         target, space = failed.target, self.space
-        if self.is_narrowed_in_full(target):
+        if self.is_isolated_in_full(target):
             return [replace(failed, when=task.when) for task in self._all(target)], []
         witness, scope = self.classes.witness(failed), self.scope(target)
         first: dict[Task, None] = {}

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from everybuild.errors import EverybuildError
-from everybuild.plan.classes import Classes, Task
+from everybuild.plan.classes import InputClasses, Task
 from everybuild.plan.costs import guessed_seconds
 from everybuild.plan.planner import COUNTED_UP_TO, Planner
 from everybuild.store import digest_of
@@ -53,7 +53,7 @@ def shards_of(planner: Planner, count: int) -> dict[int, list[Task]]:
     return shards
 
 
-def fingerprint(classes: Classes, shards: Mapping[int, Sequence[Task]]) -> str:
+def fingerprint(classes: InputClasses, shards: Mapping[int, Sequence[Task]]) -> str:
     """Machines that print the same one have cut the same plan in the same way."""
     named = ((at, task.target.name, classes.witness(task)) for at, tasks in shards.items() for task in tasks)
     return digest_of(ascii(([axis.keys for axis in classes.space.axes], sorted(named))).encode())[:8]

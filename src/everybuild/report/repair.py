@@ -1,7 +1,7 @@
 """The answer of `fix` as text: a diff, between comments that `git apply` and `patch` pass over."""
 
 from everybuild.model import Finding
-from everybuild.repair.records import Fix, Repair, Unfixed
+from everybuild.model.repair import Fix, Repair, Unfixed
 from everybuild.report.style import Style, counted, duration, why_stopped
 
 _LOOKS = {"+": "green", "-": "red", "@": "blue"}

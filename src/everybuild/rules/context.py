@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from everybuild.model import Gap, Note, Phase, Target
+from everybuild.model import Note, Phase, Target, UncheckedRegion
 from everybuild.model.report import Hazard, Kind
-from everybuild.outline import Atlas, Declaration, Outline, Use, View
-from everybuild.outline.atlas import Index
-from everybuild.outline.reach import Reach
-from everybuild.source import Survey
-from everybuild.source.scan import SourceFile
+from everybuild.outline import Declaration, Outline, SymbolIndex, UnitSymbols, Use
+from everybuild.outline.reach import Reachability
+from everybuild.outline.symbols import SummaryIndex
+from everybuild.preprocessor import Preprocessed
+from everybuild.preprocessor.scan import SourceFile
 from everybuild.space import Cond, Space
 
 _REACHES_KEPT = 512
@@ -41,46 +41,46 @@ class Suspect:
 
 @dataclass
 class Context:
-    survey: Survey
+    preprocessed: Preprocessed
     targets: set[Target]
     """The units and links that are to be checked."""
     hazards: list[Hazard] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
+    gaps: list[UncheckedRegion] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.space, self.project = self.survey.space, self.survey.project
-        self.atlas = Atlas(self.survey)
-        self.views = [view for view in self.atlas.views.values() if view.unit in self.targets]
+        self.space, self.project = self.preprocessed.space, self.preprocessed.project
+        self.symbol_index = SymbolIndex(self.preprocessed)
+        self.views = [view for view in self.symbol_index.views.values() if view.unit in self.targets]
         self.links = [link for link in self.project.links if link in self.targets]
-        self._reach = lru_cache(_REACHES_KEPT)(Reach)
+        self._reach = lru_cache(_REACHES_KEPT)(Reachability)
         self.shared: dict[object, object] = {}
         """What one rule works out for the next."""
 
     @cached_property
-    def viewers(self) -> dict[Outline, list[View]]:
+    def viewers(self) -> dict[Outline, list[UnitSymbols]]:
         """The units that see each of the project's outlines."""
-        viewers: defaultdict[Outline, list[View]] = defaultdict(list)
+        viewers: defaultdict[Outline, list[UnitSymbols]] = defaultdict(list)
         for view in self.views:
-            self.survey.site.toolbox.processes.raise_if_stopped()
+            self.preprocessed.services.toolbox.processes.raise_if_stopped()
             for outline in view.outlines:
                 viewers[outline].append(view)
         return dict(viewers)
 
-    def first_views(self) -> Iterator[tuple[Outline, View]]:
+    def first_views(self) -> Iterator[tuple[Outline, UnitSymbols]]:
         """Each outline whose file is included at namespace scope, with one unit that sees it."""
         for outline, views in self.viewers.items():
-            self.survey.site.toolbox.processes.raise_if_stopped()
+            self.preprocessed.services.toolbox.processes.raise_if_stopped()
             if views[0].scope_of(outline.file):
                 yield outline, views[0]
 
-    def indexes(self, views: Sequence[View] | None = None) -> Iterable[tuple[Index, View]]:
+    def indexes(self, views: Sequence[UnitSymbols] | None = None) -> Iterable[tuple[SummaryIndex, UnitSymbols]]:
         """Each summary of the walk, with the first unit that has it."""
         return {index: view for view in reversed(views or self.views) for index in view.indexes}.items()
 
-    def reach(self, view: View, surely: bool = True) -> Reach:
+    def reach(self, view: UnitSymbols, surely: bool = True) -> Reachability:
         return self._reach(view, surely)
 
-    def checked_where(self, view: View, owner: Declaration | None, use: Use) -> tuple[Cond, Cond]:
+    def checked_where(self, view: UnitSymbols, owner: Declaration | None, use: Use) -> tuple[Cond, Cond]:
         """Where the compiler surely looks a name up, and where it perhaps does: in a template, only if instantiated."""
         if owner is None or not owner.is_template:
             return use.when, use.when
@@ -95,7 +95,7 @@ class Context:
         return at_once | (use.when & surely), at_once | (use.when & self.reach(view, surely=False).of(owner))
 
     @staticmethod
-    def _is_namespace(view: View, use: Use) -> bool:
+    def _is_namespace(view: UnitSymbols, use: Use) -> bool:
         return not use.qualifier or any(placed.declaration.sort == "namespace" for placed in view.own(use.qualifier))
 
 

@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import Final
 
 from everybuild.model import Note, Phase, Target
-from everybuild.outline import Placed, View
+from everybuild.outline import Placed, UnitSymbols
 from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.rules.linking import members_of, strong_definitions, where_archive, where_flag
 from everybuild.space import Cond
@@ -27,9 +27,9 @@ def suspects(context: Context) -> Iterator[Suspect]:
     definitions_of = cache(lambda view: list(strong_definitions(view)))
     for link in context.links:
         strict = ~where_archive(project, link) & ~where_flag(project, link, "allow-multiple-definition", "muldefs")
-        by_symbol: defaultdict[object, list[tuple[View, Placed, Cond]]] = defaultdict(list)
+        by_symbol: defaultdict[object, list[tuple[UnitSymbols, Placed, Cond]]] = defaultdict(list)
         for name, member in members_of(project, link).objects.items() if (link.when & strict).satisfiable() else ():
-            if view := context.atlas.views.get(name):
+            if view := context.symbol_index.views.get(name):
                 for placed, when in definitions_of(view):
                     by_symbol[_symbol(placed)].append((view, placed, when & member & strict))
         for definitions in by_symbol.values():
@@ -43,7 +43,9 @@ def _symbol(placed: Placed) -> object:
     return (d.name,) if placed.c_linkage else (placed.names, d.name, d.parameters, d.template_arguments, d.tail)
 
 
-def _suspect(link: Target, first: tuple[View, Placed], second: tuple[View, Placed], when: Cond) -> Suspect:
+def _suspect(
+    link: Target, first: tuple[UnitSymbols, Placed], second: tuple[UnitSymbols, Placed], when: Cond
+) -> Suspect:
     declaration, file = first[1].declaration, first[1].outline.file
     related: list[Note] = []
     for view, placed in (first, second):

@@ -19,8 +19,8 @@ from everybuild.model import Location
 from everybuild.model.report import Hazard
 from everybuild.outline.agreement import PassComparison
 from everybuild.outline.records import UNNAMED
+from everybuild.preprocessor.scan import WORD, Block
 from everybuild.rules.context import Context
-from everybuild.source.scan import WORD, Block
 from everybuild.space import format_condition
 
 _VERSIONS = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from everybuild.model import Project, Target
-from everybuild.outline import Declaration, Placed, View
+from everybuild.outline import Declaration, Placed, UnitSymbols
 from everybuild.outline.records import UNNAMED
 from everybuild.space import Cond, unite
 from everybuild.toolchains.flags import is_archiver
@@ -27,19 +27,19 @@ class Members:
 
 
 def where_flag(project: Project, link: Target, *flags: str) -> Cond:
-    has = (v.when for v in link.variants if any(flag in " ".join(v.command.argv).replace(",", " ") for flag in flags))
+    has = (v.when for v in link.cases if any(flag in " ".join(v.command.argv).replace(",", " ") for flag in flags))
     return project.space.any(has)
 
 
 def where_archive(project: Project, link: Target) -> Cond:
-    return project.space.any(variant.when for variant in link.variants if is_archiver(variant.command.argv[0]))
+    return project.space.any(case.when for case in link.cases if is_archiver(case.command.argv[0]))
 
 
 def members_of(project: Project, link: Target) -> Members:
     members, taken = Members(), dict[str, Cond]()
-    for variant in link.variants:
-        for name in variant.inputs:
-            unite(taken, name, variant.when & link.takes.get(name, variant.when))
+    for case in link.cases:
+        for name in case.inputs:
+            unite(taken, name, case.when & link.takes.get(name, case.when))
     for name, when in taken.items():
         target = project.targets[name]
         if target.source:
@@ -52,12 +52,12 @@ def members_of(project: Project, link: Target) -> Members:
     return members
 
 
-def separable(view: View) -> Cond:
+def separable(view: UnitSymbols) -> Cond:
     """Where device code is linked across units."""
     return view.space.in_any_pass(view.defined("__CUDACC_RDC__") | view.defined("__CLANG_RDC__"))
 
 
-def strong_definitions(view: View) -> Iterator[tuple[Placed, Cond]]:
+def strong_definitions(view: UnitSymbols) -> Iterator[tuple[Placed, Cond]]:
     """What collides if another unit defines it too, and in which configurations this unit does."""
     space = view.space
     for outline in view.outlines:

@@ -6,10 +6,10 @@ has, or one from a package that is not installed, is unchecked instead, and pred
 
 from collections.abc import Iterator
 
-from everybuild.model import Gap, Phase
-from everybuild.projects.matrix import TOOLKIT
+from everybuild.model import Phase, UncheckedRegion
+from everybuild.preprocessor.headers import excuse_for
 from everybuild.rules.context import Context, Suspect, note_at
-from everybuild.source.headers import excuse_for
+from everybuild.space import TOOLKIT
 
 KIND = "missing-include"
 
@@ -22,8 +22,8 @@ def suspects(context: Context) -> Iterator[Suspect]:
             if not (when := when & ~excused).satisfiable():  # the compiler has stopped at an earlier one
                 continue
             toolkit = space.axes[TOOLKIT].keys[space.pick(when)[TOOLKIT]]
-            if why := excuse_for(context.project, view.reading, header, toolkit):
-                context.gaps.append(Gap(space.in_any_pass(when), view.unit.label, why))
+            if why := excuse_for(context.project, view.unit_source, header, toolkit):
+                context.gaps.append(UncheckedRegion(space.in_any_pass(when), view.unit.label, why))
                 excused |= when
                 continue
             at = note_at(block.file, line)

@@ -8,7 +8,7 @@ overload for a plainly declared pointer is missing. Guard the call, or give it a
 import re
 from collections.abc import Iterator
 
-from everybuild.outline import Declaration, Outline, Use, View
+from everybuild.outline import Declaration, Outline, UnitSymbols, Use
 from everybuild.outline.reach import fits
 from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.space import Cond
@@ -40,7 +40,7 @@ def suspects(context: Context) -> Iterator[Suspect]:
 
 
 def _suspects(
-    context: Context, view: View, outline: Outline, owner: Declaration | None, use: Use, when: Cond, message: str
+    context: Context, view: UnitSymbols, outline: Outline, owner: Declaration | None, use: Use, when: Cond, message: str
 ) -> Iterator[Suspect]:
     if (use.when & when & ~view.opaque).satisfiable():
         for where, sure in zip(context.checked_where(view, owner, use), (True, False), strict=True):
@@ -50,7 +50,7 @@ def _suspects(
             )
 
 
-def _rejecting(view: View, name: str, count: int) -> Cond:
+def _rejecting(view: UnitSymbols, name: str, count: int) -> Cond:
     """Where the name is declared, but not for so many arguments; provided that somewhere else it is."""
     space = view.space
     taking = declared = space.any(change.when for change in view.changes(name) if change.macro)
@@ -91,7 +91,7 @@ def _takes(parameters: list[str] | None, count: int) -> bool:
     return parameters is None or sum(not _DEFAULTED.search(part) for part in parameters) <= count <= len(parameters)
 
 
-def _now_structs(view: View, owner: Declaration, use: Use) -> Iterator[tuple[int, Cond]]:
+def _now_structs(view: UnitSymbols, owner: Declaration, use: Use) -> Iterator[tuple[int, Cond]]:
     """The arguments that are plainly an int, with where every fitting declaration wants a struct in its place."""
     ints = {local.name for local in owner.body.locals.values() if local.type in (("int",), ("const", "int"))}
     positions = [at for at, word in enumerate(use.plain_arguments) if word in ints or word.isdigit()]
@@ -112,7 +112,7 @@ def _now_structs(view: View, owner: Declaration, use: Use) -> Iterator[tuple[int
             yield at, view.space.any(when for is_struct, when in by_value if is_struct) & ~others
 
 
-def _pointees(view: View, owner: Declaration, use: Use) -> list[tuple[str, Cond]]:
+def _pointees(view: UnitSymbols, owner: Declaration, use: Use) -> list[tuple[str, Cond]]:
     """The types that the first argument may point to."""
     types = [local.type for local in owner.body.locals.values() if (local.name,) == use.plain_arguments[:1]]
     if len(types) != 1 or len(types[0]) != 2 or types[0][1] != "*":
@@ -128,7 +128,7 @@ def _pointees(view: View, owner: Declaration, use: Use) -> list[tuple[str, Cond]
     )
 
 
-def _instances(view: View, template: Declaration, depth: int) -> list[tuple[str, Cond]]:
+def _instances(view: UnitSymbols, template: Declaration, depth: int) -> list[tuple[str, Cond]]:
     """The types that a template of one parameter is plainly given."""
     alike = [placed.declaration for placed in view.own(template.name)]
     if not depth or any(
@@ -146,7 +146,7 @@ def _instances(view: View, template: Declaration, depth: int) -> list[tuple[str,
     return instances
 
 
-def _lacking_overload(view: View, name: str, type_: str) -> Cond:
+def _lacking_overload(view: UnitSymbols, name: str, type_: str) -> Cond:
     pattern = re.compile(rf"{name}\s*\(\s*{re.escape(type_)}\s*\*")
     blocks = list(view.foreign_blocks(name))
     having = view.space.any(when for block, when in blocks if any(map(pattern.search, block.texts)))

@@ -9,7 +9,7 @@ is true there.
 from collections.abc import Iterator
 from itertools import combinations
 
-from everybuild.outline import Declaration, Outline, View
+from everybuild.outline import Declaration, Outline, UnitSymbols
 from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.rules.rivals import Rivals, rivals, same_parameters
 from everybuild.space import Cond, implies
@@ -63,7 +63,7 @@ def _suspect(pair: Rivals, when: Cond) -> Suspect:
     )
 
 
-def _of_locals(view: View, outline: Outline) -> Iterator[Suspect]:
+def _of_locals(view: UnitSymbols, outline: Outline) -> Iterator[Suspect]:
     for body in dict.fromkeys(declaration.body for declaration in outline.declarations):
         by_place: dict[tuple[str, int], list[Declaration]] = {}
         for local in body.locals.values():

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple, cast
 
-from everybuild.outline import Declaration, Outline, Placed, View
+from everybuild.outline import Declaration, Outline, Placed, UnitSymbols
 from everybuild.outline.records import UNNAMED, Words
 from everybuild.outline.tokens import is_name
+from everybuild.preprocessor.scan import SourceFile
 from everybuild.rules.context import Context
-from everybuild.source.scan import SourceFile
 from everybuild.space import Cond
 from everybuild.toolchains.kinds import spaced_pattern
 
@@ -24,7 +24,7 @@ class Rivals(NamedTuple):
     first: Placed
     second: Placed
     when: Cond
-    view: View
+    view: UnitSymbols
 
 
 def rivals(context: Context) -> list[Rivals]:
@@ -35,14 +35,14 @@ def rivals(context: Context) -> list[Rivals]:
     return cast("list[Rivals]", context.shared["rivals"])
 
 
-def _views_to_try(context: Context, view: View, a: Placed, b: Placed) -> list[View]:
+def _views_to_try(context: Context, view: UnitSymbols, a: Placed, b: Placed) -> list[UnitSymbols]:
     """Whether two linkages clash depends on their order, which each unit decides for itself."""
     if a.c_linkage == b.c_linkage:
         return [view]
     return [other for other in context.viewers[a.outline] if other.blocks(b.outline.file)]
 
 
-def _ordered(view: View, a: Placed, b: Placed) -> Rivals | None:
+def _ordered(view: UnitSymbols, a: Placed, b: Placed) -> Rivals | None:
     when = a.declaration.sure & b.declaration.sure
     if a.names != b.names or not when.satisfiable():
         return None
@@ -50,7 +50,7 @@ def _ordered(view: View, a: Placed, b: Placed) -> Rivals | None:
     return Rivals(first, second, when, view)
 
 
-def _within_the_project(context: Context) -> Iterator[tuple[View, Placed, Placed]]:
+def _within_the_project(context: Context) -> Iterator[tuple[UnitSymbols, Placed, Placed]]:
     groups: defaultdict[object, list[tuple[Outline, Declaration]]] = defaultdict(list)
     for outline in context.viewers:
         for d in outline.declarations:
@@ -60,7 +60,7 @@ def _within_the_project(context: Context) -> Iterator[tuple[View, Placed, Placed
                     groups[d.name, d.scope.names, d.sort == "function", key, d.template_arguments].append((outline, d))
     met: set[tuple[Declaration, Declaration]] = set()
     for members in groups.values():
-        by_view: defaultdict[View, list[tuple[Outline, Declaration]]] = defaultdict(list)
+        by_view: defaultdict[UnitSymbols, list[tuple[Outline, Declaration]]] = defaultdict(list)
         in_one_file = len({outline for outline, _ in members}) == 1
         for outline, declaration in members if len(members) > 1 else ():
             for view in context.viewers[outline][: 1 if in_one_file else None]:
@@ -72,7 +72,7 @@ def _within_the_project(context: Context) -> Iterator[tuple[View, Placed, Placed
                     yield from ((view, x, y) for x in view.placed(one, [a]) for y in view.placed(other, [b]))
 
 
-def _against_the_toolkit(context: Context) -> Iterator[tuple[View, Placed, Placed]]:
+def _against_the_toolkit(context: Context) -> Iterator[tuple[UnitSymbols, Placed, Placed]]:
     met: set[tuple[Declaration, SourceFile]] = set()
     for outline, views in context.viewers.items():
         exposed = [d for d in outline.declarations if d.sort in ("function", "type", "alias") and not d.scope.in_class]
@@ -114,7 +114,7 @@ def _declarator(declaration: Declaration) -> re.Pattern[str]:
     return re.compile(rf"{name}\s*\([^,;{{}}()]*{re.escape(words[-1]) if words else ''}")
 
 
-def same_parameters(view: View, a: Declaration, b: Declaration) -> Cond:
+def same_parameters(view: UnitSymbols, a: Declaration, b: Declaration) -> Cond:
     """Where two functions take the same types, looking through plain aliases."""
     where = view.space.true if len(a.parameters) == len(b.parameters) else view.space.false
     for one, other in zip(a.parameters, b.parameters, strict=False):
@@ -126,7 +126,7 @@ def same_parameters(view: View, a: Declaration, b: Declaration) -> Cond:
     return where
 
 
-def _spellings(view: View, words: Words, depth: int) -> list[tuple[Words, Cond]]:
+def _spellings(view: UnitSymbols, words: Words, depth: int) -> list[tuple[Words, Cond]]:
     spellings = [(words, view.space.true)]
     for at, word in enumerate(words if depth < _MAX_ALIAS_DEPTH and "::" not in words else ()):
         for target, when in _meanings(view, word) if is_name(word) else ():
@@ -135,7 +135,7 @@ def _spellings(view: View, words: Words, depth: int) -> list[tuple[Words, Cond]]
     return spellings
 
 
-def _meanings(view: View, name: str) -> list[tuple[Words, Cond]]:
+def _meanings(view: UnitSymbols, name: str) -> list[tuple[Words, Cond]]:
     """What a name is an alias of, if no other scope has that name."""
     if own := [placed.declaration for placed in view.own(name)]:
         plain = [d for d in own if d.sort == "alias" and not d.is_template and all(map(str.isidentifier, d.type))]

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 
 from everybuild.model import Phase
-from everybuild.outline import Outline, View
+from everybuild.outline import Outline, UnitSymbols
+from everybuild.preprocessor.braces import lopsided, own_braces
+from everybuild.preprocessor.scan import UNTERMINATED, Block
 from everybuild.rules.context import Context, Suspect, note_at
-from everybuild.source.braces import lopsided, own_braces
-from everybuild.source.scan import UNTERMINATED, Block
 from everybuild.space import Cond, unite
 
 KIND = "unbalanced"
@@ -25,7 +25,7 @@ def suspects(context: Context) -> Iterator[Suspect]:
         yield from _braces(outline, views[0])
 
 
-def _directives(outline: Outline, view: View) -> Iterator[Suspect]:
+def _directives(outline: Outline, view: UnitSymbols) -> Iterator[Suspect]:
     blocks = view.blocks(outline.file)
     for block in outline.file.blocks:
         for text, line in zip(block.texts, block.starts, strict=True):
@@ -35,7 +35,7 @@ def _directives(outline: Outline, view: View) -> Iterator[Suspect]:
                 yield Suspect("unbalanced", message, at, when, view.unit, phase=Phase.PREPROCESS)
 
 
-def _braces(outline: Outline, view: View) -> Iterator[Suspect]:
+def _braces(outline: Outline, view: UnitSymbols) -> Iterator[Suspect]:
     file, blocks = outline.file, view.blocks(outline.file)
     if not (groups := lopsided(file)):
         return
@@ -48,7 +48,7 @@ def _braces(outline: Outline, view: View) -> Iterator[Suspect]:
                 unite(totals, total, where & ~when)
     balanced = totals.get(0, view.space.false)
     when = blocks[file.body] & ~balanced
-    macros = (change.macro for name in file.words & view.atlas.macro_names for change in view.changes(name))
+    macros = (change.macro for name in file.words & view.symbol_index.macro_names for change in view.changes(name))
     sure = balanced.satisfiable() and all(m.body.count("{") == m.body.count("}") for m in macros if m)
 
     def decides(group: list[Block]) -> bool:

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from everybuild.model import Note
-from everybuild.outline import Declaration, Outline, Use, View
+from everybuild.outline import Declaration, Outline, UnitSymbols, Use
+from everybuild.preprocessor.uses import MacroUses
 from everybuild.rules.context import Context, Suspect, note_at
-from everybuild.source.uses import Uses
 from everybuild.space import Cond, implies, unite
 
 KIND = "undeclared"
@@ -32,7 +32,7 @@ _MOST_PIECES = 3
 
 @dataclass(frozen=True)
 class _Lack:
-    view: View
+    view: UnitSymbols
     outline: Outline
     name: str
     when: Cond
@@ -43,7 +43,7 @@ class _Lack:
 def suspects(context: Context) -> Iterator[Suspect]:
     lacks = [lack for outline, views in context.viewers.items() for lack in _lacks(outline, views)]
     foreign = {lack.name for lack in lacks if not lack.declarations}
-    uses = Uses(context.survey.library.macros, foreign, (), _MOST_PIECES) if foreign else None
+    uses = MacroUses(context.preprocessed.library.macros, foreign, (), _MOST_PIECES) if foreign else None
     for lack in lacks:
         when, label = lack.when, ""
         if uses and not lack.declarations:
@@ -76,7 +76,7 @@ def _suspects(
             )
 
 
-def _lacks(outline: Outline, views: list[View]) -> Iterator[_Lack]:
+def _lacks(outline: Outline, views: list[UnitSymbols]) -> Iterator[_Lack]:
     """A name that one unit supplies is looked up again only for a unit that lacks one of its providers."""
     needs: dict[str, Cond] = {}
     for name, uses in outline.uses_by_name.items():
@@ -86,7 +86,7 @@ def _lacks(outline: Outline, views: list[View]) -> Iterator[_Lack]:
     supplied: defaultdict[object, list[str]] = defaultdict(list)
     open_names = set(needs)
     for view in views:
-        view.atlas.survey.site.toolbox.processes.raise_if_stopped()
+        view.symbol_index.preprocessed.services.toolbox.processes.raise_if_stopped()
         if not view.scope_of(outline.file):
             continue
         for provider in set(supplied).difference(view.parts):
@@ -103,7 +103,7 @@ def _lacks(outline: Outline, views: list[View]) -> Iterator[_Lack]:
                 yield lack
 
 
-def _not_declared(view: View, name: str, needed: Cond, providers: set[object]) -> Cond:
+def _not_declared(view: UnitSymbols, name: str, needed: Cond, providers: set[object]) -> Cond:
     """Where the project neither declares the name nor defines it as a macro."""
     for outline in view.declaring(name):
         providers.add(outline)
@@ -113,7 +113,7 @@ def _not_declared(view: View, name: str, needed: Cond, providers: set[object]) -
         if name in outline.file.words:
             providers.add(outline)
             return view.space.false
-    for index in view.indexes if name in view.atlas.macro_names else ():
+    for index in view.indexes if name in view.symbol_index.macro_names else ():
         for change in index.changes.get(name, ()):
             providers.add(index)
             needed &= ~change.when if change.macro else needed
@@ -122,7 +122,7 @@ def _not_declared(view: View, name: str, needed: Cond, providers: set[object]) -
     return needed & ~view.defined(name)
 
 
-def _judged(view: View, outline: Outline, name: str, lacking: Cond, providers: set[object]) -> _Lack | None:
+def _judged(view: UnitSymbols, outline: Outline, name: str, lacking: Cond, providers: set[object]) -> _Lack | None:
     """None if foreign headers supply it."""
     space = view.space
     locals_ = [
@@ -158,7 +158,7 @@ def _judged(view: View, outline: Outline, name: str, lacking: Cond, providers: s
     return _Lack(view, outline, name, lacking, tuple(notes))
 
 
-def _is_left_over(view: View, outline: Outline, name: str) -> bool:
+def _is_left_over(view: UnitSymbols, outline: Outline, name: str) -> bool:
     """It is used in only some configurations, and each mention of it in the unit is plainly such a use."""
     file, uses = outline.file, [use for _, use in outline.uses_by_name[name]]
     used, present = (
@@ -178,7 +178,7 @@ def _is_left_over(view: View, outline: Outline, name: str) -> bool:
     return is_plain and not any(name in other.file.words for other in view.outlines if other is not outline)
 
 
-def _declared_by_foreign(view: View, name: str, where: Cond, mentioned: Cond, only_variable: bool) -> Cond:
+def _declared_by_foreign(view: UnitSymbols, name: str, where: Cond, mentioned: Cond, only_variable: bool) -> Cond:
     """A common word stands in many headers that do not declare it."""
     files = list(dict.fromkeys(block.file for block, when in view.foreign_blocks(name) if (when & where).satisfiable()))
     if len(files) > _MAX_FILES_SKIMMED:
@@ -190,7 +190,7 @@ def _declared_by_foreign(view: View, name: str, where: Cond, mentioned: Cond, on
     return mentioned if unplaced else view.space.any([*visible, *doubtful])
 
 
-def _beyond_doubt(lack: _Lack, uses: Uses) -> tuple[Cond, str]:
+def _beyond_doubt(lack: _Lack, uses: MacroUses) -> tuple[Cond, str]:
     """For a foreign name: some header must really declare it, and no macro may make it where it seems to lack."""
     view, name, when = lack.view, lack.name, lack.when
     files = list(dict.fromkeys(block.file for block, _ in view.foreign_blocks(name)))[:_MAX_FILES_SKIMMED]

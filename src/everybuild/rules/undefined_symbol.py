@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from everybuild.model import Location, Note, Phase, Target
 from everybuild.model.report import Hazard
-from everybuild.outline import Declaration, Outline, Use, View
+from everybuild.outline import Declaration, Outline, UnitSymbols, Use
 from everybuild.outline.records import Words
 from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.rules.linking import Members, members_of, separable, where_archive, where_flag
@@ -24,7 +24,7 @@ KIND = "undefined-symbol"
 
 
 class _Provider(NamedTuple):
-    view: View
+    view: UnitSymbols
     outline: Outline
     declaration: Declaration
 
@@ -39,7 +39,7 @@ class _Need(NamedTuple):
 
 def suspects(context: Context) -> Iterator[Suspect]:
     providers: defaultdict[str, list[_Provider]] = defaultdict(list)
-    for view in context.atlas.views.values() if context.links else context.views:
+    for view in context.symbol_index.views.values() if context.links else context.views:
         for outline in view.outlines:
             for d in outline.offers:
                 providers[d.name].append(_Provider(view, outline, d))
@@ -49,7 +49,7 @@ def suspects(context: Context) -> Iterator[Suspect]:
         yield from _of_link(context, link, providers)
 
 
-def _needs(context: Context, view: View, name: str, host: bool) -> Iterator[_Need]:
+def _needs(context: Context, view: UnitSymbols, name: str, host: bool) -> Iterator[_Need]:
     """The uses of a function that the unit declares and does not define."""
     space = view.space
     if not (uses := [(o, owner, use) for o in view.outlines for owner, use in o.uses_by_name.get(name, ()) if owner]):
@@ -78,7 +78,7 @@ def _needs(context: Context, view: View, name: str, host: bool) -> Iterator[_Nee
             yield _Need(outline, use, prototype, space.in_any_pass(surely), space.in_any_pass(perhaps))
 
 
-def _chosen(view: View, owner: Declaration, use: Use) -> Cond:
+def _chosen(view: UnitSymbols, owner: Declaration, use: Use) -> Cond:
     """A template's branch for certain types is taken where the unit itself names those types."""
     if not owner.is_template or not use.gate or use.gate.isdisjoint(owner.scope.known):
         return view.space.false
@@ -107,7 +107,7 @@ def _suspects(
         yield Suspect("undefined-symbol", message, at, where & when, target, name, related, phase, sure)
 
 
-def _of_device_calls(context: Context, view: View, providers: dict[str, list[_Provider]]) -> Iterator[Suspect]:
+def _of_device_calls(context: Context, view: UnitSymbols, providers: dict[str, list[_Provider]]) -> Iterator[Suspect]:
     names = {name for outline in view.outlines for name in outline.device_prototypes if name in providers}
     for name in sorted(names):
         for need in _needs(context, view, name, host=False):
@@ -120,9 +120,11 @@ def _of_link(context: Context, link: Target, providers: dict[str, list[_Provider
     lenient = where_flag(project, link, " -shared") & ~where_flag(project, link, "--no-undefined", "-z defs")
     members = members_of(project, link)
     present = members.every()
-    if not whole.satisfiable() or not all(name in context.atlas.views for name in present):
+    if not whole.satisfiable() or not all(name in context.symbol_index.views for name in present):
         return
-    for passes in {id(view.passes): view.passes for view in map(context.atlas.views.__getitem__, present)}.values():
+    for passes in {
+        id(view.passes): view.passes for view in map(context.symbol_index.views.__getitem__, present)
+    }.values():
         whole &= ~space.any(when for _, when in passes.refusals)  # nothing is known of a unit whose flags are rejected
 
     @cache
@@ -135,7 +137,7 @@ def _of_link(context: Context, link: Target, providers: dict[str, list[_Provider
     doubtful = {name for name, offers in providers.items() if offers[0].declaration.sort == "instantiation"}
     doubtful |= {name for name in providers if provided(name, ())[1] and not implies(whole, provided(name, ())[0])}
     for unit in {**members.objects, **members.archived} if doubtful else ():
-        view = context.atlas.views[unit]
+        view = context.symbol_index.views[unit]
         for name in sorted({name for outline in view.outlines for name in outline.uses_by_name.keys() & doubtful}):
             for need in _needs(context, view, name, host=False):
                 given, alike = provided(name, ())
@@ -174,7 +176,7 @@ def _made_local(provider: _Provider) -> Cond:
 
 def _taken(context: Context, members: Members, unit: str) -> Cond:
     """Where a unit's object gets into the link: directly, or from a library because a direct one needs it."""
-    space, views = context.space, context.atlas.views
+    space, views = context.space, context.symbol_index.views
     taken = members.objects.get(unit, space.false)
     names = {d.name for outline in views[unit].outlines for d in outline.exports} if unit in members.archived else set()
     for other, there in members.objects.items():

@@ -16,9 +16,9 @@ from typing import NamedTuple, cast
 
 from everybuild.infer.files import VENDORED
 from everybuild.model import Phase
-from everybuild.outline import Assembly, Declaration, Outline, Use, View
+from everybuild.outline import Assembly, Declaration, Outline, UnitSymbols, Use
+from everybuild.preprocessor.arithmetic import ZERO
 from everybuild.rules.context import Context, Suspect, note_at
-from everybuild.source.arithmetic import ZERO
 from everybuild.space import Cond, unite
 from everybuild.toolchains.kinds import classify
 from everybuild.toolchains.preprocessors import Preprocessor
@@ -30,7 +30,7 @@ _INTRINSIC = re.compile(r"__|cuda[A-Z]")
 _STATEMENT = r'\basm\s*(?:volatile|__volatile__)?\s*\(\s*"([^"{}]*)"\s*((?::[^;]*)?)\)\s*;'
 
 
-class _Site(NamedTuple):
+class _InstructionSite(NamedTuple):
     outline: Outline
     function: Declaration
     line: int
@@ -39,7 +39,7 @@ class _Site(NamedTuple):
 
 @dataclass
 class _Rejection:
-    site: _Site
+    site: _InstructionSite
     when: Cond
     """Where no unit has yet been seen to reach it."""
     message: str
@@ -72,26 +72,26 @@ def _reached(context: Context, rejections: list[_Rejection], sure: bool) -> Iter
                 )
 
 
-def _device_functions(context: Context) -> Iterator[tuple[Outline, View, Declaration]]:
+def _device_functions(context: Context) -> Iterator[tuple[Outline, UnitSymbols, Declaration]]:
     for outline, view in context.first_views():
         if not VENDORED.search(outline.file.name or ""):
             functions = (declaration for declaration in outline.declarations if declaration.space != {"__host__"})
             yield from ((outline, view, function) for function in functions)
 
 
-def _builtins(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
+def _builtins(context: Context) -> Iterator[tuple[_InstructionSite, Cond, str, str]]:
     for outline, view, function in _device_functions(context):
         for use in function.body.outer_uses:
             within = use.when & view.defined("__HIP_DEVICE_COMPILE__")
             if use.name.startswith("__builtin_amdgcn_") and within.satisfiable():
                 question = f"__has_builtin({use.name})"
-                answers = context.survey.oracle.answers(question, within, view.passes.oracles, outline.file)
+                answers = context.preprocessed.oracle.answers(question, within, view.passes.oracles, outline.file)
                 if ZERO in answers:
-                    site = _Site(outline, function, use.line, use.gate)
+                    site = _InstructionSite(outline, function, use.line, use.gate)
                     yield site, answers[ZERO], f"the target lacks {use.name}", use.name
 
 
-def _in_intrinsic(context: Context, view: View, use: Use) -> list[Assembly]:
+def _in_intrinsic(context: Context, view: UnitSymbols, use: Use) -> list[Assembly]:
     """A toolkit may declare an intrinsic for every architecture, and define it as one instruction that few have."""
     key = ("intrinsic", use.name, id(view.passes))
     if key not in context.shared:
@@ -115,20 +115,20 @@ def _in_intrinsic(context: Context, view: View, use: Use) -> list[Assembly]:
     ]
 
 
-def _assembly(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
-    found: list[tuple[_Site, Assembly]] = []
+def _assembly(context: Context) -> Iterator[tuple[_InstructionSite, Cond, str, str]]:
+    found: list[tuple[_InstructionSite, Assembly]] = []
     passes = {}
     for outline, view, function in _device_functions(context):
         for assembly in function.body.assembly.values():
             # A block that one statement opens and another closes cannot be probed alone.
             if assembly.text.strip() and assembly.text.count("{") == assembly.text.count("}"):
-                found.append((_Site(outline, function, assembly.line, assembly.gate), assembly))
+                found.append((_InstructionSite(outline, function, assembly.line, assembly.gate), assembly))
                 passes[id(view.passes)] = view.passes
         for use in function.body.outer_uses:
             for assembly in (
                 _in_intrinsic(context, view, use) if use.arguments is not None and use.form == "name" else ()
             ):
-                found.append((_Site(outline, function, use.line, use.gate), assembly))
+                found.append((_InstructionSite(outline, function, use.line, use.gate), assembly))
                 passes[id(view.passes)] = view.passes
     targets: dict[Assembler, Cond] = {}
     askers: dict[Assembler, Preprocessor] = {}
@@ -143,7 +143,7 @@ def _assembly(context: Context) -> Iterator[tuple[_Site, Cond, str, str]]:
         met = [s for s, when in zip(statements, guards, strict=True) if (when & targets[assembler]).satisfiable()]
         return complaints(askers[assembler], assembler, met)
 
-    with ThreadPoolExecutor(context.survey.site.toolbox.processes.jobs) as pool:
+    with ThreadPoolExecutor(context.preprocessed.services.toolbox.processes.jobs) as pool:
         answers = list(pool.map(ask, targets))
     said: defaultdict[Statement, list[tuple[str, Cond]]] = defaultdict(list)
     for answer, where in zip(answers, targets.values(), strict=True):

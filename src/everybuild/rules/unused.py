@@ -7,7 +7,7 @@ Give the declaration the guard of its uses.
 import re
 from collections.abc import Iterator
 
-from everybuild.outline import Declaration, Outline, View
+from everybuild.outline import Declaration, Outline, UnitSymbols
 from everybuild.outline.tokens import BUILT_IN_TYPES
 from everybuild.rules.context import Context, Suspect, note_at
 from everybuild.space import Cond, unite
@@ -39,13 +39,13 @@ def suspects(context: Context) -> Iterator[Suspect]:
                 yield Suspect("unused", message, at, when, view.unit, declaration.name, sure=sure)
 
 
-def _is_silenced(view: View, outline: Outline) -> bool:
+def _is_silenced(view: UnitSymbols, outline: Outline) -> bool:
     own = any(_SILENCES.match(text) for block in outline.file.blocks for text in block.texts)
     as_system = "-isystem" in view.passes.each[0][0].flags.with_folders and outline.file not in view.indexes[0].files
     return own or as_system
 
 
-def _idle(context: Context, view: View, outline: Outline) -> Iterator[tuple[Declaration, Cond, bool]]:
+def _idle(context: Context, view: UnitSymbols, outline: Outline) -> Iterator[tuple[Declaration, Cond, bool]]:
     space = view.space
     for function in {d.body: d for d in outline.declarations if d.sort == "function" and d.defines}.values():
         used: dict[str, Cond] = {}

@@ -10,15 +10,15 @@ from everybuild.run.links import link
 from everybuild.run.steps import Steps
 from everybuild.store import Damaged
 from everybuild.store.layout import why_unwritable
-from everybuild.toolchains.site import Site
+from everybuild.toolchains.services import Services
 
 _ATTEMPTS = 20  # each finds one damaged blob, and a compile has about this many
 
 
 class Builder:
-    def __init__(self, site: Site, observer: Observer | None = None) -> None:
-        self.site = site
-        self.steps = Steps(site.toolbox.files, site.toolbox.processes, observer)
+    def __init__(self, services: Services, observer: Observer | None = None) -> None:
+        self.services = services
+        self.steps = Steps(services.toolbox.files, services.toolbox.processes, observer)
 
     def outcome(self, job: Job, inputs: Sequence[Outcome] = ()) -> Outcome:
         """`inputs` are the outcomes of the job's inputs."""
@@ -39,8 +39,8 @@ class Builder:
 
     def _attempt(self, job: Job, inputs: Sequence[Outcome]) -> Outcome:
         if job.source:
-            return Compile(job, self.site, self.steps).outcome()
-        return link(job, inputs, self.site.toolbox, self.steps, self.site.places(job.command))
+            return Compile(job, self.services, self.steps).outcome()
+        return link(job, inputs, self.services.toolbox, self.steps, self.services.places(job.command))
 
 
 def stopped_by(inputs: Sequence[Outcome]) -> Outcome | None:

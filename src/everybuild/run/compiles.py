@@ -18,7 +18,7 @@ from everybuild.toolchains import Stage
 from everybuild.toolchains.flags import PreprocessorFlags
 from everybuild.toolchains.preprocessors import Preprocessor, stage_env
 from everybuild.toolchains.records import DEPFILE, OBJECT, UNIT_ID
-from everybuild.toolchains.site import Site
+from everybuild.toolchains.services import Services
 from everybuild.toolchains.stages import recipe_for
 
 _TEXT = "preprocessed text"
@@ -28,9 +28,9 @@ NOT_FOUND = re.compile(r"error: '?(.+?)(?:: No such file|' file not found)")
 
 
 class Compile:
-    def __init__(self, job: Job, site: Site, steps: Steps) -> None:
+    def __init__(self, job: Job, services: Services, steps: Steps) -> None:
         assert job.source
-        self.site, toolbox, places = site, site.toolbox, site.places(job.command)
+        self.services, toolbox, places = services, services.toolbox, services.places(job.command)
         self.job, self.source, self.toolbox, self.steps, self.places = job, job.source, toolbox, steps, places
         self.suffix = os.path.splitext(job.source)[1]
         self.cwd = places.expand(job.command.cwd)
@@ -66,7 +66,7 @@ class Compile:
             screened |= argv != real
             if not has_passed(argv, result.code, result.output):
                 if argv != real or (screened and stage.phase > Phase.FRONT_END):
-                    return Compile(replace(self.job, screen=False), self.site, self.steps).outcome()
+                    return Compile(replace(self.job, screen=False), self.services, self.steps).outcome()
                 tool = os.path.basename(self.places.expand(stage.argv[0]))
                 output = result.output or f"{tool} exited with {result.code}"
                 failures.append(
@@ -142,7 +142,7 @@ class Compile:
                 raise
         in_macros = [name for _, value in flags.defines for name in _NAMED_HEADER.findall(value)]
         forced = [name for name in flags.forced if not name.startswith("${")]
-        read = list(map(self.site.originals(self.job.command).conceal_path, read))
+        read = list(map(self.services.originals(self.job.command).conceal_path, read))
         read = [*read, *(name for name in flags.forced if name.startswith("${"))]
         return self.steps.observer.observe(read, folders, [*names, *forced, *in_macros], self.places, self.cwd, True)
 

@@ -14,7 +14,7 @@ _REMEMBERED = 10_000
 class Scheduler:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.processes = builder.site.toolbox.processes
+        self.processes = builder.services.toolbox.processes
         self.notes: list[str] = []
         # More threads than processes: one that waits for a stage which another is running must not idle a core.
         self._threads = self.processes.jobs + max(1, self.processes.jobs // 2)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from everybuild.errors import EverybuildError
 from everybuild.settings.encoding import text_of
 
-Key = tuple[str, ...]
+SettingsKey = tuple[str, ...]
 
 _PART = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
 _DOTTED = rf"{_PART}(?:\s*\.\s*{_PART})*"
@@ -37,10 +37,10 @@ class Document:
             shown = lines[line - 1].strip()[:200]
             raise EverybuildError(f"{self.name}:{line}: this is not valid TOML: {error}\n  {shown}") from error
 
-    def line_of(self, key: Key, value: object = None) -> int:
+    def line_of(self, key: SettingsKey, value: object = None) -> int:
         """The line of the longest start of `key` that is written out, or of the rest or of `value` after it."""
         lines = self.text.split("\n")
-        table: Key = ()
+        table: SettingsKey = ()
         best, depth = 0, 0
         for number, line in enumerate(lines):
             if header := re.match(rf"\s*\[+\s*({_DOTTED})\s*\]+\s*(#|$)", line):
@@ -55,9 +55,9 @@ class Document:
         sought = value if isinstance(value, str) else key[-1]
         return next((n for n in range(best, len(lines)) if sought in lines[n].partition(" #")[0]), best) + 1
 
-    def reject(self, key: Key, problem: str, value: object = None) -> NoReturn:
+    def reject(self, key: SettingsKey, problem: str, value: object = None) -> NoReturn:
         raise EverybuildError(f"{self.name}:{self.line_of(key, value)}: {'.'.join(key)}: {problem}")
 
 
-def _parts(dotted: str) -> Key:
+def _parts(dotted: str) -> SettingsKey:
     return tuple(part.strip("\"'") for part in re.findall(_PART, dotted))

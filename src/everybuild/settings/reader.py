@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from everybuild.errors import EverybuildError, suggestion
-from everybuild.settings.document import Document, Key
+from everybuild.settings.document import Document, SettingsKey
 from everybuild.settings.records import SYSTEM, Build, Settings
 from everybuild.space import Axis, Role, Value, names, spell
 from everybuild.space.language import KEYWORDS
@@ -29,7 +29,7 @@ def load(root: Path, config: Path | None) -> Settings:
     path = config or root / FILE_NAME
     if config is None and not os.path.lexists(path):
         return Settings(Document(FILE_NAME), root)
-    return _Reader(Document.read(path, str(config or FILE_NAME))).settings(path.absolute().parent)
+    return _SettingsReader(Document.read(path, str(config or FILE_NAME))).settings(path.absolute().parent)
 
 
 def toolkit_list(words: Iterable[str]) -> tuple[str, ...]:
@@ -88,7 +88,7 @@ def _one_of(choices: Sequence[str]) -> Callable[[str], str]:
     return chosen
 
 
-class _Reader:
+class _SettingsReader:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.data = document.parse()
@@ -119,7 +119,7 @@ class _Reader:
                 if key not in _TABLES[name]:
                     self.unknown((name, key), _TABLES[name])
 
-    def unknown(self, key: Key, choices: Iterable[str]) -> None:
+    def unknown(self, key: SettingsKey, choices: Iterable[str]) -> None:
         homes = [f"[{table}]" for table, keys in _TABLES.items() if key[-1] in keys]
         hint = f"it belongs under {' or '.join(homes)}" if homes else suggestion(key[-1], choices)
         self.document.reject(key, f"unknown key; {hint}")
@@ -148,7 +148,7 @@ class _Reader:
             self.document.reject(key, "expected one string")
         return value
 
-    def checked(self, key: Key, word: str, validate: Callable[[str], T]) -> T:
+    def checked(self, key: SettingsKey, word: str, validate: Callable[[str], T]) -> T:
         try:
             return validate(word)
         except EverybuildError as error:
@@ -184,14 +184,14 @@ class _Reader:
                     axes.append(Axis.plain(name, role, self.values(key, self.get(*key))))
         return axes
 
-    def values(self, key: Key, values: Any) -> list[Value]:
+    def values(self, key: SettingsKey, values: Any) -> list[Value]:
         if not isinstance(values, list) or not values or not all(isinstance(value, Value) for value in values):
             self.document.reject(key, "expected one or more values, as in [false, true] or [32, 128]")
         if any("\0" in spell(value) for value in values):
             self.document.reject(key, "a value holds a NUL character; remove it")
         return list({spell(value): value for value in values}.values())
 
-    def members(self, key: Key) -> list[Axis]:
+    def members(self, key: SettingsKey) -> list[Axis]:
         for inner in self.table(*key):
             if inner != "subsets":
                 self.unknown((*key, inner), ["subsets"])

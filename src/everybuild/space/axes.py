@@ -10,17 +10,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
-from typing import Literal, cast
+from typing import cast
 
 from oxidd.bcdd import BCDDManager
 
 from everybuild.space import names
 from everybuild.space.condition import Cond
+from everybuild.space.roles import Role
 
 Config = tuple[int, ...]
 """One value index for each axis. Indices, because `true` and `1` are different values and equal in Python."""
 Value = bool | int | float | str
-Role = Literal["toolkit", "arch", "host", "std", "linker", "macro", "option", "member", "flags"]
 
 MAX_PASSES = 64
 _MAX_NODES = 1 << 24

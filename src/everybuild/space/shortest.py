@@ -16,8 +16,8 @@ from everybuild.space.axes import Axis, Space, Value
 from everybuild.space.condition import Cond, implies
 from everybuild.space.language import KEYWORDS, WORD, is_switch, values_in_order, values_that_are_on
 
-Values = frozenset[int]
-Box = dict[int, Values]
+ValueSet = frozenset[int]
+Box = dict[int, ValueSet]
 
 MAX_BOXES = 128
 """A small diagram may need billions: `a ^ b ^ …` does. Past this many, the rest is left out."""
@@ -96,7 +96,7 @@ def _grown(space: Space, seed: Box, allowed: Cond, order: tuple[int, ...]) -> Bo
     return box
 
 
-def _free_values(space: Space, box: Box, axis: int, allowed: Cond) -> Values:
+def _free_values(space: Space, box: Box, axis: int, allowed: Cond) -> ValueSet:
     """The values that `axis` may take while the rest of the box stays as it is."""
     outside = _box(space, {at: values for at, values in box.items() if at != axis}) & ~allowed
     return frozenset(range(len(space.cells[axis]))) - frozenset(space.values_in(outside, axis))
@@ -119,7 +119,7 @@ def _phrases(space: Space, box: Box, allowed: Cond, negated: bool) -> list[str]:
     return phrases
 
 
-def _phrase(axis: Axis, least: Values, most: Values) -> tuple[str, Values]:
+def _phrase(axis: Axis, least: ValueSet, most: ValueSet) -> tuple[str, ValueSet]:
     """The shortest words for some set of values that holds all of `least` and only some of `most`."""
     atoms = _atoms(axis)
     for text, values in atoms:
@@ -139,7 +139,7 @@ def _phrase(axis: Axis, least: Values, most: Values) -> tuple[str, Values]:
 
 
 @cache
-def _atoms(axis: Axis) -> list[tuple[str, Values]]:
+def _atoms(axis: Axis) -> list[tuple[str, ValueSet]]:
     """Every single comparison on an axis, the most telling first."""
     every = frozenset(range(len(axis.values)))
     if axis.role == "member":

@@ -29,7 +29,7 @@ Shelf = Literal["results", "facts"]
 """Results are about a project, and `--no-cache` forgets them. Facts are about the tools."""
 
 CACHE_VARIABLE = "EVERYBUILD_CACHE"
-_ENTRY_MAKERS = ("model", "sandbox", "store", "toolchains", "projects", "source", "run")
+_ENTRY_MAKERS = ("model", "sandbox", "store", "toolchains", "buildsystems", "project", "preprocessor", "run")
 _DIGEST_LENGTH = 40
 
 
@@ -45,6 +45,8 @@ def digest_of(data: bytes) -> str:
 def _own_code() -> str:
     """The code that makes entries is an ingredient of them all, so that no other version's entry is ever a hit."""
     package = Path(__file__).parents[1]
+    if missing := [name for name in _ENTRY_MAKERS if not (package / name / "__init__.py").is_file()]:
+        raise RuntimeError(f"_ENTRY_MAKERS names {missing[0]}, which is no package: stale entries would become hits")
     files = sorted(path for name in _ENTRY_MAKERS for path in (package / name).rglob("*.py"))
     return digest_of(b"".join([__version__.encode(), *(path.read_bytes() for path in files)]))
 

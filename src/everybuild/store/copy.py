@@ -26,7 +26,7 @@ _READ_BY_TOOLS = re.compile(
 _MOST_FILES_NEAR_A_WRITE = 1000
 _UNREAD = 0
 
-_State = tuple[int, int, int, int]
+_FileState = tuple[int, int, int, int]
 
 
 class Copy:
@@ -36,8 +36,8 @@ class Copy:
         self.checkout, self.prefix, self.wanted, self._links = checkout, str(prefix), wanted, links
         self.root, self.home = Path(f"{prefix}{checkout.root}"), f"{prefix}{checkout.home}"
         self._spare = _SPARE_BYTES
-        self._files: dict[str, _State] = {}
-        self._directories: dict[str, _State] = {}
+        self._files: dict[str, _FileState] = {}
+        self._directories: dict[str, _FileState] = {}
         own, written_in = set(checkout.own), {os.path.dirname(path) for path in wanted}
         copied = own | checkout.above.keys()
         # A script that writes one file in a directory tends to write others near it.
@@ -215,7 +215,7 @@ def _status(path: str) -> os.stat_result | None:
         return None
 
 
-def _state(status: os.stat_result) -> _State:
+def _state(status: os.stat_result) -> _FileState:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 

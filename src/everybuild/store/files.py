@@ -25,7 +25,7 @@ def signature(path: str) -> Signature | None:
     return status.st_ino, -1 if stat.S_ISDIR(status.st_mode) else status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-class _Fact(msgspec.Struct):
+class _StoredFact(msgspec.Struct):
     value: msgspec.Raw
     rests_on: dict[str, Signature | None]
 
@@ -67,7 +67,7 @@ class Files:
         return cast("T", self._facts[key])
 
     def _stored_fact(self, key: str, shape: type[T], learn: Callable[[], tuple[T, Iterable[str]]]) -> T:
-        known = self.store.get("facts", key, _Fact)
+        known = self.store.get("facts", key, _StoredFact)
         if known and all(signature(path) == then for path, then in known.rests_on.items()):
             try:
                 return msgspec.msgpack.decode(known.value, type=shape)
@@ -75,5 +75,5 @@ class Files:
                 pass
         value, paths = learn()
         encoded = msgspec.Raw(msgspec.msgpack.encode(value))
-        self.store.put("facts", key, _Fact(encoded, {path: signature(path) for path in paths}))
+        self.store.put("facts", key, _StoredFact(encoded, {path: signature(path) for path in paths}))
         return value

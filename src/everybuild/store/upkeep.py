@@ -32,7 +32,7 @@ _ENTRY = re.compile(r"[0-9a-f]{38,40}|\.\w{8}")
 """Nothing else is ever removed, in case the cache was put into a folder that holds other things."""
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     used: float
     size: int
     shelf: str
@@ -61,12 +61,12 @@ def note_use(path: Path) -> bool:
     return True
 
 
-def entries(home: Path) -> Iterator[Entry]:
+def entries(home: Path) -> Iterator[CacheEntry]:
     for shelf in SHELVES:
         folders = [home / shelf] if shelf == "trees" else (home / shelf).glob("[0-9a-f][0-9a-f]")
         for item in (item for folder in folders for item in _listed(str(folder)) if _ENTRY.fullmatch(item.name)):
             with suppress(OSError):
-                yield Entry(item.stat(follow_symlinks=False).st_mtime, _size(item), shelf, item.path)
+                yield CacheEntry(item.stat(follow_symlinks=False).st_mtime, _size(item), shelf, item.path)
 
 
 def _listed(folder: str) -> list[os.DirEntry[str]]:
@@ -143,7 +143,7 @@ class Upkeep:
         return total <= size and not put_off
 
 
-def _may_be_in_use(entry: Entry, busy_since: float) -> bool:
+def _may_be_in_use(entry: CacheEntry, busy_since: float) -> bool:
     used = os.stat(entry.path).st_mtime
     is_spent = entry.shelf == "blobs" and entry.size > _INTERMEDIATE_SIZE and time.time() - used > _INTERMEDIATE_LIFE
     return used >= busy_since and not is_spent

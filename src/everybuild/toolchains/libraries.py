@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 
-class Library(NamedTuple):
+class ToolkitLibrary(NamedTuple):
     headers: str
     """A pattern for the start of their names."""
     linked_as: str
@@ -20,25 +20,29 @@ class Library(NamedTuple):
 
 DRIVER = "cuda-driver-dev"
 LIBRARIES = {
-    "libcublas-dev": Library(r"cublas|nvblas", r"cublas(?:Lt)?", "cublas_v2.h"),
-    "libcusparse-dev": Library(r"cusparse(?!Lt)", r"cusparse", "cusparse.h"),
-    "libcusolver-dev": Library(r"cusolver", r"cusolver(?:Mg)?", "cusolverDn.h", ("libcublas-dev", "libcusparse-dev")),
-    "libcurand-dev": Library(r"curand", r"curand", "curand.h"),
-    "libcufft-dev": Library(r"cufft|cudalibxt", r"cufftw?", "cufft.h"),
-    "libcufile-dev": Library(r"cufile", r"cu[fF]ile", "cufile.h"),
-    "libnpp-dev": Library(r"npp", r"npp[cis][a-z]*", "npp.h"),
-    "libnvjpeg-dev": Library(r"nvjpeg", r"nvjpeg", "nvjpeg.h"),
-    "libnvjitlink-dev": Library(r"nvJitLink", r"nvJitLink", "nvJitLink.h"),
-    "libnvfatbin-dev": Library(r"nvFatbin", r"nv[fF]atbin", "nvFatbin.h"),
-    "cuda-nvrtc-dev": Library(r"nvrtc", r"nvrtc", "nvrtc.h"),
-    "cuda-nvml-dev": Library(r"nvml", r"nvml|nvidia-ml", "nvml.h", tied=False),
-    "cuda-nvtx-dev": Library(r"nvtx3/|nvToolsExt", r"nvtx3|nvToolsExt", "nvtx3", tied=False),
-    "cuda-cupti-dev": Library(r"cupti|nvperf", r"cupti", "cupti.h"),
-    "cuda-profiler-api": Library(r"cuda_profiler_api|cudaProfiler\.h", r"(?!)", "cuda_profiler_api.h", tied=False),
-    DRIVER: Library(r"(?!)", r"cuda|cuda_driver", "libcuda.so", tied=False),
-    "libcudnn-dev": Library(r"cudnn(?!_frontend)", r"cudnn", "cudnn.h"),
-    "cutensor": Library(r"cutensor", r"cutensor"),
-    "nccl": Library(r"nccl\.h", r"nccl"),
+    "libcublas-dev": ToolkitLibrary(r"cublas|nvblas", r"cublas(?:Lt)?", "cublas_v2.h"),
+    "libcusparse-dev": ToolkitLibrary(r"cusparse(?!Lt)", r"cusparse", "cusparse.h"),
+    "libcusolver-dev": ToolkitLibrary(
+        r"cusolver", r"cusolver(?:Mg)?", "cusolverDn.h", ("libcublas-dev", "libcusparse-dev")
+    ),
+    "libcurand-dev": ToolkitLibrary(r"curand", r"curand", "curand.h"),
+    "libcufft-dev": ToolkitLibrary(r"cufft|cudalibxt", r"cufftw?", "cufft.h"),
+    "libcufile-dev": ToolkitLibrary(r"cufile", r"cu[fF]ile", "cufile.h"),
+    "libnpp-dev": ToolkitLibrary(r"npp", r"npp[cis][a-z]*", "npp.h"),
+    "libnvjpeg-dev": ToolkitLibrary(r"nvjpeg", r"nvjpeg", "nvjpeg.h"),
+    "libnvjitlink-dev": ToolkitLibrary(r"nvJitLink", r"nvJitLink", "nvJitLink.h"),
+    "libnvfatbin-dev": ToolkitLibrary(r"nvFatbin", r"nv[fF]atbin", "nvFatbin.h"),
+    "cuda-nvrtc-dev": ToolkitLibrary(r"nvrtc", r"nvrtc", "nvrtc.h"),
+    "cuda-nvml-dev": ToolkitLibrary(r"nvml", r"nvml|nvidia-ml", "nvml.h", tied=False),
+    "cuda-nvtx-dev": ToolkitLibrary(r"nvtx3/|nvToolsExt", r"nvtx3|nvToolsExt", "nvtx3", tied=False),
+    "cuda-cupti-dev": ToolkitLibrary(r"cupti|nvperf", r"cupti", "cupti.h"),
+    "cuda-profiler-api": ToolkitLibrary(
+        r"cuda_profiler_api|cudaProfiler\.h", r"(?!)", "cuda_profiler_api.h", tied=False
+    ),
+    DRIVER: ToolkitLibrary(r"(?!)", r"cuda|cuda_driver", "libcuda.so", tied=False),
+    "libcudnn-dev": ToolkitLibrary(r"cudnn(?!_frontend)", r"cudnn", "cudnn.h"),
+    "cutensor": ToolkitLibrary(r"cutensor", r"cutensor"),
+    "nccl": ToolkitLibrary(r"nccl\.h", r"nccl"),
 }
 _ROCM_LIBRARY = re.compile(r"(?:hip|roc)(?:blas(?:lt)?|sparse|solver|rand|fft|cub|prim|wmma|tracer)|miopen|rccl")
 _OTHERS = {r"torch/|ATen/|c10/": "torch", r"pybind11/": "pybind11", r"Python\.h": "Python's development headers"}

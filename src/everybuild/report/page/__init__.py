@@ -10,10 +10,10 @@ from typing import Any
 
 from everybuild.diagnose import Evidence
 from everybuild.model import Report
+from everybuild.preprocessor.units import deep_work
 from everybuild.report.output import StrPath
 from everybuild.report.page.contents import contents_of
 from everybuild.report.style import printable
-from everybuild.source.survey import deep_work
 from everybuild.space import Space
 
 _SCRIPTS = ("dom.js", "matrix.js", "findings.js", "source.js", "main.js")

@@ -75,7 +75,9 @@ def _coverage(evidence: Evidence) -> tuple[Cond, Cond, Cond]:
     touched = space.any(evidence.reached(target, Phase.PREPROCESS, Phase.FRONT_END) for target in targets)
     settled = space.all(~t.when | evidence.reached(t, Phase.OBJECT if t.source else Phase.LINK) for t in targets)
     settled &= touched & ~space.any(gap.when for gap in (*evidence.gaps, *project.surprises))
-    settled &= ~space.any(seen.task.when for seen in evidence.sightings) & ~space.any(r.when for r in project.refusals)
+    settled &= ~space.any(seen.task.when for seen in evidence.failed_stages) & ~space.any(
+        r.when for r in project.refusals
+    )
     witnesses = {classes.witness(task) for task in {task.when: task for task in evidence.tasks}.values()}
     told = range(len(space.axes) if len(witnesses) <= _EXACT_WITNESSES else 2)
     return settled, touched, space.any(space.agreeing(witness, told) for witness in witnesses)

@@ -8,8 +8,8 @@ from typing import Any
 
 from everybuild.diagnose import Evidence
 from everybuild.model import Phase
+from everybuild.preprocessor.scan import Block, SourceFile
 from everybuild.report.excerpt import lines_of
-from everybuild.source.scan import Block, SourceFile
 from everybuild.space import Cond, format_condition, unite
 
 _MOST_FILES = 1000
@@ -38,12 +38,18 @@ class _Regions:
         self._present: dict[Block, Cond] = {}
         self._seen: defaultdict[Block, Cond] = defaultdict(lambda: space.false)
         self._words = cache(lambda where: format_condition(space, where))
-        readings = [reading for reading in evidence.classes.survey.readings.values() if reading.unit.checked]
-        self.files = {file for reading in readings for file in reading.own_files}
-        for reading in readings:
-            compiled = evidence.reached(reading.unit, Phase.FRONT_END, Phase.FRONT_END)
-            for block in (block for file in reading.own_files for block in file.blocks if block in reading.blocks):
-                where = reading.blocks[block] & reading.unit.when & space.universe
+        unit_sources = [
+            unit_source
+            for unit_source in evidence.classes.preprocessed.unit_sources.values()
+            if unit_source.unit.checked
+        ]
+        self.files = {file for unit_source in unit_sources for file in unit_source.own_files}
+        for unit_source in unit_sources:
+            compiled = evidence.reached(unit_source.unit, Phase.FRONT_END, Phase.FRONT_END)
+            for block in (
+                block for file in unit_source.own_files for block in file.blocks if block in unit_source.blocks
+            ):
+                where = unit_source.blocks[block] & unit_source.unit.when & space.universe
                 unite(self._present, block, where)
                 self._seen[block] |= where & compiled
 

@@ -51,7 +51,7 @@ class Order(Struct, frozen=True):
     """What its inputs made."""
 
 
-class Reply(Struct, frozen=True):
+class WorkerReply(Struct, frozen=True):
     worker: str
     outcome: Outcome | None = None
     """None if the worker lacks some files."""

@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 from everybuild.errors import Stopped, Unavailable
 from everybuild.model import Events, Job, Outcome, Phase
+from everybuild.preprocessor import Preprocessed
 from everybuild.run.builder import Builder, stopped_by, unchecked_by
 from everybuild.run.cluster import worker
 from everybuild.run.cluster.batches import Batches
 from everybuild.run.cluster.connection import Connection
-from everybuild.run.cluster.messages import Order, Reply
+from everybuild.run.cluster.messages import Order, WorkerReply
 from everybuild.run.cluster.snapshot import Snapshot
 from everybuild.run.compiles import NOT_FOUND
 from everybuild.run.scheduler import Scheduler, finished
-from everybuild.source import Survey
 from everybuild.store import Damaged, key_of
 from everybuild.store.trees import tree_files
 
@@ -29,10 +29,10 @@ _LEAST_TASKS = 8
 
 
 class ClusterScheduler(Scheduler):
-    def __init__(self, builder: Builder, connection: Connection, survey: Survey, events: Events) -> None:
+    def __init__(self, builder: Builder, connection: Connection, preprocessed: Preprocessed, events: Events) -> None:
         super().__init__(builder)
-        self.connection, self.survey, self.events = connection, survey, events
-        self.toolbox, self.store = builder.site.toolbox, builder.steps.store
+        self.connection, self.preprocessed, self.events = connection, preprocessed, events
+        self.toolbox, self.store = builder.services.toolbox, builder.steps.store
         self._batches = Batches(connection)
         self._supplying: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._compilers = cache(partial(worker.compilers_of, self.toolbox))
@@ -48,7 +48,7 @@ class ClusterScheduler(Scheduler):
 
     @cached_property
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self.survey, self.connection.run)
+        return Snapshot(self.preprocessed, self.connection.run)
 
     def wait(self, futures: Iterable[Future[Outcome]], seconds: float) -> set[Future[Outcome]]:
         done = super().wait(futures, seconds)
@@ -85,7 +85,7 @@ class ClusterScheduler(Scheduler):
         if not job.source:
             return self._noted(job, await self._reply(order))
         key = key_of(on_cluster=job, files=self._snapshot.key, tools=self._compilers(job.command.toolkit))
-        if (known := self.store.get("results", key, Reply)) and known.outcome and self._is_whole(known.outcome):
+        if (known := self.store.get("results", key, WorkerReply)) and known.outcome and self._is_whole(known.outcome):
             self.builder.steps.count(hits=known.runs + known.hits)
             return self._noted(job, known)
         reply = await self._reply(order)
@@ -99,7 +99,7 @@ class ClusterScheduler(Scheduler):
     def _is_whole(self, outcome: Outcome) -> bool:
         return not self._snapshot.terms.linking or all(map(self.store.has_blob, outcome.products.values()))
 
-    async def _reply(self, order: Order) -> Reply:
+    async def _reply(self, order: Order) -> WorkerReply:
         preferred, tree = None, order.job.command.tree
         for _ in range(_ATTEMPTS):
             reply = await self._batches.reply(order, preferred)
@@ -125,7 +125,7 @@ class ClusterScheduler(Scheduler):
             size += len(blobs[-1])
         return blobs
 
-    def _noted(self, job: Job, reply: Reply) -> Outcome:
+    def _noted(self, job: Job, reply: WorkerReply) -> Outcome:
         assert reply.outcome
         toolkit = job.command.toolkit
         if reply.tools and reply.tools != self._compilers(toolkit):

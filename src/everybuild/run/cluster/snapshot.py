@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from everybuild.errors import Unavailable
 from everybuild.model import Command, Job
 from everybuild.model.places import PROJECT, TOOLKIT, Places
+from everybuild.preprocessor import Preprocessed
 from everybuild.run.cluster.messages import CLIENT, Manifest, Order, Terms
 from everybuild.run.inputs import Observer, named_files
-from everybuild.source import Survey
 from everybuild.store import digest_of, key_of
 from everybuild.store.folders import entries
 from everybuild.toolchains.flags import PreprocessorFlags
@@ -29,16 +29,20 @@ _OF_THE_MACHINE = re.compile(r"\w*(PATH|PREFIX|HOME)|NIX_\w+")
 class Snapshot:
     """What the units read or mention, and what their commands name. Nothing else leaves this machine."""
 
-    def __init__(self, survey: Survey, run: str) -> None:
-        self.survey, self.site, self.toolbox = survey, survey.site, survey.site.toolbox
-        self.store, self.root = self.toolbox.files.store, survey.site.root
+    def __init__(self, preprocessed: Preprocessed, run: str) -> None:
+        self.preprocessed, self.services, self.toolbox = (
+            preprocessed,
+            preprocessed.services,
+            preprocessed.services.toolbox,
+        )
+        self.store, self.root = self.toolbox.files.store, preprocessed.services.root
         self._portable = cache(self._for_workers)
-        self._commands = {variant.command for target in survey.project.targets.values() for variant in target.variants}
+        self._commands = {case.command for target in preprocessed.project.targets.values() for case in target.cases}
         self._outside = tuple({f"{path}/" for command in self._commands for path in _outside_paths(command)})
         self._ours = (f"{self.store.home}/", f"{self.toolbox.installer.home}/")
         toolkits = {command.toolkit for command in self._commands}
-        self._system = ("/usr/", *(f"{self.site.tool_places(toolkit).paths[TOOLKIT]}/" for toolkit in toolkits))
-        read = {path: file.path for path, file in survey.library.by_path.items()}
+        self._system = ("/usr/", *(f"{self.services.tool_places(toolkit).paths[TOOLKIT]}/" for toolkit in toolkits))
+        read = {path: file.path for path, file in preprocessed.library.by_path.items()}
         manifest = self._manifest({path: real for path, real in read.items() if self._is_sent(path, real)})
         kept = sorted(set(read.values()) - manifest.files.keys())
         packages = [package_of(os.path.basename(path), "cuda") or "" for path in kept]
@@ -51,7 +55,7 @@ class Snapshot:
             sandbox=self.toolbox.processes.sandbox.enabled,
             forget=self.store.forgets,
             timeout=self.toolbox.processes.timeout,
-            linking=bool(survey.project.links),
+            linking=bool(preprocessed.project.links),
         )
         self.blobs = [self.terms.manifest, *manifest.files.values()]
         others = self.toolbox.files.identity(path for path in kept if not path.startswith(f"{self.store.home}/trees/"))
@@ -71,7 +75,7 @@ class Snapshot:
         for real in set(paths.values()):
             mentioned, embedded = observer.mentioned(real, self.toolbox.files.digest(real))
             names.update(map(os.path.basename, (*mentioned, *embedded)))
-        unknown = any(reading.problem for reading in self.survey.readings.values())
+        unknown = any(unit_source.problem for unit_source in self.preprocessed.unit_sources.values())
         listed = [(f"{self.root}/{name}", entered) for name, entered in entries(self.root, self.store.home)]
         named = (path for path, _ in listed if (unknown or os.path.basename(path) in names) and os.path.isfile(path))
         paths = {path: os.path.realpath(path) for path in named} | paths
@@ -102,7 +106,7 @@ class Snapshot:
         for word in command.argv:
             before, slash, rest = word.partition("/")
             argv.append(before + _on_worker(slash + rest) if slash + rest in outside else project.conceal(word))
-        tools = self.site.tool_places(command.toolkit)
+        tools = self.services.tool_places(command.toolkit)
         parts = (part for word in argv[1:] for part in re.split("[,=]", word) if part.startswith(("/", TOOLKIT)))
         expected = tuple(part for part in dict.fromkeys(parts) if os.path.isfile(tools.expand(part)))
         return replace(command, argv=tuple(argv), cwd=_on_worker(command.cwd)), expected

@@ -17,18 +17,18 @@ from everybuild.errors import EverybuildError, Stopped, Unavailable
 from everybuild.model import Events, Outcome, Phase
 from everybuild.model.places import Places
 from everybuild.run.builder import Builder, unchecked_by
-from everybuild.run.cluster.messages import CLIENT, Manifest, Order, Reply, Terms, release
+from everybuild.run.cluster.messages import CLIENT, Manifest, Order, Terms, WorkerReply, release
 from everybuild.run.cluster.snapshot import is_of_the_machine
 from everybuild.run.inputs import Observer
 from everybuild.sandbox import Sandbox
 from everybuild.store import Damaged, Files, Processes, Store, digest_of
 from everybuild.toolchains import Toolbox
-from everybuild.toolchains.site import Site
+from everybuild.toolchains.services import Services
 
 _RUNS_KEPT = 16
 """A client that is killed never says that its run is over."""
 
-_benches: dict[str, "_Bench"] = {}
+_benches: dict[str, "_WorkerRun"] = {}
 _over: deque[str] = deque(maxlen=_RUNS_KEPT)
 _guard = threading.Lock()
 
@@ -47,9 +47,9 @@ def perform(wanted_release: str, orders: bytes) -> bytes:
         try:
             replies.append(_bench(order.terms, worker.state.nthreads).perform(order, worker.address))
         except Damaged:
-            replies.append(Reply(worker.address))
+            replies.append(WorkerReply(worker.address))
         except (Unavailable, EverybuildError, OSError, Stopped) as error:
-            replies.append(Reply(worker.address, unchecked_by(error)))
+            replies.append(WorkerReply(worker.address, unchecked_by(error)))
         if not replies[-1].was_quick:
             break
     return msgspec.msgpack.encode(replies)
@@ -85,9 +85,9 @@ def _store() -> Store:
     return Store()
 
 
-def _bench(terms: Terms, threads: int) -> "_Bench":
+def _bench(terms: Terms, threads: int) -> "_WorkerRun":
     with _guard:
-        _benches[terms.run] = bench = _benches.get(terms.run) or _Bench(terms, threads)
+        _benches[terms.run] = bench = _benches.get(terms.run) or _WorkerRun(terms, threads)
         if len(_benches) > _RUNS_KEPT:
             del _benches[next(iter(_benches))]
     if terms.run in _over:
@@ -95,7 +95,7 @@ def _bench(terms: Terms, threads: int) -> "_Bench":
     return bench
 
 
-class _Site(Site):
+class _WorkerServices(Services):
     def __init__(self, prefix: str, root: str, toolbox: Toolbox, libraries: Sequence[str]) -> None:
         super().__init__(Path(prefix + root), toolbox)
         self._prefix = prefix
@@ -106,7 +106,7 @@ class _Site(Site):
         return super().tool_places(toolkit).also({CLIENT: self._prefix})
 
 
-class _Bench:
+class _WorkerRun:
     """The files and tools of one run."""
 
     def __init__(self, terms: Terms, threads: int) -> None:
@@ -120,20 +120,20 @@ class _Bench:
         self.toolbox = Toolbox(files, processes, Events(), offline=terms.offline, env=env)
         own = {name: value for name, value in self.toolbox.tool_env.items() if is_of_the_machine(name)}
         self.toolbox.tool_env = own | env
-        self.site = _Site(prefix, manifest.root, self.toolbox, terms.libraries)
+        self.services = _WorkerServices(prefix, manifest.root, self.toolbox, terms.libraries)
         self.observer = Observer(files)
 
-    def perform(self, order: Order, worker: str) -> Reply:
+    def perform(self, order: Order, worker: str) -> WorkerReply:
         """Raises `Damaged` if a blob must be sent first."""
         job, command = order.job, order.job.command
-        places = self.site.places(command)
+        places = self.services.places(command)
         for digest in order.given.values():
             self.store.blob(digest)
         if absent := [path for path in order.expected if not os.path.isfile(places.expand(path))]:
             raise Unavailable(f"a worker lacks {absent[0]}, which the command names: install it on every worker")
         if os.path.isabs(tool := command.argv[0]) and not os.path.exists(tool):
             job = replace(job, command=replace(command, argv=(os.path.basename(tool), *command.argv[1:])))
-        builder = Builder(self.site, self.observer)
+        builder = Builder(self.services, self.observer)
         outcome = builder.outcome(job, [Outcome("built", products=order.given)])
         failures = tuple(
             replace(failure, output=failure.output.replace(CLIENT, ""), cwd=failure.cwd.removeprefix(CLIENT))
@@ -144,7 +144,9 @@ class _Bench:
         wanted |= {*outcome.products.values()} - {*order.given.values()} if order.terms.linking else set()
         blobs = list(map(self.store.blob, wanted))
         tools = compilers_of(self.toolbox, command.toolkit)
-        return Reply(worker, replace(outcome, failures=failures), blobs, builder.steps.runs, builder.steps.hits, tools)
+        return WorkerReply(
+            worker, replace(outcome, failures=failures), blobs, builder.steps.runs, builder.steps.hits, tools
+        )
 
 
 def _lay_out(manifest: Manifest, prefix: str, store: Store) -> None:

@@ -1,0 +1,66 @@
+"""`everybuild.when`."""
+
+from everybuild.api.roots import real_place
+from everybuild.engine.session import Names, StrPath, quick_session, unchecked_of
+from everybuild.errors import EverybuildError
+from everybuild.model import Events, Location, Presence, UncheckedRegion
+from everybuild.model.report import BuildSystem
+from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.guards import Guards
+from everybuild.space import boxes, format_condition
+
+
+def when(
+    file: StrPath,
+    line: int,
+    *,
+    config: StrPath | None = None,
+    toolkit: Names = None,
+    arch: Names = None,
+    only: str | None = None,
+    build_system: BuildSystem = "auto",
+    offline: bool = False,
+    sandbox: bool = True,
+    events: Events | None = None,
+) -> Presence:
+    """Say in which configurations a line is compiled. No compiler is given a file of the project's."""
+    path, events = real_place(file), events or Events()
+    if not path.is_file():
+        raise EverybuildError(f"{file} is not a file: give a source file or header of the project's, as FILE:LINE")
+    if not 1 <= line <= (count := len(path.read_bytes().splitlines())):
+        raise EverybuildError(f"{file} has no line {line}: it has lines 1 to {count}")
+    session = quick_session(
+        file, events, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, sandbox=sandbox,
+        build_system=build_system,
+    )  # fmt: skip
+    preprocessed = session.read(events)
+    project, space = preprocessed.project, preprocessed.space
+    try:
+        source = preprocessed.library.file(str(path))
+    except Unmodelled as error:
+        raise EverybuildError(f"{error}: change that, or ask about another file") from error
+    block = source.body.inner(line)
+    unit_sources = [
+        unit_source for unit_source in preprocessed.unit_sources.values() if source in unit_source.own_files
+    ]
+    guards = Guards(space, unit_sources)
+    host, device = space.sides(guards.presence(block))
+    passes = {"host": host, "device": device} if any(r.has_device_code for r in unit_sources) else {"host": host}
+    # Where a unit is built in only part of the space, its build files decide too.
+    gated = [note for r in unit_sources if r.unit.when != session.matrix.usable for note in project.mentions(r.unit)]
+    unread = [
+        UncheckedRegion(r.unit.when, r.unit.label, r.refusal) for r in preprocessed.unit_sources.values() if r.problem
+    ]
+    return Presence(
+        location=Location(str(path.relative_to(project.root)), line),
+        condition=format_condition(space, host | device),
+        compiled_in=tuple(boxes(space, host | device)),
+        count=space.count(host | device),
+        configurations=space.count(space.universe),
+        passes={side: format_condition(space, where) for side, where in passes.items()},
+        directives=(*guards.directives(source, line), *dict.fromkeys(gated[:3])),
+        units=tuple(
+            dict.fromkeys(unit_source.unit.label for unit_source in unit_sources if block in unit_source.blocks)
+        ),
+        unchecked=unchecked_of(space, [*project.gaps, *unread]),
+    )

@@ -1,0 +1,126 @@
+"""What every build system is asked, and what it answers. Paths use the names in `places`."""
+
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from everybuild.model import Note
+from everybuild.model.places import BUILD
+from everybuild.settings import Settings
+from everybuild.space.names import DEFAULT_ARCH
+from everybuild.toolchains.services import Services
+
+
+@dataclass(frozen=True)
+class Request:
+    """One configuration, as a build system is told it."""
+
+    toolkit: str
+    """A key for `Toolbox.toolchain`."""
+    arch: str = DEFAULT_ARCH
+    options: tuple[tuple[str, str], ...] = ()
+    """Those that are set, as (name, value). The others keep the project's defaults."""
+    std: str = ""
+    linker: str = ""
+    flags: tuple[str, ...] = ()
+    """For every GPU compile; other compiles get only the preprocessor's among them."""
+    switches: tuple[str, ...] = ()
+    """The -D flags of macro axes, or the stand-in `SWITCHES`, for every compile."""
+    is_trial: bool = field(default=False, compare=False)
+    """Nobody asked for it: it only tries an option, and is not worth a download."""
+
+
+class Edge(Struct, frozen=True, cache_hash=True):
+    """One compile or link. A compile names `SOURCE` and `OUTPUT`; a link names its files below `WORK`."""
+
+    name: str
+    source: str | None
+    argv: tuple[str, ...]
+    inputs: tuple[str, ...] = ()
+    origin: tuple[Note, ...] = ()
+    cwd: str = BUILD
+
+
+class Option(Struct, frozen=True):
+    """Something that the build files let a user choose."""
+
+    name: str
+    values: tuple[str, ...]
+    """The default first. For a list-valued option, its possible members."""
+    at: Note
+    """Where it is declared or first tested, and how, as in `option()`."""
+    is_list: bool = False
+    chosen: tuple[str, ...] = ()
+    """The members that a list has by default."""
+    must_be_set: bool = False
+    """Leaving it unset is not the same as giving the default."""
+
+
+class ConfigureError(Struct, frozen=True):
+    """Why the build files gave no commands."""
+
+    at: Note
+    """The place, if it is in the project, and the decisive lines."""
+    blame: Literal["requirement", "project", "machine", "gpu"]
+    """A requirement that the project states, a fault of its own, something that the machine lacks, or a GPU."""
+    way_out: str = ""
+    """What to install or set."""
+    says_way_out: bool = False
+    """Its own words give that."""
+
+
+WANTS_A_GPU = ConfigureError(
+    Note("", 0, "with no architecture given, it builds for the machine's own GPU"), "gpu", "Give --arch"
+)
+
+
+class Configured(Struct, frozen=True):
+    edges: tuple[Edge, ...] = ()
+    """Each comes after those that it takes."""
+    tree: str = ""
+    """The generated files, from `add_tree`."""
+    skipped: dict[str, str] = {}
+    """What cannot be checked, and why."""
+    generated: tuple[str, ...] = ()
+    """Files that only the build itself makes."""
+    options: tuple[Option, ...] = ()
+    reads: dict[str, tuple[str, ...]] | None = None
+    """For each option or macro that may have been read, the places, as `file:line`. None: any may have been."""
+    read_patterns: tuple[str, ...] = ()
+    """Regular expressions for further names that may have been read."""
+    presets: dict[str, dict[str, str]] = {}
+    """Sets of options that the project's makers have named."""
+    build_files: tuple[str, ...] = ()
+    writes_to_source: bool = False
+    neighbours: dict[str, bool] = {}
+    """What it uses above the project, such as `../include`, and whether it writes there."""
+    denied: tuple[str, ...] = ()
+    """The paths that the scripts could not write to, and did without."""
+    stop: ConfigureError | None = None
+
+    def has_read(self, name: str) -> bool:
+        if self.reads is None or name in self.reads or not name.isidentifier():
+            return True
+        return any(re.fullmatch(pattern, name) for pattern in self.read_patterns)
+
+
+class Backend(Protocol):
+    """Made as `Backend(site, settings, stack)`; what it leaves on the `ExitStack` lasts for the run."""
+
+    title: str
+    """Such as `CMake`."""
+    file: str
+    """The build file that stands for the project, such as `CMakeLists.txt`."""
+
+    def configured(self, request: Request) -> Configured:
+        """Called from several threads. It writes nothing into the project, and may raise `Unavailable`."""
+
+    def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
+        """The commands that build a target (or only configure) from the root, writing under `WORK` alone."""
+
+
+BackendFactory = Callable[[Services, Settings, ExitStack], Backend]

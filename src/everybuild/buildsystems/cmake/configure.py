@@ -1,0 +1,215 @@
+"""Run one configure, unless the cache has seen it with the same files."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from everybuild.buildsystems.attempt import ScriptAnswer, ScriptAttempt
+from everybuild.buildsystems.backend import Configured, ConfigureError, Request
+from everybuild.buildsystems.cmake.downloads import DISCONNECTED, may_answer, without_network
+from everybuild.buildsystems.cmake.linters import emptying_linters, has_linter_targets
+from everybuild.buildsystems.cmake.presets import presets_of
+from everybuild.buildsystems.cmake.records import Trace, Traced
+from everybuild.buildsystems.cmake.reply import ask_for_reply, cmake_inputs, read_reply
+from everybuild.buildsystems.cmake.seeds import Detection, Seeds
+from everybuild.buildsystems.cmake.stops import cmake_wanted, stop_of
+from everybuild.buildsystems.cmake.trace import read_trace
+from everybuild.buildsystems.scripts import Scripts
+from everybuild.errors import Unavailable
+from everybuild.model.places import BUILD, PROJECT, Places
+from everybuild.store import Finished, key_of
+from everybuild.store.files import signature
+from everybuild.toolchains.records import version_of
+
+_INSTALL_FOLDERS = ("include", "lib", "bin")
+_BOOKKEEPING = re.compile(
+    r"(?:^|/)(?:\.cmake|\.git|\.ninja_\w+|CMakeCache\.txt|compile_commands\.json|[^/]*\.(?:ninja|cmake|log|rsp))(?:/|$)"
+    r"|(?:^|/)CMakeFiles/(?![^/]+\.dir/)"
+)
+_DISCONNECT = f"-D{DISCONNECTED}:BOOL=TRUE"
+_LARGEST_FILE = 1 << 30
+_RECENT_CMAKE = (3, 31)
+
+
+class Configurer:
+    def __init__(self, scripts: Scripts) -> None:
+        self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
+        self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
+        self._has_worked = self._downloads = False
+        self._whatever_the_cmake: set[ConfigureError] = set()
+        self._seeds = Seeds(scripts.new_directory)
+        self._presets = presets_of(scripts, self.cmake)
+
+    def configured(self, request: Request, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
+        cmake = self.cmake
+        configured = self._cached(cmake, request, variables, args)
+        if (stop := configured.stop) and not self._has_worked and stop not in self._whatever_the_cmake:
+            wanted = cmake_wanted(stop) or (_RECENT_CMAKE if _may_be_cmakes(stop, request.toolkit) else ())
+            if wanted and (newer := self._newer(wanted, needed=bool(cmake_wanted(stop)))) != cmake:
+                again = self._cached(newer, request, variables, args)
+                gets_further = not again.stop or (stop.way_out and again.stop.way_out not in ("", stop.way_out))
+                if gets_further or cmake_wanted(stop):
+                    configured, self.cmake, self._presets = again, newer, presets_of(self.scripts, newer)
+                else:
+                    self._whatever_the_cmake.add(stop)
+        self._has_worked |= not configured.stop
+        return replace(configured, presets=self._presets)
+
+    def _newer(self, version: tuple[int, ...], needed: bool) -> str:
+        try:
+            return self.toolbox.cmake(version)
+        except Unavailable:
+            if needed:
+                raise
+            return self.cmake
+
+    def _cached(self, cmake: str, request: Request, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
+        if re.search("[\ud800-\udfff]", str(self.services.root)):
+            raise Unavailable("CMake answers in UTF-8, and the project's path is not UTF-8: rename its folders")
+        toolchain = self.toolbox.toolchain(request.toolkit)
+        env, places = self.toolbox.env(toolchain, request.linker), self.services.tool_places(request.toolkit)
+        host = key_of(
+            tools=[self.toolbox.identities.of_tool(tool, env) for tool in (cmake, toolchain.cxx)],
+            args=tuple(args),
+            # ROCm's compiler may be the host's too.
+            rocm=toolchain.vendor.family == "rocm" and request.toolkit,
+        )
+        toolkit = key_of(toolchain=self.toolbox.identities.of_toolchain(toolchain), path=env["PATH"])
+        words = [cmake, *(f"-D{name}={value}" for name, value in variables.items()), *args]
+        detection = Detection.of(variables, host, toolkit)
+
+        def configure() -> ScriptAnswer[Trace]:
+            is_connected = self._downloads or any(DISCONNECTED in word for word in args)
+            answer = self._run(words if is_connected else [*words, _DISCONNECT], places, env, detection)
+            if answer.details.downloads and not is_connected:
+                is_allowed = not request.is_trial and not self.scripts.sandbox.offline
+                if not (hosts := answer.details.hosts) or (is_allowed and any(map(may_answer, hosts))):
+                    self._downloads = True
+                    answer = self._run(words, places, env, detection)
+            return answer
+
+        answer = self.scripts.cached(
+            key_of(configure=sorted(variables.items()), host=host, toolkit=toolkit),
+            ScriptAnswer[Trace],
+            configure,
+            state=lambda trace: self._state(trace, places, env),
+            lasts=lambda stop: bool(cmake_wanted(stop)),
+        )
+        self._downloads |= answer.details.downloads and not answer.configured.stop and not self.scripts.sandbox.offline
+        return answer.configured
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        return [self.services.root / name for name, entered in self.services.checkout.listing if not entered]
+
+    @cached_property
+    def _has_linters(self) -> bool:
+        files = (path for path in self._files if path.name.endswith(("CMakeLists.txt", ".cmake")))
+        return has_linter_targets(file.read_text("latin-1") for file in files if file.is_file())
+
+    @cached_property
+    def _contents(self) -> str:
+        return self.toolbox.files.identity(str(path) for path in self._files if not path.is_dir())
+
+    def _state(self, trace: Trace, places: Places, env: Mapping[str, str]) -> str:
+        looked = list(map(places.expand, trace.looked))
+        searched = {**self.scripts.env, **env}.get("CMAKE_PREFIX_PATH", "").split(":")
+        prefixes = ["/usr", "/usr/local", *looked, *filter(None, searched)]
+        return key_of(
+            contents=trace.reads_anything and self._contents,
+            installed=[signature(f"{prefix}/{folder}") for prefix in prefixes for folder in _INSTALL_FOLDERS],
+            looked=list(map(_listing, looked)),
+        )
+
+    def _run(
+        self, words: Sequence[str], tools: Places, env: dict[str, str], detection: Detection, fresh: bool = False
+    ) -> ScriptAnswer[Trace]:
+        seed = None if fresh else self._seeds.nearest(detection)
+
+        def configure(attempt: ScriptAttempt) -> ScriptAnswer[Trace] | None:
+            """None if the seed has misled it."""
+            build = attempt.directory / "build"
+            if seed:
+                seed.sow(build)
+            answer = self._configure(attempt, words, tools.also({**attempt.places.paths, BUILD: str(build)}), env)
+            stop = answer.configured.stop
+            if seed and (seed.misleads(answer.details) or (stop and stop.blame == "project")):
+                return None
+            self._seeds.learn(detection, seed, build, Traced(answer.details, answer.configured))
+            return answer
+
+        return self.scripts.attempt(configure) or self._run(words, tools, env, detection, fresh=True)
+
+    def _configure(
+        self, attempt: ScriptAttempt, words: Sequence[str], places: Places, env: dict[str, str]
+    ) -> ScriptAnswer[Trace]:
+        build, trace_file = Path(places.paths[BUILD]), attempt.directory / "trace"
+        ask_for_reply(build)
+        tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
+        argv = [words[0], "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", "-S", ".", "-B", str(build), *tracing]
+        argv += [emptying_linters(attempt.directory)] if self._has_linters else []
+        done = _within_limit(attempt, [*argv, *map(places.expand, words[1:])], env, trace_file)
+        traced = read_trace(trace_file, places, cmake_inputs(build, attempt.copy.root), str(attempt.directory))
+        if traced.trace.downloads and words[-1] == _DISCONNECT:
+            stop: ConfigureError | None = without_network(traced.trace.hosts)
+        else:
+            stop = stop_of(done.stderr, places) if done.code else None
+        traced = replace(traced, configured=replace(traced.configured, stop=stop))
+        traced = traced if stop else self._with_commands(traced, attempt, places, env)
+        return attempt.answer(
+            replace(traced.configured, writes_to_source=not attempt.copy.is_intact()),
+            replace(traced.trace, files=(), environment=()),
+            places,
+            read=[places.expand(file.removeprefix(f"{PROJECT}/")) for file in traced.trace.files],
+            variables=traced.trace.environment,
+            runs_git=traced.trace.runs_git,
+            in_source=attempt.copy.written(),
+            in_build=_generated(build),
+        )
+
+    def _with_commands(self, traced: Traced, attempt: ScriptAttempt, places: Places, env: Mapping[str, str]) -> Traced:
+        build = Path(places.paths[BUILD])
+
+        def ninja(*words: str) -> str:
+            done = attempt.run([self.ninja, *words], env, build, lists="-t" in words)
+            if done.code:
+                raise Unavailable(f"ninja cannot read what CMake generated: {done.stderr.strip()}")
+            return done.stdout.decode(errors="replace")
+
+        reply = read_reply(build, places, places.conceal, ninja)
+        skipped = {name: attempt.explained(why) for name, why in reply.skipped.items()}
+        return Traced(
+            replace(traced.trace, reads_anything=traced.trace.reads_anything or reply.ran_commands),
+            replace(traced.configured, edges=tuple(reply.edges), skipped=skipped, generated=tuple(reply.generated)),
+        )
+
+
+def _within_limit(attempt: ScriptAttempt, argv: Sequence[str], env: Mapping[str, str], trace: Path) -> Finished:
+    """A loop over a file's contents writes them to the trace at each turn, and would fill the disk."""
+    try:
+        return attempt.run(["sh", "-c", f'ulimit -f {_LARGEST_FILE // 512} 2>/dev/null; exec "$@"', "sh", *argv], env)
+    except Unavailable:
+        if trace.exists() and trace.stat().st_size >= _LARGEST_FILE:
+            size = f"{_LARGEST_FILE >> 20:,} MB"
+            raise Unavailable(f"its trace passed {size}: configure by hand, and use --build-system compdb") from None
+        raise
+
+
+def _generated(build: Path) -> dict[str, Path]:
+    made = (Path(folder, name) for folder, folders, names in os.walk(build) for name in (*names, *folders))
+    named = {str(path.relative_to(build)): path for path in made if path.is_file() or path.is_symlink()}
+    return {name: path for name, path in named.items() if not _BOOKKEEPING.search(name)}
+
+
+def _may_be_cmakes(stop: ConfigureError, toolkit: str) -> bool:
+    """Projects often need a newer CMake than they say they do. And older ones miss where CUDA 13 has Thrust and CUB."""
+    is_recent = toolkit.startswith("cuda") and version_of(toolkit.partition("/")[0]) >= (13,)
+    return stop.blame in ("project", "machine") and (not stop.way_out or (is_recent and "Install" in stop.way_out))
+
+
+def _listing(path: str) -> object:
+    return sorted(os.listdir(path)) if os.path.isdir(path) and os.access(path, os.R_OK) else os.path.exists(path)

@@ -1,0 +1,155 @@
+"""What the CMake code lets a user choose: declared options, and variables that it tests and never sets."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from everybuild.buildsystems.backend import Option
+from everybuild.model import Note
+
+BUILD_TYPE = "CMAKE_BUILD_TYPE"
+
+_LONGEST_NAME = 200
+_TRUE = re.compile(r"(?i)on|yes|true|y|[1-9]\d*")
+_FALSE = re.compile(r"(?i)off|no|false|n|0")
+_PLAIN = re.compile(r"[\w.+-]+")
+_CMAKES_OWN = re.compile(
+    r"_|CMAKE_|PROJECT_|CPACK_|CTEST_|ARG[CVN]|\w*_(FOUND|VERSION\w*|DIRS?|ROOT|PATH|LIBRAR(Y|IES)|EXECUTABLE)$"
+    r"|(WIN32|WINCE|UNIX|LINUX|BSD|APPLE|IOS|ANDROID|CYGWIN|MINGW|MSYS|MSVC\w*|XCODE\w*|EMSCRIPTEN|WINDOWS\w*|SKBUILD\w*"
+    r"|NOT|AND|OR|ON|OFF|TRUE|FALSE|YES|NO)$"
+)
+_ARGUMENTS = r"\s*\(((?:[^()]|\([^()]*\))*)\)"
+_COMMAND = re.compile(rf"\b(\w+){_ARGUMENTS}")
+_TEST = re.compile(rf"(?i)\b(if|elseif){_ARGUMENTS}")
+_COMPARED = re.compile(r'(?:"?\$\{)?\b(\w+)(?:\}"?)?\s+(STREQUAL|MATCHES)\s+"?([\w.+-]+)"?(?![^\s)])')
+_IN_LIST = re.compile(r'"([\w.+-]+)"\s+IN_LIST\s+(\w+)')
+_FOUND_IN = re.compile(r'(?i)\blist\s*\(\s*FIND\s+(\w+)\s+"?([\w.+-]+)"?\s')
+_ALONE = re.compile(r"(?:^|\(|\b(?:NOT|AND|OR)\s)\s*([A-Z][A-Z\d_]+)\s*(?=$|\)|\b(?:AND|OR)\b)")
+_TAKES_A_SWITCH = ("if", "elseif", "else", "endif", "while", "message", "option", "cmake_dependent_option")
+_ASSIGNED = re.compile(r"(?i)\b(?:set|option|cmake_dependent_option|foreach|find_\w+)\s*\(\s*(\w+)")
+
+
+class Declarations:
+    """Fed each command of the project's that ran, and at the end the text of its files."""
+
+    def __init__(self) -> None:
+        self._declared: dict[str, tuple[str, str, Note]] = {}
+        self._strings: dict[str, list[str]] = {}
+        self._given: set[str] = set()
+        self._prefixes: set[str] = set()
+
+    def take(self, command: str, args: Sequence[str], at: Note | None) -> None:
+        """`at` is None for a command of CMake's own modules."""
+        if command in ("set", "foreach"):
+            self._given.add(args[0])
+        elif command == "list" and args[0] in ("FIND", "GET", "JOIN", "LENGTH"):
+            self._given.add(args[-1])
+        elif command == "cmake_parse_arguments":
+            self._prefixes.add(f"{args[2] if args[0] == 'PARSE_ARGV' and args[2:] else args[0]}_")
+        elif command not in ("if", "elseif", "else", "endif", "while", "endforeach", "message"):
+            self._given.update(arg for arg in args if len(arg) <= _LONGEST_NAME)
+        if at is None:
+            if command == "option" and args[0] == "BUILD_TESTING":
+                self._declare(args[0], "BOOL", "ON", Note("CMakeLists.txt", 1, "CTest's option"))
+            return
+        if command in ("option", "cmake_dependent_option"):
+            default = next(iter(args[2:]), "OFF")
+            self._declare(args[0], "BOOL", default or "OFF", Note(at.file, at.line, f"{command}()"))
+        elif command == "set" and "CACHE" in args[1:-1]:
+            cache = args.index("CACHE", 1)
+            if "FORCE" not in args or args[0] == BUILD_TYPE:
+                place = Note(at.file, at.line, "a cache variable")
+                self._declare(args[0], args[cache + 1], ";".join(args[1:cache]), place)
+        elif command == "set" and args[0] == BUILD_TYPE and args[1:]:
+            self._declare(BUILD_TYPE, "STRING", args[1], at)
+        elif command == "set_property" and args[0] == "CACHE" and "STRINGS" in args:
+            self._strings[args[1]] = ";".join(args[args.index("STRINGS") + 1 :]).split(";")
+
+    def _declare(self, name: str, kind: str, default: str, at: Note) -> None:
+        self._declared.setdefault(name, (kind, default, at))
+
+    def options(self, texts: Mapping[str, str]) -> Iterator[Option]:
+        """Branches that did not run count too: `if(TYPES)` hides the tests of its members."""
+        uses = _uses_in(tuple(texts.items()))
+        _, default, at = self._declared.get(BUILD_TYPE, ("", "", Note("CMakeLists.txt", 1, "")))
+        types = tuple(dict.fromkeys([default or "Debug", "Debug", "Release"]))
+        yield Option(BUILD_TYPE, types, Note(at.file, at.line, "the build type"), must_be_set=not default)
+        for name, (kind, default, at) in self._declared.items():
+            if name == BUILD_TYPE or kind == "INTERNAL" or not _PLAIN.fullmatch(name):
+                continue
+            if name in self._strings and not uses.is_list(name, default):
+                values = tuple(dict.fromkeys([default, *self._strings[name]]))
+                yield Option(name, values, Note(at.file, at.line, "its STRINGS property"))
+            elif kind == "BOOL" or (name in uses.alone and re.fullmatch(r"(?i)on|off|true|false", default)):
+                yield Option(name, ("ON", "OFF") if _TRUE.fullmatch(default) else ("OFF", "ON"), at)
+            else:
+                yield (
+                    uses.option(name, default, at, self._strings.get(name, []))
+                    if kind == "STRING"
+                    else Option(name, (default,), at)
+                )
+        for name, at in uses.first.items():
+            is_set = name in self._given or name in uses.assigned or name.startswith(tuple(self._prefixes))
+            if not is_set and not _CMAKES_OWN.match(name) and name.isupper():
+                is_switch = not uses.literals[name] and name not in uses.as_data
+                yield Option(name, ("OFF", "ON"), at) if is_switch else uses.option(name, "", at, [])
+
+
+@lru_cache(8)
+def _uses_in(texts: tuple[tuple[str, str], ...]) -> "_VariableUses":
+    return _VariableUses(dict(texts))
+
+
+class _VariableUses:
+    """How the text tests each variable."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self.first: dict[str, Note] = {}
+        self.literals: defaultdict[str, list[str]] = defaultdict(list)
+        self.alone: set[str] = set()
+        self.assigned: set[str] = set()
+        self.as_data: set[str] = set()
+        """Their values are passed on, so `if(NAME)` asks whether one was given, and ON would be nonsense."""
+        self._searched: defaultdict[str, set[str]] = defaultdict(set)
+        self._lists: set[str] = set()
+        for file, text in texts.items():
+            self._read(file, re.sub(r'("(?:[^"\\]|\\.)*")|#.*', lambda found: found[1] or "", text))
+
+    def _read(self, file: str, code: str) -> None:
+        def met(name: str, found: re.Match[str], *literals: str) -> None:
+            if name not in self.first:
+                self.first[name] = Note(file, code.count("\n", 0, found.start()) + 1, "tested and never set")
+            self.literals[name] += literals
+
+        self.assigned.update(_ASSIGNED.findall(code))
+        for command, arguments in _COMMAND.findall(code):
+            if command.lower() not in _TAKES_A_SWITCH:
+                self.as_data.update(re.findall(r"(?<!\$<BOOL:)\$\{(\w+)\}", arguments))
+        self._lists.update(re.findall(r"\bIN(?:_LIST|\s+LISTS)\s+(\w+)", code))
+        for found in _FOUND_IN.finditer(code):
+            self._lists.add(found[1])
+            met(found[1], found, found[2])
+        for test in _TEST.finditer(code):
+            for name in _ALONE.findall(test[2]):
+                self.alone.add(name)
+                met(name, test)
+            for literal, name in _IN_LIST.findall(test[2]):
+                met(name, test, literal)
+            for name, operator, literal in _COMPARED.findall(test[2]):
+                met(name, test, literal)
+                if operator == "MATCHES" and test[1].lower() == "if":  # a chain of elseif() chooses one value
+                    self._searched[name].add(literal)
+
+    def is_list(self, name: str, default: str) -> bool:
+        return ";" in default or name in self._lists or len(self._searched[name]) > 1
+
+    def option(self, name: str, default: str, at: Note, listed: Sequence[str]) -> Option:
+        literals = [word for word in (*listed, *self.literals[name]) if not _FALSE.fullmatch(word)]
+        if not self.is_list(name, default):
+            return Option(name, tuple(dict.fromkeys([default, *literals])), at)
+        chosen = tuple(filter(None, default.split(";")))
+        members = tuple(dict.fromkeys([*chosen, *literals]))
+        if len(members) < 2 or not all(map(_PLAIN.fullmatch, members)):
+            return Option(name, (default,), at)
+        return Option(name, members, Note(at.file, at.line, "a list"), True, chosen or members, must_be_set=True)

@@ -1,0 +1,256 @@
+"""Read a configured folder: its targets from the File API, and their exact commands from the generated build.
+
+The File API leaves out device links and how a link's fragments are put together, so the commands come from Ninja.
+"""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from everybuild.buildsystems.backend import Edge
+from everybuild.errors import Unavailable
+from everybuild.model import Note
+from everybuild.model.places import (
+    BUILD,
+    C_LIKE,
+    ELSEWHERE,
+    OUTPUT,
+    SOURCE,
+    SWITCHES,
+    WORK,
+    Places,
+    in_project,
+    resolved,
+)
+from everybuild.toolchains.flags import is_archiver, with_response_files, without_side_outputs
+
+QUERIES = ("codemodel-v2", "toolchains-v1", "cmakeFiles-v1")
+_C_FAMILY = ("C", "CXX", "CUDA", "HIP", "ASM")
+_HOST_DRIVER = re.compile(r"(?:^|[/-])(?:gcc|[gc]\+\+|clang\+*)(?:-[\d.]+)?$")
+_SHELL_WORD = re.compile(r"""(?:[^\s"'\\]+|\\.|"(?:[^"\\]|\\.)*"|'[^']*'|\S)+""", re.S)
+_QUOTING = re.compile(r"""["'\\]""")
+_PLAIN = re.compile(r"[\w./+-]+")
+_MOST_ASKED_ALONE = 200
+_GOALS_A_COMMAND = 1000
+"""More may not fit on a command line."""
+_CUSTOM = "is made by a custom command that needs a compiled program, or that failed"
+
+
+@dataclass
+class CMakeReply:
+    edges: list[Edge] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    generated: list[str] = field(default_factory=list)
+    ran_commands: bool = False
+
+
+def ask_for_reply(build: Path) -> None:
+    folder = build / ".cmake/api/v1/query"
+    folder.mkdir(parents=True)
+    for query in QUERIES:
+        (folder / query).touch()
+
+
+def read_reply(build: Path, places: Places, conceal: Callable[[str], str], ninja: Callable[..., str]) -> CMakeReply:
+    return _ReplyReader(build, places, conceal).read(ninja)
+
+
+def cmake_inputs(build: Path, source: Path) -> list[str]:
+    """The files that CMake itself watches, such as those in CMAKE_CONFIGURE_DEPENDS."""
+    listed = [item for path in build.glob(".cmake/api/v1/reply/cmakeFiles-*") for item in _json(path)["inputs"]]
+    return [str(source / item["path"]) for item in listed if not item.get("isCMake") and not item.get("isGenerated")]
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_text(errors="replace"))
+
+
+class _ReplyReader:
+    def __init__(self, build: Path, places: Places, conceal: Callable[[str], str]) -> None:
+        self.build, self.places, self.conceal = build, places, cache(conceal)
+        self.path, self.name = cache(self._path), cache(self._name)
+        folder = build / ".cmake/api/v1/reply"
+        model = _json(next(folder.glob("codemodel-*")))
+        self.source = model["paths"]["source"]
+        self.targets = [_json(folder / target["jsonFile"]) for target in model["configurations"][0]["targets"]]
+        toolchains = _json(next(folder.glob("toolchains-*")))["toolchains"]
+        self.compilers = {tools["compiler"].get("path") for tools in toolchains if tools["language"] in _C_FAMILY}
+        self._commands: dict[str, list[str] | None] = {}
+        self.by_folder = {f"{target['name']}.dir": target for target in self.targets}
+        self.by_artifact = {
+            self.name(artifact["path"]): target for target in self.targets for artifact in target.get("artifacts", [])
+        }
+
+    def _path(self, word: str) -> str:
+        return resolved(self.conceal(word), BUILD)
+
+    def _name(self, word: str) -> str:
+        """An output's name in a work folder, also where the project wants it somewhere else than in the build."""
+        path = self.path(word)
+        inside = path.removeprefix(f"{BUILD}/")
+        if inside != path and ".." not in inside:
+            return inside
+        return ELSEWHERE + "/".join(re.sub(r"[^\w.+-]+|^\.*$", "_", part) for part in os.path.split(path))
+
+    def read(self, ninja: Callable[..., str]) -> CMakeReply:
+        default = set(ninja("-t", "commands").splitlines())
+        listed = zip(json.loads(ninja("-t", "compdb")), json.loads(ninja("-t", "compdb", "-x")), strict=True)
+        steps = [whole for short, whole in listed if short["command"] and short["command"] in default]
+        rules = dict(line.rpartition(": ")[::2] for line in ninja("-t", "targets", "all").splitlines())
+        custom = [output for output, rule in rules.items() if rule == "CUSTOM_COMMAND"]
+        reply = CMakeReply(generated=list(map(self.path, custom)))
+        reply.ran_commands = _generate(custom, self, ninja)
+        absent = {path for path in reply.generated if not os.path.exists(self.places.expand(path))}
+        tool_steps = [step for step in steps if re.search("_(COMPILER|LINKER)__", rules.get(step["output"], ""))]
+        built = {self.name(step["output"]) for step in tool_steps}
+        for step in steps:
+            if rules.get(step["output"]) == "CUSTOM_COMMAND" and re.search(
+                r"\b(nvcc|hipcc)\b|\.cu\.o", step["command"]
+            ):
+                reply.skipped[self.name(step["output"])] = f"it {_CUSTOM}"
+        for step in tool_steps:
+            name, argv = self.name(step["output"]), self.tool_command(step)
+            if re.search(r"\.[gp]ch$", name):  # its header is compiled as part of each unit
+                continue
+            if not argv:
+                reply.skipped[name] = "it is made by a tool that everybuild does not know"
+                continue
+            edge = self.compile(step, argv) if "_COMPILER__" in rules[step["output"]] else self.link(step, argv, built)
+            if needed := absent.intersection([edge.source] if edge.source else map(self.path, argv)):
+                reply.skipped[name] = f"{min(needed).rpartition('}/')[2]} {_CUSTOM}"
+            elif re.search(r"`|(?<!\\)\$\(", step["command"].partition(" -o ")[0]):
+                reply.skipped[name] = "its flags hold a shell command: work them out with execute_process instead"
+            else:
+                reply.edges.append(edge)
+        return _without_broken_links(reply)
+
+    def owner(self, output: str) -> Any:
+        folders = (self.by_folder.get(part) for part in output.split("/"))
+        unversioned = re.sub(r"(?<=\.so)[.\d]+$", "", self.name(output))
+        return self.by_artifact.get(unversioned) or next(filter(None, folders), None)
+
+    def tool_command(self, step: dict[str, str]) -> list[str] | None:
+        """A target's files differ only in their names, so their command is taken apart once."""
+        line, output, file = step["command"], step["output"], step["file"]
+        if not _PLAIN.fullmatch(output + file) or "/" not in file or f"{output}.rsp" in line:
+            return self._tool_command(line, output)
+        line = line.replace(output, OUTPUT).replace(file, SOURCE)
+        if line not in self._commands:
+            self._commands[line] = self._tool_command(line, OUTPUT)
+        words = self._commands[line]
+        return words and [
+            word.replace(OUTPUT, output).replace(SOURCE, file) if "${" in word else word for word in words
+        ]
+
+    def _tool_command(self, line: str, output: str) -> list[str] | None:
+        """The compiler's or archiver's part of a shell line, without launchers such as ccache."""
+        try:
+            words = _shell_words(line)
+        except ValueError:
+            return None
+        for part in _parts(words):
+            start = next((at for at, word in enumerate(part) if self.is_tool(word)), None)
+            if start is not None and output in part:
+                return without_side_outputs(with_response_files(part[start:], self.response_file))
+        return None
+
+    def is_tool(self, word: str) -> bool:
+        """A CUDA target is linked by the host compiler, also where the project has enabled no language for that."""
+        return word in self.compilers or is_archiver(word) or _HOST_DRIVER.search(word) is not None
+
+    def response_file(self, name: str) -> str | None:
+        return (self.build / name).read_text(errors="replace") if os.path.isfile(self.build / name) else None
+
+    def compile(self, step: dict[str, str], argv: list[str]) -> Edge:
+        names = {step["file"]: SOURCE, step["output"]: OUTPUT}
+        words = tuple(names.get(word) or self.conceal(word) for word in argv)
+        return Edge(self.name(step["output"]), self.path(step["file"]), words, (), self.origin(step))
+
+    def link(self, step: dict[str, str], argv: list[str], built: set[str]) -> Edge:
+        own = self.name(step["output"])
+        inputs: dict[str, None] = {}
+        searches_build = any(self.conceal(word).startswith(f"-L{BUILD}") for word in argv)
+
+        others = (
+            sorted(name for name in built if name.endswith((".a", ".so")) and name != own) if searches_build else []
+        )
+        libraries = {re.sub(r".*?lib([^/]+)\.(?:a|so)$", r"-l\1", name): name for name in others}
+
+        def moved(part: str, before: str) -> str:
+            if part.startswith("-l") and part in libraries:
+                part = libraries[part]
+            if not part or part.startswith("-") or before == "-soname" or self.name(part) not in built:
+                return self.conceal(part)
+            inputs[self.name(part)] = None
+            return f"{WORK}/{self.name(part)}"
+
+        split = [word.split(",") for word in argv if word != SWITCHES]
+        words = tuple(",".join(map(moved, parts, ["", *parts])) for parts in split)
+        return Edge(own, None, words, tuple(name for name in inputs if name != own), self.origin(step))
+
+    def origin(self, step: dict[str, str]) -> tuple[Note, ...]:
+        if not (target := self.owner(step["output"])):
+            return ()
+        graph, node = target["backtraceGraph"], target.get("backtrace")
+        notes = []
+        while node is not None:
+            frame = graph["nodes"][node]
+            file = in_project(self.conceal(os.path.join(self.source, graph["files"][frame["file"]])))
+            if file and "line" in frame:
+                notes.append(Note(file, frame["line"], f"the target {target['name']}"))
+            node = frame.get("parent")
+        return tuple(notes[:2])
+
+
+def _generate(outputs: list[str], reader: _ReplyReader, ninja: Callable[..., str]) -> bool:
+    """Run the custom commands that make sources and headers, unless they need something compiled or downloaded."""
+
+    def is_plain(goals: list[str]) -> bool:
+        words = set(ninja("-t", "commands", *goals).split())
+        return not any(reader.is_tool(word) or re.search(r"nvcc$|hipcc$|-stamp/", word) for word in words)
+
+    inside = (str(reader.build), reader.source)
+    wanted = [name for name in outputs if C_LIKE.search(name) and (name[0] != "/" or name.startswith(inside))]
+    if len(wanted) > _MOST_ASKED_ALONE:
+        with suppress(Unavailable):  # before 1.11 ninja lacks this tool
+            needed = set(ninja("-t", "inputs", "all").splitlines())
+            wanted = [name for name in wanted if name in needed or shlex.quote(name) in needed]
+    batches = [wanted[at : at + _GOALS_A_COMMAND] for at in range(0, len(wanted), _GOALS_A_COMMAND)]
+    if not all(map(is_plain, batches)):
+        batches = [[name for name in wanted[:_MOST_ASKED_ALONE] if is_plain([name])]]
+    for batch in filter(None, batches):
+        with suppress(Unavailable):  # what is not there afterwards is reported
+            ninja("-k0", "-j1", *batch)
+    return any(batches)
+
+
+def _shell_words(line: str) -> list[str]:
+    """As `shlex.split`, which is slow, and is needed only for the words that are quoted."""
+    return [_unquoted(word) if _QUOTING.search(word) else word for word in _SHELL_WORD.findall(line)]
+
+
+def _unquoted(word: str) -> str:
+    """shlex would keep the backslash before a `$` in double quotes."""
+    return shlex.split(word if word[0] == "'" else re.sub(r"\\([$`])|\\.", lambda pair: pair[1] or pair[0], word))[0]
+
+
+def _parts(words: list[str]) -> Iterator[list[str]]:
+    while "&&" in words:
+        at = words.index("&&")
+        yield words[:at]
+        words = words[at + 1 :]
+    yield words
+
+
+def _without_broken_links(reply: CMakeReply) -> CMakeReply:
+    while broken := [(edge, name) for edge in reply.edges for name in edge.inputs if name in reply.skipped]:
+        reply.skipped |= {edge.name: f"it links {name}, which is unchecked" for edge, name in broken}
+        reply.edges = [edge for edge in reply.edges if edge.name not in reply.skipped]
+    return reply

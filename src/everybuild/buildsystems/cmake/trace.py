@@ -1,0 +1,209 @@
+"""Read CMake's trace, to learn which variables and files a configure depended on."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import msgspec
+
+from everybuild.buildsystems.backend import Configured
+from everybuild.buildsystems.cmake.downloads import DISCONNECTED, hosts_in
+from everybuild.buildsystems.cmake.options import Declarations
+from everybuild.buildsystems.cmake.records import Trace, Traced
+from everybuild.buildsystems.environment import named_in, text_of_script
+from everybuild.model import Note
+from everybuild.model.places import BUILD, PROJECT, Places, in_project
+
+_WORD = re.compile(r"[A-Za-z_]\w*")
+_REFERENCE = re.compile(r"\$(?:CACHE)?\{(\w+)\}|@(\w+)@|cmakedefine(?:01)?\s+(\w+)")
+_COMPOSED = re.compile(r"\$\{((?:\w*\$\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\})+\w*)\}")
+_READS_FILES = frozenset({"file", "configure_file", "execute_process", "try_compile", "try_run"})
+_PICKS_COMPILER = re.compile(r"CMAKE_\w*(?:COMPILER|TOOLCHAIN_FILE|SYSROOT|SYSTEM_NAME)$|ENV\{(?:CC|CXX|CUDA\w*)\}")
+_BEARS_ON_CHECKS = re.compile(r"CMAKE_REQUIRED_|CMAKE_\w+_(FLAGS|STANDARD)$")
+_ARCHS = re.compile(r"CMAKE_(?:CUDA|HIP)_ARCHITECTURES")
+_NO_SEARCH = re.compile(rf"/?|{re.escape(PROJECT)}(?:/\.\.)*|{re.escape(BUILD)}.*")
+_DECLARES = ("option", "cmake_dependent_option", "mark_as_advanced")
+_LONG = 1000
+"""A longer argument is a list or a file's contents. Keeping each would take many times the trace's size in memory."""
+_READ_BY_CMAKE_ITSELF = r"CMAKE_\w+|BUILD_SHARED_LIBS|\w+_(?:ROOT|DIR)"
+
+
+class _TraceLine(msgspec.Struct):
+    cmd: str = ""
+    args: list[str] = []
+    file: str = ""
+    line: int = 0
+
+
+def read_trace(path: Path, places: Places, watched: list[str], scratch: str) -> Traced:
+    """A name counts as read if it stands in a command that ran, or in a reference anywhere in a file that ran."""
+    modules = (
+        re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in _lines(path) if "/Modules/" in line
+    )
+    reader = _TraceReader(places, next((found[1] for found in modules if found), "\0"), watched)
+    for line in map(msgspec.json.Decoder(_TraceLine).decode, _lines(path)):
+        if line.args:
+            reader.take(line)
+    return reader.traced(scratch)
+
+
+def _lines(path: Path) -> Iterator[str]:
+    if path.exists():
+        with open(path, errors="replace") as file:
+            yield from file
+
+
+class _TraceReader:
+    def __init__(self, places: Places, modules: str, watched: list[str]) -> None:
+        self.places, self.modules = places, modules
+        self.not_own = (modules, f"{places.paths[BUILD]}/CMakeFiles/")
+        self.words: dict[str, None] = {}
+        self.words_of: dict[str, dict[str, None]] = {}
+        self.tests: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
+        self.listfiles: dict[str, str | None] = {}
+        self.read = dict.fromkeys(watched)
+        self.folders: dict[str, None] = {}
+        self.looked: set[str] = set()
+        self.programs: set[str] = set()
+        self.hinted: set[str] = set()
+        self.checks: dict[tuple[str, ...], None] = {}
+        self.required: dict[str, str] = {}
+        self.declarations = Declarations()
+        self.reads_anything = self.picks_compilers = self.downloads = False
+        self.hosts: list[str] = []
+        self.has_archs = self.leaves_archs_open = False
+
+    def take(self, line: _TraceLine) -> None:
+        command, args, own = line.cmd.lower(), line.args, not line.file.startswith(self.not_own)
+        if line.file not in self.listfiles:
+            self.listfiles[line.file] = in_project(self.places.conceal_path(line.file))
+            if line.file.endswith("/CMakeLists.txt"):
+                self.folders[os.path.dirname(line.file)] = None
+        name = self.listfiles[line.file]
+        declares = command in _DECLARES or (command == "set" and "CACHE" in args and "FORCE" not in args)
+        # CMake's own modules pass whole compiler logs around.
+        said = args[declares:] if own else [arg for arg in args[declares:] if len(arg) < 200]
+        words = list(map(self._note_words, said))
+        self.declarations.take(command, args, Note(name, line.line, "") if name else None)
+        if name and command in ("if", "elseif", "cmake_dependent_option"):
+            self.tests[line.file, line.line].update(*words, args[:declares])
+        if command in _READS_FILES:
+            # A relative path starts from the current source folder, which the trace does not give.
+            bases = list(self.folders) if own and not line.file.endswith("/CMakeLists.txt") else []
+            named = [os.path.join(base, arg) for base in (os.path.dirname(line.file), *bases) for arg in args[:40]]
+            self.read.update(dict.fromkeys(filter(os.path.isfile, named if own else filter(os.path.isabs, args))))
+        if command.startswith("find_"):
+            self.hinted.update(name for before, name in pairwise(args) if before == "ENV")
+        if command.startswith(("try_", "check_")):
+            self.reads_anything |= any(self.places.paths[PROJECT] in arg for arg in args)
+        if command.startswith("check_"):
+            self.checks[(*map(self.places.conceal, args), *sorted(self.required.values()))] = None
+        if command == "fetchcontent_declare":
+            self.checks[tuple(map(self.places.conceal, args))] = None
+            self.hosts += hosts_in(args)
+        self.downloads |= command in ("if", "elseif") and args == [DISCONNECTED] and not own
+        if own:
+            self._take_own(command, args, os.path.dirname(line.file))
+
+    def _note_words(self, arg: str) -> dict[str, None]:
+        if (words := self.words_of.get(arg)) is None:
+            words = dict.fromkeys(word for word in _WORD.findall(arg) if len(word) <= _LONG)
+            self.words.update(words)
+            if len(arg) <= _LONG:
+                self.words_of[arg] = words
+        return words
+
+    def _take_own(self, command: str, args: list[str], folder: str) -> None:
+        self.picks_compilers |= command == "set" and bool(_PICKS_COMPILER.match(args[0]))
+        self.has_archs |= command in ("set", "list") and any(map(_ARCHS.fullmatch, args[:2]))
+        if command in ("project", "enable_language") and {"CUDA", "HIP"}.intersection(args):
+            self.leaves_archs_open |= not self.has_archs
+        self.reads_anything |= command == "file" and args[0] in ("COPY", "INSTALL")
+        if command.startswith(("find_", "file", "if", "elseif", "set", "list")):
+            self.looked.update(_outside_folders(command, args, folder, self.places))
+        if command == "execute_process":
+            self.programs.update(os.path.basename(args[at + 1]) for at in range(len(args) - 1) if args[at] == "COMMAND")
+        if command in ("set", "unset", "string", "list") and (
+            names := [a for a in args[:2] if _BEARS_ON_CHECKS.match(a)]
+        ):
+            self.required[names[0]] = self.places.conceal(" ".join(args))
+
+    def traced(self, scratch: str) -> Traced:
+        files = [file for file in (*self.listfiles, *self.read) if not file.startswith(self.modules)]
+        texts = {file: _text(file) for file in files if os.path.isfile(file)}
+        text = "\n".join(texts.values())
+        reads: dict[str, tuple[str, ...]] = dict.fromkeys([*self.words, *_referred(text)], ())
+        lines = {file: texts.get(file, "").split("\n") for file in {file for file, _ in self.tests}}
+        for (file, number), words in self.tests.items():
+            for word in words.union(_referred("".join(lines[file][number - 1 : number]))):
+                reads[word] = (*reads.get(word, ()), f"{self.listfiles[file]}:{number}")
+        # A name that is one whole variable's value has stood in some command, so it is among the words.
+        patterns = {re.sub(r"\$\{.*\}", r"\\w*", composed) for composed in _COMPOSED.findall(text)}
+        own = {name: texts.get(file, "") for file, name in self.listfiles.items() if name}
+        concealed = (self.places.conceal_path(os.path.normpath(file)) for file in texts)
+        trace = Trace(
+            files=tuple(file for file in dict.fromkeys(concealed) if not file.startswith((BUILD, scratch))),
+            environment=tuple(sorted(self._environment(texts))),
+            looked=tuple(sorted(path for path in self.looked if not path.startswith(scratch))),
+            reads_anything=self.reads_anything or bool(self.programs - {"git"}),
+            runs_git="git" in self.programs,
+            picks_compilers=self.picks_compilers,
+            leaves_archs_open=self.leaves_archs_open,
+            downloads=self.downloads,
+            hosts=tuple(dict.fromkeys(self.hosts)),
+            checks=tuple(self.checks),
+        )
+        configured = Configured(
+            options=tuple(self.declarations.options(own)),
+            reads=reads,
+            read_patterns=(_READ_BY_CMAKE_ITSELF, *sorted(_with_literal_text(patterns, text))),
+            build_files=tuple(own),
+        )
+        return Traced(trace, configured)
+
+    def _environment(self, texts: Mapping[str, str]) -> set[str]:
+        """The variables that the code may have read, CMake's own modules included."""
+        own = [text for file, text in texts.items() if file in self.listfiles]
+        modules = (_named_by_module(file) for file in self.listfiles if file.startswith(self.modules))
+        names = self.hinted.union(*modules, *(named_in("CMakeLists.txt", text) for text in own))
+        for start in {start for text in own for start in re.findall(r"ENV\{(\w*)\$", text)}:
+            # A computed name starts alike, or else it is the value of some variable.
+            candidates = os.environ if start else self.words
+            names.update(name for name in candidates if name.startswith(start) and name.isupper())
+        return names
+
+
+@cache
+def _named_by_module(file: str) -> set[str]:
+    return named_in(file, text_of_script(file))
+
+
+def _referred(text: str) -> list[str]:
+    return [name for found in _REFERENCE.findall(text) for name in found if name]
+
+
+def _outside_folders(command: str, args: list[str], base: str, places: Places) -> list[str]:
+    """Where a search or a glob looks, beyond the project and the build."""
+    if command in ("set", "list") and not any(arg.endswith(("_PATH", "_ROOT", "_DIR")) for arg in args[:2]):
+        return []
+    paths = [
+        os.path.normpath(os.path.join(base, part)) for arg in args for part in arg.split(";") if part[:1] in ("/", ".")
+    ]
+    fixed = [re.sub(r"/[^/]*[*?].*", "", path) for path in paths]
+    return [path for path in map(places.conceal_path, fixed) if not in_project(path) and not _NO_SEARCH.fullmatch(path)]
+
+
+def _with_literal_text(patterns: set[str], text: str) -> set[str]:
+    joins_two = re.search(r"\$\{\$\{\w+\}\w*\$\{", text)
+    return patterns if joins_two else patterns - {r"\w*"}
+
+
+def _text(file: str) -> str:
+    """Empty for a program or a library."""
+    with open(file, errors="replace") as opened:
+        start = opened.read(1024)
+        return "" if "\0" in start or os.path.getsize(file) >= 1 << 22 else start + opened.read()

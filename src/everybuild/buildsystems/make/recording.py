@@ -1,0 +1,316 @@
+"""Configure and make the project once, in a copy and with stand-ins for its compilers."""
+
+import os
+import re
+import shlex
+import shutil
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from everybuild.buildsystems.attempt import Footprint, ScriptAnswer, ScriptAttempt
+from everybuild.buildsystems.backend import Configured, ConfigureError, Option
+from everybuild.buildsystems.environment import named_in
+from everybuild.buildsystems.make import autotools, stops
+from everybuild.buildsystems.make.copy import CODE, MAKEFILE, OBJECT, bring_back, prepare
+from everybuild.buildsystems.make.standins import LOG, StandIns, makefiles_read, recorded_calls
+from everybuild.buildsystems.make.variables import options_of, places_tested
+from everybuild.buildsystems.recorded import read_calls
+from everybuild.buildsystems.recorded.calls import invocation
+from everybuild.buildsystems.scripts import Scripts
+from everybuild.model.places import PROJECT, TOOLKIT
+from everybuild.settings import Settings
+from everybuild.store import Finished
+
+_AUTOTOOLS_INPUT = re.compile(r"(?:.*/)?(?:configure\.in|[^/]*\.(?:ac|am|m4|mk))")
+_BOOKKEEPING = re.compile(
+    r"(?:^|/)(?:\.deps/|autom4te\.cache/|\.dirstamp$|stamp-h\d*$|config\.(?:status|cache)$)"
+    r"|(?:\.(?:in|am|m4|d|o|lo|a|la|lai|so[.\d]*|log|pc|cmake|sh|spec|pyc|ptx|cubin|fatbin)|~)$"
+)
+_NOT_FOR_BUILDING = ("install", "uninstall", "test", "tests", "check", "run", "bench", "benchmark")
+_OWN_AUTOTOOLS = [f"{tool}=:" for tool in ("ACLOCAL", "AUTOCONF", "AUTOHEADER", "AUTOMAKE")]
+_MOST_RETRIES = 8
+
+
+class Recording(Struct, frozen=True):
+    """How the build was run, so that a user can run it again."""
+
+    configure: tuple[str, ...] = ()
+    """The command, if there was one."""
+    make: tuple[str, ...] = ()
+    """The arguments."""
+    made: dict[str, list[str]] = {}
+    """The files that make generated, by the nearest folder that has a makefile."""
+
+
+@dataclass
+class _Bootstrap:
+    """What autoreconf or the project's script for it has done, which is the same for every configuration."""
+
+    written: Mapping[str, Path] = field(default_factory=dict)
+    read: Sequence[str] = ()
+    stop: ConfigureError | None = None
+
+
+class Recorder:
+    def __init__(self, scripts: Scripts, settings: Settings) -> None:
+        self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
+        self.args, self.configures = settings.build.configure_args, autotools.configure_file(self.services.root)
+        self.answers: dict[str, str] = {}
+        """By toolkit: what autoconf need not test again."""
+        self._guard = threading.Lock()
+        self._stand_ins: dict[str, StandIns] = {}
+        self._bootstrap: _Bootstrap | None = None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for name, entered in self.services.checkout.listing if not entered]
+
+    def texts(self, names: Sequence[str]) -> dict[str, str]:
+        paths = {name: self.services.root / name for name in sorted(names, key=lambda name: (name.count("/"), name))}
+        return {name: path.read_text(errors="replace") for name, path in paths.items() if os.path.isfile(path)}
+
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        """What the configure script is made from."""
+        if not self.configures:
+            return {}
+        return self.texts([self.configures]) | self.texts(list(filter(_AUTOTOOLS_INPUT.fullmatch, self.names)))
+
+    @cached_property
+    def macros(self) -> set[str]:
+        """The names in the sources that may be macros."""
+        texts = self.texts([name for name in self.names if CODE.fullmatch(name) and "config.h" not in name])
+        return {"NDEBUG"}.union(*(re.findall(r"\b_*[A-Z]\w+", text) for text in texts.values()))
+
+    def record(self, toolkit: str, options: Mapping[str, str]) -> ScriptAnswer[Recording]:
+        with self._guard:
+            if toolkit not in self._stand_ins:
+                self._stand_ins[toolkit] = StandIns(self.scripts.new_directory(), self.toolbox, toolkit)
+            self._bootstrap = bootstrap = self._bootstrap or self._bootstrapped()
+        if bootstrap.stop:
+            return ScriptAnswer(Configured(stop=bootstrap.stop), Footprint(), Recording())
+        stand_ins = self._stand_ins[toolkit]
+        return self.scripts.attempt(
+            lambda attempt: _MakeRun(self, toolkit, stand_ins, bootstrap, attempt).answer(options)
+        )
+
+    def _bootstrapped(self) -> _Bootstrap:
+        if not self.configures or not (command := autotools.bootstrap_command(self.services.root)):
+            return _Bootstrap()
+
+        def bootstrap(attempt: ScriptAttempt) -> _Bootstrap:
+            prepare(copy := attempt.copy, {}, str)
+            done = attempt.run(_through_shell(command), self.toolbox.env() | {"NOCONFIGURE": "1"})
+            if not (copy.root / "configure").is_file() or (done.code and not (copy.root / "config.log").exists()):
+                failed = Configured(stop=stops.bootstrap_stop(done, " ".join(command)))
+                return _Bootstrap(stop=attempt.with_denials(failed).stop)
+            written = {name: path for name, path in copy.written().items() if "autom4te" not in name}
+            return _Bootstrap(written, attempt.used())
+
+        return self.scripts.attempt(bootstrap, lasting=True)
+
+
+def _through_shell(command: Sequence[str]) -> list[str]:
+    """So that a script needs no #! line, and a missing program is an error like any other."""
+    return ["sh", "-c", shlex.join(command)]
+
+
+class _MakeRun:
+    def __init__(
+        self, recorder: Recorder, toolkit: str, stand_ins: StandIns, bootstrap: _Bootstrap, attempt: ScriptAttempt
+    ) -> None:
+        self.recorder, self.toolkit, self.stand_ins, self.bootstrap = recorder, toolkit, stand_ins, bootstrap
+        self.attempt, self.copy = attempt, attempt.copy
+        self.folder, self.log = attempt.directory, attempt.directory / "log"
+        self.taken_out = prepare(self.copy, bootstrap.written, self._redirected)
+        self.places = attempt.places.also({TOOLKIT: str(stand_ins.home)})
+        self.log.mkdir()
+        (self.log / "start").touch()
+        inherited = {name: stand_ins.variable(name, value) for name, value in attempt.inherited.items()}
+        self.env = {**inherited, **stand_ins.env, LOG: str(self.log)}
+
+    def _redirected(self, text: str) -> str:
+        """Makefiles often probe the compiler with a file in /tmp, where the sandbox lets them write nothing."""
+        moved = re.sub(
+            r"(?<![\w./)}-])/tmp/[\w.+-]+",
+            lambda path: path[0] if os.path.lexists(path[0]) else f"{self.folder}{path[0]}",
+            text,
+        )
+        return self.stand_ins.redirected(moved)
+
+    def run(self, command: Sequence[str], **env: str) -> Finished:
+        return self.attempt.run(_through_shell(command), self.env | env)
+
+    def conceal(self, text: str) -> str:
+        text = self.places.conceal(text).replace(f"{self.stand_ins.tools}/", "")
+        return self.recorder.services.tool_places(self.toolkit).conceal(text)
+
+    def answer(self, options: Mapping[str, str]) -> ScriptAnswer[Recording]:
+        recorder, command, switches, stop = self.recorder, list[str](), tuple[Option, ...](), None
+        given = [*map(self.stand_ins.redirected, recorder.args)]
+        words = [f"{name}={value}" for name, value in options.items() if not autotools.is_switch(name)]
+        if recorder.configures:
+            given += [autotools.argument(*item) for item in options.items() if autotools.is_switch(item[0])]
+            command, switches, stop = self._configure(given)
+        else:
+            words[:0] = given
+        before = self.copy.written()
+        done = None if stop else self._make(words)
+        read = [*self.bootstrap.read, *self.attempt.used()]
+        makefiles = recorder.texts([name for name in read if MAKEFILE.fullmatch(name) and not name.startswith("../")])
+        included = [*_included(makefiles), *self._makefiles_outside()]
+        makefiles |= recorder.texts([name for name in included if not os.path.isabs(name)])
+        stop = stops.make_stop(done, makefiles) if done else stop
+        files = {} if stop else self._generated()
+        configured = self._edges(done, files) if done and not stop else Configured()
+        if stop:
+            stop = replace(stop, at=replace(stop.at, note=self._plain(stop.at.note)))
+        variables = (
+            () if "AC_INIT" in "".join(recorder.inputs.values()) else options_of(makefiles, self.attempt.inherited)
+        )
+        configured = replace(
+            configured,
+            stop=stop,
+            options=switches + variables,
+            reads=places_tested(makefiles, variables),
+            read_patterns=(".*",),  # built-in rules, computed names and scripts may read any variable
+            build_files=tuple(name for name in (*recorder.inputs, *makefiles) if not name.startswith("../")),
+        )
+        made = self._by_folder(name for name in files if name not in before and name not in self.bootstrap.written)
+        command, words = ([self.conceal(word) for word in each] for each in (command, words))
+        texts = (recorder.scripts.needs.text(self.copy.checkout.path(name)) for name in included)
+        return self.attempt.answer(
+            configured,
+            Recording(tuple(command), tuple(words), made),
+            self.places,
+            read=[*read, *included],
+            variables=[name for text in texts for name in named_in("Makefile", text)],
+            runs_git=any(re.search(r"\bgit ", text) for text in (*recorder.inputs.values(), *makefiles.values())),
+            in_source=files,
+            in_build={},
+        )
+
+    def _makefiles_outside(self) -> list[str]:
+        """Those that make has read above the project, or by an absolute path."""
+        paths = (path for path in makefiles_read(self.log) if not path.startswith(f"{self.folder}/"))
+        names = (self.attempt.places.conceal_path(path).removeprefix(f"{PROJECT}/") for path in paths)
+        return [name for name in names if name.startswith(("/", "../"))]
+
+    def _by_folder(self, names: Iterable[str]) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for path in map(Path, names):
+            folder = next(
+                (up for up in path.parents if up.name != ".." and autotools.makefile_in(self.copy.root / up)), Path()
+            )
+            groups.setdefault(str(folder), []).append(str(path.relative_to(folder)))
+        return groups
+
+    def _plain(self, said: str) -> str:
+        return self.conceal(said).replace(f"{PROJECT}/", "").replace(str(self.stand_ins.folder), "")
+
+    def _configure(self, words: Sequence[str]) -> tuple[list[str], tuple[Option, ...], ConfigureError | None]:
+        recorder, script = self.recorder, autotools.runnable(self.copy.root, "configure")
+        usage, text = self.run([*script, "--help"]).text, (self.copy.root / "configure").read_text(errors="replace")
+        switches = tuple(autotools.switches(usage, text, recorder.inputs, lambda macro: macro in recorder.macros))
+        family, home = self.stand_ins.vendor.family, str(self.stand_ins.home)
+        command = [*script, *autotools.own_arguments(usage, family, home, words), *words]
+        # Named in a site file, since projects write configure's arguments into their headers.
+        cache, site_file = self.folder / "answers", self.folder / "site"
+        site_file.write_text(f'test "$cache_file" != /dev/null || cache_file={cache}\n')
+        for answers in dict.fromkeys([recorder.answers.get(self.toolkit, ""), ""]):
+            cache.write_text(answers)
+            done = self.run(command, CONFIG_SITE=f"{self.env.get('CONFIG_SITE', '')} {site_file}")
+            stop = stops.configure_stop(done, recorder.inputs) if done.code else None
+            if not stop or stop.blame == "requirement":
+                break
+        if not stop:
+            autotools.hasten_libtool(self.copy.root / "libtool")
+            shared = autotools.shared_answers(cache.read_text(errors="replace"), str(self.folder.parent))
+            recorder.answers.setdefault(self.toolkit, shared)
+        return command, switches, stop
+
+    def _make(self, words: list[str]) -> Finished:
+        """The default goal, or `all` where that only prints help."""
+        file = autotools.makefile_in(self.copy.root) or "Makefile"
+        text = (self.copy.root / file).read_text(errors="replace") if (self.copy.root / file).is_file() else ""
+        extra = self.folder / "extra.mk"
+        muted = "".join(f"{goal}: private SHELL = true\n" for goal in _NOT_FOR_BUILDING if _only_acts(text, goal))
+        extra.write_text(f"{muted}MAKEFILE_LIST := $(filter-out {extra},$(MAKEFILE_LIST))\n")
+        may_try_all = "all" not in words and re.search(r"(?m)^all\s*:", text)
+        for _ in range(_MOST_RETRIES):
+            done = self.run(["make", "-k", "-s", "-f", file, "-f", str(extra), *words])
+            if "is missing on your system" in done.stderr and _OWN_AUTOTOOLS[0] not in words:
+                words += _OWN_AUTOTOOLS  # a checkout's times make its generated files look older than they are
+            elif may_try_all and not done.code and not recorded_calls(self.log):
+                words.append("all")
+                may_try_all = False
+            elif not bring_back(self.copy, self.taken_out, stops.NO_RULE.findall(done.stderr)):
+                break
+        return done
+
+    def _generated(self) -> dict[str, Path]:
+        """The files that compiles and links may read, of those that were written."""
+        for kept in (self.log / "kept").rglob("*"):
+            path = "/" / kept.relative_to(self.log / "kept")
+            if kept.is_file() and not path.exists() and path.resolve().is_relative_to(self.folder.parent):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(kept, path)
+        written = {name: self.copy.root / name for name in self.bootstrap.written} | self.copy.written()
+        return {name: path for name, path in written.items() if _may_be_read(name, path)}
+
+    def _edges(self, done: Finished, files: Mapping[str, Path]) -> Configured:
+        recorder, calls = self.recorder, list(recorded_calls(self.log).values())
+        written = {str(path): name for name, path in self.copy.written().items()}
+
+        def exists(path: str) -> bool:
+            path = os.path.realpath(path)
+            name = os.path.relpath(path, self.copy.root)
+            if path in written or name in files:
+                return name in files
+            path = path.removeprefix(self.copy.prefix)
+            return not path.startswith(str(self.folder.parent)) and os.path.exists(path)
+
+        found = read_calls(calls, recorder.toolbox.toolchain(self.toolkit), self.conceal, exists)
+        outputs = {path for call in calls if (parsed := invocation(call)) for path in parsed.outputs}
+        failed = stops.failed_targets(done).items()
+        skipped = {self._plain(name): self.attempt.explained(self._plain(why)) for name, why in failed}
+        for path, name in written.items():
+            is_unknown = OBJECT.fullmatch(name) and path not in outputs and os.path.isfile(path)
+            data = Path(path).read_bytes() if is_unknown else b""
+            if data.startswith(b"\x7fELF") and (b"fatbin" in data or b"__CLANG_OFFLOAD" in data):
+                skipped[name] = "everybuild cannot redirect the path of its compiler: set that in configure-args"
+        return replace(found, skipped=skipped | found.skipped)
+
+
+def _only_acts(makefile: str, goal: str) -> bool:
+    """Whether the goal's own recipe installs or runs something, and builds nothing."""
+    rule = re.search(rf"(?m)^{goal}\s*:(?!=)(.*\n?(?:\t.*\n?)*)", makefile)
+    builds = r"(?i)\$[({]\w*(?:CC|CXX|LD|LINK|COMPILE|MAKE)|\b(?:nvcc|hipcc|gcc|make)\b|\+\+ "
+    return bool(rule and "\t" in rule[1] and (goal.endswith("install") or not re.search(builds, rule[1])))
+
+
+def _included(makefiles: Mapping[str, str]) -> list[str]:
+    """Makefiles under any name, also beside the project."""
+    lines = (
+        (file, line) for file, text in makefiles.items() for line in re.findall(r"(?m)^ *[-s]?include +([^#\n]*)", text)
+    )
+    names = [
+        os.path.normpath(os.path.join(os.path.dirname(file), word)) for file, line in lines for word in line.split()
+    ]
+    return [name for name in names if not name.endswith(".d")]
+
+
+def _may_be_read(name: str, path: Path) -> bool:
+    if path.is_symlink():
+        return any(map(CODE.fullmatch, os.listdir(path) if path.is_dir() else [name] * path.exists()))
+    if not path.is_file() or CODE.fullmatch(name):
+        return path.is_file()
+    if _BOOKKEEPING.search(name) or MAKEFILE.fullmatch(name) or os.access(path, os.X_OK):
+        return False
+    return b"\0" not in path.read_bytes()

@@ -1,0 +1,108 @@
+"""The variables that makefiles test, with the values that they compare them to."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from everybuild.buildsystems.backend import Option
+from everybuild.model import Note
+
+_USE = r"(?:\$[({]strip\s+)?\$[({](?P<name>\w+)[)}][)}]?"
+_WORDS = r"(?P<words>[\w.+ -]*|\$[({]\w+[)}])"
+_Q = r"""\s*["']?"""
+_TESTS = [
+    (how, re.compile(pattern))
+    for how, pattern in (
+        ("ifeq", rf"\bifn?eq\s*\({_Q}{_USE}{_Q}\s*,{_Q}{_WORDS}{_Q}\s*\)"),
+        ("ifeq", rf"\bifn?eq\s*\({_Q}{_WORDS}{_Q}\s*,{_Q}{_USE}{_Q}\s*\)"),
+        ("ifeq", rf"""\bifn?eq\s+["']{_USE}["']\s+["']{_WORDS}["']"""),
+        ("ifdef", r"\bifn?def\s+(?P<name>\w+)(?P<words>)\s*$"),
+        ("$(if)", rf"\$[({{]if\s+{_USE}(?P<words>),"),
+        ("$(filter)", rf"\$[({{](?:filter(?:-out)?|findstring)\s+{_USE}\s*,{_WORDS}[)}}]"),
+        ("$(filter)", rf"\$[({{](?:filter(?:-out)?|findstring)\s+{_WORDS},\s*{_USE}"),
+    )
+]
+_ASSIGNMENT = re.compile(r" *(?:export\s+)?(?P<fixed>override\s+)?(?P<name>\w+)\s*(?P<how>[:?+!]*=)\s*(?P<value>.*)")
+_OPENS, _CLOSES = re.compile(r"\s*ifn?(?:eq|def)\b"), re.compile(r"\s*endif\b")
+_OPPOSITES = [("0", "1"), ("no", "yes"), ("n", "y"), ("off", "on"), ("false", "true")]
+_NO_CHOICE = re.compile(
+    r"(?i)(?:\w+_)?(?:OS|UNAME\w*|PLATFORM|HOME|PATH|DIR|ROOT|PREFIX|\w*FLAGS|LIBS|ARCHS?|SMS?|GENCODE|COMPUTE\w*"
+    r"|VERBOSE|QUIET|SILENT)|MAKE\w*|SHELL|CC|CXX|NVCC|HIPCC|V|Q|DESTDIR"
+)
+_PLATFORM = re.compile(r"(?i)darwin|linux|windows\w*|win(32|64)|mingw\w*|cygwin|\w*bsd|x86_64|aarch64|arm\w*|ppc64\w*")
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Joined where they are continued, and without comments."""
+    number = 1
+    for line in re.split(r"(?<!\\)\n", text.replace("\r\n", "\n")):
+        yield number, re.sub(r"\s*\\\n\s*", " ", line).partition("#")[0].rstrip()
+        number += line.count("\n") + 1
+
+
+def _opposite(value: str) -> list[str]:
+    other = [pair[1 - pair.index(value.lower())] for pair in _OPPOSITES if value.lower() in pair]
+    return [word.upper() if value.isupper() else word for word in other]
+
+
+def places_tested(makefiles: Mapping[str, str], options: Sequence[Option]) -> dict[str, tuple[str, ...]]:
+    """Where each option is tested, and the tests of other options that lead there: so those that meet share a place."""
+    places: dict[str, list[str]] = {option.name: [] for option in options}
+    for file, text in makefiles.items():
+        around: list[list[str]] = []
+        for number, line in _lines(text):
+            if _OPENS.match(line):
+                around.append([])
+            elif _CLOSES.match(line):
+                del around[-1:]
+            for name in places.keys() & {test["name"] for _, pattern in _TESTS for test in pattern.finditer(line)}:
+                places[name] += [*(place for level in around for place in level), f"{file}:{number}"]
+                for level in around[-1:]:
+                    level.append(f"{file}:{number}")
+    return {name: tuple(dict.fromkeys(found)) for name, found in places.items()}
+
+
+def options_of(makefiles: Mapping[str, str], env: Mapping[str, str]) -> tuple[Option, ...]:
+    """Those that the makefiles work out themselves, and those that describe the machine, are no options."""
+    defaults = dict(env)
+    computed: set[str] = set()
+    spliced: set[str] = set()
+    tests: defaultdict[str, list[tuple[str, Note]]] = defaultdict(list)
+    for file, text in makefiles.items():
+        conditions: list[str] = []
+        for number, line in _lines(text):
+            found = [(how, test) for how, pattern in _TESTS for test in pattern.finditer(line)]
+            for how, test in found:
+                tests[test["name"]].append((test["words"].strip(), Note(file, number, how)))
+            if _OPENS.match(line):
+                conditions.append(found[0][1]["name"] if found else "")
+            elif _CLOSES.match(line):
+                del conditions[-1:]
+            elif not found and not re.search(r"\$\((?:error|warning|info) |echo ", line):
+                spliced.update(re.findall(r"\$[({](\w+)[)}]", line))
+            computed.update(re.findall(r"\$[({](?:eval\s+(?=\w+\s*[:+]?=)|foreach\s+)(\w+)", line))
+            if given := _ASSIGNMENT.fullmatch(line):
+                name, value, weak = given["name"], given["value"], given["how"] == "?="
+                settled = given["fixed"] or given["how"] in ("+=", "!=") or (not weak and set(conditions) - {name})
+                if settled or "$" in value:
+                    computed.add(name)
+                elif weak:
+                    defaults.setdefault(name, value)
+                    if _opposite(value):
+                        tests[name].append((value, Note(file, number, "?=")))
+                else:
+                    defaults[name] = value
+    options = []
+    for name, found_tests in tests.items():
+        default = defaults.get(name, "")
+        compared = [defaults.get(words[2:-1], "") if "$" in words else words for words, _ in found_tests]
+        values = list(dict.fromkeys([default, *(word for words in compared for word in words.split())]))
+        if len(values) == 1 and any(not words for words, _ in found_tests):
+            # Only whether it is set counts. Where its value goes into a command, none can be made up.
+            values += [] if name in spliced else [""] if default else ["1"]
+        elif len(values) == 1:
+            values += _opposite(default)
+        is_choice = name not in computed and not _NO_CHOICE.fullmatch(name) and " " not in default
+        if is_choice and len(values) > 1 and not any(map(_PLATFORM.fullmatch, values)):
+            options.append(Option(name, tuple(values), found_tests[0][1]))
+    return tuple(options)

@@ -1,0 +1,11 @@
+"""For build systems that only show command lines: record once for a toolkit and options, and adjust for each request.
+
+`read_calls` turns what ran into edges, `adjusted` gives them a request's architecture and flags, and `commands` spells
+out how to build one of them.
+"""
+
+from everybuild.buildsystems.recorded.adjust import adjusted, commands
+from everybuild.buildsystems.recorded.calls import Call
+from everybuild.buildsystems.recorded.edges import read_calls
+
+__all__ = ["Call", "adjusted", "commands", "read_calls"]

@@ -1,0 +1,5 @@
+"""PyTorch extensions: run the real setup.py as on a machine with a GPU, and record what it would compile."""
+
+from everybuild.buildsystems.torch.backend import Torch, detect
+
+__all__ = ["Torch", "detect"]

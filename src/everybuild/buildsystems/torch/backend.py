@@ -1,0 +1,103 @@
+"""setup.py as a build system."""
+
+import os
+import re
+import shutil
+from contextlib import ExitStack, suppress
+from dataclasses import replace as with_fields
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from everybuild.buildsystems.backend import Configured, Edge, Request
+from everybuild.buildsystems.gpu import archs_in
+from everybuild.buildsystems.recorded import adjusted, commands
+from everybuild.buildsystems.scripts import Scripts
+from everybuild.buildsystems.torch.device import DECIDED, device_of, usual_arch
+from everybuild.buildsystems.torch.recording import ARCH_READ, Recordings
+from everybuild.settings import Settings
+from everybuild.space.names import DEFAULT_ARCH
+from everybuild.toolchains import Toolchain
+from everybuild.toolchains.services import Services
+
+_IMPORTED = re.compile(r"(?m)^\s*(?:from|import)\s+([\w.]+)")
+_EXTENSION = re.compile(r"\b(?:CUDA|Cpp|Build)Extension\b")
+
+
+def detect(root: Path) -> bool:
+    """Whether setup.py, or a module of the project's that it imports, uses torch.utils.cpp_extension."""
+
+    def text(path: Path) -> str:
+        with suppress(OSError):
+            return path.read_text(errors="replace") if path.is_file() else ""
+        return ""
+
+    setup = text(root / "setup.py")
+    modules = [name.strip(".").replace(".", "/") for name in _IMPORTED.findall(setup)]
+    texts = [setup, *(text(root / f"{module}{end}") for module in modules if module for end in (".py", "/__init__.py"))]
+    return any("cpp_extension" in each and _EXTENSION.search(each) for each in texts)
+
+
+class Torch:
+    title = "setup.py"
+    file = "setup.py"
+
+    def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
+        self.services, self.settings = services, settings
+        named = os.path.expanduser(settings.build.python or "python3")
+        # A virtual environment's Python is a link, and must be started by that name.
+        python = shutil.which(
+            os.path.join(services.root, named) if "/" in named else named, path=services.toolbox.env()["PATH"]
+        )
+        if not python and settings.build.python:
+            problem = f"there is no program `{named}`; give a name on PATH, or a path from the project's root"
+            settings.document.reject(("build", "python"), problem)
+        self.scripts = Scripts(services, settings, stack, re.escape(self.file), DECIDED)
+        self._recordings = Recordings(self.scripts, python or named)
+
+    def configured(self, request: Request) -> Configured:
+        toolkit, options = request.toolkit.partition("/")[0], dict(request.options)
+        recorded = self._recordings.recorded(toolkit, DEFAULT_ARCH, options)
+        if request.arch != DEFAULT_ARCH and ARCH_READ in (recorded.reads or ()):
+            recorded = self._recordings.recorded(toolkit, request.arch, options)
+        toolchain, link_flags = self.services.toolbox.toolchain(request.toolkit), self.settings.build.link_flags
+        edges: list[Edge] = []
+        for edge in recorded.edges:
+            own = with_fields(request, arch=_arch_for(edge, request.arch, toolchain))
+            edges += adjusted([edge], own, toolchain, link_flags)
+        return replace(recorded, edges=tuple(edges))
+
+    def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
+        if target and not configured.writes_to_source:
+            return commands(configured.edges, target)
+        lines, copy = self.scripts.copy_commands(configured)
+        lines.append(["env", "-C", copy, *self._run_without_building(request)])
+        return lines + (commands(configured.edges, target, copy) if target else [])
+
+    def _run_without_building(self, request: Request) -> list[str]:
+        """It declares the extensions, which is when hipify runs, and when most projects generate their sources."""
+        toolbox = self.services.toolbox
+        home = str(toolbox.home(request.toolkit))
+        device = device_of(toolbox.toolchain(request.toolkit), request.arch, home)
+        vendor = "hip" if device.order["family"] == "rocm" else "cuda"
+        code = (
+            f"import runpy, sys, torch; torch.version.{vendor} = {device.order['version']!r}; "
+            "torch.cuda.is_available = torch.cuda._is_compiled = lambda: True; "
+            f"torch.cuda.get_device_capability = lambda *_: {device.order['capability']}; "
+            "sys.argv = ['setup.py', '--name']; runpy.run_path('setup.py', run_name='__main__')"
+        )
+        env = device.env | {name: value for name, value in request.options if value}
+        conceal = self.services.tool_places(request.toolkit).conceal
+        return [
+            *(conceal(f"{name}={value}") for name, value in env.items()),
+            self._recordings.python,
+            "-c",
+            code,
+        ]
+
+
+def _arch_for(edge: Edge, asked: str, toolchain: Toolchain) -> str:
+    own = archs_in(edge.argv)
+    if own and all(re.fullmatch(r"sm_\d+[af]", arch) for arch in own):  # no other architecture is ever given this code
+        return DEFAULT_ARCH
+    return usual_arch(toolchain) if asked == DEFAULT_ARCH and not own else asked  # as for `native`

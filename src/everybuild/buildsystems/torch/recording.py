@@ -1,0 +1,115 @@
+"""Run setup.py once, unless the cache has seen it with the same files and the same Python."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from everybuild.buildsystems.attempt import ScriptAnswer, ScriptAttempt
+from everybuild.buildsystems.backend import Configured
+from everybuild.buildsystems.recorded import read_calls
+from everybuild.buildsystems.scripts import Scripts
+from everybuild.buildsystems.torch.device import Device, device_of
+from everybuild.buildsystems.torch.reading import calls_of, delegation, point_at_source, stop_of
+from everybuild.buildsystems.torch.records import SetupLog
+from everybuild.buildsystems.torch.switches import options_of
+from everybuild.errors import Unavailable
+from everybuild.model.places import BUILD, Places
+from everybuild.store import key_of
+from everybuild.store.files import signature
+
+_RECORDER = str(Path(__file__).with_name("recorder.py"))
+_STEADY = {"PYTHONHASHSEED": "0", "LC_ALL": "C.UTF-8", "PYTHONUNBUFFERED": "1", "TORCH_DONT_CHECK_COMPILER_ABI": "1"}
+_NO_INPUT = re.compile(r"\.egg-info|__pycache__|(?:^|/)\.(?:git|eggs|ninja_\w+)(?:/|$)|\.(?:pyi?|ninja|o|so)$")
+ARCH_READ = "<arch>"
+"""In `Configured.reads`: setup.py looks at the architectures itself."""
+
+
+class Recordings:
+    def __init__(self, scripts: Scripts, python: str) -> None:
+        self.scripts, self.services, self.python, self.toolbox = scripts, scripts.services, python, scripts.toolbox
+        self._known: dict[str, Configured] = {}
+
+    def recorded(self, toolkit: str, arch: str, options: Mapping[str, str]) -> Configured:
+        home = self.toolbox.home(toolkit)
+        toolchain = self.toolbox.toolchain(toolkit)
+        device = device_of(toolchain, arch, str(home))
+        env = self.toolbox.env(toolchain) | device.env | dict(options) | _STEADY
+        env["PATH"] += os.pathsep + os.path.dirname(self.toolbox.program("ninja"))
+        key = key_of(
+            setup_py=(self.python, arch, sorted(options.items())),
+            toolchain=self.toolbox.identities.of_toolchain(toolchain),
+            path=env["PATH"],
+        )
+        unset = [name for name, value in options.items() if not value]
+
+        def record() -> ScriptAnswer[list[str]]:
+            return self.scripts.attempt(lambda attempt: self._run(attempt, toolkit, device, env, unset))
+
+        with self.scripts.store.exclusive(key):
+            if key not in self._known:
+                answer = self.scripts.cached(
+                    key, ScriptAnswer[list[str]], record, lambda paths: list(map(signature, paths))
+                )
+                self._known[key] = answer.configured
+            return self._known[key]
+
+    def _run(
+        self, attempt: ScriptAttempt, toolkit: str, device: Device, env: Mapping[str, str], unset: list[str]
+    ) -> ScriptAnswer[list[str]]:
+        """The details are the paths that change when a package is installed for this Python."""
+        build, written = attempt.directory / "build", attempt.directory / "log"
+        order = {**device.order, "build": str(build), "unset": unset}
+        done = attempt.run([self.python, _RECORDER, json.dumps(order), str(written)], env)
+        try:
+            log = msgspec.json.decode(written.read_bytes(), type=SetupLog)
+        except (OSError, msgspec.DecodeError):
+            said = " ".join(done.stderr.split())[-300:] or f"exit code {done.code}"
+            raise Unavailable(
+                f"{self.python} could not run setup.py ({said}): name a Python with torch as `python` under [build]"
+            ) from None
+        if log.failure:
+            attempt.note_denials(log.failure.text)
+        places = self.services.tool_places(toolkit).also({**attempt.places.paths, BUILD: str(build)})
+        configured = self._read(log, done.stderr, toolkit, attempt, places)
+        in_build = {str(path.relative_to(build)): path for path in build.rglob("*") if path.is_file()}
+        files = (name for name, _ in self.services.checkout.listing if os.path.isfile(self.services.root / name))
+        return attempt.answer(
+            configured,
+            [self.python, log.torch, *log.search_path],
+            places,
+            read=[*(files if log.reads_anything else ()), *log.opened, "setup.py", ".python-version"],
+            variables=log.environment,
+            runs_git=log.runs_git,
+            in_source={name: path for name, path in attempt.copy.written().items() if not _NO_INPUT.search(name)},
+            in_build={name: path for name, path in in_build.items() if not _NO_INPUT.search(name)},
+        )
+
+    def _read(self, log: SetupLog, printed: str, toolkit: str, attempt: ScriptAttempt, places: Places) -> Configured:
+        tool_places, build, root = self.services.tool_places(toolkit), places.paths[BUILD], attempt.copy.root
+
+        def conceal(text: str) -> str:
+            return tool_places.conceal(places.conceal(text))
+
+        reads: dict[str, tuple[str, ...]] = {ARCH_READ: ()} if log.reads_arch else {}
+        for name, file, line, _ in dict.fromkeys(log.reads):
+            reads[name] = (*reads.get(name, ()), f"{file}:{line}")
+        free = [read for read in log.reads if read.name not in self.toolbox.project_env]
+        known = Configured(
+            options=options_of(self.services.root, free, attempt.inherited),
+            reads=reads,
+            build_files=tuple(dict.fromkeys(["setup.py", *(read.file for read in log.reads)])),
+        )
+        if log.failure and not (log.delegated and log.calls):
+            return replace(known, stop=stop_of(log, log.failure, self.python, printed, conceal))
+        # The object of a source with an absolute name lies at that name below the build folder.
+        calls = calls_of(log, lambda word: word.replace(f"{build}/temp{root}", f"{build}/temp"))
+        made = read_calls(calls, self.toolbox.toolchain(toolkit), conceal)
+        skipped = made.skipped | ({"setup.py": delegation(log.delegated[2])} if log.delegated else {})
+        for hipified, source in log.hipified.items():
+            point_at_source(attempt.copy, hipified, source)
+        return replace(known, edges=made.edges, skipped=skipped)

@@ -1,0 +1,1 @@
+"""The pipeline of a check. Start at `check.py`."""

@@ -1,0 +1,94 @@
+"""The size of a plan, and roughly how long it will take."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+from statistics import median_low
+
+from everybuild.model import Plan, Target
+from everybuild.model.report import Stages
+from everybuild.plan import InputClasses, Planner
+from everybuild.plan.costs import guessed_seconds
+from everybuild.plan.planner import COUNTED_UP_TO
+from everybuild.preprocessor.summary import Summary
+from everybuild.space import Cond
+from everybuild.store import key_of
+
+# A cheaper compile takes these seconds or those of its headers, and this share of what the real one takes beyond them.
+_SCREEN_SECONDS = {"front_ends": 3.0, "unoptimised": 5.0}
+_SCREEN_SHARE = {"front_ends": 0.03, "unoptimised": 0.2}
+_SECONDS_A_MEGABYTE = 1.2
+"""Of foreign headers in one pass, as Thrust takes them. An empty CUDA file already reads the first megabyte."""
+
+
+def plan_of(planner: Planner, cores: int = 0) -> Plan:
+    """Without `cores`, for as many as this machine is given."""
+    classes, sizes = planner.classes, planner.sizes()
+    screens = Counter((task.target, task.stages) for task in planner.first_tasks if task.screen)
+    guess = _Guess(classes)
+    costs = {target: guess.seconds(target) for target in sizes}
+    seconds = sum(count * costs[target] for target, count in sizes.items())
+    stages = Counter(real=sum(count for target, count in sizes.items() if target.source))
+    for (target, name), count in screens.items():
+        least = max(_SCREEN_SECONDS[name], guess.for_headers(target))
+        seconds -= count * max(costs[target] - least, 0) * (1 - _SCREEN_SHARE[name])
+        stages.update({name: count, "real": -count})
+    runs: dict[str, int] = {}
+    for target, count in sizes.items():
+        runs[target.label] = runs.get(target.label, 0) + count
+    return Plan(
+        units=sum(bool(target.source) for target in sizes),
+        matrix_compiles=sum(classes.space.count(target.when) for target in {*sizes, *planner.units} if target.source),
+        compiles=sum(count for target, count in sizes.items() if target.source),
+        links=sum(count for target, count in sizes.items() if not target.source),
+        truncated=planner.depth == "exact" and COUNTED_UP_TO in sizes.values(),
+        estimated_seconds=round(seconds / (cores or classes.preprocessed.services.toolbox.processes.jobs), 1),
+        runs=runs,
+        stages=Stages(**stages),
+    )
+
+
+def remember_times(classes: InputClasses, seconds: Mapping[Target, float]) -> None:
+    for target, taken in seconds.items():
+        classes.preprocessed.services.toolbox.files.store.put("facts", _key(classes, target), taken)
+
+
+def _key(classes: InputClasses, target: Target) -> str:
+    return key_of(seconds=target.name, project=classes.project.root.name)
+
+
+class _Guess:
+    def __init__(self, classes: InputClasses) -> None:
+        self.classes, self.space = classes, classes.space
+        self.for_headers = cache(self._for_headers)
+        self._size = cache(self._foreign_bytes)
+        self._pass_counts: dict[int, int] = {}
+
+    def seconds(self, target: Target) -> float:
+        timed = self.classes.preprocessed.services.toolbox.files.store.get("facts", _key(self.classes, target), float)
+        if timed is not None:
+            return timed
+        return guessed_seconds(self.classes, target) * max(self._passes(target) - 1, 1) + self.for_headers(target)
+
+    def _passes(self, target: Target) -> int:
+        """Of a typical compile: a build may add architectures of its own to every command."""
+        passes = self.classes.preprocessed.unit_sources[target.name].passes if target.source else None
+        if not passes or not passes.each:
+            return 1
+        if id(passes) not in self._pass_counts:
+            by_context = Counter(self.space.in_any_pass(where) for _, where in passes.each)
+            self._pass_counts[id(passes)] = median_low(by_context.values())
+        return self._pass_counts[id(passes)]
+
+    def _for_headers(self, target: Target) -> float:
+        summaries = self.classes.preprocessed.unit_sources[target.name].summaries if target.source else ()
+        point = self.space.point(self.space.pick(target.when))
+        megabytes = sum(self._size(summary, point) for summary in summaries) / 1e6
+        return _SECONDS_A_MEGABYTE * max(megabytes - 1, 0) * self._passes(target)
+
+    def _foreign_bytes(self, summary: Summary, point: Cond) -> int:
+        sizes = Counter[Cond]()
+        for block, where in summary.blocks:
+            if block.texts and not block.file.name:
+                sizes[where] += sum(map(len, block.texts))
+        return sum(size for where, size in sizes.items() if (where & point).satisfiable())

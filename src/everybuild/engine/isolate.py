@@ -1,0 +1,86 @@
+"""The further builds that tell the condition of each failure."""
+
+from collections import deque
+from collections.abc import Container, Sequence
+
+from everybuild.diagnose import Evidence
+from everybuild.diagnose.evidence import FailedStage
+from everybuild.model import Phase, Target
+from everybuild.plan import Planner, Task
+from everybuild.rules.prediction import PredictedCause
+from everybuild.space import Cond, implies
+
+
+class Isolator:
+    def __init__(self, planner: Planner, evidence: Evidence, in_plan: Container[Task]) -> None:
+        self.planner, self.evidence, self._in_plan = planner, evidence, in_plan
+        self.near: deque[Task] = deque()
+        self.further: deque[Task] = deque()
+        """These only refine a fair estimate."""
+        self._isolated: dict[Target, Phase] = {}
+        self._open: set[Task] = set()
+        self._retried: set[Task] = set()
+        self._waiting: list[FailedStage] = []
+        self._failing: dict[object, Cond] = {}
+
+    def note(self, task: Task, failed_stages: Sequence[FailedStage]) -> None:
+        self._open.discard(task)
+        for key in {error.key for failed_stage in failed_stages for error in failed_stage.errors}:
+            self._failing.setdefault(key, self.planner.space.false)
+            if task.target in self._isolated:
+                self._failing[key] |= task.when
+        self._waiting += failed_stages
+
+    def advance(self) -> int:
+        """Gives the number of new tasks. One target at a time: narrowing it may explain others that a header breaks."""
+        before = len(self.near) + len(self.further)
+        while self._waiting and not self._open and self.planner.depth == "cover":
+            failed_stage = self._waiting.pop(0)
+            task, phase = failed_stage.task, failed_stage.failure.phase
+            explained = all(implies(task.when, self._failing[error.key]) for error in failed_stage.errors)
+            if explained or self._isolated.get(task.target, -1) >= phase:
+                continue
+            cheap_retry = self.planner.cheap_retry(task, phase)
+            if cheap_retry and cheap_retry != task and cheap_retry not in self._retried:
+                self._retried.add(cheap_retry)
+                self._waiting.insert(0, failed_stage)
+                self._add([cheap_retry])
+            else:
+                self._narrow(failed_stage, cheap_retry)
+        return len(self.near) + len(self.further) - before
+
+    def _narrow(self, failed_stage: FailedStage, cheap_retry: Task | None) -> None:
+        task, phase = failed_stage.task, failed_stage.failure.phase
+        self._isolated[task.target] = phase
+        own = [earlier for earlier in self.evidence.failed_stages if earlier.task.target is task.target]
+        for earlier in own:
+            for error in earlier.errors:
+                self._failing[error.key] |= earlier.task.when
+        shown = {error.key for earlier in own if earlier.task == cheap_retry for error in earlier.errors}
+        model = (
+            cheap_retry if cheap_retry and failed_stage.errors[0].key in shown else Task(task.target, task.when, phase)
+        )
+        near, further = (
+            [new for new in tasks if new != cheap_retry and Task(new.target, new.when) not in self._in_plan]
+            for tasks in self.planner.isolating(model)
+        )
+        if foreseen := self._foreseen(failed_stage):  # it has a fair estimate, and others may have none
+            near, further = [], [*near, *further]
+            self._failing[failed_stage.errors[0].key] |= foreseen.when
+        self._add(near)
+        self.further += further
+
+    def _foreseen(self, failed_stage: FailedStage) -> PredictedCause | None:
+        if self.planner.is_isolated_in_full(failed_stage.task.target):
+            return None
+        at = failed_stage.errors[0].at
+        alike = (
+            f
+            for f in self.planner.predicted_causes
+            if any((s.at.file, s.at.line) == (at.file, at.line) for s in f.members)
+        )
+        return next((predicted for predicted in alike if implies(failed_stage.task.when, predicted.when)), None)
+
+    def _add(self, tasks: list[Task]) -> None:
+        self.near += tasks
+        self._open.update(tasks)

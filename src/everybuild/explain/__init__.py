@@ -1,0 +1,1 @@
+"""From the log of a failed build to its cause. Start at `investigation.py`."""

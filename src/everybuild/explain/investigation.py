@@ -1,0 +1,229 @@
+"""The course of one `explain`: decide whether the log is of this project, replay it there, or else predict."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from dataclasses import replace as replaced
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from everybuild.diagnose import findings_of
+from everybuild.engine.check import report_of_nothing
+from everybuild.engine.session import Session, open_session
+from everybuild.errors import EverybuildError
+from everybuild.explain.logs.lines import SOURCE_SUFFIX
+from everybuild.explain.logs.matching import Paths
+from everybuild.explain.logs.placing import logged_condition, stand_in, widened, with_more_axes
+from everybuild.explain.replay import Replay
+from everybuild.explain.without_project import Guesses, guess
+from everybuild.model import Events, Report, Unchecked
+from everybuild.model.explanation import Explanation, FailedStep, Log, Remedy
+from everybuild.model.report import BuildSystem, Depth, Ending
+from everybuild.project.matrix import matrix_of
+from everybuild.settings import FILE_NAME, Settings
+from everybuild.space import TOOLKIT
+from everybuild.store import Files, Processes, Store
+from everybuild.store.folders import entries
+from everybuild.toolchains import Toolbox
+
+_MARKS = (".git", "CMakeLists.txt", "Makefile", "GNUmakefile", "setup.py", "compile_commands.json")
+
+
+@dataclass
+class Investigation:
+    """Holds what is known so far, so that an answer can be given wherever the work stops."""
+
+    log: Log
+    depth: Depth
+    store: Store
+    processes: Processes
+    events: Events
+    options: dict[str, Any]
+    symbolic: bool
+    notes: list[str] = field(default_factory=list)
+    replay: Replay | None = None
+    guesses: Guesses | None = None
+    earlier_runs: int = 0
+
+    def do(self, root: Path, build_system: BuildSystem) -> None:
+        try:
+            if session := self._session(root, build_system):
+                self._replay(session)
+            if not self.replay or not (self.replay.untried_predictions() or self._reproduced()):
+                offline = self.options["offline"]
+                toolbox = Toolbox(Files(self.store), self.processes, self.events, offline=offline, env={})
+                self.guesses = guess(self.log.steps, toolbox, self.events, self._probing)
+        finally:
+            if self.replay:
+                self.replay.close()
+
+    def _probing(self, folder: Path, toolkits: list[str]) -> Session:
+        options = dict(self.options)
+        options.update(config=None, toolkit=options["toolkit"] or toolkits)
+        options["only"] = None if self.replay else options["only"]  # it may name the project's own axes
+        return open_session(folder, self.store, self.processes, self.events, **options)
+
+    def _session(self, root: Path, build_system: BuildSystem) -> Session | None:
+        """None if the log is not of a project at `root`."""
+        is_told = self.options["config"] is not None or (root / FILE_NAME).exists()
+        if not is_told and not any((root / mark).exists() for mark in _MARKS) and not _has_any(root, self.log):
+            self.notes.append("no project is here: run this in the project's folder to have the error reproduced")
+            return None
+        sources = [name for name in _files(self.log) if re.search(f"{SOURCE_SUFFIX}$", name)]
+        paths = Paths(name for name, is_folder in entries(root, self.store.home) if not is_folder)
+        if sources and not any(map(paths.find, _files(self.log))):
+            self.notes.append(f"the log is of another project: {root.name} has no {os.path.basename(sources[0])}")
+            return None
+        try:
+            return open_session(
+                root, self.store, self.processes, self.events, **self.options, build_system=build_system
+            )
+        except EverybuildError as error:
+            if is_told or build_system != "auto":
+                raise
+            self.notes.append(f"the error could not be reproduced here: {error}")
+            return None
+
+    def _with(self, session: Session, settings: Settings) -> Session:
+        if settings == session.settings:
+            return session
+        matrix = matrix_of(settings, session.services.toolbox, self.options["only"])
+        before = {axis.name: axis.keys for axis in session.matrix.space.axes}
+        added = [axis.name for axis in matrix.space.axes if axis.name not in before]
+        added += [
+            key if axis.name == axis.role else f"{axis.name}={key}"
+            for axis in matrix.space.axes
+            for key in axis.keys
+            if key not in before.get(axis.name, axis.keys)
+        ]
+        self.notes += [f"added to the space, for the log: {', '.join(added)}"] * bool(added)
+        return replaced(session, settings=settings, matrix=matrix)
+
+    def _placed(self, session: Session, step: FailedStep) -> tuple[Session, FailedStep]:
+        """The session with the step's configuration in its space, and the step with a toolkit that is to be had."""
+        setup, space, toolbox = step.configuration, session.matrix.space, session.services.toolbox
+        fixed = [axis for axis in ("toolkit", "arch") if self.options[axis] is not None]
+        if "toolkit" not in fixed:
+            usable = [space.axes[TOOLKIT].keys[at] for at in space.values_in(session.matrix.usable, TOOLKIT)]
+            nearest = stand_in(toolbox, setup, usable)
+            if setup.toolkit and nearest != setup.toolkit:
+                instead = f"{nearest} stands in for it" if nearest else "no other can stand in for it"
+                self.notes.append(f"the log's {setup.toolkit} is not to be had here, and {instead}")
+            setup = replace(setup, toolkit=nearest)
+        session = self._with(session, widened(session.settings, space, toolbox, setup, fixed))
+        return session, replace(step, configuration=setup)
+
+    def _replay(self, session: Session) -> None:
+        steps = []
+        for step in self.log.steps:
+            session, placed = self._placed(session, step)
+            steps.append(placed)
+        replay = self._begin(session, steps)
+        if missing := [number for number in range(len(steps)) if not replay.is_reproduced(number)]:
+            settings = with_more_axes(
+                session.settings, replay.preprocessed, steps[missing[0]], replay.named[missing[0]]
+            )
+            if settings != session.settings:
+                self.earlier_runs = replay.run.builder.steps.runs
+                replay = self._begin(self._with(session, settings), steps)
+        for missed in dict.fromkeys(m for step in steps for m in logged_condition(replay.space, step.configuration)[1]):
+            self.notes.append(f"the log's {missed} is outside the space, so the nearest configuration was taken")
+        replay.search()
+        if any(not (cause.when & replay.logged[number]).satisfiable() for number, cause in replay.causes()):
+            self.notes.append("the error came back, but not in the configuration that the log seems to have")
+        # The way out comes first, in case the budget ends. The exact condition may then show one that lies further off.
+        replay.find_remedies()
+        replay.measure()
+        replay.find_remedies()
+
+    def _begin(self, session: Session, steps: list[FailedStep]) -> Replay:
+        self.replay = Replay(session, steps, self.depth, self.events, self.symbolic)
+        if self.depth != "predict":
+            self.replay.reproduce()
+        return self.replay
+
+    def _reproduced(self) -> list[int]:
+        replay = self.replay
+        return [number for number in range(len(self.log.steps)) if replay and replay.is_reproduced(number)]
+
+    def explanation(self, stopped: Ending, seconds: float) -> Explanation:
+        report = replace(report_of_nothing(self.depth, stopped, seconds), complete=not stopped, notes=())
+        report, remedies = self._of_project(self.replay, stopped, seconds) if self.replay else (report, [])
+        notes = [*self.notes, *report.notes]
+        if guesses := self.guesses:
+            notes += guesses.notes
+            # Where the project was seen to build as the log has it, a prediction to the contrary is no finding.
+            if not self.replay or (guesses.explain_any and not self._is_refuted(self.replay)):
+                report, remedies = _with_guesses(report, guesses), guesses.remedies
+            else:
+                notes += [finding.label for finding in guesses.findings if finding.label]
+        if not self.log.steps and self.log.last_failure:
+            why = f"it shows a failure ({self.log.last_failure}) but no compiler's error: give the lines before that"
+            report = replace(report, unchecked=(Unchecked("the log", why),), complete=False)
+        notes += ["the log has more errors than were read: mend these, and build again"] * self.log.truncated
+        work = replace(
+            report.work, compiler_runs=report.work.compiler_runs + self.earlier_runs, seconds=round(seconds, 2)
+        )
+        return Explanation(
+            **asdict(replace(report, notes=tuple(dict.fromkeys(notes)), work=work)),
+            log=self.log,
+            reproduced=0 < len(self._reproduced()) == len(self.log.steps),
+            remedies=tuple(remedies),
+        )
+
+    def _is_refuted(self, replay: Replay) -> bool:
+        setups = [step.configuration for step in self.log.steps]
+        as_logged = not any(logged_condition(replay.space, setup)[1] for setup in setups)
+        is_of_arch = self.log.steps[0].errors[0].kind == "unsupported-arch"  # such a pair is outside every space
+        return as_logged and not is_of_arch and all(map(replay.passed_as_logged, range(len(setups))))
+
+    def _of_project(self, replay: Replay, stopped: Ending, seconds: float) -> tuple[Report, list[Remedy]]:
+        report, reproduced = replace(replay.run.report(stopped, seconds), gathered=()), self._reproduced()
+        findings = list(report.findings)
+        if self.depth != "predict" and (untried := replay.untried_predictions()):
+            findings += [f for f in findings_of(replay.evidence, untried, confirming=False) if f.proof == "predicted"]
+        findings, remedies = replay.logged_only(findings)
+        unchecked = list(report.unchecked)
+        for number, step in enumerate(self.log.steps):
+            if number not in reproduced and not stopped and not (self.depth == "predict" and findings):
+                unchecked.append(
+                    Unchecked(f"the log's error `{step.errors[0].message[:160]}`", self._why_not(replay, number))
+                )
+        report = replace(report, findings=tuple(findings), unchecked=tuple(dict.fromkeys(unchecked)))
+        notes = (*report.notes, "only the log's errors were looked for: `everybuild check` looks for all")
+        return replace(report, complete=report.complete and not unchecked, notes=notes), remedies
+
+    def _why_not(self, replay: Replay, number: int) -> str:
+        step = self.log.steps[number]
+        if self.depth == "predict":
+            return "reading the source does not foresee it: run again with --depth quick"
+        if step.action == "link" and not replay.project.links:
+            return f"it is a linker's, and nothing is linked here: set `link` under [build] in {FILE_NAME}"
+        if replay.passed_as_logged(number):
+            return (
+                f"it did not come back: {os.path.basename(step.target) or 'the project'} builds here. The log may be "
+                "of another revision, or the cause a host compiler, a library or a flag that is not taken from a log"
+            )
+        if others := [error.text for seen in replay.evidence.failed_stages for error in seen.errors[:1]]:
+            return f"it did not come back, but another error may hide it ({others[0][:160]}): see `everybuild check`"
+        return "it did not come back, and its step could not be built here as the log has it"
+
+
+def _files(log: Log) -> list[str]:
+    places = (place.file for step in log.steps for error in step.errors for place in error.places)
+    return [*(step.target for step in log.steps if step.action == "compile" and step.target), *places]
+
+
+def _has_any(root: Path, log: Log) -> bool:
+    """Whether some end of one of the log's paths is a file here. It lists no folder: `root` may be a home."""
+    paths = ([part for part in name.split("/") if part.strip(".")] for name in _files(log))
+    return any(os.path.isfile(root.joinpath(*parts[at:])) for parts in paths for at in range(len(parts)))
+
+
+def _with_guesses(report: Report, guesses: Guesses) -> Report:
+    space = guesses.space
+    axes = {axis.name: list(axis.values) for axis in space.axes} if space else {}
+    size = space.count(space.universe) if space else 0
+    return replace(report, findings=tuple(guesses.findings), axes=axes, configurations=size)

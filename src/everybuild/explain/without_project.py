@@ -1,0 +1,144 @@
+"""The findings that a log and the toolkits alone can give. All are predicted."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from everybuild.engine.session import Session
+from everybuild.errors import Unavailable
+from everybuild.explain.logs.placing import logged_condition, stand_in
+from everybuild.explain.logs.remedies import ConfigChange, changes
+from everybuild.explain.toolkit_lookup import KINDS, ToolkitAnswer, ToolkitLookup, at_hand, write_probe
+from everybuild.model import Events, Finding, Grid, Location, Note
+from everybuild.model.explanation import FailedStep, LoggedError, Remedy, Setup
+from everybuild.space import TOOLKIT, Space, Value, boxes, format_condition
+from everybuild.toolchains import Toolbox
+from everybuild.toolchains.records import version_of
+
+_MOST_FINDINGS = 5
+
+
+@dataclass
+class Guesses:
+    findings: list[Finding] = field(default_factory=list)
+    remedies: list[Remedy] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    space: Space | None = None
+    """The toolkits and architectures that were asked."""
+
+    @property
+    def explain_any(self) -> bool:
+        return any(finding.configurations for finding in self.findings)
+
+
+def guess(
+    steps: Sequence[FailedStep], toolbox: Toolbox, events: Events, opened: Callable[[Path, list[str]], Session]
+) -> Guesses:
+    """`opened` gives a session on a folder, with these toolkits unless the user has named others."""
+    guesses, leaders = Guesses(), list(_leaders(steps))
+    if len(leaders) > _MOST_FINDINGS:
+        guesses.notes.append(f"only the first {_MOST_FINDINGS} of {len(leaders)} different errors are explained")
+    setup = steps[0].configuration
+    setup = replace(setup, vendor=setup.vendor or "cuda")
+    with toolbox.files.store.scratch() as folder:
+        lookup = None
+        if any(error.kind in KINDS for _, error, _ in leaders):
+            keys = at_hand(toolbox, setup.vendor)
+            if keys := sorted({*keys, stand_in(toolbox, setup, keys)} - {""}, key=version_of):
+                write_probe(folder)
+                lookup = ToolkitLookup(opened(folder, keys), events)
+                guesses.space = lookup.space
+                asked = ", ".join(lookup.space.axes[TOOLKIT].keys)
+                guesses.notes.append(f"the toolkits that were asked are {asked}: name others with --toolkit")
+            else:
+                guesses.notes.append(f"no {setup.vendor} toolkit is at hand to ask")
+        for step, error, others in leaders[:_MOST_FINDINGS]:
+            guesses.findings.append(_as_logged(step, error, others))
+            if not lookup or error.kind not in KINDS:
+                continue
+            try:
+                if answer := lookup.answer(error):
+                    _add(guesses, lookup, step, error, answer)
+                elif error.subject:
+                    guesses.notes.append(f"the toolkits have nothing to say of {error.subject}")
+            except Unavailable as problem:
+                guesses.notes.append(f"the toolkits could not be asked about {error.subject}: {problem}")
+    return guesses
+
+
+def _leaders(steps: Sequence[FailedStep]) -> Iterator[tuple[FailedStep, LoggedError, Sequence[LoggedError]]]:
+    """A step's first error, unless an earlier step has it too. Without the source, the rest may be its aftermath."""
+    seen: set[tuple[str, str]] = set()
+    for step in steps:
+        first, *others = step.errors
+        if (first.kind, first.subject or first.message) not in seen:
+            yield step, first, others
+        seen.update((error.kind, error.subject or error.message) for error in step.errors)
+
+
+def _relative(place: Location) -> Location:
+    """A finding's place is one that reports may open, so it must not lead out of the current folder."""
+    return Location("/".join(part for part in place.file.split("/") if part.strip(".") and ":" not in part), place.line)
+
+
+def _as_logged(step: FailedStep, error: LoggedError, others: Sequence[LoggedError]) -> Finding:
+    """All that is known is that it fails in the log's own configuration."""
+    setup, archs = step.configuration, [error.arch] if error.arch else step.configuration.archs
+    witness: dict[str, Value] = {"toolkit": setup.toolkit, "arch": "+".join(archs)}
+    witness = {name: value for name, value in witness.items() if value}
+    also = ((_relative(other.places[0]), other) for other in others if other.places)
+    return Finding(
+        kind=error.kind,
+        message=error.message,
+        location=_relative(error.places[0] if error.places else Location(step.target, 1)),
+        related=tuple(Note(place.file, place.line, f"also: {other.message}") for place, other in also)[:5],
+        condition=" and ".join(f"{name} == {value}" for name, value in witness.items()) or "unknown",
+        fails_in=({name: [value] for name, value in witness.items()},) if witness else (),
+        extent="estimated",
+        witness=witness,
+        proof="predicted",
+        reproduce="",
+        setup="",
+        configurations=0,
+        confirmed_by="",
+        builds_with=(),
+        label="",
+        subject=error.subject,
+        units=(),
+        grid=Grid((), (), ()),
+    )
+
+
+def _add(guesses: Guesses, lookup: ToolkitLookup, step: FailedStep, error: LoggedError, answer: ToolkitAnswer) -> None:
+    """Give the last finding the toolkits' answer, if that accounts for the log."""
+    space, setup = lookup.space, step.configuration
+    usable, (fails, why) = lookup.usable, answer
+    is_arch = error.kind == "unsupported-arch"
+    archs = () if is_arch else (error.arch,) if error.arch else setup.archs
+    logged, _ = logged_condition(space, Setup(vendor=setup.vendor, toolkit=setup.toolkit, archs=archs))
+    if fails is None or not (fails & logged).satisfiable():
+        guesses.notes.append(why + ", which does not account for the error" * (fails is not None))
+        return
+    base = space.pick(fails & logged)
+
+    def mends_all(change: ConfigChange) -> bool:
+        """The log may leave much open, and the change must do whatever the rest is."""
+        axes = [space.index[name] for name in change.values]
+        changed = space.forget(fails & logged, axes) & space.any(space.agreeing(c, axes) for c in change.configs)
+        return not (changed & fails).satisfiable()
+
+    found = changes(space, base, () if is_arch else setup.archs, lambda: fails | ~usable, mends_all)
+    advice = [(change.advice, change.values) for change in found if not is_arch or "toolkit" in change.values]
+    if is_arch and error.arch:
+        advice.insert(0, (f"drop {error.arch}", {"arch": "+".join(arch for arch in setup.archs if arch != error.arch)}))
+    number = len(guesses.findings) - 1
+    guesses.remedies += [Remedy(finding=number, advice=text, change=c, built=(), whole=False) for text, c in advice]
+    guesses.findings[number] = replace(
+        guesses.findings[number],
+        condition=format_condition(space, fails, usable),
+        fails_in=tuple(boxes(space, fails)),
+        configurations=space.count(fails),
+        label=why,
+    )

@@ -1,0 +1,66 @@
+"""One module a kind of edit. Its `KINDS` are the findings that it knows, and `candidates` proposes the edits."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from everybuild.fix.draft import is_inside, overlap
+from everybuild.fix.edits import (
+    braces,
+    calls,
+    endif,
+    gating,
+    guarding,
+    includes,
+    linkage,
+    polyfills,
+    portability,
+    position_independence,
+    redeclaration,
+    relocation,
+    tightening,
+    widening,
+)
+from everybuild.fix.faults import Fault
+from everybuild.fix.records import Candidate
+from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.units import deep_work
+
+_MODULES = (
+    polyfills,
+    endif,
+    braces,
+    tightening,
+    widening,
+    guarding,
+    includes,
+    linkage,
+    redeclaration,
+    relocation,
+    portability,
+    gating,
+    calls,
+    position_independence,
+)
+
+
+def candidates_for(fault: Fault) -> list[Candidate]:
+    """In the order in which to try them. No compiler is run."""
+    draft, distinct = fault.draft, dict[object, Candidate]()
+    # An edit that also covers other findings may be refused for their sake.
+    alone = [replace(fault, places=fault.places[: fault.own_places])] if fault.places[fault.own_places :] else []
+    with deep_work():
+        proposed = [c for one in (fault, *alone) for c in sorted(_proposed(one), key=lambda c: (c.rank, c.size))]
+    for candidate in proposed:
+        if all(is_inside(draft.root, edit.file) for edit in candidate.edits) and not overlap(candidate.edits):
+            changed = draft.edited(candidate.edits).changed
+            if changed != draft.changed:
+                distinct.setdefault(frozenset(changed.items()), candidate)
+    return list(distinct.values())
+
+
+def _proposed(fault: Fault) -> Iterator[Candidate]:
+    for module in _MODULES:
+        # The source may be unreadable, nested too deep, or cut off in mid-statement.
+        with suppress(OSError, RecursionError, Unmodelled, LookupError, ValueError):
+            yield from module.candidates(fault) if fault.kind in module.KINDS else ()

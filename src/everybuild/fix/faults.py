@@ -1,0 +1,189 @@
+"""A finding with what it takes to mend it: its places, the passes that fail, and the readings of the source."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from everybuild.diagnose import Evidence
+from everybuild.diagnose.causes import causes_of
+from everybuild.diagnose.evidence import FailedStage
+from everybuild.fix.draft import Draft
+from everybuild.model import Finding, Location, Note, Phase
+from everybuild.outline import Declaration, UnitSymbols
+from everybuild.preprocessor.scan import Block, SourceFile
+from everybuild.rules import Context, Suspect
+from everybuild.rules.prediction import Prediction
+from everybuild.space import Cond, Space, implies
+from everybuild.space.reading import from_boxes
+from everybuild.toolchains.kinds import base_name
+
+CLASHES = ("redefinition", "conflicting-declaration", "duplicate-symbol")
+_MAX_SITES = 24
+_MAX_VIEWS = 6
+
+
+@dataclass(frozen=True)
+class EditSite:
+    """A line of the project's source, and the name that an error there is about."""
+
+    file: SourceFile
+    line: int
+    subject: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.file.name or ""
+
+    @property
+    def block(self) -> Block:
+        return self.file.body.inner(self.line)
+
+    @property
+    def code(self) -> str:
+        return "".join(self.file.lines[self.line - 1 : self.line])
+
+    @property
+    def is_include(self) -> bool:
+        return re.match(r"\s*#\s*include", self.code) is not None
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.line}"
+
+
+class Arrival(NamedTuple):
+    """The oldest toolkit that is known to define something, and the version of the newest that is known not to."""
+
+    toolkit: str
+    lacking: tuple[int, ...]
+
+
+@dataclass(eq=False)
+class Fault:
+    finding: Finding
+    context: Context
+    draft: Draft
+    fails: Cond
+    """By configuration."""
+    failed_stages: list[FailedStage]
+    suspects: list[Suspect]
+    places: list[tuple[Location | Note, str]]
+    """Where it shows, with the subject; also for other findings of its kind and condition, as one edit may mend all."""
+    own_places: int = 0
+    """How many of them are this finding's."""
+    arrival: Arrival | None = None
+    """For a polyfill: what toolkits outside the space have shown."""
+
+    @property
+    def space(self) -> Space:
+        return self.context.space
+
+    @property
+    def kind(self) -> str:
+        return self.finding.kind
+
+    def site(self, place: Location | Note, subject: str = "") -> EditSite | None:
+        file = self.context.preprocessed.library.known(str(self.context.project.root / place.file))
+        return EditSite(file, place.line, base_name(subject)) if file and file.name else None
+
+    @cached_property
+    def sites(self) -> list[EditSite]:
+        """The finding's own place comes first."""
+        sites: dict[tuple[SourceFile, int], EditSite] = {}
+        for site in (self.site(*place) for place in self.places):
+            if site and self.views(site.file):
+                sites.setdefault((site.file, site.line), site)
+        return list(sites.values())[:_MAX_SITES]
+
+    @cached_property
+    def surely(self) -> Cond:
+        """The passes that fail, as far as that is known."""
+        return self._passes[0]
+
+    @cached_property
+    def perhaps(self) -> Cond:
+        """The passes that are not known to get by."""
+        return self._passes[1]
+
+    @cached_property
+    def _passes(self) -> tuple[Cond, Cond]:
+        """A tool's error tells only the side, host or device. A rule that foresaw it tells the very pass."""
+        space, host = self.space, self.space.passes[0]
+        if any(failed_stage.failure.phase == Phase.LINK for failed_stage in self.failed_stages):
+            return self.fails, self.fails
+        foreseen = space.any(suspect.when for suspect in self.suspects) & self.fails
+        seen = space.any(~host if failed_stage.failure.device else host for failed_stage in self.failed_stages)
+        if implies(self.fails, space.in_any_pass(foreseen)):
+            return foreseen, foreseen | (self.fails & seen if not (foreseen & seen).satisfiable() else space.false)
+        return self.fails & seen, self.fails
+
+    @cached_property
+    def _all_views(self) -> list[UnitSymbols]:
+        failing = {failed_stage.task.target for failed_stage in self.failed_stages} | {s.target for s in self.suspects}
+        return sorted(self.context.symbol_index.views.values(), key=lambda view: view.unit not in failing)
+
+    def views(self, file: SourceFile) -> list[UnitSymbols]:
+        """A few units that read a file, each with other flags or in another way; first those that fail."""
+        distinct: dict[object, UnitSymbols] = {}
+        for view in self._all_views:
+            if file in view.unit_source.own_files and len(distinct) < _MAX_VIEWS:
+                distinct.setdefault((id(view.passes), tuple(view.blocks(file).items())), view)
+        return list(distinct.values())
+
+    def within(self, view: UnitSymbols, block: Block) -> Cond:
+        """Where one unit compiles a block."""
+        return view.unit_source.blocks.get(block, self.space.false) & self.space.universe
+
+    def presence(self, block: Block) -> Cond:
+        return self.space.any(self.within(view, block) for view in self.views(block.file))
+
+    def view(self, site: EditSite) -> UnitSymbols:
+        """A unit that has the site where it fails, if there is one."""
+        views = self.views(site.file)
+        return next((v for v in views if (self.within(v, site.block) & self.fails).satisfiable()), views[0])
+
+    def declarations(self, name: str) -> list[tuple[EditSite, Declaration]]:
+        """All that the project has, in any unit that is checked."""
+        outlines = (outline for view in self.context.views for outline in view.outlines)
+        found = {
+            (outline.file, declaration.line, declaration.template_arguments): declaration
+            for outline in dict.fromkeys(outlines)
+            for declaration in outline.by_name.get(name, ())
+            if declaration.sort != "vague"
+        }
+        return [(EditSite(file, line, name), declaration) for (file, line, _), declaration in found.items()]
+
+    def is_source(self, file: SourceFile) -> bool:
+        return any(unit.label == file.name for unit in self.context.project.units)
+
+
+def condition_of(space: Space, finding: Finding) -> Cond:
+    return space.universe & from_boxes(space, finding.fails_in)
+
+
+def faults_of(findings: Sequence[Finding], evidence: Evidence, prediction: Prediction, draft: Draft) -> list[Fault]:
+    context = prediction.context
+    assert context
+    causes, faults = causes_of(evidence), []
+    for finding in findings:
+        at, fails = (finding.location.file, finding.location.line), condition_of(evidence.space, finding)
+        own = [c for c in causes if any((e.at.file, e.at.line, e.kind) == (*at, finding.kind) for _, e in c.seen)]
+        own = [cause for cause in own if implies(cause.when & evidence.space.universe, fails)]
+        errors = [error for cause in own for error in (*(e for _, e in cause.seen), *cause.followers)]
+        places: list[tuple[Location | Note, str]] = [(finding.location, finding.subject)]
+        places += [(error.at, error.subject) for error in errors if error.placed and error.kind == finding.kind]
+        lines = {(place.file, place.line) for place, _ in places}
+        predicted_causes = [f for f in (*prediction.sure, *prediction.unsure) if f.first.kind == finding.kind]
+        suspects = [
+            s for f in predicted_causes if any((s.at.file, s.at.line) in lines for s in f.members) for s in f.members
+        ]
+        suspects = [suspect for suspect in suspects if (suspect.when & fails).satisfiable()]
+        places += [(suspect.at, suspect.subject) for suspect in suspects if suspect.sure]
+        failed_stages = list(dict.fromkeys(failed_stage for cause in own for failed_stage, _ in cause.seen))
+        faults.append(Fault(finding, context, draft, fails, failed_stages, suspects, places, len(places)))
+    shared = {fault: list(fault.places) for fault in faults}
+    for fault in faults:
+        alike = (other for other in faults if (other.kind, other.fails) == (fault.kind, fault.fails))
+        fault.places += [place for other in alike if other is not fault for place in shared[other]]
+    return faults

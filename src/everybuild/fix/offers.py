@@ -1,0 +1,38 @@
+"""Say of each finding which edit `fix` would try first."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import zip_longest
+
+from msgspec.structs import replace
+
+from everybuild.diagnose import Evidence
+from everybuild.fix.draft import Draft
+from everybuild.fix.edits import candidates_for
+from everybuild.fix.faults import Fault, faults_of
+from everybuild.fix.judge import Rejected
+from everybuild.fix.meaning import audited
+from everybuild.fix.records import Candidate
+from everybuild.model import Finding
+from everybuild.rules.prediction import Prediction
+
+_MAX_FINDINGS = 20
+_MAX_AUDITS = 8
+
+
+def with_offers(findings: Sequence[Finding], evidence: Evidence, prediction: Prediction) -> list[Finding]:
+    """Nothing is compiled, so an offer is no promise."""
+    if not prediction.context:
+        return list(findings)
+    faults = faults_of(findings[:_MAX_FINDINGS], evidence, prediction, Draft(evidence.classes.project.root))
+    offers = list(map(first_offer, faults))
+    return [
+        replace(finding, fix=offer.summary) if offer else finding for finding, offer in zip_longest(findings, offers)
+    ]
+
+
+def first_offer(fault: Fault) -> Candidate | None:
+    for candidate in candidates_for(fault)[:_MAX_AUDITS]:
+        with suppress(Rejected):
+            return audited(fault, candidate)
+    return None

@@ -1,0 +1,66 @@
+"""Evaluate a preprocessor test as if it stood at some line, for all configurations at once."""
+
+from collections.abc import Mapping
+
+from everybuild.fix.faults import EditSite
+from everybuild.outline import UnitSymbols
+from everybuild.outline.variants import MacroChange
+from everybuild.preprocessor.arithmetic import ExpressionValues, Malformed, Unmodelled
+from everybuild.preprocessor.expand import truth
+from everybuild.preprocessor.macros import Macro, MacroEntry, assigned
+from everybuild.space import Cond
+
+
+class ScopeAt:
+    """The macros that one unit has at a site. `bodies` gives some of them another text."""
+
+    def __init__(self, view: UnitSymbols, site: EditSite, bodies: Mapping[str, str] | None = None) -> None:
+        self.view, self.site, self.bodies = view, site, bodies or {}
+        self._entries: dict[str, MacroEntry[Macro] | None] = {}
+
+    def values(self, text: str) -> dict[int, Cond] | None:
+        """None if it is no valid expression, or cannot be worked out here."""
+        try:
+            values = truth(self, text, self.view.passes.whole)
+        except (Unmodelled, Malformed):
+            return None
+        return None if None in values else {number[0]: where for number, where in values.items() if number}
+
+    def holds(self, text: str) -> Cond | None:
+        values = self.values(text)
+        return None if values is None else self.view.space.any(where for value, where in values.items() if value)
+
+    def changes(self, name: str) -> list[MacroChange]:
+        """Those that come before the site, in their order."""
+        view = self.view
+
+        def position(change: MacroChange) -> tuple[int, ...]:
+            return view.position(change.file, change.line, change.when) if change.file else ()
+
+        def is_earlier(change: MacroChange) -> bool:
+            return position(change) < view.position(self.site.file, self.site.line, change.when)
+
+        return sorted(filter(is_earlier, view.changes(name)), key=position)
+
+    # What follows is the `Scope` in which a directive is expanded.
+
+    def lookup(self, name: str) -> MacroEntry[Macro] | None:
+        if name not in self._entries:
+            entry: MacroEntry[Macro] | None = None
+            for change in self.changes(name):
+                replaced = name in self.bodies and change.macro and change.file
+                entry = assigned(entry, change.when, Macro(f"{name} {self.bodies[name]}") if replaced else change.macro)
+            self._entries[name] = entry
+        return self._entries[name]
+
+    def has_include(self, name: str, angled: bool, following: bool) -> Cond:
+        raise Malformed
+
+    def answers(self, question: str, within: Cond) -> ExpressionValues:
+        raise Malformed
+
+    def built_in(self, name: str) -> str:
+        raise Malformed
+
+    def undefined(self, name: str, where: Cond) -> None:
+        """It counts as 0, as it does to the compiler."""

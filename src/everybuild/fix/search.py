@@ -1,0 +1,214 @@
+"""Try candidates until each finding is mended, or none is left.
+
+If something new fails only where the finding did, the finding may have hidden it. Then that must be mended too.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from everybuild.errors import Stopped, Unavailable
+from everybuild.fix.comparing import Sample, disagreements
+from everybuild.fix.decisions import decision_for
+from everybuild.fix.edits import candidates_for
+from everybuild.fix.edits.polyfills import arrival_in_space, is_exact
+from everybuild.fix.faults import Fault
+from everybuild.fix.history import first_toolkit
+from everybuild.fix.judge import Identity, Judge, Rejected, identity, uncovered
+from everybuild.fix.meaning import at_odds, audited
+from everybuild.fix.records import Candidate
+from everybuild.fix.tokens import where_changed
+from everybuild.fix.trials import Trial, TrialState, Verifier, WitnessBuild
+from everybuild.model import Finding, Phase, UncheckedRegion
+from everybuild.model.repair import Attempt, Fix, Unfixed
+from everybuild.space import format_condition
+
+_MAX_TRIALS = 16
+"""For one finding, with those that it hides."""
+_MAX_HIDDEN = 8
+_MAX_WITNESSES = 64
+_MAX_SAMPLES = 16
+_GAPS_NAMED = 3
+_NO_TIME = "the work was stopped before an edit got past the compiler: run again, and it goes on from here"
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """Edits that hold together, and the states before and after them."""
+
+    candidates: list[Candidate]
+    hidden: list[Finding]
+    start: TrialState
+    end: TrialState
+    builds: int
+
+
+class FixSearch:
+    def __init__(self, bench: Verifier, state: TrialState) -> None:
+        self.bench = bench
+        self.state = state
+        """With all the fixes so far."""
+        self.fixes: list[Fix] = []
+        self._open = [(identity(state.draft, finding), finding) for finding in state.report.findings]
+        self._tried: dict[Identity, tuple[Attempt, ...]] = {}
+        self._trials_left = 0
+
+    @property
+    def unfixed(self) -> list[Unfixed]:
+        return [
+            Unfixed(finding, decision_for(finding), self._tried[key])
+            if key in self._tried
+            else Unfixed(finding, _NO_TIME)
+            for key, finding in self._open
+        ]
+
+    def run(self) -> None:
+        """Raises `Stopped` when the time is over; what was found stays."""
+        while self._open and not self.state.report.stopped:
+            due = {key for key, _ in self._open} - self._tried.keys()
+            if not (fault := next((f for f in self.state.faults if identity(f.draft, f.finding) in due), None)):
+                return
+            key, tried = identity(fault.draft, fault.finding), list[Attempt]()
+            self._trials_left = _MAX_TRIALS
+            if chain := self._mend(self.state, self.state, fault, frozenset(), tried):
+                self._accept(chain, key)
+            self._tried[key] = tuple(tried)
+
+    def _mend(
+        self, start: TrialState, state: TrialState, fault: Fault, mended: frozenset[Identity], tried: list[Attempt]
+    ) -> _Chain | None:
+        """First every candidate alone; then those that uncover another fault, together with an edit for that."""
+        self._date_polyfill(state, fault)
+        pending = [(candidate, False) for candidate in candidates_for(fault)]
+        mending = mended | {identity(fault.draft, fault.finding)}
+        while pending:
+            candidate, going_on = pending.pop(0)
+            if not going_on and not self._trials_left:
+                continue
+            try:
+                candidate = candidate if going_on else audited(fault, candidate)
+                self._trials_left -= not going_on
+                return self._attempt(start, state, fault, mending, candidate, going_on)
+            except Rejected as rejection:
+                if rejection.uncovers and not going_on and len(mending) <= _MAX_HIDDEN:
+                    pending.append((candidate, True))
+                else:
+                    tried.append(Attempt(candidate.summary, rejection.why))
+            except Unavailable as error:
+                tried.append(Attempt(candidate.summary, str(error)))
+        return None
+
+    def _date_polyfill(self, state: TrialState, fault: Fault) -> None:
+        if (known := arrival_in_space(fault)) and not is_exact(known):
+            with suppress(Unavailable), self.bench.trial(state.draft, state, "find a polyfill's bound") as trial:
+                fault.arrival = first_toolkit(trial, fault, known)
+
+    def _attempt(
+        self,
+        start: TrialState,
+        state: TrialState,
+        fault: Fault,
+        mending: frozenset[Identity],
+        edit: Candidate,
+        going_on: bool,
+    ) -> _Chain:
+        draft = state.draft.edited(edit.edits)
+        judge = Judge(self.bench.comparable(start, draft), mending, draft)
+        samples = _samples(state, fault, edit)
+        with self.bench.trial(draft, state, edit.summary) as trial:
+            judge.foresee(fault, state.prediction, trial.prediction)
+            if not going_on:
+                _screen(trial, judge, _witnesses(state, fault)[:1])
+            at_issue = {sample: found for sample, found in disagreements(trial, samples).items() if found}
+            after = trial.finish() if going_on else _built(trial, judge, _witnesses(state, fault)[1:])
+        if at_issue:
+            self._require_known(state, fault, at_issue)
+        fresh = judge.fresh(after.report.findings)
+        judge.require_no_harm(after)
+        if not fresh:
+            if going_on and after.report.stopped:  # it has not come as far as what it uncovers
+                raise Stopped
+            return _Chain([edit], [], judge.start, after, trial.builds)
+        hidden = next(other for other in after.faults if other.finding is fresh[0])
+        if going_on and (rest := self._mend(start, after, hidden, mending, [])):
+            return _Chain([edit, *rest.candidates], [fresh[0], *rest.hidden], rest.start, rest.end, rest.builds)
+        raise uncovered(fresh[0])
+
+    def _require_known(self, state: TrialState, fault: Fault, found: dict[Sample, set[str]]) -> None:
+        """The passes may disagree only on what they did before."""
+        with self.bench.trial(state.draft, state, "compare the passes") as trial:
+            known = disagreements(trial, found)
+        for sample, before in known.items():
+            if new := found[sample] - before:
+                raise at_odds(fault, min(new), fault.space.point(sample[1]))
+
+    def _accept(self, chain: _Chain, aim: Identity) -> None:
+        start, end = chain.start, chain.end
+        files = sorted(name for name in end.draft.changed if end.draft.data(name) != start.draft.data(name))
+        left = {identity(end.draft, finding) for finding in end.report.findings}
+        gone = {aim} if end.report.stopped else {key for key, _ in self._open} - left
+        mended = [finding for key, finding in self._open if key in gone]
+        self.state, self._open = end, [(key, finding) for key, finding in self._open if key not in gone]
+        change, gaps = _change_of_tokens(start, end, files), _gaps_under(end, files)
+        review = [change, *(note for candidate in chain.candidates for note in candidate.review)]
+        review += [f"{gap.what} is unchecked: {gap.why}" for gap in gaps[:_GAPS_NAMED]]
+        self.fixes.append(
+            Fix(
+                findings=(*mended, *chain.hidden),
+                edits=tuple(candidate.summary for candidate in chain.candidates),
+                files=tuple(files),
+                verified="partly" if end.report.stopped or gaps else "fully",
+                builds=chain.builds,
+                same_tokens=not change,
+                review=tuple(dict.fromkeys(filter(None, review))),
+            )
+        )
+
+
+def _witnesses(state: TrialState, fault: Fault) -> list[WitnessBuild]:
+    """The first only up to the stage that failed, and then all of them in full."""
+    steps = [(failed_stage.task, failed_stage.failure.phase) for failed_stage in fault.failed_stages[:1]]
+    steps += dict.fromkeys((failed_stage.task, Phase.LINK) for failed_stage in fault.failed_stages)
+    return [(task.target.name, state.evidence.classes.witness(task), until) for task, until in steps[:_MAX_WITNESSES]]
+
+
+def _samples(state: TrialState, fault: Fault, edit: Candidate) -> list[Sample]:
+    """Where to compare the passes: in each way that the edit changes a unit, and where the finding was seen."""
+    samples = [(name, fault.space.pick(where)) for name, where in edit.changed]
+    samples += [(name, config) for name, config, _ in _witnesses(state, fault)]
+    return list(dict.fromkeys(samples))[:_MAX_SAMPLES]
+
+
+def _screen(trial: Trial, judge: Judge, witnesses: Sequence[WitnessBuild]) -> None:
+    if fresh := judge.fresh(trial.screen(witnesses)):
+        raise uncovered(fresh[0])
+
+
+def _built(trial: Trial, judge: Judge, witnesses: Sequence[WitnessBuild]) -> TrialState:
+    """One witness turns most edits away. One that has got past it is worth showing even if the time runs out."""
+    with suppress(Stopped):
+        _screen(trial, judge, witnesses)
+    return trial.finish()
+
+
+def _change_of_tokens(start: TrialState, end: TrialState, files: Sequence[str]) -> str:
+    space = start.evidence.space
+    built = space.universe & ~start.failing
+    changed = where_changed(start.evidence.classes.preprocessed, end.evidence.classes.preprocessed, files, built)
+    if not changed.satisfiable():
+        return ""
+    where = "" if changed == built else f", when {format_condition(space, changed, built)}"
+    return f"configurations that built before get other tokens or flags{where}"
+
+
+def _gaps_under(state: TrialState, files: Sequence[str]) -> list[UncheckedRegion]:
+    """What is unchecked, but for the units that read none of the files."""
+    preprocessed = state.evidence.classes.preprocessed
+    untouched = {
+        unit_source.unit.label
+        for unit_source in preprocessed.unit_sources.values()
+        if unit_source.passes and {file.name for file in unit_source.own_files}.isdisjoint(files)
+    }
+    untouched = untouched if set(files).isdisjoint(preprocessed.project.build_files) else set()
+    gaps = [*state.evidence.gaps, *preprocessed.project.surprises]
+    return [gap for gap in gaps if gap.what not in untouched and (gap.when & preprocessed.space.universe).satisfiable()]

@@ -1,0 +1,97 @@
+"""Find headers, on every search path at once, and scan each file only once."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from everybuild.model.places import Places
+from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.macros import Macros
+from everybuild.preprocessor.passes import SearchPath
+from everybuild.preprocessor.scan import SourceFile
+from everybuild.preprocessor.scan_cache import foreign_file
+from everybuild.space import Cond, unite
+from everybuild.store import Store
+
+MAX_FILE_SIZE = 64 << 20
+
+
+class Found(NamedTuple):
+    path: str
+    folder: str | None
+    """The folder of the search path that held it, where `#include_next` goes on."""
+
+
+class SourceFiles:
+    """The files that have been read, by their real paths."""
+
+    def __init__(self, root: Path, store: Store | None = None) -> None:
+        """With a store, the scans of files outside the project are kept."""
+        self.root, self._store = f"{root}/".replace("//", "/"), store
+        self.macros = Macros()
+        self.is_file = cache(os.path.isfile)
+        self._real_folder = cache(os.path.realpath)
+        self.by_path: dict[str, SourceFile] = {}
+
+    def file(self, path: str) -> SourceFile:
+        if path not in self.by_path:
+            folder, base = os.path.split(path)
+            real = os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_folder(folder), base)
+            if real not in self.by_path:
+                inside = [known for known in (real, os.path.normpath(path)) if known.startswith(self.root)]
+                name = inside[0].removeprefix(self.root) if inside else None
+                self.by_path[real] = self._scanned(real, name)
+            self.by_path[path] = self.by_path[real]
+        return self.by_path[path]
+
+    def _scanned(self, path: str, name: str | None) -> SourceFile:
+        if self._store and name is None:
+            return foreign_file(path, _contents, self.macros, self._store)
+        return SourceFile(path, name, _contents(path), self.macros)
+
+    def known(self, path: str) -> SourceFile | None:
+        return self.by_path.get(os.path.realpath(path))
+
+
+def _contents(path: str) -> bytes:
+    try:
+        if os.path.getsize(path) > MAX_FILE_SIZE:
+            raise Unmodelled(f"{path} is larger than {MAX_FILE_SIZE >> 20} MB")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise Unmodelled(f"{path} cannot be read: {error.strerror}") from error
+
+
+class HeaderSearch:
+    def __init__(self, paths: Sequence[tuple[SearchPath, Cond]], library: SourceFiles) -> None:
+        self.paths, self.library = paths, library
+        self._found: dict[tuple[str, str | None, str | None, bool], dict[Found | None, Cond]] = {}
+
+    def header(self, name: str, beside: str | None, after: str | None, quoted: bool) -> dict[Found | None, Cond]:
+        """Where each configuration finds it: first in `beside` ("" is the command's folder), or only `after`."""
+        key = (name, beside, after, quoted)
+        if key not in self._found:
+            self._found[key] = {}
+            name = os.fsdecode(name.encode("latin-1", errors="replace")) if beside != "" else name
+            for path, where in self.paths:
+                unite(self._found[key], self._first(name, path, beside, after, quoted), where)
+        return self._found[key]
+
+    def _first(self, name: str, path: SearchPath, beside: str | None, after: str | None, quoted: bool) -> Found | None:
+        if beside is not None or os.path.isabs(name):
+            near = os.path.join(beside or path.cwd, name)
+            if self.library.is_file(near):
+                return Found(near, None)
+        folders = (*path.quote_folders, *path.folders)
+        start = folders.index(after) + 1 if after in folders else 0 if quoted else len(path.quote_folders)
+        held = (folder for folder in folders[start:] if self.library.is_file(os.path.join(folder, name)))
+        return next((Found(os.path.join(folder, name), folder) for folder in held), None)
+
+    def source(self, source: str) -> dict[Found | None, Cond]:
+        found: dict[Found | None, Cond] = {}
+        for path, where in self.paths:
+            real = os.path.join(path.cwd, Places(dict(path.places)).expand(source))
+            unite(found, Found(real, None) if self.library.is_file(real) else None, where)
+        return found

@@ -1,0 +1,55 @@
+"""What a walk found in a file, and in all that the file includes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from everybuild.preprocessor.macros import MacroEntry
+from everybuild.preprocessor.scan import Block, SourceFile
+from everybuild.space import Cond
+
+MacroTable = dict[str, MacroEntry[Any] | None]
+"""Besides macros, it holds `#pragma once` marks and `push_macro` stacks, under names that no macro can have."""
+
+
+class Inclusion(NamedTuple):
+    block: Block
+    line: int
+    file: SourceFile
+    when: Cond
+
+
+class Absence(NamedTuple):
+    block: Block
+    line: int
+    header: str
+    when: Cond
+    elsewhere: tuple[str, ...]
+    """Where the search paths of other configurations have it."""
+
+
+@dataclass(eq=False)
+class Summary:
+    blocks: list[tuple[Block, Cond]] = field(default_factory=list)
+    inclusions: list[Inclusion] = field(default_factory=list)
+    children: "list[Summary]" = field(default_factory=list)
+    verdicts: list[Cond] = field(default_factory=list)
+    """Where a directive itself is in error, or draws a warning."""
+    absences: list[Absence] = field(default_factory=list)
+    undefined: list[tuple[Block, str, Cond]] = field(default_factory=list)
+    """Where an #if in the project counts a name as 0."""
+    seen: MacroTable = field(default_factory=dict)
+    """Each macro that it read or wrote, as it found it."""
+    written: MacroTable = field(default_factory=dict)
+    began: tuple[MacroTable, set[str]] | None = None
+    """The table that its unit started from, and the few names that had changed since."""
+    digest: object = None
+    """Kept here by whoever works something out from it."""
+
+    def with_descendants(self) -> Iterator["Summary"]:
+        pending, met = [self], {self}
+        while pending:
+            yield (summary := pending.pop())
+            fresh = [child for child in dict.fromkeys(summary.children) if child not in met]
+            met.update(fresh)
+            pending += reversed(fresh)

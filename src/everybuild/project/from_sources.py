@@ -1,0 +1,126 @@
+"""`[build] sources`: the GPU compiler compiles each file, and links them all."""
+
+import glob
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from everybuild.model import Command, CommandCase, Project, Target
+from everybuild.model.places import GPU_COMPILER, OUTPUT, PROJECT, SOURCE, SWITCHES, WORK
+from everybuild.model.project import with_switches
+from everybuild.project.globs import is_ignored
+from everybuild.project.matrix import Matrix, linker_gaps
+from everybuild.settings import Settings
+from everybuild.space import ARCH, TOOLKIT, Cond, Config, implies
+from everybuild.space.sample import combinations
+from everybuild.toolchains.flags import with_response_files, without_side_outputs
+from everybuild.toolchains.services import Services
+
+_DEFAULT_STD = "c++17"
+_LINKED = {"shared": "libproject.so", "executable": "project"}
+
+
+def sources_project(services: Services, settings: Settings, matrix: Matrix) -> Project:
+    space, build = matrix.space, settings.build
+    if options := space.with_role("option", "member"):
+        settings.document.reject(
+            ("matrix", "options", space.axes[options[0]].setting),
+            "options go to a build system, and with [build] sources none is asked; list it under [matrix.macros]",
+        )
+    commands = _SourceCommands(services, settings, matrix)
+    compiles = commands.cases(matrix.usable, [*space.with_role("std"), *matrix.flag_axes], commands.compile)
+    keys = space.axes[TOOLKIT].keys
+    rocm = space.among(TOOLKIT, [at for at, key in enumerate(keys) if key.startswith("rocm")])
+    units = []
+    for source in _sources(services.root, settings):
+        when = matrix.usable & (rocm if source.endswith(".hip") else ~rocm) if build.by_suffix else matrix.usable
+        cases = tuple(case for case in compiles if implies(case.when, when))
+        units.append(Target(_object_name(source), source, when, cases, checked=not is_ignored(source, build.ignore)))
+    units = [unit for unit in units if unit.cases or not build.by_suffix]
+    targets = {unit.name: unit for unit in units}
+    gaps = list(matrix.gaps)
+    if build.link != "none" and not build.by_suffix:
+        gaps += linker_gaps(matrix, services.toolbox)
+        linkable = matrix.usable & ~space.any(gap.when for gap in gaps)
+        name, objects = _LINKED[build.link], tuple(targets)
+        links = commands.cases(linkable, space.with_role("linker"), lambda c: commands.link(c, objects, name), objects)
+        targets[name] = Target(name, None, linkable, links)
+
+    def script(target: Target | None, config: Config) -> list[list[str]]:
+        if target is None:
+            return []
+        point = space.point(config)
+        case = target.case_at(point)
+        names = {SOURCE: target.source or "", OUTPUT: f"{WORK}/{target.name}"}
+        own = [names.get(word, word) for word in with_switches(case.command.argv, matrix.switches, point)]
+        return [*(line for name in case.inputs for line in script(targets[name], config)), own]
+
+    return Project(
+        services.root, space, targets, matrix.switches, script, gaps=tuple(gaps), is_inferred=settings.is_open
+    )
+
+
+def _object_name(source: str) -> str:
+    """Flat and plain, and different for each source."""
+    plain = (char if char.isascii() and (char.isalnum() or char in "._") else f"+{ord(char):x}" for char in source)
+    return "".join(plain).replace("+2f", "-") + ".o"
+
+
+def _sources(root: Path, settings: Settings) -> list[str]:
+    found: set[str] = set()
+    if not settings.build.sources:
+        settings.document.reject(("build", "sources"), 'the list is empty; name files, as in ["src/*.cu"]')
+    for pattern in settings.build.sources:
+        paths = [root / path for path in glob.glob(pattern, root_dir=root, recursive=True)]
+        if not (files := [os.path.relpath(path, root) for path in paths if path.is_file()]):
+            hint = f"write `{pattern.rstrip('/')}/*.cu`" if paths else f"globs start from the project's root, {root}"
+            settings.document.reject(("build", "sources"), f"`{pattern}` matches no file; {hint}", pattern)
+        found.update(f"./{file}" if file.startswith(("-", "@")) else file for file in files)
+    return sorted(found)
+
+
+class _SourceCommands:
+    def __init__(self, services: Services, settings: Settings, matrix: Matrix) -> None:
+        self.services, self.settings, self.matrix = services, settings, matrix
+
+    def cases(
+        self, whole: Cond, axes: Sequence[int], command: Callable[[Config], Command], inputs: tuple[str, ...] = ()
+    ) -> tuple[CommandCase, ...]:
+        parts = combinations(self.matrix.space, whole, [TOOLKIT, ARCH, *self.matrix.space.with_role("host"), *axes])
+        return tuple(CommandCase(part, command(self.matrix.space.pick(part)), inputs) for part in parts)
+
+    def compile(self, config: Config) -> Command:
+        vendor = self.services.toolbox.toolchain(self.matrix.toolkit(config)).vendor
+        flags = self._tidy(self.matrix.flags(self.settings, config))
+        std = self.matrix.space.key(config, "std")
+        if std is None and not any(flag.startswith(("-std", "--std")) for flag in flags):
+            std = _DEFAULT_STD
+        flags = [*([f"-std={std}"] if std else []), vendor.for_host("-fPIC"), *flags, SWITCHES]
+        return self._command(config, [*flags, "-c", SOURCE, "-o", OUTPUT], "")
+
+    def link(self, config: Config, objects: Sequence[str], output: str) -> Command:
+        vendor = self.services.toolbox.toolchain(self.matrix.toolkit(config)).vendor
+        flags = self._tidy(self.settings.build.link_flags)
+        if self.settings.build.link == "shared":
+            flags += ["-shared", "-Xlinker", "--no-undefined"]
+        if linker := self.matrix.space.key(config, "linker") or "":
+            flags.append(vendor.for_host(f"-fuse-ld={linker}"))
+        # Libraries go after the objects that need them.
+        return self._command(
+            config, [*(f"{WORK}/{name}" for name in objects), *flags, "-o", f"{WORK}/{output}"], linker
+        )
+
+    def _command(self, config: Config, words: Sequence[str], linker: str) -> Command:
+        toolkit = self.matrix.toolkit(config)
+        toolchain = self.services.toolbox.toolchain(toolkit)
+        own_host = any(word.startswith(("-ccbin", "--compiler-bindir")) for word in words)
+        host = [] if own_host else toolchain.vendor.host_flags(toolchain)
+        argv = (GPU_COMPILER, *toolchain.vendor.arch_flags(self.matrix.arch(config)), *host, *words)
+        return Command(toolkit, argv, PROJECT, linker=linker)
+
+    def _tidy(self, flags: Sequence[str]) -> list[str]:
+        def read(name: str) -> str | None:
+            path = self.services.root / name
+            return path.read_text(errors="replace") if path.is_file() else None
+
+        return without_side_outputs(with_response_files(flags, read))

@@ -1,0 +1,148 @@
+"""The targets as the samples show them, and the real job of each witness."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from msgspec.structs import replace as replace_in
+
+from everybuild.buildsystems.backend import Configured, ConfigureError, Edge
+from everybuild.errors import Unavailable
+from everybuild.model import CommandCase, Events, Job, Target, UncheckedRegion
+from everybuild.model.project import with_switches
+from everybuild.project.exhaustive import Part
+from everybuild.project.matrix import by_vendor
+from everybuild.project.requests import Requests
+from everybuild.project.sampled.commands import Flag, commands_in, learned_flags, weighty_conditions
+from everybuild.project.sampled.facts import Facts
+from everybuild.project.sampled.headers import joined_tree
+from everybuild.project.sampled.samples import Sample, Sampler
+from everybuild.space import ARCH, Cond, Config, implies
+from everybuild.space.sample import combinations
+from everybuild.store import Store
+
+_WAY_OUT = "narrow the space with --only, or use --depth exact"
+
+
+class Model:
+    def __init__(self, requests: Requests, whole: Cond, store: Store, events: Events) -> None:
+        self.requests, self.space = requests, requests.space
+        self.targets: dict[str, Target] = {}
+        self.parts: list[Part] = []
+        """Where each stop holds, and where each sample's remarks do."""
+        self.guards: dict[Cond, str] = {}
+        """The macros that the joined generated headers test."""
+        self.surprises: list[UncheckedRegion] = []
+        self._point = cache(lambda part: self.space.point(self.space.pick(part)))
+        for own in by_vendor(self.space, whole):
+            samples = Sampler(requests, own, events).samples
+            own = self._without_stops(samples, own)
+            samples = [sample for sample in samples if not sample.configured.stop]
+            self.parts += [(sample.support & own, sample.configured) for sample in samples]
+            tree = joined_tree(store, samples, own, self.guards)
+            for target in self._learned(samples, own, tree):
+                self.targets[target.name] = (
+                    _joined(known, target) if (known := self.targets.get(target.name)) else target
+                )
+
+    def _without_stops(self, samples: Sequence[Sample], whole: Cond) -> Cond:
+        stops: Facts[ConfigureError] = Facts()
+        first = {sample.configured.stop: sample.configured for sample in reversed(samples)}
+        for sample in samples:
+            stops.learn([sample.configured.stop] if sample.configured.stop else [], sample.point, sample.support)
+        self.parts += [(when & whole, first[stop]) for stop, when in stops.when.items()]
+        return whole & ~self.space.any(stops.when.values())
+
+    def _learned(self, samples: Sequence[Sample], whole: Cond, tree: str) -> Iterator[Target]:
+        space = self.space
+        by_name = [{edge.name: edge for edge in sample.configured.edges} for sample in samples]
+        built: Facts[str] = Facts()
+        for sample, edges in zip(samples, by_name, strict=True):
+            built.learn(list(edges), sample.point, sample.support)
+        seen = {name: [edges.get(name) for edges in by_name] for name in built.when}
+        histories = {name: tuple(edge.argv if edge else None for edge in edges) for name, edges in seen.items()}
+        flags = learned_flags(list(dict.fromkeys(histories.values())), samples, space.true)
+        shaped: dict[object, Target] = {}
+        for name, when in built.when.items():
+            edge, when = next(filter(None, seen[name])), when & whole
+            if not when.satisfiable():
+                continue
+            key = (histories[name], when, edge.cwd) if edge.source else name
+            takes = {} if edge.source else self._inputs(samples, seen[name], built, whole)
+            if key not in shaped:
+                shaped[key] = self._target(
+                    replace_in(edge, inputs=tuple(takes)), when, flags[histories[name]].when, tree
+                )
+            yield replace(shaped[key], name=name, source=edge.source, origin=edge.origin, takes=takes)
+
+    def _inputs(
+        self, samples: Sequence[Sample], edges: Sequence[Edge | None], built: Facts[str], whole: Cond
+    ) -> dict[str, Cond]:
+        inputs: Facts[str] = Facts()
+        for sample, edge in zip(samples, edges, strict=True):
+            if edge:
+                inputs.learn(edge.inputs, sample.point, sample.support if inputs.when else self.space.true)
+        takes = {name: when & built.when[name] & whole for name, when in inputs.when.items()}
+        return {name: when for name, when in takes.items() if when.satisfiable()}
+
+    def _target(self, edge: Edge, when: Cond, flags: dict[Flag, Cond], tree: str) -> Target:
+        space, requests = self.space, self.requests
+        varying = {
+            flag: where for flag, where in flags.items() if not implies(when, where) and (when & where).satisfiable()
+        }
+        defines = {flag: where for flag, where in varying.items() if edge.source and flag[0][0].startswith("-D")}
+        rest = {flag: where for flag, where in flags.items() if flag not in defines}
+        weighty = weighty_conditions({flag: where for flag, where in varying.items() if flag not in defines})
+        axes = [at for at in requests.always_read if edge.source or at != ARCH]
+        cases = [
+            CommandCase(part, requests.command(replace_in(edge, argv=argv), space.pick(part), tree), edge.inputs)
+            for context in combinations(space, when, axes)
+            for part, argv in commands_in(context, rest, weighty, self._point)
+        ]
+        switches = [(where & when, ("".join(words),)) for (words, _), where in defines.items()]
+        switches += [(where & when, (f"-D{name}",)) for where, name in self.guards.items()]
+        splitters = dict.fromkeys(where for flag, where in varying.items() if flag not in defines)
+        return Target(edge.name, edge.source, when, tuple(cases), switches=tuple(switches), splitters=tuple(splitters))
+
+    def job(self, name: str, config: Config) -> Job:
+        """Raises `Unavailable` where the real configure belies the model."""
+        requests, point = self.requests, self.space.point(config)
+        configured = requests.answer(config)
+        if configured.stop:
+            raise Unavailable(f"{requests.configures.backend.title} stopped, unforeseen: {configured.stop.at.note}")
+        edges = {edge.name: edge for edge in configured.edges}
+        self._note_surprises(configured, point)
+        if name not in edges:
+            raise Unavailable(
+                configured.skipped.get(name) or f"it is not built here, against what was learned: {_WAY_OUT}"
+            )
+
+        @cache
+        def job_of(name: str) -> Job:
+            edge = edges[name]
+            argv = with_switches(edge.argv, requests.matrix.switches, point)
+            command = requests.command(replace_in(edge, argv=argv), config, configured.tree)
+            return Job(command, name, edge.source, tuple(map(job_of, edge.inputs)))
+
+        return job_of(name)
+
+    def _note_surprises(self, configured: Configured, point: Cond) -> None:
+        for edge in configured.edges:
+            if edge.source and edge.name not in self.targets:
+                why = f"only a combination of options builds it, which was not foreseen: {_WAY_OUT}"
+                self.surprises.append(UncheckedRegion(point, edge.source.rpartition("}/")[2], why, whole=False))
+
+
+def _joined(first: Target, second: Target) -> Target:
+    """One target for two vendors."""
+    takes = dict(first.takes) | {
+        name: first.takes[name] | when if name in first.takes else when for name, when in second.takes.items()
+    }
+    return replace(
+        first,
+        when=first.when | second.when,
+        cases=first.cases + second.cases,
+        switches=first.switches + second.switches,
+        splitters=first.splitters + second.splitters,
+        takes=takes,
+    )

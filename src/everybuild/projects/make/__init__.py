@@ -1,5 +1,0 @@
-"""Make and autotools: run them in a copy, with compilers that only write down how they were called."""
-
-from everybuild.projects.make.backend import Make, detect
-
-__all__ = ["Make", "detect"]

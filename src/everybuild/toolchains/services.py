@@ -1,0 +1,37 @@
+"""Where, on this machine, the things lie that a command names."""
+
+import os
+import re
+import threading
+from pathlib import Path
+
+from everybuild.model import Command
+from everybuild.model.places import PROJECT, Places
+from everybuild.store.checkout import Checkout
+from everybuild.store.trees import laid_out
+from everybuild.toolchains.toolbox import Toolbox
+
+_ABOVE = re.compile(rf"{re.escape(PROJECT)}(?:/\.\.)+(?:/[^/,\0]+)?")
+
+
+class Services:
+    def __init__(self, root: Path, toolbox: Toolbox) -> None:
+        self.root, self.toolbox = root, toolbox
+        self.checkout = Checkout(root, toolbox.files.store.home)
+        self._places: dict[tuple[str, str], Places] = {}
+        self._guard = threading.Lock()
+
+    def tool_places(self, toolkit: str) -> Places:
+        return Places({PROJECT: str(self.root), **self.toolbox.paths(self.toolbox.toolchain(toolkit))})
+
+    def places(self, command: Command) -> Places:
+        with self._guard:
+            if (key := (command.toolkit, command.tree)) not in self._places:
+                places, store = self.tool_places(command.toolkit), self.toolbox.files.store
+                self._places[key] = laid_out(store, command.tree, places, self.checkout) if command.tree else places
+            return self._places[key]
+
+    def originals(self, command: Command) -> Places:
+        """The user's own directories that a command names. gcc gives a system header's path with its links resolved."""
+        names = {PROJECT, *_ABOVE.findall("\0".join(command.argv))}
+        return Places({name: os.path.realpath(name.replace(PROJECT, str(self.root))) for name in names})

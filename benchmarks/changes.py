@@ -12,13 +12,14 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from everybuild.engine.check import Run
-from everybuild.engine.scope import share_of
+from everybuild.engine.check import prepare
+from everybuild.engine.options import Options
+from everybuild.engine.results import Progress
+from everybuild.engine.scope import selection_of
 from everybuild.engine.session import open_session
 from everybuild.model import Events
 from everybuild.plan import Planner
 from everybuild.plan.planner import CoverPolicy
-from everybuild.store import Processes, Store
 
 
 class Clock(Events):
@@ -33,11 +34,9 @@ class Clock(Events):
 
 def measure(root: Path, config: Path | None) -> tuple[float, ...]:
     started, clock = time.perf_counter(), Clock()
-    options = {"config": config, "toolkit": None, "arch": None, "only": None, "offline": False}
-    share = share_of(root, "HEAD~1", None, config, "cover")
-    run = Run(open_session(root, Store(), Processes(), clock, **options), "cover", clock, share)
-    run.plan([], predicting=False, policy=CoverPolicy(screens=True))
-    wall, cpu, planner = time.perf_counter() - started, time.process_time(), run.campaign.planner
+    options, progress = Options(config=config, since="HEAD~1", dry_run=True, jobs=1, events=clock), Progress()
+    prepare(progress, open_session(root, options), selection_of(root, [], options), options, CoverPolicy(screens=True))
+    wall, cpu, planner = time.perf_counter() - started, time.process_time(), progress.work.planner
     full = Planner(planner.classes, planner.targets, "cover", policy=CoverPolicy(screens=True)).first_tasks
     return len(planner.first_tasks), len(full), cpu, clock.began + time.process_time() - cpu, wall
 

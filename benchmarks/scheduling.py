@@ -16,9 +16,11 @@ import psutil
 from distributed import Client, LocalCluster
 from msgspec.structs import replace
 
-from everybuild.engine.session import quick_session
-from everybuild.model import Events, Job, Outcome
+from everybuild.engine.options import Options
+from everybuild.engine.session import load_project, open_session
+from everybuild.model import Job, Outcome
 from everybuild.plan import InputClasses, Task
+from everybuild.preprocessor.units import preprocess
 from everybuild.run import Builder, Scheduler
 from everybuild.run.cluster import ClusterScheduler, connected
 from everybuild.store.cache import CACHE_VARIABLE, cache_home
@@ -66,8 +68,8 @@ def main() -> None:
         (root / "everybuild.toml").write_text(
             '[matrix]\ntoolkit = ["cuda-12.2"]\narch = ["80"]\n[build]\nsources = ["a.cpp"]\n'
         )
-        session = quick_session(root, Events(), config=None, toolkit=None, arch=None, only=None, offline=False)
-        preprocessed = session.read(Events())
+        session = open_session(root, Options())
+        preprocessed = preprocess(session.services, load_project(session))
         unit = preprocessed.project.units[0]
         job = InputClasses(preprocessed.project, preprocessed).job(Task(unit, unit.when))
         stand_in()
@@ -78,7 +80,7 @@ def main() -> None:
             for title, runs, jobs in (("cluster:", 0, count), ("cluster, unbatched:", 1, count // 50)):
                 client.run(stand_in, runs)
                 with connected(cluster.scheduler_address, 60) as connection:
-                    scheduler = ClusterScheduler(Builder(session.services), connection, preprocessed, Events())
+                    scheduler = ClusterScheduler(Builder(session.services), connection, preprocessed)
                     measure(title, scheduler, replace(job, source=f"{runs}.cpp"), jobs)
 
 

@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 from generated import generate
 
 from everybuild.diagnose.reproduce import reproduction
-from everybuild.engine.session import open_session
-from everybuild.model import Events, Target
+from everybuild.engine.options import Options
+from everybuild.engine.session import load_project, open_session
+from everybuild.model import Target
 from everybuild.space import parse_condition
-from everybuild.store import Processes, Store
 
 EVERYBUILD = [sys.executable, "-m", "everybuild"]
 PARTS = ("predict", "plans", "cover", "scaling", "start")
@@ -51,9 +51,8 @@ def cost(command: list[str], cwd: Path) -> Cost:
 class Bench:
     def __init__(self, root: Path, config: Path | None, baseline: str) -> None:
         self.root, self.check = root, [*EVERYBUILD, "check", *(["--config", str(config)] if config else [])]
-        space = {"config": config, "toolkit": None, "arch": None, "only": None, "offline": False}
-        self.session = open_session(root, Store(), Processes(), Events(), **space)
-        self.project = self.session.project(Events())
+        self.session = open_session(root, Options(config=config, jobs=1))
+        self.project = load_project(self.session)
         self.ordinary = parse_condition(self.project.space, baseline)
         self.units = [unit for unit in self.project.units if (unit.when & self.ordinary).satisfiable()]
 

@@ -9,11 +9,10 @@ from pathlib import Path
 from textwrap import dedent
 
 import everybuild
-from everybuild.engine.session import open_session
-from everybuild.model import Events
+from everybuild.engine.options import Options
+from everybuild.engine.session import load_project, open_session
 from everybuild.plan import InputClasses
-from everybuild.preprocessor import Preprocessed
-from everybuild.store import Processes, Store
+from everybuild.preprocessor.units import preprocess
 
 REPOSITORY = Path(__file__).parents[1]
 EVERYBUILD = [sys.executable, "-m", "everybuild"]
@@ -68,16 +67,14 @@ class Workspace:
         return classes_of(self.root)
 
 
-def session_of(root, config=None):
-    return open_session(
-        root, Store(), Processes(2), Events(), config=config, toolkit=None, arch=None, only=None, offline=False
-    )
+def session_of(root, **options):
+    return open_session(root, Options(jobs=2, **options))
 
 
-def classes_of(root, config=None):
-    session = session_of(root, config)
-    project = session.project(Events())
-    return InputClasses(project, Preprocessed(project, session.services, Events()))
+def classes_of(root, **options):
+    session = session_of(root, **options)
+    project = load_project(session)
+    return InputClasses(project, preprocess(session.services, project))
 
 
 def script(path, body):

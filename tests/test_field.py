@@ -166,7 +166,7 @@ def test_architectures_between_two_that_fail_are_taken_to_fail(project, monkeypa
         return original(self, plan, turn)
 
     monkeypatch.setattr(Executor, "_next", without_refining)
-    monkeypatch.setattr("everybuild.plan.planner._NARROWED_IN_FULL", 0)
+    monkeypatch.setattr("everybuild.plan.planner._ISOLATED_IN_FULL", 0)
     archs = [f"sm_{n}" for n in (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89)]
     code = '#ifdef __CUDA_ARCH__\nstatic_assert(__CUDA_ARCH__ >= 870, "");\n#endif\n'
     report = project.write({"a.cu": code}).settings(arch=archs).check("cover")

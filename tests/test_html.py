@@ -6,8 +6,7 @@ from playwright.sync_api import sync_playwright
 from support import Workspace, session_of
 
 from everybuild import EverybuildError
-from everybuild.api.keeping import write_html
-from everybuild.engine.check import report_of_nothing
+from everybuild.engine.results import Progress, report_of
 from everybuild.model import Location
 from everybuild.report.page import regions, write_page
 
@@ -151,7 +150,7 @@ def test_a_report_without_evidence_claims_nothing(checked, visit, tmp_path):
 
 
 def test_a_run_that_stopped_before_it_had_a_space(checked, visit, tmp_path):
-    write_html(tmp_path / "page.html", report_of_nothing("cover", "budget", 1), None, checked.root)
+    write_page(tmp_path / "page.html", report_of(Progress(), "cover", "budget", 1), checked.root, None, None)
     page = visit(tmp_path / "page.html")
     assert states(page) == [] and "the budget ran out" in page.inner_text("#summary")
 

@@ -1,14 +1,17 @@
 """Projects with no settings file."""
 
 import json
+from collections import Counter
 
 import pytest
 from support import CUDA, KERNEL, place
 
 import everybuild
 from everybuild import EverybuildError
+from everybuild.engine import session
 from everybuild.infer.toolkits import inferred_toolkits
 from everybuild.model import Events
+from everybuild.preprocessor.walk import Walker
 from everybuild.store import Files, Processes, Store
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.services import Services
@@ -198,7 +201,7 @@ def test_the_toolkits_lie_on_both_sides_of_a_tested_version(project, monkeypatch
     toolbox = Toolbox(Files(Store()), Processes(), Events(), offline=True, env={})
     versions = ["12.0", "12.2", "12.4", "12.5", "12.6", "12.8", "12.9", "13.0", "13.1", "13.2"]
     monkeypatch.setattr(toolbox, "offered", lambda family: [f"{family}-{version}" for version in versions])
-    toolkits, origin, _ = inferred_toolkits(Services(project.root, toolbox), [])
+    toolkits, origin, _ = inferred_toolkits(Services(project.root, toolbox, Events()), [])
     assert [key[5:] for key in toolkits] == ["12.0", "12.4", "12.5", "12.6", "12.8", "12.9", "13.0", "13.2"]
     assert "both sides of 12.5, 12.8" in origin
 
@@ -219,3 +222,18 @@ def test_init_writes_the_inferred_space_and_matrix_covers_its_lines(project):
     with pytest.raises(EverybuildError, match="never overwrites"):
         everybuild.init(project.root)
     assert (project.root / "everybuild.toml").read_text() == written
+
+
+def test_a_project_whose_error_directive_restricts_the_space_is_loaded_and_walked_once(project, monkeypatch):
+    calls = Counter()
+
+    def counting(name, function):
+        return lambda *given, **named: calls.update([name]) or function(*given, **named)
+
+    monkeypatch.setattr(Walker, "walk", counting("walk", Walker.walk))
+    monkeypatch.setattr(session, "sources_project", counting("load", session.sources_project))
+    source = "#if __CUDA_ARCH__ && __CUDA_ARCH__ < 700\n#error too old\n#endif\n"
+    source += "#if __CUDA_ARCH__ && __CUDA_ARCH__ < 800\n__device__ int f() { return missing; }\n#endif\n"
+    report = project.write({"a.cu": source}).check("predict", toolkit=CUDA, arch="sm_60,sm_70,sm_80")
+    assert report.axes["arch"] == ["sm_70", "sm_80"] and calls == {"load": 1, "walk": 1}
+    assert [(finding.kind, finding.fails_in) for finding in report.findings] == [("undeclared", ({"arch": ["sm_70"]},))]

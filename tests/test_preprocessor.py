@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from reference import predicted_marks, real_passes
 from support import CUDA, ROCM, session_of
 
-from everybuild.model import CommandCase, Events
+from everybuild.engine.session import load_project
+from everybuild.model import CommandCase
 from everybuild.model.places import CXX, OUTPUT, SOURCE, SWITCHES
 from everybuild.plan import InputClasses
-from everybuild.preprocessor import Preprocessed
+from everybuild.preprocessor.units import preprocess
 from everybuild.space import format_condition
 from everybuild.space.sample import combinations
 
@@ -21,14 +22,14 @@ from everybuild.space.sample import combinations
 def host_classes(project, flags=("-std=gnu++17", *FLAGS)):
     """The project's files given to the host compiler alone, which reads no toolkit header and so is quick."""
     session = session_of(project.root)
-    loaded = session.project(Events())
+    loaded = load_project(session)
     argv = (CXX, *flags, SWITCHES, "-c", SOURCE, "-o", OUTPUT)
     targets = {
         unit.name: dataclasses.replace(unit, cases=(CommandCase(unit.when, replace(unit.cases[0].command, argv=argv)),))
         for unit in loaded.units
     }
     loaded = dataclasses.replace(loaded, targets=targets)
-    return InputClasses(loaded, Preprocessed(loaded, session.services, Events()))
+    return InputClasses(loaded, preprocess(session.services, loaded))
 
 
 def assert_agrees(classes):

@@ -7,14 +7,16 @@ import subprocess
 import pytest
 from generated import FLAGS, SWITCHES, Generator
 from reference import real_passes
-from support import Workspace, session_of
+from support import Workspace
 
 import everybuild
 from everybuild import EverybuildError
-from everybuild.engine.scope import share_of
+from everybuild.engine.options import Options
+from everybuild.engine.scope import scope_of, selection_of
+from everybuild.engine.session import load_project, open_session
 from everybuild.model import Events
 from everybuild.plan import InputClasses
-from everybuild.preprocessor import Preprocessed
+from everybuild.preprocessor.units import preprocess
 from everybuild.space import format_condition, implies
 from everybuild.space.sample import combinations
 
@@ -48,11 +50,10 @@ class Said(Events):
 
 
 def compared(root, since="HEAD", depth="cover", events=None):
-    session, share = session_of(root), share_of(root, since, None, None, depth)
-    project = session.project(Events())
-    classes = InputClasses(project, Preprocessed(project, session.services, Events()))
-    share.settle(session, classes, list(project.targets.values()), depth, events or Events())
-    return classes, share.change.affected
+    session = open_session(root, options := Options(since=since, depth=depth, events=events or Events()))
+    selection, project = selection_of(root, [], options), load_project(session)
+    classes = InputClasses(project, preprocess(session.services, project))
+    return classes, scope_of(session, classes, selection, options).affected
 
 
 def affected(root, **options):

@@ -20,11 +20,10 @@ def make_space():
             Axis.member_of("DTYPES", "fp8"),
         ]
     )
-    space.narrow(
+    space = space.restricted(
         parse_condition(space, "toolkit == rocm-5.2 and arch == gfx90a or toolkit != rocm-5.2 and arch != gfx90a")
     )
-    space.narrow(~parse_condition(space, "toolkit == cuda-13.0 and arch < sm_75"))
-    return space
+    return space.restricted(~parse_condition(space, "toolkit == cuda-13.0 and arch < sm_75"))
 
 
 SPACE = make_space()

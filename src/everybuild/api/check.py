@@ -1,94 +1,69 @@
 """`everybuild.check`."""
 
-import time
-from contextlib import ExitStack
-from functools import cache as once
-from typing import get_args
+from typing import Unpack
 
-from everybuild.api.keeping import against_baselines, write_html
+from msgspec.structs import replace
+
 from everybuild.api.roots import project_root
-from everybuild.baseline import Baselines
-from everybuild.engine.check import Run, report_of_nothing, stopping_after
-from everybuild.engine.paths import lone_sources
-from everybuild.engine.scope import share_of
-from everybuild.engine.session import Names, StrPath, open_session, processes_for
-from everybuild.errors import EverybuildError, Stopped, suggestion
-from everybuild.model import Events, Report
-from everybuild.model.report import BuildSystem, Depth, Ending
+from everybuild.baseline import Baselines, BaselineScope
+from everybuild.engine.cancellation import Cancellation
+from everybuild.engine.check import execute, prepare
+from everybuild.engine.options import CheckOptions, Options
+from everybuild.engine.results import Progress, report_of
+from everybuild.engine.scope import selection_of
+from everybuild.engine.session import open_session
+from everybuild.fix.offers import with_offers
+from everybuild.model import Report
 from everybuild.plan.planner import CoverPolicy
-from everybuild.preprocessor.units import Needs
-from everybuild.report.output import require_writable
+from everybuild.report.output import StrPath, require_writable
+from everybuild.report.page import write_page
 from everybuild.run.cluster import connected
-from everybuild.store import Store
-from everybuild.store.process import DEFAULT_TIMEOUT
 
 
 def check(
     *paths: StrPath,
-    depth: Depth = "cover",
-    config: StrPath | None = None,
-    toolkit: Names = None,
-    arch: Names = None,
-    only: str | None = None,
-    build_system: BuildSystem = "auto",
-    since: str | None = None,
-    shard: str | None = None,
-    cluster: str | None = None,
-    budget: float | None = None,
-    dry_run: bool = False,
-    jobs: int | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
-    cache: bool = True,
-    classes: bool = True,
-    offline: bool = False,
-    sandbox: bool = True,
     baseline: StrPath | None = None,
     write_baseline: StrPath | None = None,
     html: StrPath | None = None,
-    events: Events | None = None,
+    **keywords: Unpack[CheckOptions],
 ) -> Report:
     """Find the configurations in which a project fails to build.
 
-    `paths` is the project (by default the current folder), or files and folders in it. The other arguments are the
-    options of `everybuild check`; `budget` and `timeout` are in seconds. Bad usage or settings raise `EverybuildError`.
-    An interrupt stops the compilers and returns what is known, with `stopped` set.
+    `paths` is the project (by default the current directory), or files and directories in it. The other arguments are
+    the options of `everybuild check`; `budget` and `timeout` are in seconds. Bad usage or settings raise
+    `EverybuildError`. An interrupt stops the compilers and returns what is known, with `stopped` set.
     """
-    if depth not in get_args(Depth):
-        raise EverybuildError(f"there is no depth `{depth}`; {suggestion(str(depth), get_args(Depth))}")
-    processes = processes_for(jobs, timeout, sandbox=sandbox, offline=offline)
+    options = Options.of(keywords, CheckOptions)
     require_writable(html, "--html")
-    baselines = Baselines(baseline, write_baseline, dry_run)
-    started, events = time.monotonic(), events or Events()
-    root, parts = project_root(paths, config)
-    share = share_of(root, since, shard, config, depth)
-    run, limit = None, None if dry_run else budget
-    stopped: Ending = "dry-run" if dry_run else None
-    try:
-        with ExitStack() as stack:
-            connection = stack.enter_context(connected(cluster, timeout))
-            start_clock = once(lambda: stack.enter_context(stopping_after(limit, processes)))
-            sources = frozenset() if since else lone_sources(root, parts)
-            session = open_session(
-                root, Store(forget=not cache), processes, events, tools_ready=start_clock, budget=limit,
-                sources=sources, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline,
-                build_system=build_system,
-            )  # fmt: skip
-            run = Run(session, depth, events, share, connection)
-            # To a `cover` or `exact` plan, suspects only add an order and a few runs: not worth a dry run's time.
-            predicting = not dry_run or bool(shard) or depth in ("predict", "quick")
-            needs = Needs(classes, depth != "predict" or bool(since), sources)
-            run.plan(parts, needs, predicting, CoverPolicy(screens=True, hurried=limit is not None))
-            if not dry_run:
-                if session.settings.is_open:
-                    events.planned(run.report("dry-run", time.monotonic() - started))
-                run.build()
-    except Stopped:
-        stopped = "budget"
-    except KeyboardInterrupt:
-        stopped = "interrupt"
-    seconds = time.monotonic() - started
-    report = run.report(stopped, seconds, offering=True) if run else report_of_nothing(depth, stopped, seconds)
-    report = against_baselines(report, run, baselines, only, whole=not share.title)
+    baselines, cancellation = Baselines(baseline, write_baseline, options.dry_run), Cancellation(options)
+    root, parts = project_root(paths, options.config)
+    selection, progress = selection_of(root, parts, options), Progress()
+    # All shards must cut the same plan, whatever their budgets.
+    policy = CoverPolicy(screens=True, hurried=cancellation.budget is not None and not options.shard)
+    with cancellation, connected(options.cluster, options.timeout) as cluster:
+        session = open_session(root, options, cancellation, selection.lone_sources)
+        prepare(progress, session, selection, options, policy, cluster)
+        if not options.dry_run:
+            if session.settings.is_open:
+                options.events.planned(
+                    report_of(progress, options.depth, "dry-run", cancellation.seconds, selection.title)
+                )
+            execute(progress)
+    report = report_of(progress, options.depth, cancellation.stopped, cancellation.seconds, selection.title)
+    report = _with_offers_and_baselines(report, progress, baselines, options.only)
     if html is not None:
-        write_html(html, report, run, root)
+        space = progress.session.matrix.space if progress.session else None
+        write_page(html, report, root, space, progress.executor.evidence if progress.executor else None)
     return report
+
+
+def _with_offers_and_baselines(report: Report, progress: Progress, baselines: Baselines, only: str | None) -> Report:
+    if not (session := progress.session) or not progress.executor:
+        return baselines.unapplied(report)
+    evidence, prediction = progress.executor.evidence, progress.prediction
+    report = replace(report, findings=tuple(with_offers(report.findings, evidence, prediction)))
+    bounds = [f"not ({restriction.condition})" for restriction in session.restrictions if restriction.unchecked]
+    targets = () if session.inference.is_fallback else progress.scope.targets
+    is_whole = not report.share and not report.stopped
+    scope = BaselineScope(session.settings, targets, [*bounds, *filter(None, [only])], is_whole)
+    return baselines.applied(report, evidence, prediction.sure, scope)

@@ -1,42 +1,29 @@
 """`everybuild.matrix`."""
 
-from everybuild.engine.session import Names, StrPath, axes_of, quick_session, unchecked_of
-from everybuild.model import Events, UncheckedRegion
-from everybuild.model.report import Builds, BuildSystem
-from everybuild.preprocessor.scan import Block
+from typing import Unpack
+
+from everybuild.api.roots import project_root
+from everybuild.engine.options import Options, SpaceOptions
+from everybuild.engine.results import axes_of, unchecked_of
+from everybuild.engine.session import load_project, open_session, within_requirements
+from everybuild.model import UncheckedRegion
+from everybuild.model.report import Builds
+from everybuild.preprocessor.units import preprocess
+from everybuild.report.output import StrPath
 from everybuild.space import Cond, unite
 from everybuild.space.sample import covering
 
 
-def matrix(
-    path: StrPath = ".",
-    *,
-    config: StrPath | None = None,
-    toolkit: Names = None,
-    arch: Names = None,
-    only: str | None = None,
-    build_system: BuildSystem = "auto",
-    offline: bool = False,
-    sandbox: bool = True,
-    events: Events | None = None,
-) -> Builds:
+def matrix(path: StrPath = ".", **keywords: Unpack[SpaceOptions]) -> Builds:
     """The space, and few whole builds that between them compile every line. Nothing is compiled."""
-    events = events or Events()
-    session = quick_session(
-        path, events, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, sandbox=sandbox,
-        build_system=build_system,
-    )  # fmt: skip
-    preprocessed = session.read(events)
-    space, unit_sources = (
-        preprocessed.space,
-        [unit_source for unit_source in preprocessed.unit_sources.values() if unit_source.unit.checked],
-    )
+    options = Options.of(keywords, SpaceOptions)
+    session = open_session(project_root([path], options.config)[0], options)
+    session, preprocessed = within_requirements(session, preprocess(session.services, load_project(session)))
+    space, unit_sources = preprocessed.space, [unit for unit in preprocessed.unit_sources.values() if unit.unit.checked]
     # A line needs one unit that compiles it, in any pass.
-    lines: dict[Block, Cond] = {}
-    for summary in dict.fromkeys(summary for unit_source in unit_sources for summary in unit_source.summaries):
-        for block, where in summary.blocks:
-            if block.file.name and block.texts:
-                unite(lines, block, where)
+    lines: dict[tuple[str, int], Cond] = {}
+    for region in dict.fromkeys(region for unit in unit_sources for region in unit.regions):
+        unite(lines, (region.file, region.line), region.when)
     demands = [
         *dict.fromkeys(map(space.in_any_pass, dict.fromkeys(lines.values()))),
         *(r.unit.when for r in unit_sources),

@@ -1,39 +1,30 @@
 """`everybuild.when`."""
 
-from everybuild.api.roots import real_place
-from everybuild.engine.session import Names, StrPath, quick_session, unchecked_of
+from typing import Unpack
+
+from everybuild.api.roots import project_root, real_place
+from everybuild.engine.options import Options, SpaceOptions
+from everybuild.engine.results import unchecked_of
+from everybuild.engine.session import load_project, open_session, within_requirements
 from everybuild.errors import EverybuildError
-from everybuild.model import Events, Location, Presence, UncheckedRegion
-from everybuild.model.report import BuildSystem
+from everybuild.model import Location, Presence, UncheckedRegion
 from everybuild.preprocessor.arithmetic import Unmodelled
 from everybuild.preprocessor.guards import Guards
+from everybuild.preprocessor.units import preprocess
+from everybuild.report.output import StrPath
 from everybuild.space import boxes, format_condition
 
 
-def when(
-    file: StrPath,
-    line: int,
-    *,
-    config: StrPath | None = None,
-    toolkit: Names = None,
-    arch: Names = None,
-    only: str | None = None,
-    build_system: BuildSystem = "auto",
-    offline: bool = False,
-    sandbox: bool = True,
-    events: Events | None = None,
-) -> Presence:
+def when(file: StrPath, line: int, **keywords: Unpack[SpaceOptions]) -> Presence:
     """Say in which configurations a line is compiled. No compiler is given a file of the project's."""
-    path, events = real_place(file), events or Events()
+    path = real_place(file)
     if not path.is_file():
         raise EverybuildError(f"{file} is not a file: give a source file or header of the project's, as FILE:LINE")
     if not 1 <= line <= (count := len(path.read_bytes().splitlines())):
         raise EverybuildError(f"{file} has no line {line}: it has lines 1 to {count}")
-    session = quick_session(
-        file, events, config=config, toolkit=toolkit, arch=arch, only=only, offline=offline, sandbox=sandbox,
-        build_system=build_system,
-    )  # fmt: skip
-    preprocessed = session.read(events)
+    options = Options.of(keywords, SpaceOptions)
+    session = open_session(project_root([file], options.config)[0], options)
+    session, preprocessed = within_requirements(session, preprocess(session.services, load_project(session)))
     project, space = preprocessed.project, preprocessed.space
     try:
         source = preprocessed.library.file(str(path))

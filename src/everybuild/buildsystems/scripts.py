@@ -45,9 +45,9 @@ class Scripts:
             services,
             services.checkout,
             services.toolbox,
-            services.toolbox.files.store,
+            services.store,
         )
-        self.sandbox = services.toolbox.processes.sandbox
+        self.sandbox = services.processes.sandbox
         self.needs = ScriptNeeds(services.checkout, build_files, settings.build.pass_env, decided)
         self.env = self.needs.passed(self.needs.variables)
         """What the first attempt gets of the user's environment."""

@@ -15,14 +15,15 @@ from everybuild.preprocessor.summary import Summary
 from everybuild.run.inputs import named_files
 from everybuild.space import Cond, unite
 from everybuild.store.trees import IN_SOURCE, tree_files
+from everybuild.toolchains.services import Services
 
 _PROSE = (".md", ".rst", ".adoc", ".png", ".jpg", ".svg", ".pdf")
 _EMBEDS = frozenset({"embed", "incbin"})
 
 
 class ChangedFiles:
-    def __init__(self, revision: Revision, preprocessed: Preprocessed) -> None:
-        self.preprocessed, self.store = preprocessed, preprocessed.services.toolbox.files.store
+    def __init__(self, services: Services, revision: Revision, preprocessed: Preprocessed) -> None:
+        self.preprocessed, self.store, self.checkout = preprocessed, services.store, services.checkout
         self.prefix = "\0"
         """The folder below which the earlier revision is laid out, once it is."""
         self.names = set(revision.files)
@@ -41,7 +42,7 @@ class ChangedFiles:
         """The same in both revisions."""
         name = self._in_tree.sub(BUILD, file.path.removeprefix(self.prefix))
         if (path := name.removeprefix(f"{BUILD}/{IN_SOURCE}")) != name:
-            return f"{BUILD}/{IN_SOURCE}/{self.preprocessed.services.checkout.name(path.removeprefix(self.prefix))}"
+            return f"{BUILD}/{IN_SOURCE}/{self.checkout.name(path.removeprefix(self.prefix))}"
         return name
 
     def _version(self, file: SourceFile) -> str:

@@ -19,7 +19,7 @@ from everybuild.toolchains.services import Services
 class Rereader:
     def __init__(self, today: Preprocessed, project: Project, services: Services, files: ChangedFiles) -> None:
         self.today, self.files = today, files
-        self.library = SourceFiles(services.root, services.toolbox.files.store)
+        self.library = SourceFiles(services.root, services.store)
         self.library.macros = today.library.macros
         self.library.by_path |= {path: file for path, file in today.library.by_path.items() if not file.name}
         self._passes = cache(partial(passes_of, project=project, services=services, macros=self.library.macros))
@@ -38,8 +38,8 @@ class Rereader:
                     self._walkers[key].borrow(lender, self._still_holds)
             summaries = tuple(self._walkers[key].walk(source, passes).with_descendants())
         except (Unmodelled, Unavailable, Damaged, OSError, RecursionError) as error:
-            return UnitSource(unit, (), problem=str(error))
-        return UnitSource(unit, passes.contexts, summaries=summaries, passes=passes)
+            return UnitSource(unit, problem=str(error))
+        return UnitSource(unit, summaries, passes=passes)
 
     def _still_holds(self, summary: Summary) -> bool:
         return not summary.children and all(map(self.files.is_apart, self.files.entered_by(summary)))

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from everybuild.diagnose.locate import SYMBOL_KINDS, Error, Locator
@@ -11,6 +12,7 @@ from everybuild.preprocessor.headers import excuse_for
 from everybuild.space import Cond, unite
 from everybuild.toolchains.kinds import base_name
 from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages
+from everybuild.toolchains.services import Services
 
 _ERRORS_KEPT = 40
 
@@ -27,12 +29,12 @@ class FailedStage:
 
 
 class Evidence:
-    def __init__(self, classes: InputClasses) -> None:
+    def __init__(self, classes: InputClasses, gaps: Iterable[UncheckedRegion] = ()) -> None:
         self.classes, self.space = classes, classes.space
         self.failed_stages: list[FailedStage] = []
         self.tasks: list[Task] = []
         """Those that gave a verdict."""
-        self.gaps: list[UncheckedRegion] = list(classes.project.gaps)
+        self.gaps: list[UncheckedRegion] = [*classes.project.gaps, *gaps]
         self.passed: set[Task] = set()
         """Those in which no tool found what it was asked about."""
         self._reached: defaultdict[Target, dict[tuple[int, Phase | None], Cond]] = defaultdict(dict)
@@ -48,15 +50,15 @@ class Evidence:
             if reached >= phase and (screen is None or (screens_until is not None and screen >= screens_until))
         )
 
-    def record(self, task: Task, outcome: Outcome) -> list[FailedStage]:
+    def record(self, services: Services, task: Task, outcome: Outcome) -> list[FailedStage]:
         if task.partial_link and outcome.status != "unchecked":
-            return self._of_partial_link(task, task.partial_link.symbol, outcome)
+            return self._of_partial_link(services, task, task.partial_link.symbol, outcome)
         gaps_before = len(self.gaps)
         if outcome.status == "unchecked":
             self._gap(task, outcome.why)
         fresh: list[FailedStage] = []
         for failure in outcome.failures:
-            if errors := self._errors(task, failure):
+            if errors := self._errors(services, task, failure):
                 fresh.append(FailedStage(task, failure, errors, hidden=bool(fresh)))
         if fresh and not task.target.checked:
             self._gap(
@@ -72,13 +74,13 @@ class Evidence:
         self.failed_stages += fresh
         return fresh
 
-    def _of_partial_link(self, task: Task, symbol: str, outcome: Outcome) -> list[FailedStage]:
+    def _of_partial_link(self, services: Services, task: Task, symbol: str, outcome: Outcome) -> list[FailedStage]:
         """It shows that the whole link fails, or that it does not for this symbol, or nothing."""
         said = "".join(failure.output for failure in outcome.failures)
         messages = read_messages(said)
         own = [message for message in messages if message.kind in SYMBOL_KINDS and base_name(message.subject) == symbol]
         if own:
-            locator = Locator(self.classes, task, outcome.failures[0])
+            locator = Locator(services, self.classes, task, outcome.failures[0])
             self.failed_stages.append(
                 FailedStage(task, outcome.failures[0], list(map(locator.error, own[:_ERRORS_KEPT])), False)
             )
@@ -93,7 +95,7 @@ class Evidence:
     def _gap(self, task: Task, why: str) -> None:
         self.gaps.append(UncheckedRegion(task.when, task.target.label, why))
 
-    def _errors(self, task: Task, failure: Failure) -> list[Error]:
+    def _errors(self, services: Services, task: Task, failure: Failure) -> list[Error]:
         if line := lacking_tool(failure.output):
             self._gap(task, f"the toolchain is incomplete ({line}): mend it, or give another toolkit")
             return []
@@ -107,7 +109,7 @@ class Evidence:
             messages = [Message(" ".join(failure.output.split())[-300:])]
         if not messages:
             self._gap(task, f"{failure.tool} crashed without naming an error: run again, and report it to its makers")
-        locator = Locator(self.classes, task, failure)
+        locator = Locator(services, self.classes, task, failure)
         errors = []
         for message in messages:
             if message.kind == "missing-include" and (why := self._not_the_projects_fault(task, message)):
@@ -124,7 +126,7 @@ class Evidence:
     def _compare_with_walk(self, task: Task, outcome: Outcome) -> None:
         """The classes rest on the symbolic walk, so hold it against each real run of the preprocessor."""
         unit_source = self.classes.preprocessed.unit_sources.get(task.target.name)
-        if unit_source is None or unit_source.problem or not self.classes.preprocessed.symbolic:
+        if unit_source is None or unit_source.problem or not self.classes.preprocessed.needs.symbolic:
             return
         point = self.space.point(self.classes.witness(task))
         for name in outcome.read:

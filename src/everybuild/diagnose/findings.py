@@ -18,6 +18,7 @@ from everybuild.rules.prediction import PredictedCause, clearest
 from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Value, boxes, format_condition, implies
 from everybuild.space.condition import MAX_CONDITION_NODES
 from everybuild.space.shortest import MAX_BOXES
+from everybuild.toolchains.services import Services
 
 _MAX_RELATED = 12
 _MAX_BOXES = 200
@@ -53,10 +54,10 @@ def headline(error: Error) -> str:
 
 
 def findings_of(
-    evidence: Evidence, predicted_causes: Sequence[PredictedCause] = (), confirming: bool = True
+    services: Services, evidence: Evidence, predicted_causes: Sequence[PredictedCause] = (), confirming: bool = True
 ) -> list[Finding]:
     """While `confirming`, a forecast is never a finding itself: it only says how far a confirmed one may reach."""
-    drafts = [_of_cause(evidence, cause, predicted_causes) for cause in causes_of(evidence)]
+    drafts = [_of_cause(services, evidence, cause, predicted_causes) for cause in causes_of(evidence)]
     drafts += [] if confirming else [_of_prediction(evidence, predicted) for predicted in predicted_causes]
     by_place: dict[tuple[str, int], list[ConfigureFailure]] = {}
     for refusal in evidence.classes.project.refusals:
@@ -68,7 +69,7 @@ def findings_of(
             drafts = [replace(one, passes=evidence.space.false) for one in drafts]
             break
     drafts.sort(key=lambda draft: (draft.phase, draft.error.at.file, draft.error.at.line))
-    return [_finding(evidence, draft, failing) for draft in drafts]
+    return [_finding(services, evidence, draft, failing) for draft in drafts]
 
 
 def _of_refusals(evidence: Evidence, refusals: Sequence[ConfigureFailure]) -> _PendingFinding:
@@ -110,7 +111,9 @@ def _related(evidence: Evidence, error: Error, targets: Sequence[Target]) -> lis
     return [*own[:2], *error.related[:3], *own[2:], *(note for notes in others for note in notes), *error.related[3:]]
 
 
-def _of_cause(evidence: Evidence, cause: Cause, predicted_causes: Sequence[PredictedCause]) -> _PendingFinding:
+def _of_cause(
+    services: Services, evidence: Evidence, cause: Cause, predicted_causes: Sequence[PredictedCause]
+) -> _PendingFinding:
     space, classes = evidence.space, evidence.classes
     project, preprocessed = classes.project, classes.preprocessed
     # The best witness is one whose plain build stops at this very error, and then the default configuration.
@@ -155,7 +158,7 @@ def _of_cause(evidence: Evidence, cause: Cause, predicted_causes: Sequence[Predi
     ][:5]
 
     script = project.script(task.target, witness)
-    toolchain = preprocessed.services.toolbox.toolchain(toolchain_key(space, witness))
+    toolchain = services.toolbox.toolchain(toolchain_key(space, witness))
     if (
         failed_stage.hidden
         and script[-1][0] == GPU_COMPILER
@@ -197,10 +200,10 @@ def _between(axis: Axis, failing: Sequence[int], near: Sequence[Cond], passes: C
                 unknown.append(value)
 
 
-def _finding(evidence: Evidence, draft: _PendingFinding, failing: Cond) -> Finding:
+def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, failing: Cond) -> Finding:
     space, error, witness = evidence.space, draft.error, draft.witness
     toolkit, linker = toolchain_key(space, witness), space.key(witness, "linker") or ""
-    command, setup = reproduction(evidence.classes.preprocessed.services, toolkit, linker, draft.script)
+    command, setup = reproduction(services, toolkit, linker, draft.script)
     related: dict[tuple[str, int], Note] = {}
     for note in draft.related:
         related.setdefault((note.file, note.line), note)

@@ -21,6 +21,7 @@ from everybuild.preprocessor import UnitSource
 from everybuild.store import Damaged
 from everybuild.toolchains.kinds import base_name, demangled
 from everybuild.toolchains.messages import Mention, Message
+from everybuild.toolchains.services import Services
 
 SYMBOL_KINDS = ("duplicate-symbol", "undefined-symbol")
 _CLASHES = ("redefinition", "conflicting-declaration")
@@ -52,8 +53,8 @@ class Error:
 class Locator:
     """For the errors of one stage of one task."""
 
-    def __init__(self, classes: InputClasses, task: Task, failure: Failure) -> None:
-        self.classes, self.task, self.failure = classes, task, failure
+    def __init__(self, services: Services, classes: InputClasses, task: Task, failure: Failure) -> None:
+        self.services, self.classes, self.task, self.failure = services, classes, task, failure
         self.project, self.preprocessed = classes.project, classes.preprocessed
         self.point = classes.space.point(classes.witness(task))
         self.unit_sources = [self.preprocessed.unit_sources[unit.name] for unit in self._units(task)]
@@ -79,7 +80,7 @@ class Locator:
         if mention is None:
             return None
         path = resolved(mention.file.replace("{project}", PROJECT).replace("$$", "$"), self.failure.cwd)
-        places = self.preprocessed.services.tool_places(self._toolkit)
+        places = self.services.tool_places(self._toolkit)
         name = in_project(path) or in_project(places.conceal_path(path))
         if not name and path == resolved(self.task.target.source or "/", self.failure.cwd) and BUILD not in path:
             name = os.path.relpath(places.expand(path), self.project.root)  # a source beside the project
@@ -146,7 +147,7 @@ class Locator:
             return []
         lines: list[str] = []
         with suppress(Damaged):
-            ptx = self.preprocessed.services.toolbox.files.store.blob(digest)
+            ptx = self.services.store.blob(digest)
             lines = ptx.decode(errors="replace").split("\n")[: message.at.line]
         functions = re.findall(r"\.(?:entry|func)\s+(?:\(.*?\)\s*)?([\w$]+)", "\n".join(lines))
         kernel = Message("", subject=demangled(functions[-1]) if functions else "", kind="resource-limit")
@@ -214,7 +215,7 @@ class Locator:
             return []
         command = self.task.target.case_at(self.point).command
         file = self.preprocessed.library.known(
-            self.preprocessed.services.places(command).expand(resolved(message.at.file, command.cwd))
+            self.services.places(command).expand(resolved(message.at.file, command.cwd))
         )
         active = [i for i in self.unit_sources[0].inclusions if (i.when & self.point).satisfiable()]
         reaching = {file}

@@ -13,6 +13,7 @@ from everybuild.plan.planner import COUNTED_UP_TO
 from everybuild.preprocessor.summary import Summary
 from everybuild.space import Cond
 from everybuild.store import key_of
+from everybuild.toolchains.services import Services
 
 # A cheaper compile takes these seconds or those of its headers, and this share of what the real one takes beyond them.
 _SCREEN_SECONDS = {"front_ends": 3.0, "unoptimised": 5.0}
@@ -21,11 +22,11 @@ _SECONDS_A_MEGABYTE = 1.2
 """Of foreign headers in one pass, as Thrust takes them. An empty CUDA file already reads the first megabyte."""
 
 
-def plan_of(planner: Planner, cores: int = 0) -> Plan:
-    """Without `cores`, for as many as this machine is given."""
-    classes, sizes = planner.classes, planner.sizes()
+def plan_of(services: Services, planner: Planner, sizes: Mapping[Target, int], cores: int) -> Plan:
+    """`sizes` gives the number of tasks of each target."""
+    classes = planner.classes
     screens = Counter((task.target, task.stages) for task in planner.first_tasks if task.screen)
-    guess = _Guess(classes)
+    guess = _Guess(services, classes)
     costs = {target: guess.seconds(target) for target in sizes}
     seconds = sum(count * costs[target] for target, count in sizes.items())
     stages = Counter(real=sum(count for target, count in sizes.items() if target.source))
@@ -42,30 +43,29 @@ def plan_of(planner: Planner, cores: int = 0) -> Plan:
         compiles=sum(count for target, count in sizes.items() if target.source),
         links=sum(count for target, count in sizes.items() if not target.source),
         truncated=planner.depth == "exact" and COUNTED_UP_TO in sizes.values(),
-        estimated_seconds=round(seconds / (cores or classes.preprocessed.services.toolbox.processes.jobs), 1),
+        estimated_seconds=round(seconds / cores, 1),
         runs=runs,
         stages=Stages(**stages),
     )
 
 
-def remember_times(classes: InputClasses, seconds: Mapping[Target, float]) -> None:
-    for target, taken in seconds.items():
-        classes.preprocessed.services.toolbox.files.store.put("facts", _key(classes, target), taken)
+def remember_time(services: Services, target: Target, seconds: float) -> None:
+    services.store.put("facts", _key(services, target), seconds)
 
 
-def _key(classes: InputClasses, target: Target) -> str:
-    return key_of(seconds=target.name, project=classes.project.root.name)
+def _key(services: Services, target: Target) -> str:
+    return key_of(seconds=target.name, project=services.root.name)
 
 
 class _Guess:
-    def __init__(self, classes: InputClasses) -> None:
-        self.classes, self.space = classes, classes.space
+    def __init__(self, services: Services, classes: InputClasses) -> None:
+        self.services, self.classes, self.space = services, classes, classes.space
         self.for_headers = cache(self._for_headers)
         self._size = cache(self._foreign_bytes)
         self._pass_counts: dict[int, int] = {}
 
     def seconds(self, target: Target) -> float:
-        timed = self.classes.preprocessed.services.toolbox.files.store.get("facts", _key(self.classes, target), float)
+        timed = self.services.store.get("facts", _key(self.services, target), float)
         if timed is not None:
             return timed
         return guessed_seconds(self.classes, target) * max(self._passes(target) - 1, 1) + self.for_headers(target)

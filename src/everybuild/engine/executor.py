@@ -1,85 +1,117 @@
-"""Carry out a plan: feed the scheduler, and record what comes back."""
+"""Run tasks: feed the scheduler, and record what the tools say. `check`, `explain` and `fix` all build through this."""
 
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 
 from everybuild.diagnose import Evidence
 from everybuild.diagnose.findings import headline
+from everybuild.engine.estimate import remember_time
 from everybuild.engine.isolate import Isolator
-from everybuild.engine.results import blames_a_database
 from everybuild.errors import Unavailable
-from everybuild.model import Events, Location, Outcome, Phase, Target
-from everybuild.model.report import Suspects
-from everybuild.plan import Planner, Task
+from everybuild.model import Location, Outcome, Phase, Plan, UncheckedRegion, Work
+from everybuild.model.report import Stages, Suspects
+from everybuild.plan import InputClasses, Planner, Task
 from everybuild.run import Scheduler
 from everybuild.run.scheduler import finished
+from everybuild.toolchains.services import Services
 
 _TICK = 0.5
 _FAILED_BEFORE = Outcome(
-    "unchecked", why="the change does not affect it, but it fails, so what takes it was not linked: run without --since"
+    "unchecked", why="the change does not affect it, but it fails, so what needs it was not linked: run without --since"
 )
 
 
+def blames_a_database(file: str) -> bool:
+    """Only a compile database's own flags put an error there. Whether that counts is known only after the run."""
+    return file.endswith(".json")
+
+
 class Executor:
-    def __init__(self, planner: Planner, scheduler: Scheduler, events: Events, planned: int) -> None:
-        self.planner, self.scheduler, self.events = planner, scheduler, events
-        self.classes = planner.classes
-        self.evidence = Evidence(self.classes)
-        self.planned, self.finished, self.checked = planned, 0, 0
-        self.seconds: dict[Target, float] = {}
+    """Builds tasks of one project, and collects the `evidence`. Leaving it as a context ends the work that is left."""
+
+    def __init__(
+        self, services: Services, classes: InputClasses, scheduler: Scheduler, gaps: Iterable[UncheckedRegion] = ()
+    ) -> None:
+        self.services, self.classes, self.scheduler = services, classes, scheduler
+        self.evidence = Evidence(classes, gaps)
+        self.planned = self.finished = self.checked = 0
         self._running: dict[Future[Outcome], list[Task]] = {}
-        self._in_plan = set(planner.first_tasks)
-        self._isolator = Isolator(planner, self.evidence, self._in_plan)
+        self._planner: Planner | None = None
+        self._isolator: Isolator | None = None
+        self._in_plan: set[Task] = set()
+        self._urgent: deque[Task] = deque()
         self._announced: set[object] = set()
-        self.stages = Counter[str]()
+        self._stages = Counter[str]()
         self._busy_since: tuple[float, int] | None = None
 
-    def run(self) -> None:
-        """Raises `Stopped` if the processes are stopped meanwhile; what was recorded stays."""
-        plan, turn = self.planner.tasks(), 0
+    def carry_out(self, planner: Planner, summary: Plan) -> None:
+        """Run a whole plan, with the further tasks that find the condition of each failure."""
+        self._planner = planner
+        self._in_plan.update(planner.first_tasks)
+        self._isolator = Isolator(planner, self.evidence, self._in_plan, self._urgent)
+        self.run(planner.tasks(), summary.compiles + summary.links)
+
+    def run(self, tasks: Iterable[Task], count: int) -> Evidence:
+        """`count` is how many tasks to expect. Raises `Stopped` if the work is stopped; the evidence so far stays."""
+        waiting, turn, self.planned = iter(tasks), 0, self.finished + count
         while True:
-            while len(self._running) < self.scheduler.width and (task := self._next(plan, turn := turn + 1)):
+            while len(self._running) < self.scheduler.width and (task := self._next(waiting, turn := turn + 1)):
                 self._running.setdefault(self._start(task), []).append(task)
             if not self._running:
-                return
+                return self.evidence
             for future in self.scheduler.wait(self._running, _TICK):
                 self._collect(future)
-            self.scheduler.processes.raise_if_stopped()
-            self.planned += self._isolator.advance()
-            self.events.progress(self.finished, self.planned, self._seconds_left())
+            self.services.processes.raise_if_stopped()
+            self.planned += self._isolator.advance() if self._isolator else 0
+            self.services.events.progress(self.finished, self.planned, self._seconds_left())
 
-    def salvage(self) -> None:
-        """After a stop, record the jobs that had ended."""
+    def __enter__(self) -> "Executor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """After a stop, the jobs that had ended still count."""
+        self.scheduler.close()
         for future in list(self._running):
             if future.done() and not future.cancelled() and not future.exception():
                 self._collect(future)
 
-    def suspects(self) -> Suspects:
-        witnesses, evidence = self.planner.witnesses, self.evidence
-        failed = {failed_stage.task for failed_stage in evidence.failed_stages}
+    def work(self, planner: Planner | None, seconds: float) -> Work:
+        steps, planned = self.scheduler.builder.steps, max(self.planned, self.finished)
+        return Work(
+            compiler_runs=steps.runs,
+            cache_hits=steps.hits,
+            planned_runs=planned,
+            finished_runs=self.checked,
+            seconds=seconds,
+            stages=Stages(**self._stages),
+            suspects=self._suspects(planner) if planner else Suspects(),
+        )
+
+    def _suspects(self, planner: Planner) -> Suspects:
+        failed = {failed_stage.task for failed_stage in self.evidence.failed_stages}
 
         def is_in(task: Task, tasks: set[Task]) -> bool:
             return task in tasks or (task.partial_link is not None and Task(task.target, task.when) in tasks)
 
-        refuted = [predicted for predicted, task in witnesses.items() if is_in(task, evidence.passed)]
+        refuted = [cause for cause, task in planner.witnesses.items() if is_in(task, self.evidence.passed)]
         return Suspects(
-            raised=len(self.planner.predicted_causes),
-            tried=len(refuted) + sum(is_in(task, failed) for task in witnesses.values()),
+            raised=len(planner.predicted_causes),
+            tried=len(refuted) + sum(is_in(task, failed) for task in planner.witnesses.values()),
             refuted=len(refuted),
-            refuted_predictions=sum(predicted.first.sure for predicted in refuted),
+            refuted_predictions=sum(cause.first.sure for cause in refuted),
         )
 
-    def _next(self, plan: Iterator[Task], turn: int) -> Task | None:
-        """Narrowing and the plan take turns, so that one broken file does not use up the budget."""
-        near, further = self._isolator.near, self._isolator.further
-        if near and turn % 3 == 0:
-            return near.popleft()
+    def _next(self, waiting: Iterator[Task], turn: int) -> Task | None:
+        """Isolating a failure and the plan take turns, so that one broken file does not use up the budget."""
+        further = self._isolator.further if self._isolator else deque()
+        if self._urgent and turn % 3 == 0:
+            return self._urgent.popleft()
         if further and turn % 6 == 0:
             return further.popleft()
-        queue = near or further
-        return next(plan, None) or (queue.popleft() if queue else None)
+        queue = self._urgent or further
+        return next(waiting, None) or (queue.popleft() if queue else None)
 
     def _start(self, task: Task) -> Future[Outcome]:
         try:
@@ -89,44 +121,35 @@ class Executor:
         return self.scheduler.submit(job)
 
     def _collect(self, future: Future[Outcome]) -> None:
-        result = future.result()
         for task in self._running.pop(future):
-            outcome = result if result.status != "failed" or self.planner.is_in_scope(task) else _FAILED_BEFORE
-            gaps = len(self.evidence.gaps)
-            failed_stages = self.evidence.record(task, outcome)
+            outcome, gaps = future.result(), len(self.evidence.gaps)
+            if outcome.status == "failed" and self._planner and not self._planner.is_in_scope(task):
+                outcome = _FAILED_BEFORE
+            failed_stages = self.evidence.record(self.services, task, outcome)
             self.finished += 1
-            self.checked += len(self.evidence.gaps) == gaps
-            if task.target.source and len(self.evidence.gaps) == gaps:
-                self.stages[task.stages if outcome.screened else "real"] += 1
-            self._isolator.note(task, failed_stages)
-            if outcome.status == "blocked":
-                # Where the plan does not hold the input that failed, nothing else would report it.
+            if len(self.evidence.gaps) == gaps:
+                self.checked += 1
+                if task.target.source:
+                    self._stages[task.stages if outcome.screened else "real"] += 1
+            if self._isolator:
+                self._isolator.note(task, failed_stages)
+            if outcome.status == "blocked":  # if the failed input is not in the plan, nothing else would report it
                 self._add_to_plan(self.classes.needs(task))
-            elif (
-                task.partial_link
-                and outcome.status != "unchecked"
-                and not failed_stages
-                and task not in self.evidence.passed
-            ):
-                self._add_to_plan([Task(task.target, task.when)])
-            if (
-                outcome.status == "built"
-                and task.until == Phase.LINK
-                and not outcome.screened
-                and not task.partial_link
-            ):
-                self.seconds[task.target] = outcome.seconds
-            for failed_stage in failed_stages:
-                error = failed_stage.errors[0]
+            elif task.partial_link:
+                if outcome.status != "unchecked" and not failed_stages and task not in self.evidence.passed:
+                    self._add_to_plan([Task(task.target, task.when)])
+            elif outcome.status == "built" and task.until == Phase.LINK and not outcome.screened:
+                remember_time(self.services, task.target, outcome.seconds)
+            for error in (failed_stage.errors[0] for failed_stage in failed_stages):
                 if error.key not in self._announced and not blames_a_database(error.at.file):
                     self._announced.add(error.key)
-                    self.events.confirmed(error.kind, headline(error), Location(error.at.file, error.at.line))
+                    self.services.events.confirmed(error.kind, headline(error), Location(error.at.file, error.at.line))
 
     def _add_to_plan(self, tasks: list[Task]) -> None:
         for task in tasks:
-            if task not in self._in_plan and not self.planner.comes_to(task):
+            if task not in self._in_plan and not (self._planner and self._planner.comes_to(task)):
                 self._in_plan.add(task)
-                self._isolator.near.append(task)
+                self._urgent.append(task)
                 self.planned += 1
 
     def _seconds_left(self) -> float | None:

@@ -12,11 +12,13 @@ from everybuild.space import Cond, implies
 
 
 class Isolator:
-    def __init__(self, planner: Planner, evidence: Evidence, in_plan: Container[Task]) -> None:
+    """Chooses the tasks that tell in which configurations a failure occurs."""
+
+    def __init__(self, planner: Planner, evidence: Evidence, in_plan: Container[Task], near: deque[Task]) -> None:
         self.planner, self.evidence, self._in_plan = planner, evidence, in_plan
-        self.near: deque[Task] = deque()
+        self.near = near
         self.further: deque[Task] = deque()
-        """These only refine a fair estimate."""
+        """Tasks that only refine a good estimate, and so can wait."""
         self._isolated: dict[Target, Phase] = {}
         self._open: set[Task] = set()
         self._retried: set[Task] = set()
@@ -32,7 +34,7 @@ class Isolator:
         self._waiting += failed_stages
 
     def advance(self) -> int:
-        """Gives the number of new tasks. One target at a time: narrowing it may explain others that a header breaks."""
+        """Gives the number of new tasks. One target at a time: isolating it may explain others that a header breaks."""
         before = len(self.near) + len(self.further)
         while self._waiting and not self._open and self.planner.depth == "cover":
             failed_stage = self._waiting.pop(0)
@@ -46,10 +48,10 @@ class Isolator:
                 self._waiting.insert(0, failed_stage)
                 self._add([cheap_retry])
             else:
-                self._narrow(failed_stage, cheap_retry)
+                self._isolate(failed_stage, cheap_retry)
         return len(self.near) + len(self.further) - before
 
-    def _narrow(self, failed_stage: FailedStage, cheap_retry: Task | None) -> None:
+    def _isolate(self, failed_stage: FailedStage, cheap_retry: Task | None) -> None:
         task, phase = failed_stage.task, failed_stage.failure.phase
         self._isolated[task.target] = phase
         own = [earlier for earlier in self.evidence.failed_stages if earlier.task.target is task.target]

@@ -13,9 +13,9 @@ from everybuild.changes.layout import lay_out
 from everybuild.changes.readings import Comparer, Difference, Expansions
 from everybuild.changes.rereading import Rereader
 from everybuild.changes.widening import added_by
-from everybuild.engine.session import Session
+from everybuild.engine.session import Session, load_project
 from everybuild.errors import EverybuildError, Unavailable
-from everybuild.model import Events, Location, Project, Target
+from everybuild.model import Location, Project, Target
 from everybuild.preprocessor import Preprocessed
 from everybuild.preprocessor.units import deep_work
 from everybuild.settings import FILE_NAME, load
@@ -24,18 +24,14 @@ from everybuild.store import Damaged
 
 
 class ChangeImpact:
+    """The comparison of a project with an earlier revision."""
+
     def __init__(
-        self,
-        revision: Revision,
-        session: Session,
-        preprocessed: Preprocessed,
-        config: Path | None,
-        literal: bool,
-        events: Events,
+        self, revision: Revision, session: Session, preprocessed: Preprocessed, config: Path | None, literal: bool
     ) -> None:
         """If `literal`, comments and moved lines count."""
         self.revision, self.session, self.preprocessed, self.config = revision, session, preprocessed, config
-        self.literal, self.events = literal, events
+        self.literal, self.events = literal, session.services.events
         self.project, self.space = preprocessed.project, preprocessed.space
         self.affected: dict[Target, Cond] = {}
         self.old_refusals: set[Location] = set()
@@ -45,7 +41,7 @@ class ChangeImpact:
         self._added = self.space.false
         try:
             with ExitStack() as self._stack, deep_work():
-                self._files = ChangedFiles(revision, preprocessed)
+                self._files = ChangedFiles(session.services, revision, preprocessed)
                 self.affected = {} if self.doubt else self._compare()
         except (EverybuildError, Unavailable, Damaged, OSError) as error:
             self.doubt = f"the earlier revision could not be read ({error})"
@@ -54,7 +50,7 @@ class ChangeImpact:
 
     @cached_property
     def _earlier(self) -> Session:
-        store = self.session.services.toolbox.files.store
+        store = self.session.services.store
         self.events.status(f"laying out {self.revision.title}")
         prefix = self._stack.enter_context(store.scratch())
         self._files.prefix = str(prefix)
@@ -103,11 +99,7 @@ class ChangeImpact:
             patterns = tuple(p for p in build.sources if glob.glob(p, root_dir=root, recursive=True))
             if not (build := replace(build, sources=patterns)).sources:
                 return replace(self.project, targets={})
-        default, universe = self.space.default, self.space.universe
-        try:
-            project = replace(session, settings=replace(session.settings, build=build)).project(self.events)
-        finally:  # today's project decides these
-            self.space.default, self.space.universe = default, universe
+        project = load_project(replace(session, settings=replace(session.settings, build=build)), exact=self.literal)
         self._files.add_generated(project)
         return project
 
@@ -126,7 +118,7 @@ class ChangeImpact:
         comparer = Comparer(self._files, self.literal)
         for number, unit in enumerate(touched, 1):
             self.events.status(f"comparing {unit.label} ({number} of {len(touched)})")
-            self.session.services.toolbox.processes.raise_if_stopped()
+            self.session.services.processes.raise_if_stopped()
             earlier = rereader.unit_source(old.targets[unit.name], same_commands="" not in differences[unit])
             found = {"": unit.when} if earlier.problem else comparer.compare(earlier, unit_sources[unit.name])
             for name, when in (*found.items(), *(("", when) for when in self._files.stale(earlier))):

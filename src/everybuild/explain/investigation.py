@@ -2,15 +2,17 @@
 
 import os
 import re
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from dataclasses import replace as replaced
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from everybuild.diagnose import findings_of
-from everybuild.engine.check import report_of_nothing
+from everybuild.engine.cancellation import Cancellation
+from everybuild.engine.options import Options
+from everybuild.engine.results import Progress, report_of
 from everybuild.engine.session import Session, open_session
 from everybuild.errors import EverybuildError
 from everybuild.explain.logs.lines import SOURCE_SUFFIX
@@ -18,13 +20,14 @@ from everybuild.explain.logs.matching import Paths
 from everybuild.explain.logs.placing import logged_condition, stand_in, widened, with_more_axes
 from everybuild.explain.replay import Replay
 from everybuild.explain.without_project import Guesses, guess
-from everybuild.model import Events, Report, Unchecked
+from everybuild.model import Report, Unchecked
 from everybuild.model.explanation import Explanation, FailedStep, Log, Remedy
-from everybuild.model.report import BuildSystem, Depth, Ending
+from everybuild.model.report import Ending
 from everybuild.project.matrix import matrix_of
 from everybuild.settings import FILE_NAME, Settings
 from everybuild.space import TOOLKIT
-from everybuild.store import Files, Processes, Store
+from everybuild.store import Files, Store
+from everybuild.store.cache import cache_home
 from everybuild.store.folders import entries
 from everybuild.toolchains import Toolbox
 
@@ -36,52 +39,43 @@ class Investigation:
     """Holds what is known so far, so that an answer can be given wherever the work stops."""
 
     log: Log
-    depth: Depth
-    store: Store
-    processes: Processes
-    events: Events
-    options: dict[str, Any]
-    symbolic: bool
+    options: Options
+    cancellation: Cancellation
     notes: list[str] = field(default_factory=list)
     replay: Replay | None = None
     guesses: Guesses | None = None
     earlier_runs: int = 0
 
-    def do(self, root: Path, build_system: BuildSystem) -> None:
-        try:
-            if session := self._session(root, build_system):
+    def do(self, root: Path) -> None:
+        options = self.options
+        with ExitStack() as self._executors:
+            if session := self._session(root):
                 self._replay(session)
             if not self.replay or not (self.replay.untried_predictions() or self._reproduced()):
-                offline = self.options["offline"]
-                toolbox = Toolbox(Files(self.store), self.processes, self.events, offline=offline, env={})
-                self.guesses = guess(self.log.steps, toolbox, self.events, self._probing)
-        finally:
-            if self.replay:
-                self.replay.close()
+                files, processes = Files(Store(forget=not options.cache)), self.cancellation.processes
+                toolbox = Toolbox(files, processes, options.events, offline=options.offline, env={})
+                self.guesses = guess(self.log.steps, toolbox, self._probing)
 
     def _probing(self, folder: Path, toolkits: list[str]) -> Session:
-        options = dict(self.options)
-        options.update(config=None, toolkit=options["toolkit"] or toolkits)
-        options["only"] = None if self.replay else options["only"]  # it may name the project's own axes
-        return open_session(folder, self.store, self.processes, self.events, **options)
+        toolkit, only = self.options.toolkit or toolkits, None if self.replay else self.options.only
+        options = replaced(self.options, config=None, toolkit=toolkit, only=only, build_system="auto")
+        return open_session(folder, options, self.cancellation)
 
-    def _session(self, root: Path, build_system: BuildSystem) -> Session | None:
+    def _session(self, root: Path) -> Session | None:
         """None if the log is not of a project at `root`."""
-        is_told = self.options["config"] is not None or (root / FILE_NAME).exists()
+        is_told = self.options.config is not None or (root / FILE_NAME).exists()
         if not is_told and not any((root / mark).exists() for mark in _MARKS) and not _has_any(root, self.log):
             self.notes.append("no project is here: run this in the project's folder to have the error reproduced")
             return None
         sources = [name for name in _files(self.log) if re.search(f"{SOURCE_SUFFIX}$", name)]
-        paths = Paths(name for name, is_folder in entries(root, self.store.home) if not is_folder)
+        paths = Paths(name for name, is_folder in entries(root, cache_home()) if not is_folder)
         if sources and not any(map(paths.find, _files(self.log))):
             self.notes.append(f"the log is of another project: {root.name} has no {os.path.basename(sources[0])}")
             return None
         try:
-            return open_session(
-                root, self.store, self.processes, self.events, **self.options, build_system=build_system
-            )
+            return open_session(root, self.options, self.cancellation)
         except EverybuildError as error:
-            if is_told or build_system != "auto":
+            if is_told or self.options.build_system != "auto":
                 raise
             self.notes.append(f"the error could not be reproduced here: {error}")
             return None
@@ -89,7 +83,7 @@ class Investigation:
     def _with(self, session: Session, settings: Settings) -> Session:
         if settings == session.settings:
             return session
-        matrix = matrix_of(settings, session.services.toolbox, self.options["only"])
+        matrix = matrix_of(settings, session.services.toolbox, self.options.only)
         before = {axis.name: axis.keys for axis in session.matrix.space.axes}
         added = [axis.name for axis in matrix.space.axes if axis.name not in before]
         added += [
@@ -104,7 +98,7 @@ class Investigation:
     def _placed(self, session: Session, step: FailedStep) -> tuple[Session, FailedStep]:
         """The session with the step's configuration in its space, and the step with a toolkit that is to be had."""
         setup, space, toolbox = step.configuration, session.matrix.space, session.services.toolbox
-        fixed = [axis for axis in ("toolkit", "arch") if self.options[axis] is not None]
+        fixed = [axis for axis in ("toolkit", "arch") if getattr(self.options, axis) is not None]
         if "toolkit" not in fixed:
             usable = [space.axes[TOOLKIT].keys[at] for at in space.values_in(session.matrix.usable, TOOLKIT)]
             nearest = stand_in(toolbox, setup, usable)
@@ -126,7 +120,7 @@ class Investigation:
                 session.settings, replay.preprocessed, steps[missing[0]], replay.named[missing[0]]
             )
             if settings != session.settings:
-                self.earlier_runs = replay.run.builder.steps.runs
+                self.earlier_runs = replay.executor.scheduler.builder.steps.runs
                 replay = self._begin(self._with(session, settings), steps)
         for missed in dict.fromkeys(m for step in steps for m in logged_condition(replay.space, step.configuration)[1]):
             self.notes.append(f"the log's {missed} is outside the space, so the nearest configuration was taken")
@@ -139,8 +133,9 @@ class Investigation:
         replay.find_remedies()
 
     def _begin(self, session: Session, steps: list[FailedStep]) -> Replay:
-        self.replay = Replay(session, steps, self.depth, self.events, self.symbolic)
-        if self.depth != "predict":
+        self.replay = Replay(session, steps, self.options)
+        self._executors.enter_context(self.replay.executor)
+        if self.options.depth != "predict":
             self.replay.reproduce()
         return self.replay
 
@@ -149,7 +144,7 @@ class Investigation:
         return [number for number in range(len(self.log.steps)) if replay and replay.is_reproduced(number)]
 
     def explanation(self, stopped: Ending, seconds: float) -> Explanation:
-        report = replace(report_of_nothing(self.depth, stopped, seconds), complete=not stopped, notes=())
+        report = replace(report_of(Progress(), self.options.depth, stopped, seconds), complete=not stopped, notes=())
         report, remedies = self._of_project(self.replay, stopped, seconds) if self.replay else (report, [])
         notes = [*self.notes, *report.notes]
         if guesses := self.guesses:
@@ -180,14 +175,18 @@ class Investigation:
         return as_logged and not is_of_arch and all(map(replay.passed_as_logged, range(len(setups))))
 
     def _of_project(self, replay: Replay, stopped: Ending, seconds: float) -> tuple[Report, list[Remedy]]:
-        report, reproduced = replace(replay.run.report(stopped, seconds), gathered=()), self._reproduced()
+        report, reproduced = replace(replay.report(stopped, seconds), gathered=()), self._reproduced()
         findings = list(report.findings)
-        if self.depth != "predict" and (untried := replay.untried_predictions()):
-            findings += [f for f in findings_of(replay.evidence, untried, confirming=False) if f.proof == "predicted"]
+        if self.options.depth != "predict" and (untried := replay.untried_predictions()):
+            findings += [
+                f
+                for f in findings_of(replay.services, replay.evidence, untried, confirming=False)
+                if f.proof == "predicted"
+            ]
         findings, remedies = replay.logged_only(findings)
         unchecked = list(report.unchecked)
         for number, step in enumerate(self.log.steps):
-            if number not in reproduced and not stopped and not (self.depth == "predict" and findings):
+            if number not in reproduced and not stopped and not (self.options.depth == "predict" and findings):
                 unchecked.append(
                     Unchecked(f"the log's error `{step.errors[0].message[:160]}`", self._why_not(replay, number))
                 )
@@ -197,7 +196,7 @@ class Investigation:
 
     def _why_not(self, replay: Replay, number: int) -> str:
         step = self.log.steps[number]
-        if self.depth == "predict":
+        if self.options.depth == "predict":
             return "reading the source does not foresee it: run again with --depth quick"
         if step.action == "link" and not replay.project.links:
             return f"it is a linker's, and nothing is linked here: set `link` under [build] in {FILE_NAME}"

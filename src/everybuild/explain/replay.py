@@ -1,5 +1,6 @@
 """Build what a log's errors need and no more: first their own step, then their extent, then the ways around them."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -9,45 +10,31 @@ from msgspec.structs import replace
 
 from everybuild.diagnose.causes import Cause, causes_of
 from everybuild.diagnose.locate import Error
-from everybuild.engine.check import Run
 from everybuild.engine.estimate import plan_of
 from everybuild.engine.executor import Executor
-from everybuild.engine.session import Session
+from everybuild.engine.options import Options
+from everybuild.engine.planning import PlannedWork
+from everybuild.engine.results import Progress, report_of
+from everybuild.engine.scope import Scope
+from everybuild.engine.session import Session, load_project
 from everybuild.explain.logs.matching import Matcher
 from everybuild.explain.logs.placing import logged_condition, most_alike
 from everybuild.explain.logs.remedies import ConfigChange, changes
-from everybuild.model import Events, Finding, Note, Phase, Target
+from everybuild.model import Events, Finding, Note, Phase, Report, Target
 from everybuild.model.explanation import FailedStep, Remedy
-from everybuild.model.report import Depth
+from everybuild.model.report import Depth, Ending
 from everybuild.plan import InputClasses, Planner, Task
 from everybuild.plan.planner import COUNTED_UP_TO
-from everybuild.preprocessor import Preprocessed
-from everybuild.preprocessor.units import Needs
+from everybuild.preprocessor.units import Needs, preprocess
 from everybuild.rules.prediction import PredictedCause, Prediction, predict
-from everybuild.run import Scheduler
+from everybuild.run import Builder, Scheduler
 from everybuild.space import ARCH, Cond, Config, implies
+from everybuild.toolchains.services import Services
 
 _ALL_CLASSES_UP_TO = 48
 """At `cover`, a cause gets its exact condition if that takes no more compiles than these."""
 _WHOLE_UP_TO = 12
 """A remedy is verified on the whole project if that has no more targets than these, else on those that failed."""
-
-
-class _Errands(Planner):
-    """A plan that is given a little at a time."""
-
-    def __init__(self, classes: InputClasses) -> None:
-        super().__init__(classes, [], "quick")
-        self.pending: Iterable[Task] = ()
-        self._given: Counter[Target] = Counter()
-
-    def tasks(self) -> Iterator[Task]:
-        for task in self.pending:
-            self._given[task.target] += 1
-            yield task
-
-    def sizes(self) -> Counter[Target]:
-        return self._given
 
 
 class _ProgressOnly(Events):
@@ -61,40 +48,44 @@ class _ProgressOnly(Events):
 
 
 class Replay:
-    def __init__(self, session: Session, steps: Sequence[FailedStep], depth: Depth, events: Events, symbolic: bool):
-        self.steps, self.depth, self.events = steps, depth, events
-        self.run = Run(session, depth, events)
-        # Not `read`, which takes what an #error forbids out of an inferred space: the log may show just that.
-        self.project = self.run.session.project(events)
-        self.run.notes += self.project.notes
-        self.preprocessed = Preprocessed(self.project, session.services, events, Needs(symbolic))
-        self.space, self.classes = self.project.space, InputClasses(self.project, self.preprocessed)
-        self.matcher = Matcher(self.preprocessed)
+    """Rebuilds the failed steps of a log in the project."""
+
+    def __init__(self, session: Session, steps: Sequence[FailedStep], options: Options):
+        self.steps, self.depth, self.services = steps, options.depth, session.services
+        # What an #error forbids stays in the space, since the log may show just that.
+        project = load_project(session, exact=self.depth == "exact")
+        source, self.space = preprocess(self.services, project, Needs(options.classes)), project.space
+        self.matcher = Matcher(source)
         self.logged = [logged_condition(self.space, step.configuration)[0] for step in steps]
         self.named = [self.matcher.targets(step) for step in steps]
         # Each class's witness is then as near to the log's configuration as it can be.
         configs = (config for _, config in self._as_logged(0, self.named[0]))
-        self.space.default = next(configs, self.space.pick(self.logged[0]))
-        self.planner = _Errands(self.classes)
-        self.campaign = self.run.campaign = Executor(
-            self.planner, Scheduler(self.run.builder), _ProgressOnly(events), 0
-        )
-        self.evidence = self.campaign.evidence
+        self.space = self.space.with_default(next(configs, self.space.pick(self.logged[0])))
+        self.project = dataclasses.replace(project, space=self.space)
+        self.preprocessed = dataclasses.replace(source, project=self.project)
+        self.classes = InputClasses(self.project, self.preprocessed)
+        self.session = dataclasses.replace(session, matrix=dataclasses.replace(session.matrix, space=self.space))
+        quiet = Services(self.services.root, self.services.toolbox, _ProgressOnly(options.events))
+        self.executor = Executor(quiet, self.classes, Scheduler(Builder(self.services)))
+        self.planner, self.evidence = Planner(self.classes, [], "quick"), self.executor.evidence
+        self._built = Counter[Target]()
         self._predicted: dict[PredictedCause, int] = {}
-        """Those that resemble an error of the log's, each with the number of its step."""
+        """The predictions that resemble an error of the log's, each with the number of its step."""
         self.remedies: list[tuple[Cause, ConfigChange, list[Target], bool]] = []
 
-    def close(self) -> None:
-        """Stops the run's processes, and keeps what had ended."""
-        self.campaign.scheduler.close()
-        self.campaign.salvage()
-        self.run.summary = plan_of(self.planner)
+    def report(self, stopped: Ending, seconds: float) -> Report:
+        summary = plan_of(self.services, self.planner, self._built, self.services.processes.jobs)
+        prediction, work = Prediction(list(self._predicted), [], [], []), PlannedWork(self.planner, summary, (), ())
+        return report_of(Progress(self.session, Scope(), prediction, work, self.executor), self.depth, stopped, seconds)
 
     def _build(self, tasks: Iterable[Task], count: int) -> None:
-        self.planner.pending = tasks
-        self.campaign.planned = self.campaign.finished + count
-        self.campaign.run()
-        self.campaign.planned = self.campaign.finished
+        def counted() -> Iterator[Task]:
+            for task in tasks:
+                self._built[task.target] += 1
+                yield task
+
+        self.executor.run(counted(), count)
+        self.executor.planned = self.executor.finished
 
     def _try(self, number: int, tasks: Iterable[Task]) -> None:
         """Until the step's error is seen. The first goes alone, since it is the likeliest."""
@@ -162,7 +153,7 @@ class Replay:
         if not (targets := list(dict.fromkeys(target for number in numbers for target in self._suspects(number)))):
             return
         taken = [unit for target in targets for unit in self.classes.units_of(target)]
-        prediction = predict(self.preprocessed, self.events, list(dict.fromkeys([*taken, *targets])))
+        prediction = predict(self.services, self.preprocessed, list(dict.fromkeys([*taken, *targets])))
         for number in numbers:
             step = self.steps[number]
             alike = [f for f in (*prediction.sure, *prediction.unsure) if self._foresees(step, f)]
@@ -172,7 +163,6 @@ class Replay:
             depth: Depth = "quick" if is_of_flags else self.depth
             if not self.is_reproduced(number):
                 self._try(number, Planner(self.classes, self._suspects(number), depth, alike).tasks())
-        self.run.prediction = Prediction(list(self._predicted), [], [], [])
 
     def untried_predictions(self) -> list[PredictedCause]:
         """Those that no build has confirmed or refuted, as when a header of another package is missing."""

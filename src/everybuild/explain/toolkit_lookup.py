@@ -13,14 +13,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from everybuild.diagnose.code import parameter_words, word_pattern
-from everybuild.engine.session import Session
+from everybuild.engine.session import Session, load_project
 from everybuild.errors import Unavailable
-from everybuild.model import Events
 from everybuild.model.explanation import LoggedError
 from everybuild.outline import SymbolIndex, UnitSymbols
-from everybuild.preprocessor import Preprocessed
 from everybuild.preprocessor.arithmetic import ZERO
-from everybuild.preprocessor.units import deep_work
+from everybuild.preprocessor.units import deep_work, preprocess
 from everybuild.settings import FILE_NAME
 from everybuild.space import ARCH, TOOLKIT, Cond, format_condition, names
 from everybuild.toolchains import Toolbox
@@ -68,13 +66,13 @@ def at_hand(toolbox: Toolbox, vendor: str) -> list[str]:
 
 
 class ToolkitLookup:
-    def __init__(self, session: Session, events: Events) -> None:
-        self.session, self.events, self.space = session, events, session.matrix.space
+    def __init__(self, session: Session) -> None:
+        self.session, self.space = session, session.matrix.space
         self.usable = session.matrix.usable
 
     @cached_property
     def _view(self) -> UnitSymbols:
-        preprocessed = Preprocessed(self.session.project(self.events), self.session.services, self.events)
+        preprocessed = preprocess(self.session.services, load_project(self.session))
         for view in SymbolIndex(preprocessed).views.values():
             return view
         raise Unavailable(next((r.problem for r in preprocessed.unit_sources.values()), "no toolkit is at hand"))
@@ -160,7 +158,7 @@ class ToolkitLookup:
             return None
         asked = [(assembler, p, when) for p, when in self._view.passes.each if (assembler := assembler_of(p))]
         statement = (f"{name};", ())
-        with ThreadPoolExecutor(self.session.services.toolbox.processes.jobs) as pool:
+        with ThreadPoolExecutor(self.session.services.processes.jobs) as pool:
             said = pool.map(lambda one: complaints(one[1], one[0], [statement])[statement], asked)
             lacking = [when for (_, _, when), text in zip(asked, said, strict=True) if _REFUSAL.search(text)]
         return self._exists(f"ptxas takes {name}", self._in_device_code(~self.space.any(lacking))) if lacking else None

@@ -11,7 +11,7 @@ from everybuild.errors import Unavailable
 from everybuild.explain.logs.placing import logged_condition, stand_in
 from everybuild.explain.logs.remedies import ConfigChange, changes
 from everybuild.explain.toolkit_lookup import KINDS, ToolkitAnswer, ToolkitLookup, at_hand, write_probe
-from everybuild.model import Events, Finding, Grid, Location, Note
+from everybuild.model import Finding, Grid, Location, Note
 from everybuild.model.explanation import FailedStep, LoggedError, Remedy, Setup
 from everybuild.space import TOOLKIT, Space, Value, boxes, format_condition
 from everybuild.toolchains import Toolbox
@@ -33,9 +33,7 @@ class Guesses:
         return any(finding.configurations for finding in self.findings)
 
 
-def guess(
-    steps: Sequence[FailedStep], toolbox: Toolbox, events: Events, opened: Callable[[Path, list[str]], Session]
-) -> Guesses:
+def guess(steps: Sequence[FailedStep], toolbox: Toolbox, opened: Callable[[Path, list[str]], Session]) -> Guesses:
     """`opened` gives a session on a folder, with these toolkits unless the user has named others."""
     guesses, leaders = Guesses(), list(_leaders(steps))
     if len(leaders) > _MOST_FINDINGS:
@@ -48,7 +46,7 @@ def guess(
             keys = at_hand(toolbox, setup.vendor)
             if keys := sorted({*keys, stand_in(toolbox, setup, keys)} - {""}, key=version_of):
                 write_probe(folder)
-                lookup = ToolkitLookup(opened(folder, keys), events)
+                lookup = ToolkitLookup(opened(folder, keys))
                 guesses.space = lookup.space
                 asked = ", ".join(lookup.space.axes[TOOLKIT].keys)
                 guesses.notes.append(f"the toolkits that were asked are {asked}: name others with --toolkit")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
@@ -123,10 +123,10 @@ def _by_line(view: UnitSymbols, file: SourceFile) -> list[Cond]:
 
 def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
     """In a few units for each file that is edited, or that mentions a macro which the edit changes."""
-    preprocessed, draft = copy(fault.context.preprocessed), fault.draft.edited(edits)
+    preprocessed, draft = fault.context.preprocessed, fault.draft.edited(edits)
     own = list(dict.fromkeys(file for file in preprocessed.library.by_path.values() if file.name))
     names = {edit.file for edit in edits}
-    preprocessed.library = library = copy(preprocessed.library)
+    library = copy(preprocessed.library)
     edited = {f: SourceFile(f.path, f.name, draft.data(f.name), library.macros) for f in own if f.name in names}
     library.by_path = {path: edited.get(file, file) for path, file in library.by_path.items()}
 
@@ -135,8 +135,7 @@ def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
 
     walkers: dict[Walker, Walker] = {}
 
-    preprocessed.unit_sources = {}
-    symbol_index = SymbolIndex(preprocessed)
+    symbol_index = SymbolIndex(replace(preprocessed, library=library, unit_sources={}))
 
     def reread(view: UnitSymbols) -> UnitSymbols:
         unit_source, indexes = view.unit_source, {index.summary: index for index in view.indexes}
@@ -145,7 +144,7 @@ def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
             walkers[unit_source.walker] = Walker(preprocessed.space, view.passes, library, preprocessed.oracle)
             walkers[unit_source.walker].borrow(unit_source.walker, is_untouched)
         summaries = tuple(walkers[unit_source.walker].walk(view.unit.source or "", view.passes).with_descendants())
-        unit_source = UnitSource(view.unit, (), summaries=summaries, passes=view.passes)
+        unit_source = UnitSource(view.unit, summaries, passes=view.passes)
         return UnitSymbols(
             symbol_index, unit_source, [indexes.get(summary) or SummaryIndex(summary) for summary in summaries]
         )

@@ -1,26 +1,26 @@
 """Check drafts of a project, in a copy of it and within one budget."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from everybuild.diagnose import findings_of
-from everybuild.engine.check import Run, stopping_after
+from everybuild.engine.cancellation import Cancellation
+from everybuild.engine.check import execute, prepare
 from everybuild.engine.executor import Executor
+from everybuild.engine.options import Options
+from everybuild.engine.results import Progress, report_of
+from everybuild.engine.scope import Selection
 from everybuild.engine.session import Session
 from everybuild.errors import Stopped, Unavailable
 from everybuild.fix.draft import Draft
 from everybuild.fix.trials import TrialState, WitnessBuild
-from everybuild.model import Events, Finding, Note, Work
-from everybuild.model.report import Depth, Ending
-from everybuild.plan import Planner
-from everybuild.rules import Suspect
-from everybuild.rules.prediction import PredictedCause
-from everybuild.store import Processes
+from everybuild.model import Events, Finding, Work
+from everybuild.plan import Task
 from everybuild.store.copy import Copy
 
 
@@ -44,32 +44,21 @@ class _Trying(Events):
 
 
 class CopyVerifier:
-    def __init__(
-        self, session: Session, depth: Depth, parts: Sequence[Path], deadline: float | None, events: Events
-    ) -> None:
-        self.session, self.depth, self.parts, self.events = session, depth, parts, events
+    """Runs the pipeline of a check on the project, and then on a copy for each draft of a patch."""
+
+    def __init__(self, session: Session, options: Options, parts: Sequence[Path], cancellation: Cancellation) -> None:
+        self.session, self.options, self.parts, self.cancellation = session, options, parts, cancellation
         self.root = session.services.root
         self.cleanup = ExitStack()
-        self.stopped: Ending = None
-        self._deadline = deadline
         self._copy: Copy | None = None
         self._laid: set[str] = set()
         self._comparable: dict[object, TrialState] = {}
-        self._work = Counter[str]()
-
-    @contextmanager
-    def stoppable(self) -> Iterator[None]:
-        """Note why the work was stopped. An interrupt goes on as `Stopped`."""
-        try:
-            yield
-        except (Stopped, KeyboardInterrupt) as stop:
-            self.session.services.toolbox.processes.stop()
-            self.stopped = self.stopped or ("budget" if isinstance(stop, Stopped) else "interrupt")
-            raise Stopped from stop
+        self._work = Counter(compiler_runs=0, cache_hits=0, planned_runs=0, finished_runs=0)
 
     def first(self) -> TrialState:
         """The project as it is. Raises `Stopped` if the work is stopped before it is read."""
-        with self._reading(self.session, Draft(self.root), self.parts, self.events) as trial:
+        with self._prepared(self.session, Draft(self.root), self.parts) as trial:
+            self.session = trial.session  # the copies get the space that the project's requirements have left
             return trial.finish()
 
     @contextmanager
@@ -93,14 +82,7 @@ class CopyVerifier:
         return self._comparable[key]
 
     def work(self, seconds: float) -> Work:
-        counts = self._work
-        return Work(
-            compiler_runs=counts["compiler_runs"],
-            cache_hits=counts["cache_hits"],
-            planned_runs=counts["planned_runs"],
-            finished_runs=counts["finished_runs"],
-            seconds=round(seconds, 2),
-        )
+        return convert({**self._work, "seconds": round(seconds, 2)}, Work)
 
     def _scope(self, before: TrialState, draft: Draft) -> list[Path]:
         """Whatever parts were asked for, an edit is verified on every unit that reads it and every link of those."""
@@ -119,70 +101,61 @@ class CopyVerifier:
     @contextmanager
     def _in_copy(self, draft: Draft, scope: Sequence[Path], title: str) -> Iterator["_CopyTrial"]:
         if self._copy is None:
-            store = self.session.services.toolbox.files.store
+            store = self.session.services.store
             self._copy = Copy(self.session.services.checkout, self.cleanup.enter_context(store.scratch()))
         self._laid |= draft.changed.keys()
         for name in self._laid:
             self._copy.vacated(name).write_bytes(draft.data(name))
         parts = [self._copy.root / part for part in scope]
-        with self._reading(self.session.at(self._copy.root), draft, parts, _Trying(self.events, title)) as trial:
+        with self._prepared(
+            self.session.at(self._copy.root, _Trying(self.options.events, title)), draft, parts
+        ) as trial:
             yield trial
 
     @contextmanager
-    def _reading(self, session: Session, draft: Draft, parts: Sequence[Path], events: Events) -> Iterator["_CopyTrial"]:
-        left = None if self._deadline is None else self._deadline - time.monotonic()
-        toolbox = session.services.toolbox
-        if session is not self.session:  # a run ends by stopping its processes for good, so each gets its own
-            toolbox.processes = Processes(toolbox.processes.jobs, toolbox.processes.timeout, toolbox.processes.sandbox)
-        run, trial = Run(session, self.depth, events), None
-        try:
-            with stopping_after(left, toolbox.processes), self.stoppable():
-                if self.stopped or (left is not None and left <= 0):
-                    raise Stopped
-                run.plan(parts)
-                yield (trial := _CopyTrial(self, run, draft))
-        finally:
-            if run.campaign:
-                run.campaign.scheduler.close()
-            self._work.update(compiler_runs=run.builder.steps.runs, cache_hits=run.builder.steps.hits)
-            if trial:
-                self._work.update(planned_runs=trial.planned, finished_runs=trial.finished)
+    def _prepared(self, session: Session, draft: Draft, parts: Sequence[Path]) -> Iterator["_CopyTrial"]:
+        with self.cancellation.noting():
+            session.services.processes.raise_if_stopped()
+            executor = prepare(progress := Progress(), session, Selection(parts), self.options)
+            try:
+                with executor:
+                    yield _CopyTrial(self, progress, executor, draft)
+            finally:
+                steps = executor.scheduler.builder.steps
+                self._work.update(compiler_runs=steps.runs, cache_hits=steps.hits)
+                self._work.update(planned_runs=max(executor.planned, executor.finished), finished_runs=executor.checked)
 
 
 class _CopyTrial:
-    def __init__(self, bench: CopyVerifier, run: Run, draft: Draft) -> None:
-        assert run.campaign
-        self.bench, self.run, self.campaign, self.draft = bench, run, run.campaign, draft
-        self.prediction, self.evidence = run.prediction, run.campaign.evidence
-        self.classes, self.builder = run.campaign.classes, run.builder
-        self.builds = self.planned = self.finished = 0
+    def __init__(self, verifier: CopyVerifier, progress: Progress, executor: Executor, draft: Draft) -> None:
+        assert progress.session
+        self.verifier, self.progress, self.session, self.draft = verifier, progress, progress.session, draft
+        self.prediction, self.evidence, self.classes = progress.prediction, executor.evidence, executor.classes
+        self._scheduler, self.builder = executor.scheduler, executor.scheduler.builder
+        self.builds = 0
 
     def screen(self, witnesses: Sequence[WitnessBuild]) -> list[Finding]:
-        classes, space = self.campaign.classes, self.campaign.classes.space
-        points = [(classes.project.targets.get(name), space.point(config), until) for name, config, until in witnesses]
-        suspects = [
-            Suspect("other", "", Note("", 0, ""), point, target, phase=until)
-            for target, point, until in points
-            if target and (target.when & point).satisfiable()
-        ]
-        planner = Planner(classes, [], "quick", [PredictedCause([suspect], suspect.when) for suspect in suspects])
-        campaign = Executor(planner, self.campaign.scheduler, self.run.events, len(planner.first_tasks))
+        classes, services = self.classes, self.session.services
+        tasks = {
+            Task(target, classes.task_at(target, config).when, until): None
+            for name, config, until in witnesses
+            if (target := classes.project.targets.get(name))
+            and (target.when & classes.space.point(config)).satisfiable()
+        }
+        executor = Executor(services, classes, self._scheduler)
         try:
-            with self.bench.stoppable():
-                campaign.run()
-        except Stopped:
-            self.planned = self.campaign.planned
-            raise
+            with self.verifier.cancellation.noting():
+                evidence = executor.run(sorted(tasks, key=lambda task: not task.target.source), len(tasks))
         finally:
-            self.builds += campaign.checked
-        return _in_the_space(findings_of(campaign.evidence, self.prediction.sure))
+            self.builds += executor.checked
+        return _in_the_space(findings_of(services, evidence, self.prediction.sure))
 
     def finish(self) -> TrialState:
-        with suppress(Stopped), self.bench.stoppable():
-            self.run.build()
-        report = self.run.report(self.bench.stopped, 0)
-        self.planned, self.finished = report.work.planned_runs, report.work.finished_runs
-        self.builds = max(self.builds, self.finished)
+        cancellation = self.verifier.cancellation
+        with suppress(Stopped), cancellation.noting():
+            execute(self.progress)
+        report = report_of(self.progress, self.verifier.options.depth, cancellation.stopped, 0)
+        self.builds = max(self.builds, report.work.finished_runs)
         report = replace(report, findings=tuple(_in_the_space(report.findings)))
         return TrialState(self.draft, report, self.evidence, self.prediction)
 

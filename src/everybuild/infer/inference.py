@@ -46,7 +46,7 @@ class Inference:
         self._sources = sources
         self._patience = math.inf if budget is None else budget * _SHARE_FOR_OPTIONS
         self._deadline = math.inf
-        self.services, self.settings, self.events, self.store = services, settings, events, services.toolbox.files.store
+        self.services, self.settings, self.events, self.store = services, settings, events, services.store
         self.system = "none"
         self.configures: Configures | None = None
         self.notes: list[str] = []

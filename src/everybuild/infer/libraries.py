@@ -27,7 +27,7 @@ def provide_libraries(services: Services, settings: Settings, matrix: Matrix) ->
     if toolkits := [key for key in keys if key.startswith("cuda")]:
         build = settings.build
         flags = [*build.flags, *build.link_flags, *build.configure_args]
-        packages = libraries_wanted(services.root, services.toolbox.files.store.home, flags)
+        packages = libraries_wanted(services.root, services.store.home, flags)
         for toolkit in toolkits:
             services.toolbox.provide(toolkit, packages)
 

@@ -1,7 +1,7 @@
 """Narrow an inferred space to what the project says that it supports, and to the macros that are really its own."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from everybuild.model import Note, Project, Unchecked
@@ -18,12 +18,12 @@ class Restriction:
     unchecked: Unchecked | None = None
 
 
-def restrict_by_failures(project: Project) -> list[Restriction]:
+def restrict_by_failures(project: Project) -> tuple[Space, list[Restriction]]:
     stated = [(refusal.when, _stated(refusal.at), None) for refusal in project.refusals if refusal.deliberate]
-    return list(_restricted(project.space, stated))
+    return _restricted(project.space, stated)
 
 
-def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> list[Restriction]:
+def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> tuple[Space, list[Restriction]]:
     summaries = {
         s
         for unit_source in preprocessed.unit_sources.values()
@@ -62,21 +62,22 @@ def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> list[R
     # An #error may rest on a macro that a missing header would have defined.
     blind = space.any(lacking.values())
     ordered = sorted(errors.items(), key=lambda item: (space.count(item[1]), item[0].file, item[0].line))
-    return list(
-        _restricted(space, [*parts, *((when, _stated(at), None) for at, when in ordered if not implies(when, blind))])
-    )
+    parts += [(when, _stated(at), None) for at, when in ordered if not implies(when, blind)]
+    return _restricted(space, parts)
 
 
 def _stated(at: Note) -> str:
     return f"{at.file}:{at.line} says {at.note}" if at.file else at.note
 
 
-def _restricted(space: Space, parts: Sequence[tuple[Cond, str, Unchecked | None]]) -> Iterator[Restriction]:
+def _restricted(space: Space, parts: Sequence[tuple[Cond, str, Unchecked | None]]) -> tuple[Space, list[Restriction]]:
     """What holds everywhere is no requirement but a fault."""
     merged: dict[tuple[str, Unchecked | None], Cond] = {}
     for when, why, unchecked in parts:
         unite(merged, (why, unchecked), when)
+    restrictions = []
     for (why, unchecked), when in merged.items():
         if (when & space.universe).satisfiable() and not implies(space.universe, when):
-            yield Restriction(format_condition(space, when), why, unchecked)
-            space.narrow(~when)
+            restrictions.append(Restriction(format_condition(space, when), why, unchecked))
+            space = space.restricted(~when)
+    return space, restrictions

@@ -34,7 +34,7 @@ def inferred_toolkits(services: Services, archs: Sequence[str]) -> tuple[list[st
     """The toolkits, where they came from, and notes."""
     used: set[str] = set()
     tested: Counter[Version] = Counter()
-    for name, text in project_files(services.root, services.toolbox.files.store.home):
+    for name, text in project_files(services.root, services.store.home):
         if not VENDORED.search(name):
             used.update(family for family, uses in _USES.items() if family not in used and uses.search(text))
             used.update({"cu": ["cuda"], "hip": ["rocm"]}.get(name.rpartition(".")[2], []))

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from everybuild.model.jobs import Command, Job
@@ -107,6 +107,22 @@ class Project:
     @property
     def links(self) -> list[Target]:
         return [target for target in self.targets.values() if not target.source]
+
+    def restricted(self, space: Space) -> "Project":
+        """The same project in a part of its space."""
+        kept = {name: t for name, t in self.targets.items() if (t.when & space.universe).satisfiable()}
+
+        def cut(target: Target) -> Target:
+            cases = tuple(
+                CommandCase(when, case.command, tuple(name for name in case.inputs if name in kept))
+                for case in target.cases
+                if (when := case.when & space.universe).satisfiable()
+            )
+            takes = {name: when for name, when in target.takes.items() if name in kept}
+            return replace(target, when=target.when & space.universe, cases=cases, takes=takes)
+
+        refusals = tuple(refusal for refusal in self.refusals if (refusal.when & space.universe).satisfiable())
+        return replace(self, space=space, targets={name: cut(t) for name, t in kept.items()}, refusals=refusals)
 
     def in_build_files(self, pattern: str, note: str, others: tuple[str, ...] = ()) -> list[Note]:
         """The first lines of the build files that match, comments aside."""

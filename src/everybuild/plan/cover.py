@@ -16,7 +16,7 @@ def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> list[tuple[
     sides of each other condition.
     """
     space, unit_source = classes.space, classes.preprocessed.unit_sources[unit.name]
-    regions = _distinct([scope, *(region & scope for region in unit_source.regions)])
+    regions = _distinct([scope, *(region & scope for region in unit_source.region_conditions)])
     kinds = (space.cells[at] for at in (TOOLKIT, *space.with_role("host")))
     compilers = [cell for cells in kinds for cell in (cells[0], *cells[:0:-1])]  # the oldest, then the newest
     values = [cell for at in _axes_in_flags(space, unit, unit_source.contexts) for cell in space.cells[at]]

@@ -144,7 +144,9 @@ class Planner:
         if self.is_small(unit):
             return list(self._all(unit))
         unit_source, scope = self.classes.preprocessed.unit_sources[unit.name], self.scope(unit)
-        if (key := (unit_source.contexts, unit_source.splitters, unit_source.regions, scope)) not in self._samples:
+        if (
+            key := (unit_source.contexts, unit_source.splitters, unit_source.region_conditions, scope)
+        ) not in self._samples:
             self._samples[key] = unit_sample(self.classes, unit, scope)
         firsts = [config for config, until in self._samples[key] if until == Phase.OBJECT]
         firsts = [config for config in firsts if is_single(self.space, config[ARCH])]  # a list costs a pass for each

@@ -86,7 +86,7 @@ def passes_of(
     oracles: dict[str, Preprocessor] = {}
     each = []
     count, strict = 1, False
-    with ThreadPoolExecutor(services.toolbox.processes.jobs) as pool:  # the first time, each needs a run of the driver
+    with ThreadPoolExecutor(services.processes.jobs) as pool:  # the first time, each needs a run of the driver
         asked = list(pool.map(lambda command: _preprocessors(services, command, suffix), contexts))
     for when, (_, preprocessors) in zip(contexts.values(), asked, strict=True):
         if (count := max(count, max(preprocessors, default=0) + 1)) > MAX_PASSES:

@@ -1,6 +1,6 @@
 """What a walk found in a file, and in all that the file includes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -45,6 +45,17 @@ class Summary:
     """The table that its unit started from, and the few names that had changed since."""
     digest: object = None
     """Kept here by whoever works something out from it."""
+
+    def within(self, cut: Callable[[Cond], Cond], child: "Callable[[Summary], Summary]") -> "Summary":
+        """What the walk would have found in a part of the space. `cut` gives that part of a condition."""
+        return Summary(
+            [(block, cut(when)) for block, when in self.blocks if cut(when).satisfiable()],
+            [each._replace(when=cut(each.when)) for each in self.inclusions if cut(each.when).satisfiable()],
+            list(map(child, self.children)),
+            [cut(when) for when in self.verdicts if cut(when).satisfiable()],
+            [each._replace(when=cut(each.when)) for each in self.absences if cut(each.when).satisfiable()],
+            [(block, name, cut(when)) for block, name, when in self.undefined if cut(when).satisfiable()],
+        )
 
     def with_descendants(self) -> Iterator["Summary"]:
         pending, met = [self], {self}

@@ -9,13 +9,14 @@ import gc
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 from everybuild.errors import Unavailable
-from everybuild.model import Events, Project, Target
+from everybuild.model import Project, Target
 from everybuild.preprocessor.arithmetic import Unmodelled
 from everybuild.preprocessor.oracle import Oracle
 from everybuild.preprocessor.passes import Passes, passes_of
@@ -24,7 +25,7 @@ from everybuild.preprocessor.search import SourceFiles
 from everybuild.preprocessor.summary import Inclusion, Summary
 from everybuild.preprocessor.uses import MacroUses
 from everybuild.preprocessor.walk import Walker
-from everybuild.space import Cond, unite
+from everybuild.space import Cond, Space, unite
 from everybuild.store import Damaged
 from everybuild.toolchains.services import Services
 
@@ -35,6 +36,8 @@ _RECURSION_LIMIT = 5000
 
 @dataclass(frozen=True)
 class Needs:
+    """How much of the preprocessor's work a run needs."""
+
     symbolic: bool = True
     """Without it, every distinct command line is a class: the reference for testing the classes."""
     classes: bool = True
@@ -46,19 +49,37 @@ class Needs:
 WHOLE = Needs()
 
 
+class Region(NamedTuple):
+    """A stretch of the project's own code between two conditional directives, and where it is compiled."""
+
+    file: str
+    line: int
+    when: Cond
+    """It may depend on the pass."""
+
+
 @dataclass(eq=False)
 class UnitSource:
+    """One translation unit, preprocessed for all of its configurations."""
+
     unit: Target
-    contexts: tuple[Cond, ...]
-    splitters: tuple[Cond, ...] = ()
-    regions: tuple[Cond, ...] = ()
-    """The conditions of the project's own blocks of code, in the host pass and in the device passes."""
     summaries: tuple[Summary, ...] = ()
     walker: Walker | None = None
     passes: Passes | None = None
-    has_device_code: bool = True
     problem: str = ""
-    """Why it could not be walked."""
+    """Why it could not be preprocessed."""
+    contexts: tuple[Cond, ...] = ()
+    splitters: tuple[Cond, ...] = ()
+    region_conditions: tuple[Cond, ...] = ()
+    """The distinct conditions of its regions, in the host pass and in the device passes."""
+
+    @property
+    def has_device_code(self) -> bool:
+        return not self.passes or self.passes.count > 1 or not self.passes.whole.satisfiable()
+
+    @property
+    def regions(self) -> Iterator[Region]:
+        return (region for summary in self.summaries for region in _digest(summary).regions)
 
     @property
     def refusal(self) -> str:
@@ -97,7 +118,8 @@ class _Digest:
         self.own_inclusions = [inclusion for inclusion in summary.inclusions if inclusion.block.file.name]
         self.own_files = list(dict.fromkeys(block.file for block, _ in own))
         self.own_branches = list(dict.fromkeys(where for _, where in own))
-        self.own_code = list(dict.fromkeys(where for block, where in own if block.texts))
+        self.regions = [Region(block.file.name or "", block.starts[0], where) for block, where in own if block.texts]
+        self.own_code = list(dict.fromkeys(region.when for region in self.regions))
 
 
 def _digest(summary: Summary) -> _Digest:
@@ -128,113 +150,133 @@ def deep_work() -> Iterator[None]:
             gc.enable()
 
 
+@dataclass(frozen=True, eq=False)
 class Preprocessed:
-    def __init__(self, project: Project, services: Services, events: Events, needs: Needs = WHOLE) -> None:
-        self.project, self.space, self.services = project, project.space, services
-        self.symbolic, self._splits = needs.symbolic, needs.classes
-        self.library = SourceFiles(project.root, services.toolbox.files.store)
-        self.unit_sources: dict[str, UnitSource] = {}
-        self.oracle = Oracle(services.toolbox.files.store)
-        self._passes: dict[object, Passes] = {}
-        self._walkers: dict[object, Walker] = {}
-        self._in_passes = cache(self._in_each_pass)
-        walked: dict[UnitSource, Passes] = {}
-        is_partial = bool(needs.sources) and needs.sources <= {os.path.normpath(unit.label) for unit in project.units}
-        with deep_work():
-            for number, unit in enumerate(project.units):
-                events.status(f"reading {unit.label} ({number + 1} of {len(project.units)})")
-                services.toolbox.processes.raise_if_stopped()
-                self.unit_sources[unit.name] = unit_source = UnitSource(unit, ())
-                if is_partial and os.path.normpath(unit.label) not in needs.sources:
-                    unit_source.problem = "it was not asked for"
-                    continue
-                try:
-                    walked[unit_source] = self._walk(unit_source)
-                except (Unmodelled, Unavailable, Damaged, OSError, RecursionError) as error:
-                    unit_source.problem = str(error)
-                self.space.make_room()
-            self._split(walked)
-        for unit_source in self.unit_sources.values():
-            if unit_source.problem or not (needs.symbolic and needs.classes):
-                self._distrust(unit_source)
+    """Every translation unit of a project, preprocessed for all configurations at once."""
 
-    def _distrust(self, unit_source: UnitSource) -> None:
-        unit_source.contexts = tuple(case.when for case in unit_source.unit.cases)
-        switches = (*self.project.switches, *unit_source.unit.switches)
-        unit_source.splitters = _distinct([*(when for when, _ in switches), *unit_source.unit.splitters])
+    project: Project
+    unit_sources: dict[str, UnitSource]
+    """By the name of the unit."""
+    library: SourceFiles
+    oracle: Oracle
+    needs: Needs
 
-    def _walk(self, unit_source: UnitSource) -> Passes:
-        unit = unit_source.unit
-        source = unit.source or ""
-        key = (unit.cases, unit.switches, os.path.splitext(source)[1])
-        if (passes := self._passes.get(key)) is None:
-            passes = self._passes[key] = passes_of(*key, self.project, self.services, self.library.macros)
-        shared = (passes.paths, tuple((preprocessor.answers_key, where) for preprocessor, where in passes.oracles))
-        if (walker := self._walkers.get(shared)) is None:
-            walker = self._walkers[shared] = Walker(self.space, passes, self.library, self.oracle)
-        unit_source.summaries = tuple(walker.walk(source, passes).with_descendants())
-        unit_source.walker, unit_source.passes, unit_source.contexts = walker, passes, passes.contexts
-        unit_source.has_device_code = passes.count > 1 or not passes.whole.satisfiable()
-        return passes
+    @property
+    def space(self) -> Space:
+        return self.project.space
 
-    def _split(self, walked: dict[UnitSource, Passes]) -> None:
-        tells = {id(passes): _Distinguishes(self, passes) for passes in walked.values()}
-        found = {
-            unit_source: self._conditions(unit_source, passes, tells[id(passes)]) if self._splits else ([], [])
-            for unit_source, passes in walked.items()
-        }
-        watched = {name for _, varying in found.values() for name, _ in varying}
-        summaries = {summary for unit_source in walked for summary in unit_source.summaries}
-        own = {
-            change.text
-            for summary in summaries
-            for block, _ in summary.blocks
-            if block.file.name
-            for change in block.changes
-        }
-        uses = MacroUses(self.library.macros, [*watched, *_HIDDEN_DIRECTIVES], own)
-        used_in = {summary: _uses_of(summary, uses, everywhere=bool(watched)) for summary in summaries}
-        for unit_source, (conditions, varying) in found.items():
-            passes = walked[unit_source]
-            used: dict[str, Cond] = {}
-            for summary in unit_source.summaries:
-                for name, where in used_in[summary].items():
-                    unite(used, name, where)
-            if used.keys() & _HIDDEN_DIRECTIVES:
-                unit_source.problem = "it changes a macro with _Pragma"
-            conditions += [where & used[name] for name, where in varying if name in used]
-            telling = filter(tells[id(passes)], conditions)
-            in_passes = (part for where in telling for part in self._in_passes(where, passes.count))
-            unit_source.splitters = _distinct([*in_passes, *unit_source.unit.splitters])
-            own_code = _distinct(where for summary in unit_source.summaries for where in _digest(summary).own_code)
-            unit_source.regions = _distinct(part for where in own_code for part in self.space.sides(where))
 
-    def _conditions(
-        self, unit_source: UnitSource, passes: Passes, tells: "_Distinguishes"
-    ) -> tuple[list[Cond], list[tuple[str, Cond]]]:
-        """The conditions that split in any case, and the definitions that do only if code expands their macro."""
-        conditions = dict.fromkeys(passes.clashes)
-        for summary in unit_source.summaries:
-            conditions.update(dict.fromkeys([*_digest(summary).code, *summary.verdicts]))
-            if passes.strict:
-                conditions.update(dict.fromkeys([*_digest(summary).own_branches, *(u[2] for u in summary.undefined)]))
-        varying = {(name, where): None for name, where in passes.defines if tells(where)}
-        for summary in unit_source.summaries:
-            for where, blocks in _digest(summary).changes.items():
-                if where not in conditions and tells(where):
-                    varying.update({(change.text, where): None for block in blocks for change in block.changes})
-        return list(conditions), list(varying)
+def preprocess(services: Services, project: Project, needs: Needs = WHOLE) -> Preprocessed:
+    source = Preprocessed(project, {}, SourceFiles(project.root, services.store), Oracle(services.store), needs)
+    passes_for, walkers = _passes_finder(services, project, source.library), dict[object, Walker]()
+    is_partial = bool(needs.sources) and needs.sources <= {os.path.normpath(unit.label) for unit in project.units}
 
-    def _in_each_pass(self, where: Cond, count: int) -> list[Cond]:
-        return [self.space.in_pass(where, number) for number in range(count)]
+    def walked(unit: Target) -> UnitSource:
+        if is_partial and os.path.normpath(unit.label) not in needs.sources:
+            return UnitSource(unit, problem="it was not asked for")
+        try:
+            passes = passes_for(unit)
+            shared = (passes.paths, tuple((asked.answers_key, where) for asked, where in passes.oracles))
+            if shared not in walkers:
+                walkers[shared] = Walker(project.space, passes, source.library, source.oracle)
+            summaries = tuple(walkers[shared].walk(unit.source or "", passes).with_descendants())
+            return UnitSource(unit, summaries, walkers[shared], passes)
+        except (Unmodelled, Unavailable, Damaged, OSError, RecursionError) as error:
+            return UnitSource(unit, problem=str(error))
+
+    with deep_work():
+        for number, unit in enumerate(project.units, 1):
+            services.events.status(f"reading {unit.label} ({number} of {len(project.units)})")
+            services.processes.raise_if_stopped()
+            source.unit_sources[unit.name] = walked(unit)
+            project.space.make_room()
+        _find_splitters(source)
+    return source
+
+
+def restricted(services: Services, source: Preprocessed, space: Space) -> Preprocessed:
+    """The same source in a part of its space. A walk holds for every subset of its configurations, so none is redone."""
+    project, cut = source.project.restricted(space), cache(space.universe.__and__)
+    if all(cut(target.when) == target.when for target in source.project.targets.values()):
+        return replace(source, project=replace(project, targets=source.project.targets))
+    passes_for, part = (
+        _passes_finder(services, project, source.library),
+        replace(source, project=project, unit_sources={}),
+    )
+
+    @cache
+    def within(summary: Summary) -> Summary:
+        return summary.within(cut, within)
+
+    with deep_work():
+        for unit in project.units:
+            whole = source.unit_sources[unit.name]
+            summaries = tuple(map(within, whole.summaries))
+            passes = passes_for(unit) if whole.passes else None
+            part.unit_sources[unit.name] = UnitSource(unit, summaries, whole.walker, passes, whole.problem)
+        _find_splitters(part)
+    return part
+
+
+def _passes_finder(services: Services, project: Project, library: SourceFiles) -> Callable[[Target], Passes]:
+    """Most units have the flags of some other, and share its passes."""
+    known = cache(partial(passes_of, project=project, services=services, macros=library.macros))
+    return lambda unit: known(unit.cases, unit.switches, os.path.splitext(unit.source or "")[1])
+
+
+def _find_splitters(source: Preprocessed) -> None:
+    space, needs = source.space, source.needs
+    walked = {unit: unit.passes for unit in source.unit_sources.values() if unit.passes}
+    tells = {id(passes): _Distinguishes(space, passes) for passes in walked.values()}
+    found = {
+        unit: _conditions(unit, passes, tells[id(passes)]) if needs.classes else ([], [])
+        for unit, passes in walked.items()
+    }
+    watched = {name for _, varying in found.values() for name, _ in varying}
+    summaries = {summary for unit in walked for summary in unit.summaries}
+    own = {change.text for summary in summaries for block, _ in _digest(summary).own_blocks for change in block.changes}
+    uses = MacroUses(source.library.macros, [*watched, *_HIDDEN_DIRECTIVES], own)
+    used_in = {summary: _uses_of(summary, uses, everywhere=bool(watched)) for summary in summaries}
+    in_each_pass = cache(lambda where, count: [space.in_pass(where, number) for number in range(count)])
+    for unit, (conditions, varying) in found.items():
+        passes, used = walked[unit], dict[str, Cond]()
+        for summary in unit.summaries:
+            for name, where in used_in[summary].items():
+                unite(used, name, where)
+        if used.keys() & _HIDDEN_DIRECTIVES:
+            unit.problem = "it changes a macro with _Pragma"
+        conditions += [where & used[name] for name, where in varying if name in used]
+        parts = (part for where in filter(tells[id(passes)], conditions) for part in in_each_pass(where, passes.count))
+        unit.contexts, unit.splitters = passes.contexts, _distinct([*parts, *unit.unit.splitters])
+        own_code = _distinct(where for summary in unit.summaries for where in _digest(summary).own_code)
+        unit.region_conditions = _distinct(part for where in own_code for part in space.sides(where))
+    for unit in source.unit_sources.values():
+        if unit.problem or not (needs.symbolic and needs.classes):  # then every flag splits the classes
+            switches = (*source.project.switches, *unit.unit.switches)
+            unit.contexts = tuple(case.when for case in unit.unit.cases)
+            unit.splitters = _distinct([*(when for when, _ in switches), *unit.unit.splitters])
+
+
+def _conditions(unit: UnitSource, passes: Passes, tells: "_Distinguishes") -> tuple[list[Cond], list[tuple[str, Cond]]]:
+    """The conditions that split the classes in any case, and the definitions that do only if code expands their macro."""
+    conditions = dict.fromkeys(passes.clashes)
+    for summary in unit.summaries:
+        conditions.update(dict.fromkeys([*_digest(summary).code, *summary.verdicts]))
+        if passes.strict:
+            conditions.update(dict.fromkeys([*_digest(summary).own_branches, *(u[2] for u in summary.undefined)]))
+    varying = {(name, where): None for name, where in passes.defines if tells(where)}
+    for summary in unit.summaries:
+        for where, blocks in _digest(summary).changes.items():
+            if where not in conditions and tells(where):
+                varying.update({(change.text, where): None for block in blocks for change in block.changes})
+    return list(conditions), list(varying)
 
 
 class _Distinguishes:
     """Whether a condition may tell apart configurations that get the same tools and flags."""
 
-    def __init__(self, preprocessed: Preprocessed, passes: Passes) -> None:
-        space = self.space = preprocessed.space
-        self.whole = passes.whole
+    def __init__(self, space: Space, passes: Passes) -> None:
+        self.space, self.whole = space, passes.whole
         self.free = [
             at for at in range(len(space.axes)) if any(len(space.values_in(c, at)) > 1 for c in passes.contexts)
         ]

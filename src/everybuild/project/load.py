@@ -35,7 +35,7 @@ def asked_project(
     events.status(f"asking {backend.title} about the default configuration")
     firsts = [_prepared(requests, own) for own in by_vendor(space, whole)]
     gaps += [UncheckedRegion(whole, item.what, item.why, whole=False) for item in dict.fromkeys(configures.unchecked)]
-    _adopt_defaults(space, firsts)
+    requests = Requests(configures, settings, replace(matrix, space=(space := _with_defaults(space, firsts))))
     options = [at for at in requests.options if not exact or any(requests.read_axes(first, [at]) for first in firsts)]
     most = _MOST_CONFIGURES[exact]
     model = None
@@ -43,20 +43,19 @@ def asked_project(
         parts = explored(requests, whole, events)
         targets = joined_targets(requests, parts)
     else:
-        model = Model(requests, whole, services.toolbox.files.store, events)
+        model = Model(requests, whole, services.store, events)
         parts, targets = model.parts, model.targets
         if exact:
             why = f"it has more than {most:,} configures, so it was learned from samples: narrow the space"
             gaps.append(UncheckedRegion(whole, backend.file, why, whole=False))
     answers = [configured for _, configured in parts]
-    _adopt_defaults(space, answers)
     refusals = list(_refusals(parts, backend, gaps, settings.is_open))
     ignored = {
         name for name, t in targets.items() if is_ignored(in_project(t.source or "") or "\0", settings.build.ignore)
     }
     return Project(
         services.root,
-        space,
+        _with_defaults(space, answers),
         {name: replace(target, checked=False) if name in ignored else target for name, target in targets.items()},
         matrix.switches,
         requests.script,
@@ -111,7 +110,7 @@ def _notes(requests: Requests, answers: Sequence[Configured]) -> Iterator[str]:
             yield f"the build files never read the option {name}{hint}"[:300]
 
 
-def _adopt_defaults(space: Space, answers: Sequence[Configured]) -> None:
+def _with_defaults(space: Space, answers: Sequence[Configured]) -> Space:
     """The default configuration has the options as the project declares them."""
     declared = {option.name: option for configured in reversed(answers) for option in configured.options}
     chosen = {}
@@ -127,4 +126,4 @@ def _adopt_defaults(space: Space, answers: Sequence[Configured]) -> None:
         elif is_switch(axis):
             alike = (n for n in range(len(axis.keys)) if (n in values_that_are_on(axis)) == (default == ("ON",)))
             chosen[at] = next(alike, 0)
-    space.default = space.changed(space.default, chosen)
+    return space.with_default(space.changed(space.default, chosen))

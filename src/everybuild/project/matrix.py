@@ -51,14 +51,14 @@ def matrix_of(settings: Settings, toolbox: Toolbox, only: str | None) -> Matrix:
     toolkits = _toolkit_axis(settings, toolbox)
     space = Space([toolkits, _arch_axis(settings, toolbox, toolkits), *settings.axes])
     for text in settings.exclude:
-        space.narrow(~_blamed(settings, "exclude", text, lambda text: parse_condition(space, text)))
+        space = space.restricted(~_blamed(settings, "exclude", text, partial(parse_condition, space)))
     if not space.universe.satisfiable():
         settings.document.reject(("matrix", "exclude"), "this excludes every configuration")
     wanted = parse_condition(space, only) if only else space.true
-    gaps = _keep_supported_pairs(space, settings, toolbox, wanted)
-    gaps += keep_accepted_hosts(space, toolbox, wanted & ~space.any(gap.when for gap in gaps))
+    space, gaps = _keep_supported_pairs(space, settings, toolbox, wanted)
+    space, host_gaps = keep_accepted_hosts(space, toolbox, wanted & ~space.any(gap.when for gap in gaps))
     notes = _notes_on_unused_values(space) if not only and not settings.exclude else []
-    space.narrow(wanted)
+    space = space.restricted(wanted)
     if not space.universe.satisfiable():
         narrowed = f", within --only `{only}`" if only else ""
         raise EverybuildError(
@@ -66,7 +66,7 @@ def matrix_of(settings: Settings, toolbox: Toolbox, only: str | None) -> Matrix:
             f"{', '.join(space.axes[ARCH].keys)}{narrowed}. `everybuild toolchains` shows what each supports"
         )
     flag_axes = [at for at in space.with_role("flags") if not _only_defines(settings, space.axes[at])]
-    return Matrix(space, _switches(space, settings, flag_axes), tuple(flag_axes), tuple(gaps), tuple(notes))
+    return Matrix(space, _switches(space, settings, flag_axes), tuple(flag_axes), (*gaps, *host_gaps), tuple(notes))
 
 
 def by_vendor(space: Space, whole: Cond) -> list[Cond]:
@@ -147,21 +147,23 @@ def _arch_axis(settings: Settings, toolbox: Toolbox, toolkits: Axis) -> Axis:
     return Axis("arch", "arch", tuple(words), tuple(names.arch_key(word) or word for word in words))
 
 
-def _keep_supported_pairs(space: Space, settings: Settings, toolbox: Toolbox, wanted: Cond) -> list[UncheckedRegion]:
+def _keep_supported_pairs(
+    space: Space, settings: Settings, toolbox: Toolbox, wanted: Cond
+) -> tuple[Space, list[UncheckedRegion]]:
     """Narrow the space to what the toolkits support, installing only those that are still in it."""
     gaps, archs = [], space.axes[ARCH].keys
     for key, cell in zip(space.axes[TOOLKIT].keys, space.cells[TOOLKIT], strict=True):
         family = vendor_of(key).family
         own = [at for at, arch in enumerate(archs) if all(names.arch_rank(m)[0] == family for m in _members(arch))]
-        space.narrow(~cell | space.among(ARCH, own))
+        space = space.restricted(~cell | space.among(ARCH, own))
         if not (space.universe & cell & wanted).satisfiable():
             continue
         try:
             toolchain = _blamed(settings, "toolkit", key, toolbox.toolchain)
-            space.narrow(~cell | space.among(ARCH, [at for at in own if toolchain.supports(archs[at])]))
+            space = space.restricted(~cell | space.among(ARCH, [at for at in own if toolchain.supports(archs[at])]))
         except Unavailable as error:
             gaps.append(UncheckedRegion(cell, key, str(error)))
-    return gaps
+    return space, gaps
 
 
 def _notes_on_unused_values(space: Space) -> list[str]:

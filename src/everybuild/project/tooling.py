@@ -16,19 +16,19 @@ def toolchain_key(space: Space, config: Config) -> str:
     return with_host(space.key(config, "toolkit") or "", space.key(config, "host"))
 
 
-def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> list[UncheckedRegion]:
+def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[Space, list[UncheckedRegion]]:
     """Narrow the space to the hosts that each toolkit accepts, installing only those that are still in it."""
     gaps, had_some = [], (space.universe & wanted).satisfiable()
     for at in space.with_role("host"):
         for toolkit, of_toolkit in _toolkits(space, wanted):
             if vendor_of(toolkit).family != "cuda":
                 first = space.values_in(space.universe & wanted & of_toolkit, at)[0]
-                space.narrow(~of_toolkit | space.cells[at][first])
+                space = space.restricted(~of_toolkit | space.cells[at][first])
                 continue
             for name, of_host in zip(space.axes[at].keys, space.cells[at], strict=True):
                 host, pair = Host.named(name), of_toolkit & of_host
                 if not host or not host.suits(toolbox.installation(toolkit)):
-                    space.narrow(~pair)
+                    space = space.restricted(~pair)
                 elif (space.universe & wanted & pair).satisfiable():
                     try:
                         toolbox.toolchain(with_host(toolkit, name))
@@ -36,7 +36,7 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> list[Un
                         gaps.append(UncheckedRegion(pair, name, str(error)))
     if had_some and not space.universe.satisfiable():
         raise EverybuildError("no configuration is left: the toolkits reject every host; list an older one")
-    return gaps
+    return space, gaps
 
 
 def newer_clang_for(toolbox: Toolbox, toolkits: Sequence[str], archs: Sequence[str]) -> list[str]:

@@ -14,6 +14,7 @@ from everybuild.outline.symbols import SummaryIndex
 from everybuild.preprocessor import Preprocessed
 from everybuild.preprocessor.scan import SourceFile
 from everybuild.space import Cond, Space
+from everybuild.toolchains.services import Services
 
 _REACHES_KEPT = 512
 
@@ -41,6 +42,7 @@ class Suspect:
 
 @dataclass
 class Context:
+    services: Services
     preprocessed: Preprocessed
     targets: set[Target]
     """The units and links that are to be checked."""
@@ -61,7 +63,7 @@ class Context:
         """The units that see each of the project's outlines."""
         viewers: defaultdict[Outline, list[UnitSymbols]] = defaultdict(list)
         for view in self.views:
-            self.preprocessed.services.toolbox.processes.raise_if_stopped()
+            self.services.processes.raise_if_stopped()
             for outline in view.outlines:
                 viewers[outline].append(view)
         return dict(viewers)
@@ -69,7 +71,7 @@ class Context:
     def first_views(self) -> Iterator[tuple[Outline, UnitSymbols]]:
         """Each outline whose file is included at namespace scope, with one unit that sees it."""
         for outline, views in self.viewers.items():
-            self.preprocessed.services.toolbox.processes.raise_if_stopped()
+            self.services.processes.raise_if_stopped()
             if views[0].scope_of(outline.file):
                 yield outline, views[0]
 

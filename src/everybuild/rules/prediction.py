@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from everybuild.model import Events, Target, UncheckedRegion
+from everybuild.model import Target, UncheckedRegion
 from everybuild.model.report import Hazard
 from everybuild.preprocessor import Preprocessed
 from everybuild.preprocessor.guards import Guards
@@ -15,6 +15,7 @@ from everybuild.rules import RULES
 from everybuild.rules.context import Context, Suspect
 from everybuild.rules.hazards import hazards
 from everybuild.space import Cond, implies
+from everybuild.toolchains.services import Services
 
 _DERAILING = ("unbalanced", "missing-include", "static-error", "unsupported-arch")
 """Where a unit has one of these, what else seems wrong with it is likely its aftermath."""
@@ -43,15 +44,18 @@ class Prediction:
     """What the rules were given, for whoever proposes edits."""
 
 
-def predict(preprocessed: Preprocessed, events: Events, targets: Sequence[Target]) -> Prediction:
+NO_PREDICTION = Prediction([], [], [], [])
+
+
+def predict(services: Services, preprocessed: Preprocessed, targets: Sequence[Target]) -> Prediction:
     space = preprocessed.space
     suspects: list[Suspect] = []
     derailed: dict[Target, Cond] = {}
     with deep_work():
-        context = Context(preprocessed, set(targets))
+        context = Context(services, preprocessed, set(targets))
         for rule in RULES:
-            events.status(f"predicting: {rule.KIND}")
-            preprocessed.services.toolbox.processes.raise_if_stopped()
+            services.events.status(f"predicting: {rule.KIND}")
+            services.processes.raise_if_stopped()
             try:
                 found = list(rule.suspects(context))
             except (PastLimit, RecursionError, MemoryError) as error:

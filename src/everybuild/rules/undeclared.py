@@ -41,7 +41,7 @@ class _Lack:
 
 
 def suspects(context: Context) -> Iterator[Suspect]:
-    lacks = [lack for outline, views in context.viewers.items() for lack in _lacks(outline, views)]
+    lacks = [lack for outline, views in context.viewers.items() for lack in _lacks(context, outline, views)]
     foreign = {lack.name for lack in lacks if not lack.declarations}
     uses = MacroUses(context.preprocessed.library.macros, foreign, (), _MOST_PIECES) if foreign else None
     for lack in lacks:
@@ -76,7 +76,7 @@ def _suspects(
             )
 
 
-def _lacks(outline: Outline, views: list[UnitSymbols]) -> Iterator[_Lack]:
+def _lacks(context: Context, outline: Outline, views: list[UnitSymbols]) -> Iterator[_Lack]:
     """A name that one unit supplies is looked up again only for a unit that lacks one of its providers."""
     needs: dict[str, Cond] = {}
     for name, uses in outline.uses_by_name.items():
@@ -86,7 +86,7 @@ def _lacks(outline: Outline, views: list[UnitSymbols]) -> Iterator[_Lack]:
     supplied: defaultdict[object, list[str]] = defaultdict(list)
     open_names = set(needs)
     for view in views:
-        view.symbol_index.preprocessed.services.toolbox.processes.raise_if_stopped()
+        context.services.processes.raise_if_stopped()
         if not view.scope_of(outline.file):
             continue
         for provider in set(supplied).difference(view.parts):

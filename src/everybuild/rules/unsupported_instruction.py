@@ -143,7 +143,7 @@ def _assembly(context: Context) -> Iterator[tuple[_InstructionSite, Cond, str, s
         met = [s for s, when in zip(statements, guards, strict=True) if (when & targets[assembler]).satisfiable()]
         return complaints(askers[assembler], assembler, met)
 
-    with ThreadPoolExecutor(context.preprocessed.services.toolbox.processes.jobs) as pool:
+    with ThreadPoolExecutor(context.services.processes.jobs) as pool:
         answers = list(pool.map(ask, targets))
     said: defaultdict[Statement, list[tuple[str, Cond]]] = defaultdict(list)
     for answer, where in zip(answers, targets.values(), strict=True):

@@ -18,7 +18,7 @@ _ATTEMPTS = 20  # each finds one damaged blob, and a compile has about this many
 class Builder:
     def __init__(self, services: Services, observer: Observer | None = None) -> None:
         self.services = services
-        self.steps = Steps(services.toolbox.files, services.toolbox.processes, observer)
+        self.steps = Steps(services.toolbox.files, services.processes, observer)
 
     def outcome(self, job: Job, inputs: Sequence[Outcome] = ()) -> Outcome:
         """`inputs` are the outcomes of the job's inputs."""

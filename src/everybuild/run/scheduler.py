@@ -14,7 +14,7 @@ _REMEMBERED = 10_000
 class Scheduler:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.processes = builder.services.toolbox.processes
+        self.processes = builder.services.processes
         self.notes: list[str] = []
         # More threads than processes: one that waits for a stage which another is running must not idle a core.
         self._threads = self.processes.jobs + max(1, self.processes.jobs // 2)
@@ -46,7 +46,9 @@ class Scheduler:
         return wait(futures, seconds, FIRST_COMPLETED).done
 
     def close(self) -> None:
-        self.processes.stop()
+        """If jobs are left, this stops the processes for good."""
+        if not all(future.done() for future in self._futures.values()):
+            self.processes.stop()
         self._pool.shutdown(cancel_futures=True)
 
 

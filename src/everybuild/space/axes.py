@@ -7,6 +7,7 @@ compile: 0 is the host pass.
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
@@ -72,12 +73,15 @@ class Axis:
 
 
 class Space:
-    """Axes, and the `universe` of those combinations of their values that exist."""
+    """Axes, and the `universe` of those combinations of their values that exist.
+
+    A space never changes. `restricted` and `with_default` give another, in which the same conditions can be used.
+    """
 
     def __init__(self, axes: Sequence[Axis]) -> None:
         self.axes = tuple(axes)
         self.index = {axis.name: position for position, axis in enumerate(self.axes)}
-        self.default: Config = (0,) * len(self.axes)
+        self._default: Config = (0,) * len(self.axes)
         self._manager = BCDDManager(_MAX_NODES, 1 << 18, 1)
         self.true, self.false = cast("Cond", self._manager.true()), cast("Cond", self._manager.false())
         self._pass_bits = self._new_bits(MAX_PASSES)
@@ -96,7 +100,7 @@ class Space:
             self.cells.append([*codes[:-1], ~self.any(codes[:-1])])
         self._counted = self.all(map(self.any, self._exact)) & self.passes[0]
         groups = {axis.setting for axis in self.axes if axis.role == "member"}
-        self.universe = self.all(self.any(self.cells[at][0] for at in self.positions(group)) for group in groups)
+        self._universe = self.all(self.any(self.cells[at][0] for at in self.positions(group)) for group in groups)
 
     def _new_bits(self, size: int) -> list[Cond]:
         return [cast("Cond", self._manager.var(number)) for number in self._manager.add_vars((size - 1).bit_length())]
@@ -119,8 +123,21 @@ class Space:
             if not self._manager.gc():
                 time.sleep(0.01)
 
-    def narrow(self, condition: Cond) -> None:
-        self.universe &= condition
+    @property
+    def universe(self) -> Cond:
+        return self._universe
+
+    @property
+    def default(self) -> Config:
+        return self._default
+
+    def restricted(self, condition: Cond) -> "Space":
+        (space := copy(self))._universe = self._universe & condition
+        return space
+
+    def with_default(self, config: Config) -> "Space":
+        (space := copy(self))._default = config
+        return space
 
     def positions(self, setting: str) -> list[int]:
         return [at for at, axis in enumerate(self.axes) if axis.setting == setting]

@@ -1,11 +1,11 @@
-"""Where, on this machine, the things lie that a command names."""
+"""What the stages of a run need of the machine."""
 
 import os
 import re
 import threading
 from pathlib import Path
 
-from everybuild.model import Command
+from everybuild.model import Command, Events
 from everybuild.model.places import PROJECT, Places
 from everybuild.store.checkout import Checkout
 from everybuild.store.trees import laid_out
@@ -15,9 +15,12 @@ _ABOVE = re.compile(rf"{re.escape(PROJECT)}(?:/\.\.)+(?:/[^/,\0]+)?")
 
 
 class Services:
-    def __init__(self, root: Path, toolbox: Toolbox) -> None:
-        self.root, self.toolbox = root, toolbox
-        self.checkout = Checkout(root, toolbox.files.store.home)
+    """The cache, the processes and the tools of a run, and the paths that a command's placeholders stand for."""
+
+    def __init__(self, root: Path, toolbox: Toolbox, events: Events) -> None:
+        self.root, self.toolbox, self.events = root, toolbox, events
+        self.store, self.processes = toolbox.files.store, toolbox.processes
+        self.checkout = Checkout(root, self.store.home)
         self._places: dict[tuple[str, str], Places] = {}
         self._guard = threading.Lock()
 
@@ -27,7 +30,7 @@ class Services:
     def places(self, command: Command) -> Places:
         with self._guard:
             if (key := (command.toolkit, command.tree)) not in self._places:
-                places, store = self.tool_places(command.toolkit), self.toolbox.files.store
+                places, store = self.tool_places(command.toolkit), self.store
                 self._places[key] = laid_out(store, command.tree, places, self.checkout) if command.tree else places
             return self._places[key]
 

@@ -43,7 +43,7 @@ class Make:
         self.services, self.toolbox, self.store, self.build = (
             services,
             services.toolbox,
-            services.toolbox.files.store,
+            services.store,
             settings.build,
         )
         self.scripts = Scripts(services, settings, stack, BUILD_FILES, DECIDED)

@@ -55,7 +55,7 @@ def is_exact(arrival: Arrival) -> bool:
 
 def _rivals(fault: Fault) -> dict[EditSite, Placed]:
     """The sites that clash with a header of the toolkit, each with the toolkit's declaration."""
-    toolbox, keys = fault.context.preprocessed.services.toolbox, fault.space.axes[TOOLKIT].keys
+    toolbox, keys = fault.context.services.toolbox, fault.space.axes[TOOLKIT].keys
     roots = tuple(toolbox.installation(keys[at]).root for at in fault.space.values_in(fault.fails, TOOLKIT))
     homes = (*roots, str(toolbox.installer.home))
     found = {}

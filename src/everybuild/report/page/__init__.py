@@ -14,13 +14,16 @@ from everybuild.preprocessor.units import deep_work
 from everybuild.report.output import StrPath
 from everybuild.report.page.contents import contents_of
 from everybuild.report.style import printable
-from everybuild.space import Space
+from everybuild.space import Axis, Space
 
 _SCRIPTS = ("dom.js", "matrix.js", "findings.js", "source.js", "main.js")
 
 
-def write_page(path: StrPath, report: Report, root: Path, space: Space, evidence: Evidence | None) -> None:
+def write_page(path: StrPath, report: Report, root: Path, space: Space | None, evidence: Evidence | None) -> None:
     """Without evidence, no configuration counts as checked and no source is shown but the findings' own."""
+    # A run may be stopped before its space is known.
+    nothing = Space([Axis.plain("toolkit", "toolkit", [""]), Axis.plain("arch", "arch", [""])])
+    space = space or nothing.restricted(nothing.false)
     own = files(__name__)
     style = own.joinpath("page.css").read_text(encoding="utf-8")
     script = "\n".join(own.joinpath(name).read_text(encoding="utf-8") for name in _SCRIPTS)

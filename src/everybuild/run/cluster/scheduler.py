@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 from msgspec.structs import replace
 
 from everybuild.errors import Stopped, Unavailable
-from everybuild.model import Events, Job, Outcome, Phase
+from everybuild.model import Job, Outcome, Phase
 from everybuild.preprocessor import Preprocessed
 from everybuild.run.builder import Builder, stopped_by, unchecked_by
 from everybuild.run.cluster import worker
@@ -21,6 +21,7 @@ from everybuild.run.compiles import NOT_FOUND
 from everybuild.run.scheduler import Scheduler, finished
 from everybuild.store import Damaged, key_of
 from everybuild.store.trees import tree_files
+from everybuild.toolchains.services import Services
 
 _ATTEMPTS = 12
 """A job comes back from each worker that lacks files, and Dask may then give it to yet another."""
@@ -29,9 +30,9 @@ _LEAST_TASKS = 8
 
 
 class ClusterScheduler(Scheduler):
-    def __init__(self, builder: Builder, connection: Connection, preprocessed: Preprocessed, events: Events) -> None:
+    def __init__(self, builder: Builder, connection: Connection, preprocessed: Preprocessed) -> None:
         super().__init__(builder)
-        self.connection, self.preprocessed, self.events = connection, preprocessed, events
+        self.connection, self.preprocessed, self.events = connection, preprocessed, builder.services.events
         self.toolbox, self.store = builder.services.toolbox, builder.steps.store
         self._batches = Batches(connection)
         self._supplying: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -48,7 +49,7 @@ class ClusterScheduler(Scheduler):
 
     @cached_property
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self.preprocessed, self.connection.run)
+        return Snapshot(self.builder.services, self.preprocessed, self.connection.run)
 
     def wait(self, futures: Iterable[Future[Outcome]], seconds: float) -> set[Future[Outcome]]:
         done = super().wait(futures, seconds)
@@ -143,3 +144,7 @@ class ClusterScheduler(Scheduler):
             said = " ".join(there.failures[0].output.split())[:200]
             raise Unavailable(f"only on a worker is it rejected ({said}): give the workers this machine's compilers")
         return there
+
+
+def scheduler_for(services: Services, source: Preprocessed, cluster: Connection | None) -> Scheduler:
+    return ClusterScheduler(Builder(services), cluster, source) if cluster else Scheduler(Builder(services))

@@ -19,6 +19,7 @@ from everybuild.store import digest_of, key_of
 from everybuild.store.folders import entries
 from everybuild.toolchains.flags import PreprocessorFlags
 from everybuild.toolchains.libraries import installable, package_of
+from everybuild.toolchains.services import Services
 
 _SYSTEM_FOLDER = re.compile(r"/usr(/local)?/include(/\w+-linux-\w+|/c\+\+/.*)?/?|.*/lib(64)?/(gcc|clang)/.*")
 """A worker's compiler needs its own headers here."""
@@ -29,13 +30,13 @@ _OF_THE_MACHINE = re.compile(r"\w*(PATH|PREFIX|HOME)|NIX_\w+")
 class Snapshot:
     """What the units read or mention, and what their commands name. Nothing else leaves this machine."""
 
-    def __init__(self, preprocessed: Preprocessed, run: str) -> None:
+    def __init__(self, services: Services, preprocessed: Preprocessed, run: str) -> None:
         self.preprocessed, self.services, self.toolbox = (
             preprocessed,
-            preprocessed.services,
-            preprocessed.services.toolbox,
+            services,
+            services.toolbox,
         )
-        self.store, self.root = self.toolbox.files.store, preprocessed.services.root
+        self.store, self.root = self.toolbox.files.store, services.root
         self._portable = cache(self._for_workers)
         self._commands = {case.command for target in preprocessed.project.targets.values() for case in target.cases}
         self._outside = tuple({f"{path}/" for command in self._commands for path in _outside_paths(command)})

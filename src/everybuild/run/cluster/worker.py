@@ -97,7 +97,7 @@ def _bench(terms: Terms, threads: int) -> "_WorkerRun":
 
 class _WorkerServices(Services):
     def __init__(self, prefix: str, root: str, toolbox: Toolbox, libraries: Sequence[str]) -> None:
-        super().__init__(Path(prefix + root), toolbox)
+        super().__init__(Path(prefix + root), toolbox, Events())
         self._prefix = prefix
         self._provide = cache(lambda toolkit: toolbox.provide(toolkit, libraries))
 

@@ -59,7 +59,9 @@ class Bench:
     def compile(self, unit: Target) -> Cost:
         """As the project's own build would."""
         chosen, services = self.project.space.pick(unit.when & self.ordinary), self.session.services
-        command, _ = reproduction(services, self.session.matrix.toolkit(chosen), "", self.project.script(unit, chosen))
+        command, _ = reproduction(
+            services, self.session.matrix.space.toolchain(chosen), "", self.project.script(unit, chosen)
+        )
         return cost(["sh", "-c", command], self.root)
 
     def report(self, *words: str) -> tuple[Cost, Any]:

@@ -13,11 +13,13 @@ from everybuild.engine.options import Options
 from everybuild.engine.session import load_project, open_session
 from everybuild.plan import InputClasses
 from everybuild.preprocessor.units import preprocess
+from everybuild.space import ToolchainId
 
 REPOSITORY = Path(__file__).parents[1]
 EVERYBUILD = [sys.executable, "-m", "everybuild"]
 CUDA, ROCM = "cuda-12.2", "system"
 """With a gfx architecture, `system` is whichever ROCm the machine has."""
+CUDA_ID = ToolchainId.named(CUDA)
 KERNEL = "__global__ void fill(int *out) { *out = 1; }\n"
 
 
@@ -99,3 +101,24 @@ def is_running(command):
             if path.read_bytes().split(b"\0")[:-1] == command.encode().split():
                 return True
     return False
+
+
+HEAD = "cmake_minimum_required(VERSION 3.20)\n"
+
+
+ONE = {"toolkit": CUDA, "arch": "sm_80"}
+
+
+def switches(count, prefix="S"):
+    return {f"{prefix}{n}": [False, True] for n in range(count)}
+
+
+def blocks(count):
+    return "".join(f"#ifdef S{n}\nint v{n};\n#endif\n" for n in range(count))
+
+
+def cmake_project(project, lists):
+    code = "#ifdef FAST\nint x = nullptr;\n#endif\n"
+    return project.write(
+        {"CMakeLists.txt": f"{HEAD}project(p CUDA)\nadd_library(p OBJECT a.cu)\n{lists}", "a.cu": code}
+    )

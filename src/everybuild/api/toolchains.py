@@ -8,7 +8,7 @@ from msgspec import Struct
 from everybuild.errors import EverybuildError, Unavailable, suggestion
 from everybuild.model import Events
 from everybuild.sandbox import Sandbox
-from everybuild.space import names
+from everybuild.space import ToolchainId, names
 from everybuild.store import Files, Processes, Store
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.home import lacks
@@ -32,10 +32,12 @@ def _toolbox(events: Events, offline: bool) -> Toolbox:
 
 def list_tools(events: Events) -> list[Tool]:
     toolbox = _toolbox(events, offline=True)
-    tools = [Tool(key, "machine", found.compiler, found.archs) for key, found in sorted(toolbox.on_machine.items())]
+    tools = [
+        Tool(str(key), "machine", found.compiler, found.archs) for key, found in sorted(toolbox.on_machine.items())
+    ]
     for name in toolbox.installer.installed():
         try:
-            archs = toolbox.install(name).archs if names.toolkit_key(name) else ()
+            archs = toolbox.install(ToolchainId.named(name)).archs if names.toolkit_key(name) else ()
         except Unavailable:
             archs = ()
         tools.append(Tool(name, "installed", str(toolbox.installer.home / name), archs))
@@ -62,7 +64,7 @@ def install_tools(words: Sequence[str], events: Events, offline: bool) -> list[s
     return said
 
 
-def _with_library(toolbox: Toolbox, toolkit: str, package: str) -> str:
+def _with_library(toolbox: Toolbox, toolkit: ToolchainId, package: str) -> str:
     toolbox.provide(toolkit, [package])
     found = toolbox.toolchain(toolkit).installation
     if not found.libraries or not installable([package]) or lacks(found, package):

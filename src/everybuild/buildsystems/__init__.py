@@ -1,32 +1,43 @@
-"""One module a build system, each giving the same `Project`."""
+"""One back end for each build system. To add one, write its module and add a line to `SYSTEMS`."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple
 
 from everybuild.buildsystems import cmake, compdb, make, torch
 from everybuild.buildsystems.backend import BackendFactory
 from everybuild.errors import EverybuildError, suggestion
-from everybuild.model.report import BuildSystem
 from everybuild.settings import Settings
 
-__all__ = ["SYSTEMS", "build_systems_of"]
 
-SYSTEMS: dict[str, tuple[Callable[[Path], bool], BackendFactory, str]] = {
-    "torch": (torch.detect, torch.Torch, "setup.py that uses torch.utils.cpp_extension"),
-    "cmake": (cmake.detect, cmake.CMake, "CMakeLists.txt"),
-    "make": (make.detect, make.Make, "Makefile or configure script"),
-    "compdb": (compdb.detect, compdb.Compdb, compdb.NAME),
+class BuildSystem(NamedTuple):
+    """How to recognise a build system, and the back end that asks it."""
+
+    detect: Callable[[Path], bool]
+    backend: BackendFactory
+    shown_by: str
+    """What `detect` looks for, in words."""
+    root_files: tuple[str, ...]
+    """The usual names of its main file."""
+
+
+SYSTEMS = {
+    "torch": BuildSystem(torch.detect, torch.Torch, "setup.py that uses torch.utils.cpp_extension", ("setup.py",)),
+    "cmake": BuildSystem(cmake.detect, cmake.CMake, "CMakeLists.txt", ("CMakeLists.txt",)),
+    "make": BuildSystem(make.detect, make.Make, "Makefile or configure script", ("Makefile", "GNUmakefile")),
+    "compdb": BuildSystem(compdb.detect, compdb.Compdb, compdb.NAME, (compdb.NAME,)),
 }
-"""In order of preference: how to detect each, its back end, and what shows it."""
+"""By the name that `--build-system` takes, in order of preference."""
+CHOICES = ("auto", *SYSTEMS, "none")
+ROOT_FILES = tuple(name for system in SYSTEMS.values() for name in system.root_files)
 
 
-def build_systems_of(root: Path, settings: Settings, asked: BuildSystem) -> list[str]:
-    """Keys of `SYSTEMS`, the likeliest first. Refuses early, before any toolkit is downloaded."""
-    if asked not in get_args(BuildSystem):
-        raise EverybuildError(f"there is no build system `{asked}`; {suggestion(asked, get_args(BuildSystem))}")
-    if asked in SYSTEMS and not SYSTEMS[asked][0](root):
-        raise EverybuildError(f"{root} has no {SYSTEMS[asked][2]}: give the project's root, or another --build-system")
+def build_systems_of(root: Path, settings: Settings, asked: str) -> list[str]:
+    """The keys of `SYSTEMS` to try, the likeliest first. Refuses a bad choice before any toolkit is downloaded."""
+    if asked not in CHOICES:
+        raise EverybuildError(f"there is no build system `{asked}`; {suggestion(asked, CHOICES)}")
+    if (system := SYSTEMS.get(asked)) and not system.detect(root):
+        raise EverybuildError(f"{root} has no {system.shown_by}: give the project's root, or another --build-system")
     if settings.build.sources is not None or asked == "none":
         return []
-    return [asked] if asked in SYSTEMS else [name for name, (detect, *_) in SYSTEMS.items() if detect(root)]
+    return [asked] if system else [name for name, system in SYSTEMS.items() if system.detect(root)]

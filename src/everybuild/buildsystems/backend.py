@@ -11,6 +11,7 @@ from msgspec import Struct
 from everybuild.model import Note
 from everybuild.model.places import BUILD
 from everybuild.settings import Settings
+from everybuild.space import ToolchainId
 from everybuild.space.names import DEFAULT_ARCH
 from everybuild.toolchains.services import Services
 
@@ -19,8 +20,7 @@ from everybuild.toolchains.services import Services
 class Request:
     """One configuration, as a build system is told it."""
 
-    toolkit: str
-    """A key for `Toolbox.toolchain`."""
+    toolkit: ToolchainId
     arch: str = DEFAULT_ARCH
     options: tuple[tuple[str, str], ...] = ()
     """Those that are set, as (name, value). The others keep the project's defaults."""

@@ -17,6 +17,7 @@ from everybuild.errors import EverybuildError
 from everybuild.model.places import Places
 from everybuild.settings import Settings
 from everybuild.settings.encoding import text_of
+from everybuild.space import ToolchainId
 from everybuild.toolchains.flags import with_response_files
 from everybuild.toolchains.services import Services
 
@@ -48,7 +49,7 @@ class Compdb:
         self.file = str(database.relative_to(services.root))
         self._calls: list[Call] = []
         self._unknown: dict[str, str] = {}
-        self._recorded: dict[str, Configured] = {}
+        self._recorded: dict[ToolchainId, Configured] = {}
         entries = self._entries(database)
         moved = _mover(entries, services.root, database.parent)
         for entry in entries:

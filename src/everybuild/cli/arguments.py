@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable
 
+from everybuild.buildsystems import CHOICES
 from everybuild.version import __version__
 
 _DESCRIPTION = "Find every configuration in which a CUDA or HIP project fails to build, with no GPU."
@@ -112,7 +113,7 @@ def _add_tools(add: Callable[..., object]) -> None:
     add("--arch", action="append", metavar="LIST", help="as in sm_70,sm_80+sm_90,gfx90a,default")
     add(
         "--build-system",
-        choices=("auto", "cmake", "torch", "make", "compdb", "none"),
+        choices=CHOICES,
         default="auto",
         help="`none` runs no script of the project's",
     )

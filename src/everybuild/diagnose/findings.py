@@ -13,7 +13,6 @@ from everybuild.model import ConfigureFailure, Finding, Grid, Location, Note, Ph
 from everybuild.model.places import GPU_COMPILER
 from everybuild.model.report import Cell
 from everybuild.preprocessor.guards import Guards
-from everybuild.project.tooling import toolchain_key
 from everybuild.rules.prediction import PredictedCause, clearest
 from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Value, boxes, format_condition, implies
 from everybuild.space.condition import MAX_CONDITION_NODES
@@ -158,7 +157,7 @@ def _of_cause(
     ][:5]
 
     script = project.script(task.target, witness)
-    toolchain = services.toolbox.toolchain(toolchain_key(space, witness))
+    toolchain = services.toolbox.toolchain(space.toolchain(witness))
     if (
         failed_stage.hidden
         and script[-1][0] == GPU_COMPILER
@@ -202,7 +201,7 @@ def _between(axis: Axis, failing: Sequence[int], near: Sequence[Cond], passes: C
 
 def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, failing: Cond) -> Finding:
     space, error, witness = evidence.space, draft.error, draft.witness
-    toolkit, linker = toolchain_key(space, witness), space.key(witness, "linker") or ""
+    toolkit, linker = space.toolchain(witness), space.key(witness, "linker") or ""
     command, setup = reproduction(services, toolkit, linker, draft.script)
     related: dict[tuple[str, int], Note] = {}
     for note in draft.related:

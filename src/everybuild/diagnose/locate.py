@@ -18,6 +18,7 @@ from everybuild.model.places import BUILD, PROJECT, in_project, resolved
 from everybuild.model.report import Kind
 from everybuild.plan import InputClasses, Task
 from everybuild.preprocessor import UnitSource
+from everybuild.space import ToolchainId
 from everybuild.store import Damaged
 from everybuild.toolchains.kinds import base_name, demangled
 from everybuild.toolchains.messages import Mention, Message
@@ -87,7 +88,7 @@ class Locator:
         return Note(name, max(mention.line, 1), mention.note) if name and (self.project.root / name).is_file() else None
 
     @property
-    def _toolkit(self) -> str:
+    def _toolkit(self) -> ToolchainId:
         return self.task.target.case_at(self.point).command.toolkit
 
     def _named(self, message: Message) -> list[Note]:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from everybuild.model.places import GPU_COMPILER, PROJECT, WORK
+from everybuild.space import ToolchainId
 from everybuild.toolchains.conda import shell_path
 from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import PROGRAMS
@@ -15,7 +16,9 @@ _GARBLED = re.compile(r"""['"`$,\\]""")
 _THROUGH_A_LINK = 'ln -s "$PWD" "$d/.project" && cd "$d/.project" && '
 
 
-def reproduction(services: Services, toolkit: str, linker: str, script: Sequence[Sequence[str]]) -> tuple[str, str]:
+def reproduction(
+    services: Services, toolkit: ToolchainId, linker: str, script: Sequence[Sequence[str]]
+) -> tuple[str, str]:
     """The command, and the one that installs its tools."""
     toolbox, toolchain = services.toolbox, services.toolbox.toolchain(toolkit)
     used = [name for name in dict.fromkeys([linker, *(line[0] for line in script)]) if name in PROGRAMS]

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, get_args
 
 from everybuild.errors import EverybuildError, suggestion
 from everybuild.model import Events
-from everybuild.model.report import BuildSystem, Depth
+from everybuild.model.report import Depth
 from everybuild.report.output import StrPath
 from everybuild.store.process import DEFAULT_TIMEOUT
 
@@ -20,7 +20,7 @@ class ToolOptions(TypedDict, total=False):
 
     toolkit: Names
     arch: Names
-    build_system: BuildSystem
+    build_system: str
     offline: bool
     sandbox: bool
     events: Events | None
@@ -64,7 +64,7 @@ class Options:
 
     toolkit: Names = None
     arch: Names = None
-    build_system: BuildSystem = "auto"
+    build_system: str = "auto"
     offline: bool = False
     sandbox: bool = True
     events: Events = field(default_factory=Events)

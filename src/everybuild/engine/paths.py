@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from everybuild.buildsystems import ROOT_FILES
 from everybuild.errors import EverybuildError
 from everybuild.infer.files import GPU_SUFFIXES, VENDORED, project_files
 from everybuild.infer.tree import Tree
@@ -15,7 +16,6 @@ from everybuild.report.style import counted, listed
 from everybuild.store.cache import cache_home
 
 _UNIT_SUFFIXES = (*GPU_SUFFIXES, ".c", ".cc", ".cpp", ".cxx")
-_BUILD_FILES = ("CMakeLists.txt", "Makefile", "setup.py")
 
 
 def lone_sources(root: Path, parts: Sequence[Path]) -> frozenset[str]:
@@ -74,7 +74,7 @@ def _own_build(root: Path, path: Path, used: Sequence[str]) -> str:
     for folder in (
         parent.relative_to(root) for parent in path.parents if parent != root and parent.is_relative_to(root)
     ):
-        files = [folder / name for name in _BUILD_FILES if (root / folder / name).is_file()]
+        files = [folder / name for name in ROOT_FILES if (root / folder / name).is_file()]
         if files and not any(str(file) in used for file in files) and _stands_alone(root / files[0]):
             return f"{folder} has a {files[0].name} of its own: run `everybuild check` in that folder"
     return ""

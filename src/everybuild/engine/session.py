@@ -104,7 +104,7 @@ def load_project(session: Session, exact: bool = False) -> Project:
     if system == "none":
         project = sources_project(services, settings, matrix)
     else:
-        configures = session.configures or Configures(SYSTEMS[system][1], services, settings)
+        configures = session.configures or Configures(SYSTEMS[system].backend, services, settings)
         project = asked_project(services, settings, matrix, configures, exact, services.events)
     return replace(project, gaps=(*project.gaps, *caveats(matrix.space, matrix.usable)))
 

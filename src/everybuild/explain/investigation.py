@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
+from everybuild.buildsystems import ROOT_FILES
 from everybuild.diagnose import findings_of
 from everybuild.engine.cancellation import Cancellation
 from everybuild.engine.options import Options
@@ -30,8 +31,6 @@ from everybuild.store import Files, Store
 from everybuild.store.cache import cache_home
 from everybuild.store.folders import entries
 from everybuild.toolchains import Toolbox
-
-_MARKS = (".git", "CMakeLists.txt", "Makefile", "GNUmakefile", "setup.py", "compile_commands.json")
 
 
 @dataclass
@@ -64,7 +63,11 @@ class Investigation:
     def _session(self, root: Path) -> Session | None:
         """None if the log is not of a project at `root`."""
         is_told = self.options.config is not None or (root / FILE_NAME).exists()
-        if not is_told and not any((root / mark).exists() for mark in _MARKS) and not _has_any(root, self.log):
+        if (
+            not is_told
+            and not any((root / mark).exists() for mark in (".git", *ROOT_FILES))
+            and not _has_any(root, self.log)
+        ):
             self.notes.append("no project is here: run this in the project's folder to have the error reproduced")
             return None
         sources = [name for name in _files(self.log) if re.search(f"{SOURCE_SUFFIX}$", name)]
@@ -100,8 +103,8 @@ class Investigation:
         setup, space, toolbox = step.configuration, session.matrix.space, session.services.toolbox
         fixed = [axis for axis in ("toolkit", "arch") if getattr(self.options, axis) is not None]
         if "toolkit" not in fixed:
-            usable = [space.axes[TOOLKIT].keys[at] for at in space.values_in(session.matrix.usable, TOOLKIT)]
-            nearest = stand_in(toolbox, setup, usable)
+            usable = [space.toolkits[at] for at in space.values_in(session.matrix.usable, TOOLKIT)]
+            nearest = str(stand_in(toolbox, setup, usable) or "")
             if setup.toolkit and nearest != setup.toolkit:
                 instead = f"{nearest} stands in for it" if nearest else "no other can stand in for it"
                 self.notes.append(f"the log's {setup.toolkit} is not to be had here, and {instead}")

@@ -21,7 +21,6 @@ from everybuild.preprocessor.arithmetic import ZERO
 from everybuild.preprocessor.units import deep_work, preprocess
 from everybuild.settings import FILE_NAME
 from everybuild.space import ARCH, TOOLKIT, Cond, format_condition, names
-from everybuild.toolchains import Toolbox
 from everybuild.toolchains.kinds import base_name
 from everybuild.toolchains.libraries import package_of
 from everybuild.toolchains.probes import assembler_of, complaints
@@ -58,11 +57,6 @@ def write_probe(folder: Path) -> None:
     ]
     (folder / "probe.cu").write_text("".join(lines))
     (folder / FILE_NAME).write_text('[matrix.macros]\n[build]\nsources = ["probe.cu"]\n')  # no macro is inferred
-
-
-def at_hand(toolbox: Toolbox, vendor: str) -> list[str]:
-    keys = {*toolbox.on_machine, *filter(names.toolkit_key, toolbox.installer.installed())}
-    return [key for key in keys if key.startswith(vendor)]
 
 
 class ToolkitLookup:
@@ -131,7 +125,7 @@ class ToolkitLookup:
 
     def _header(self, error: LoggedError) -> ToolkitAnswer | None:
         header = error.subject
-        if package := package_of(header, self.space.axes[TOOLKIT].keys[0]):
+        if package := package_of(header, self.space.toolkits[0].platform):
             return ToolkitAnswer(None, f"{header} comes with {package}: install that, or add its folder to the flags")
         if os.path.isabs(header) or ".." in header:
             return None
@@ -166,7 +160,7 @@ class ToolkitLookup:
     def _arch(self, error: LoggedError) -> ToolkitAnswer | None:
         if not error.arch:
             return None
-        keys, toolbox = self.space.axes[TOOLKIT].keys, self.session.services.toolbox
+        keys, toolbox = self.space.toolkits, self.session.services.toolbox
         at_hand = self.space.values_in(self.usable, TOOLKIT)
         knowing = [at for at in at_hand if toolbox.toolchain(keys[at]).supports(error.arch)]
         return self._exists(f"{error.arch} is known", self.space.among(TOOLKIT, knowing))

@@ -10,12 +10,11 @@ from everybuild.engine.session import Session
 from everybuild.errors import Unavailable
 from everybuild.explain.logs.placing import logged_condition, stand_in
 from everybuild.explain.logs.remedies import ConfigChange, changes
-from everybuild.explain.toolkit_lookup import KINDS, ToolkitAnswer, ToolkitLookup, at_hand, write_probe
+from everybuild.explain.toolkit_lookup import KINDS, ToolkitAnswer, ToolkitLookup, write_probe
 from everybuild.model import Finding, Grid, Location, Note
 from everybuild.model.explanation import FailedStep, LoggedError, Remedy, Setup
 from everybuild.space import TOOLKIT, Space, Value, boxes, format_condition
 from everybuild.toolchains import Toolbox
-from everybuild.toolchains.records import version_of
 
 _MOST_FINDINGS = 5
 
@@ -43,10 +42,10 @@ def guess(steps: Sequence[FailedStep], toolbox: Toolbox, opened: Callable[[Path,
     with toolbox.files.store.scratch() as folder:
         lookup = None
         if any(error.kind in KINDS for _, error, _ in leaders):
-            keys = at_hand(toolbox, setup.vendor)
-            if keys := sorted({*keys, stand_in(toolbox, setup, keys)} - {""}, key=version_of):
+            keys = toolbox.at_hand(setup.vendor)
+            if keys := sorted(filter(None, {*keys, stand_in(toolbox, setup, keys)})):
                 write_probe(folder)
-                lookup = ToolkitLookup(opened(folder, keys))
+                lookup = ToolkitLookup(opened(folder, list(map(str, keys))))
                 guesses.space = lookup.space
                 asked = ", ".join(lookup.space.axes[TOOLKIT].keys)
                 guesses.notes.append(f"the toolkits that were asked are {asked}: name others with --toolkit")

@@ -15,7 +15,7 @@ from everybuild.outline import Declaration, UnitSymbols
 from everybuild.preprocessor.scan import Block, SourceFile
 from everybuild.rules import Context, Suspect
 from everybuild.rules.prediction import Prediction
-from everybuild.space import Cond, Space, implies
+from everybuild.space import Cond, Space, ToolchainId, implies
 from everybuild.space.reading import from_boxes
 from everybuild.toolchains.kinds import base_name
 
@@ -55,7 +55,7 @@ class EditSite:
 class Arrival(NamedTuple):
     """The oldest toolkit that is known to define something, and the version of the newest that is known not to."""
 
-    toolkit: str
+    toolkit: ToolchainId
     lacking: tuple[int, ...]
 
 

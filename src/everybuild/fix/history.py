@@ -9,10 +9,8 @@ from everybuild.fix.directives import branches_around, test_of
 from everybuild.fix.faults import Arrival, Fault
 from everybuild.fix.trials import Trial
 from everybuild.model import Job, Phase
-from everybuild.space import ARCH
+from everybuild.space import ARCH, ToolchainId
 from everybuild.toolchains.messages import read_messages
-from everybuild.toolchains.records import version_of
-from everybuild.toolchains.toolbox import vendor_of
 
 
 def first_toolkit(trial: Trial, fault: Fault, start: Arrival) -> Arrival:
@@ -25,14 +23,14 @@ def first_toolkit(trial: Trial, fault: Fault, start: Arrival) -> Arrival:
     failing, archs = fault.fails & unit.when, space.axes[ARCH]
     oldest = min(space.values_in(failing, ARCH), key=lambda at: archs.ranks(archs.keys[at]))
     job, known = classes.job(classes.task_at(unit, space.pick(failing & space.cells[ARCH][oldest]))), start
-    keys = toolbox.offered(vendor_of(known.toolkit).family)
-    present = {*toolbox.on_machine, *toolbox.installer.installed()}
-    while between := [key for key in keys if known.lacking < version_of(key) < version_of(known.toolkit)]:
+    keys = toolbox.offered(known.toolkit.platform)
+    present = toolbox.at_hand(known.toolkit.platform)
+    while between := [key for key in keys if known.lacking < key.version < known.toolkit.version]:
         choices = [key for key in between if key in present] or between
         key = choices[len(choices) // 2]
         clashes = _clashes(trial, fault, key, job, failed_stage.failure.device)
         if clashes is not None:
-            known = known._replace(toolkit=key) if clashes else known._replace(lacking=version_of(key))
+            known = known._replace(toolkit=key) if clashes else known._replace(lacking=key.version)
         elif key in present:
             keys.remove(key)
         else:  # the next download would be no more use
@@ -42,15 +40,15 @@ def first_toolkit(trial: Trial, fault: Fault, start: Arrival) -> Arrival:
     return known if known.lacking or not any("ARCH" in test for test in tests) else start
 
 
-def _clashes(trial: Trial, fault: Fault, toolkit: str, job: Job, on_device: bool) -> bool | None:
+def _clashes(trial: Trial, fault: Fault, toolkit: ToolchainId, job: Job, on_device: bool) -> bool | None:
     """None if the compiler does not get that far."""
     toolbox = trial.builder.services.toolbox
-    own, slash, host = job.command.toolkit.partition("/")
+    own, key = job.command.toolkit.toolkit, toolkit.with_host(job.command.toolkit.host)
     with suppress(Unavailable):
         toolbox.provide(toolkit, toolbox.provided.get(own, ()))
-        toolchain, argv = toolbox.toolchain(toolkit + slash + host), job.command.argv
+        toolchain, argv = toolbox.toolchain(key), job.command.argv
         flags = [flag for flag in toolchain.vendor.host_flags(toolchain) if "-ccbin" not in " ".join(argv)]
-        command = replace(job.command, toolkit=toolkit + slash + host, argv=(argv[0], *flags, *argv[1:]))
+        command = replace(job.command, toolkit=key, argv=(argv[0], *flags, *argv[1:]))
         outcome = trial.builder.outcome(replace(job, command=command, until=Phase.FRONT_END))
         if outcome.status != "unchecked" and all(failure.phase > Phase.PREPROCESS for failure in outcome.failures):
             said = "".join(failure.output for failure in outcome.failures if failure.device == on_device)

@@ -23,10 +23,9 @@ from everybuild.project.matrix import Matrix, by_vendor, likely_bases, matrix_of
 from everybuild.project.requests import Requests
 from everybuild.project.sampled.archs import is_named
 from everybuild.settings import Settings
-from everybuild.space import ARCH, TOOLKIT, Axis, names
+from everybuild.space import ARCH, TOOLKIT, Axis, ToolchainId, names
 from everybuild.store.trees import tree_files
 from everybuild.toolchains.services import Services
-from everybuild.toolchains.toolbox import vendor_of
 
 _DECLARATION = re.compile(r"(?im)^\s*option\s*\(\s*\w+")
 _SHARE_FOR_OPTIONS = 1 / 3
@@ -103,10 +102,10 @@ class Inference:
         self._deadline = time.monotonic() + self._patience
         failures = []
         for system in systems if matrix.usable.satisfiable() else ():
-            configures = Configures(SYSTEMS[system][1], self.services, self.settings)
+            configures = Configures(SYSTEMS[system].backend, self.services, self.settings)
             self.events.status(f"asking {configures.backend.title} about the default configuration")
             starts = self._starts(configures, matrix)
-            working = [start for start in starts if gpu_edges(configures.ask(start), vendor_of(start.toolkit).family)]
+            working = [start for start in starts if gpu_edges(configures.ask(start), start.toolkit.platform)]
             working = [start for start in working if self._gpu_sources(configures.ask(start).edges)] or working
             if working:
                 self.system, self.configures = system, configures
@@ -148,13 +147,13 @@ class Inference:
             unasked = "its default build compiles none of the named files; to check it all the same, give --toolkit"
             self._leave_out(
                 configures,
-                vendor_of(start.toolkit).family,
+                start.toolkit.platform,
                 unasked if start in working else _why_not(configures, start),
             )
         return needed or working
 
     def _leave_out(self, configures: Configures, family: str, why: str) -> None:
-        kept = tuple(key for key in self.settings.toolkits if not key.startswith(family))
+        kept = tuple(key for key in self.settings.toolkits if ToolchainId.named(key).platform != family)
         parts = self.settings.origins["toolkit"].split("; ")
         origin = "; ".join(part for part in parts if ("ROCm" in part) != (family == "rocm"))
         self.settings = replace(self.settings, toolkits=kept, origins={"toolkit": origin})
@@ -227,7 +226,7 @@ class Inference:
         if self.settings.archs:
             self.notes += ["the build files ignore the architecture that they are given"] * deaf
             return
-        families = {vendor_of(key).family for key in self.settings.toolkits if names.toolkit_key(key)}
+        families = {ToolchainId.named(key).platform for key in map(names.toolkit_key, self.settings.toolkits) if key}
         single = [arch for arch in matrix.space.axes[ARCH].keys if arch != names.DEFAULT_ARCH]
         single = (
             []
@@ -265,7 +264,7 @@ def _takes_arch(configures: Configures, matrix: Matrix, start: Request) -> bool:
     """Tried with an architecture that the project would not choose by itself."""
     space = matrix.space
     own = arch_lists(configures.ask(replace(start, arch=names.DEFAULT_ARCH)))
-    toolkit = space.cells[TOOLKIT][space.axes[TOOLKIT].keys.index(start.toolkit.partition("/")[0])]
+    toolkit = space.cells[TOOLKIT][space.toolkits.index(start.toolkit.toolkit)]
     archs = [start.arch, *(space.axes[ARCH].keys[at] for at in space.values_in(space.universe & toolkit, ARCH)[::-1])]
     return configures.route_arch(
         replace(start, arch=next((arch for arch in archs if frozenset([arch]) not in own), start.arch))

@@ -23,8 +23,8 @@ _TORCH_NEEDS = ("libcublas-dev", "libcusparse-dev", "libcusolver-dev", "libcuran
 
 def provide_libraries(services: Services, settings: Settings, matrix: Matrix) -> None:
     """Give each CUDA toolkit of the space the libraries that the project uses."""
-    keys = [matrix.space.axes[TOOLKIT].keys[value] for value in matrix.space.values_in(matrix.usable, TOOLKIT)]
-    if toolkits := [key for key in keys if key.startswith("cuda")]:
+    keys = [matrix.space.toolkits[value] for value in matrix.space.values_in(matrix.usable, TOOLKIT)]
+    if toolkits := [key for key in keys if key.platform == "cuda"]:
         build = settings.build
         flags = [*build.flags, *build.link_flags, *build.configure_args]
         packages = libraries_wanted(services.root, services.store.home, flags)

@@ -20,7 +20,6 @@ from everybuild.space.language import KEYWORDS
 from everybuild.space.names import DEFAULT_ARCH
 from everybuild.store import Store
 from everybuild.store.trees import tree_files
-from everybuild.toolchains.toolbox import vendor_of
 
 _ELSEWHERE = re.compile(
     r"(?i)(?:^|[_-])(?:METAL|VULKAN|SYCL|OPENCL|MUSA|CANN|WEBGPU|WASM|ACCELERATE|DOC(?:S|UMENTATION)?|DOXYGEN|SPHINX"
@@ -66,7 +65,7 @@ class OptionTrials:
 
 
 def trials(configures: Configures, request: Request, events: Events, deadline: float) -> OptionTrials:
-    family = vendor_of(request.toolkit).family
+    family = request.toolkit.platform
     met = configures.taken | configures.switched[family].keys()
     for option in _candidates(configures.ask(request), family, met):
         if option.must_be_set:

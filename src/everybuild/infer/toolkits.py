@@ -7,8 +7,7 @@ from itertools import groupby
 
 from everybuild.infer.files import SOURCE, VENDORED, project_files
 from everybuild.project.tooling import newer_clang_for
-from everybuild.space import names
-from everybuild.toolchains.records import version_of
+from everybuild.space import ToolchainId, names
 from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT
 
@@ -49,14 +48,14 @@ def inferred_toolkits(services: Services, archs: Sequence[str]) -> tuple[list[st
         origins += ["the oldest and newest of each major version"]
         origins += [f"both sides of {', '.join(sides)}, which the project tests"] * bool(sides)
     if "rocm" in families:
-        found = sorted(key for key in services.toolbox.on_machine if key.startswith("rocm"))
+        found = sorted(key for key in services.toolbox.on_machine if key.platform == "rocm")
         found += newer_clang_for(services.toolbox, found, archs)
         toolkits += found or ([] if toolkits else services.toolbox.offered("rocm")[-1:])
         origins += ["the machine's ROCm"] * bool(found)
         notes += ["the project has HIP code, which is left out: this machine has no ROCm"] * (
             not found and "cuda" in families
         )
-    return toolkits, "; ".join(origins), notes
+    return list(map(str, toolkits)), "; ".join(origins), notes
 
 
 def _boundaries(text: bytes, is_script: bool) -> Iterator[Version]:
@@ -68,14 +67,14 @@ def _boundaries(text: bytes, is_script: bool) -> Iterator[Version]:
         yield from ((int(major), int(minor) + (operator.upper() in _ENDS_AT)) for operator, major, minor in tests)
 
 
-def _handful(offered: Sequence[str], tested: Counter[Version]) -> tuple[list[str], list[str]]:
-    majors = [list(keys) for _, keys in groupby(offered, lambda key: version_of(key)[0])]
+def _handful(offered: Sequence[ToolchainId], tested: Counter[Version]) -> tuple[list[ToolchainId], list[str]]:
+    majors = [list(keys) for _, keys in groupby(offered, lambda key: key.version[0])]
     chosen, sides = {key for keys in majors for key in (keys[0], keys[-1])}, set()
     # First each oldest toolkit that is given newer code. Any older one can stand for the other side.
     for step in (0, -1):
         for boundary, _ in tested.most_common():
-            below = sum(version_of(key) < boundary for key in offered)
+            below = sum(key.version < boundary for key in offered)
             if 0 < below < len(offered) and len(chosen | {offered[below + step]}) <= _MOST:
                 chosen.add(offered[below + step])
                 sides.add(boundary)
-    return sorted(chosen, key=version_of), [".".join(map(str, side)) for side in sorted(sides)]
+    return sorted(chosen), [".".join(map(str, side)) for side in sorted(sides)]

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from everybuild.space import ToolchainId
+
 
 class Phase(IntEnum):
     """How far into a build a stage lies."""
@@ -17,7 +19,7 @@ class Phase(IntEnum):
 
 
 class Command(Struct, frozen=True, cache_hash=True):
-    toolkit: str
+    toolkit: ToolchainId
     argv: tuple[str, ...]
     cwd: str
     tree: str = ""

@@ -23,7 +23,7 @@ Kind = Literal[
     "other",
 ]
 Depth = Literal["predict", "quick", "cover", "exact"]
-BuildSystem = Literal["auto", "cmake", "torch", "make", "compdb", "none"]
+
 Ending = Literal["budget", "interrupt", "dry-run"] | None
 Cell = Literal["builds", "fails", "partly", "other", "unknown", "outside"]
 

@@ -27,7 +27,6 @@ from everybuild.model.places import GPU_COMPILER
 from everybuild.settings import Settings
 from everybuild.space import names
 from everybuild.toolchains.services import Services
-from everybuild.toolchains.toolbox import vendor_of
 
 T = TypeVar("T")
 
@@ -75,7 +74,7 @@ class Configures:
         self._edges: dict[Edge, Edge] = {}
 
     def completed(self, request: Request) -> Request:
-        family = vendor_of(request.toolkit).family
+        family = request.toolkit.platform
         options = self.switched.get(family, {}) | dict(request.options)
         if (route := self._arch_options.get(family)) and (members := names.arch_members(request.arch)):
             options[route[0]] = ";".join(map(route[1], members))
@@ -96,7 +95,7 @@ class Configures:
                 configured = self.backend.configured(request)
             except (Unavailable, OSError) as error:
                 configured = Configured(stop=ConfigureError(Note("", 0, str(error)), "machine", says_way_out=True))
-            if request.arch == names.DEFAULT_ARCH and _looks_for_a_gpu(configured, vendor_of(request.toolkit).family):
+            if request.arch == names.DEFAULT_ARCH and _looks_for_a_gpu(configured, request.toolkit.platform):
                 configured = replace_in(configured, edges=(), stop=WANTS_A_GPU)
             edges = tuple(self._edges.setdefault(edge, edge) for edge in configured.edges)  # most of them recur
             self._answers[request] = replace_in(configured, edges=edges)
@@ -118,7 +117,7 @@ class Configures:
 
     def turn_on(self, request: Request) -> None:
         """Find the option or preset without which the project builds no code for this vendor."""
-        family = vendor_of(request.toolkit).family
+        family = request.toolkit.platform
         if family in self.switched:
             return
         plain, extras = self.ask(request), self._without_extras(request)
@@ -189,7 +188,7 @@ class Configures:
 
     def route_arch(self, request: Request) -> bool:
         """Find the project's variable for architectures, if it ignores the usual one. True if `arch` gets through."""
-        family, wanted = vendor_of(request.toolkit).family, frozenset(names.arch_members(request.arch))
+        family, wanted = request.toolkit.platform, frozenset(names.arch_members(request.arch))
         plain = self.ask(request)
         if not wanted or not arch_lists(plain) or wanted in arch_lists(plain):
             return True

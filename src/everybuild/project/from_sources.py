@@ -29,8 +29,7 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
         )
     commands = _SourceCommands(services, settings, matrix)
     compiles = commands.cases(matrix.usable, [*space.with_role("std"), *matrix.flag_axes], commands.compile)
-    keys = space.axes[TOOLKIT].keys
-    rocm = space.among(TOOLKIT, [at for at, key in enumerate(keys) if key.startswith("rocm")])
+    rocm = space.among(TOOLKIT, [at for at, key in enumerate(space.toolkits) if key.platform == "rocm"])
     units = []
     for source in _sources(services.root, settings):
         when = matrix.usable & (rocm if source.endswith(".hip") else ~rocm) if build.by_suffix else matrix.usable
@@ -90,7 +89,7 @@ class _SourceCommands:
         return tuple(CommandCase(part, command(self.matrix.space.pick(part)), inputs) for part in parts)
 
     def compile(self, config: Config) -> Command:
-        vendor = self.services.toolbox.toolchain(self.matrix.toolkit(config)).vendor
+        vendor = self.services.toolbox.toolchain(self.matrix.space.toolchain(config)).vendor
         flags = self._tidy(self.matrix.flags(self.settings, config))
         std = self.matrix.space.key(config, "std")
         if std is None and not any(flag.startswith(("-std", "--std")) for flag in flags):
@@ -99,7 +98,7 @@ class _SourceCommands:
         return self._command(config, [*flags, "-c", SOURCE, "-o", OUTPUT], "")
 
     def link(self, config: Config, objects: Sequence[str], output: str) -> Command:
-        vendor = self.services.toolbox.toolchain(self.matrix.toolkit(config)).vendor
+        vendor = self.services.toolbox.toolchain(self.matrix.space.toolchain(config)).vendor
         flags = self._tidy(self.settings.build.link_flags)
         if self.settings.build.link == "shared":
             flags += ["-shared", "-Xlinker", "--no-undefined"]
@@ -111,7 +110,7 @@ class _SourceCommands:
         )
 
     def _command(self, config: Config, words: Sequence[str], linker: str) -> Command:
-        toolkit = self.matrix.toolkit(config)
+        toolkit = self.matrix.space.toolchain(config)
         toolchain = self.services.toolbox.toolchain(toolkit)
         own_host = any(word.startswith(("-ccbin", "--compiler-bindir")) for word in words)
         host = [] if own_host else toolchain.vendor.host_flags(toolchain)

@@ -8,11 +8,10 @@ from typing import TypeVar
 
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import UncheckedRegion
-from everybuild.project.tooling import keep_accepted_hosts, newer_clang_for, toolchain_key
+from everybuild.project.tooling import keep_accepted_hosts, newer_clang_for
 from everybuild.settings import SYSTEM, Settings
-from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Space, Value, names, parse_condition
+from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Space, ToolchainId, Value, names, parse_condition
 from everybuild.toolchains import Toolbox
-from everybuild.toolchains.records import version_of
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT, vendor_of
 
 T = TypeVar("T")
@@ -34,9 +33,6 @@ class Matrix:
     def usable(self) -> Cond:
         """The configurations whose compilers are at hand."""
         return self.space.universe & ~self.space.any(gap.when for gap in self.gaps)
-
-    def toolkit(self, config: Config) -> str:
-        return toolchain_key(self.space, config)
 
     def arch(self, config: Config) -> str:
         return self.space.axes[ARCH].keys[config[ARCH]]
@@ -70,14 +66,14 @@ def matrix_of(settings: Settings, toolbox: Toolbox, only: str | None) -> Matrix:
 
 
 def by_vendor(space: Space, whole: Cond) -> list[Cond]:
-    families = [vendor_of(key).family for key in space.axes[TOOLKIT].keys]
+    families = [key.platform for key in space.toolkits]
     cells = (space.among(TOOLKIT, [at for at, own in enumerate(families) if own == f]) for f in dict.fromkeys(families))
     return [whole & cell for cell in cells if (whole & cell).satisfiable()]
 
 
 def likely_bases(space: Space, whole: Cond) -> Iterator[Config]:
     """For each of a vendor's toolkits, newest first, a configuration from which most others are one change away."""
-    toolkits, archs = space.axes[TOOLKIT].keys, space.axes[ARCH].keys
+    toolkits, archs = space.toolkits, space.axes[ARCH].keys
 
     def merit(at: int) -> tuple[object, ...]:
         members = names.arch_members(archs[at])
@@ -90,7 +86,7 @@ def likely_bases(space: Space, whole: Cond) -> Iterator[Config]:
             list(map(names.arch_rank, members)),
         )
 
-    for toolkit in sorted(space.values_in(whole, TOOLKIT), key=lambda at: version_of(toolkits[at]), reverse=True):
+    for toolkit in sorted(space.values_in(whole, TOOLKIT), key=lambda at: toolkits[at].version, reverse=True):
         own = whole & space.cells[TOOLKIT][toolkit]
         yield space.pick(own & space.cells[ARCH][max(space.values_in(own, ARCH), key=merit)])
 
@@ -105,7 +101,7 @@ def _blamed(settings: Settings, key: str, word: str, attempt: Callable[[str], T]
 
 
 def _toolkit_axis(settings: Settings, toolbox: Toolbox) -> Axis:
-    spelled: dict[str, str] = {}
+    spelled: dict[ToolchainId, str] = {}
     for word in settings.toolkits or [SYSTEM]:
         if word.lower() != SYSTEM:
             identify = partial(toolbox.identify, folder=settings.folder, taken=list(spelled))
@@ -113,21 +109,21 @@ def _toolkit_axis(settings: Settings, toolbox: Toolbox) -> Axis:
             spelled.setdefault(key, word)
         elif found := _on_machine(settings, toolbox):
             found += newer_clang_for(toolbox, found, settings.archs)
-            spelled |= {key: key for key in found if key not in spelled}
+            spelled |= {key: str(key) for key in found if key not in spelled}
         elif settings.toolkits:
             raise EverybuildError(f"this machine has no nvcc or hipcc: name a toolkit, such as {FALLBACK_TOOLKIT}")
-    spelled = spelled or {FALLBACK_TOOLKIT: FALLBACK_TOOLKIT}
-    return Axis("toolkit", "toolkit", tuple(spelled.values()), tuple(spelled))
+    spelled = spelled or {FALLBACK_TOOLKIT: str(FALLBACK_TOOLKIT)}
+    return Axis("toolkit", "toolkit", tuple(spelled.values()), tuple(map(str, spelled)))
 
 
-def _on_machine(settings: Settings, toolbox: Toolbox) -> list[str]:
+def _on_machine(settings: Settings, toolbox: Toolbox) -> list[ToolchainId]:
     """Where nothing says which vendor the project is for, CUDA code must not be given to hipcc."""
     found = sorted(toolbox.on_machine)
     families = {names.arch_rank(member)[0] for arch in settings.archs for member in _members(arch)}
     if not families and not settings.toolkits:
         only_hip = all(source.endswith(".hip") for source in settings.build.sources or [""])
-        families = {"rocm"} if only_hip else {vendor_of(key).family for key in found[:1]}
-    return [key for key in found if not families or vendor_of(key).family in families]
+        families = {"rocm"} if only_hip else {key.platform for key in found[:1]}
+    return [key for key in found if not families or key.platform in families]
 
 
 def _members(word: str) -> list[str]:
@@ -138,7 +134,7 @@ def _arch_axis(settings: Settings, toolbox: Toolbox, toolkits: Axis) -> Axis:
     words = list(settings.archs)
     if not words:
         archs: set[str] = set()
-        for key in toolkits.keys:
+        for key in map(ToolchainId.named, toolkits.keys):
             try:
                 archs.update(filter(vendor_of(key).is_current, toolbox.toolchain(key).installation.archs))
             except Unavailable:
@@ -152,17 +148,17 @@ def _keep_supported_pairs(
 ) -> tuple[Space, list[UncheckedRegion]]:
     """Narrow the space to what the toolkits support, installing only those that are still in it."""
     gaps, archs = [], space.axes[ARCH].keys
-    for key, cell in zip(space.axes[TOOLKIT].keys, space.cells[TOOLKIT], strict=True):
-        family = vendor_of(key).family
+    for key, cell in zip(space.toolkits, space.cells[TOOLKIT], strict=True):
+        family = key.platform
         own = [at for at, arch in enumerate(archs) if all(names.arch_rank(m)[0] == family for m in _members(arch))]
         space = space.restricted(~cell | space.among(ARCH, own))
         if not (space.universe & cell & wanted).satisfiable():
             continue
         try:
-            toolchain = _blamed(settings, "toolkit", key, toolbox.toolchain)
+            toolchain = _blamed(settings, "toolkit", str(key), lambda name: toolbox.toolchain(ToolchainId.named(name)))
             space = space.restricted(~cell | space.among(ARCH, [at for at in own if toolchain.supports(archs[at])]))
         except Unavailable as error:
-            gaps.append(UncheckedRegion(cell, key, str(error)))
+            gaps.append(UncheckedRegion(cell, str(key), str(error)))
     return space, gaps
 
 

@@ -43,7 +43,7 @@ class Requests:
         }
         stand_in = [SWITCHES] if self.matrix.switches or self.settings.is_open else []
         return Request(
-            toolkit=self.matrix.toolkit(config),
+            toolkit=self.matrix.space.toolchain(config),
             arch=self.matrix.arch(config),
             options=tuple(item for item in options.items() if item[0] not in unset),
             std=space.key(config, "std") or "",
@@ -92,7 +92,7 @@ class Requests:
 
     def command(self, edge: Edge, config: Config, tree: str) -> Command:
         linker = "" if edge.source else self.space.key(config, "linker") or ""
-        return Command(self.matrix.toolkit(config), edge.argv, edge.cwd, tree, linker)
+        return Command(self.matrix.space.toolchain(config), edge.argv, edge.cwd, tree, linker)
 
     def script(self, target: Target | None, config: Config) -> list[list[str]]:
         configured = self.known(config) or Configured(writes_to_source=True)

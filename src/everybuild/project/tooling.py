@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import UncheckedRegion
-from everybuild.space import Cond, Config, Space, names
+from everybuild.space import TOOLKIT, Cond, Space, ToolchainId, names
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.hosts import Host
 from everybuild.toolchains.rocm_home import NEWER_CAVEAT, NEWER_CLANG
-from everybuild.toolchains.toolbox import vendor_of, with_host
-
-
-def toolchain_key(space: Space, config: Config) -> str:
-    """A configuration's key for `Toolbox.toolchain`."""
-    return with_host(space.key(config, "toolkit") or "", space.key(config, "host"))
 
 
 def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[Space, list[UncheckedRegion]]:
@@ -21,7 +17,7 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[S
     gaps, had_some = [], (space.universe & wanted).satisfiable()
     for at in space.with_role("host"):
         for toolkit, of_toolkit in _toolkits(space, wanted):
-            if vendor_of(toolkit).family != "cuda":
+            if toolkit.platform != "cuda":
                 first = space.values_in(space.universe & wanted & of_toolkit, at)[0]
                 space = space.restricted(~of_toolkit | space.cells[at][first])
                 continue
@@ -31,7 +27,7 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[S
                     space = space.restricted(~pair)
                 elif (space.universe & wanted & pair).satisfiable():
                     try:
-                        toolbox.toolchain(with_host(toolkit, name))
+                        toolbox.toolchain(toolkit.with_host(name))
                     except Unavailable as error:
                         gaps.append(UncheckedRegion(pair, name, str(error)))
     if had_some and not space.universe.satisfiable():
@@ -39,22 +35,19 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[S
     return space, gaps
 
 
-def newer_clang_for(toolbox: Toolbox, toolkits: Sequence[str], archs: Sequence[str]) -> list[str]:
+def newer_clang_for(toolbox: Toolbox, toolkits: Sequence[ToolchainId], archs: Sequence[str]) -> list[ToolchainId]:
     """A toolkit for the AMD architectures that are asked for and that the machine's own ROCm is too old for."""
-    rocms = [key for key in toolkits if vendor_of(key).family == "rocm"]
+    rocms = [key for key in toolkits if key.platform == "rocm"]
     asked = {member.partition(":")[0] for arch in archs for member in names.arch_members(names.arch_key(arch) or arch)}
     lacking = asked.difference(*(toolbox.installation(key).archs for key in rocms))
-    return [f"{key}+{NEWER_CLANG}" for key in rocms[-1:] if any(arch.startswith("gfx") for arch in lacking)]
+    return [replace(key, compiler=NEWER_CLANG) for key in rocms[-1:] if any(arch.startswith("gfx") for arch in lacking)]
 
 
 def caveats(space: Space, usable: Cond) -> tuple[UncheckedRegion, ...]:
     """What the toolkits that did run cannot tell."""
-    newer = [(key, when) for key, when in _toolkits(space, usable) if key.endswith(NEWER_CLANG)]
+    newer = [(key, when) for key, when in _toolkits(space, usable) if key.compiler]
     return tuple(UncheckedRegion(when, f"device links with {key}", NEWER_CAVEAT, whole=False) for key, when in newer)
 
 
-def _toolkits(space: Space, within: Cond) -> list[tuple[str, Cond]]:
-    at = space.index["toolkit"]
-    return [
-        (space.axes[at].keys[value], space.cells[at][value]) for value in space.values_in(space.universe & within, at)
-    ]
+def _toolkits(space: Space, within: Cond) -> list[tuple[ToolchainId, Cond]]:
+    return [(space.toolkits[at], space.cells[TOOLKIT][at]) for at in space.values_in(space.universe & within, TOOLKIT)]

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from everybuild.model import Phase, UncheckedRegion
 from everybuild.preprocessor.headers import excuse_for
 from everybuild.rules.context import Context, Suspect, note_at
-from everybuild.space import TOOLKIT
 
 KIND = "missing-include"
 
@@ -21,7 +20,7 @@ def suspects(context: Context) -> Iterator[Suspect]:
         for block, line, header, when, _ in view.absences:
             if not (when := when & ~excused).satisfiable():  # the compiler has stopped at an earlier one
                 continue
-            toolkit = space.axes[TOOLKIT].keys[space.pick(when)[TOOLKIT]]
+            toolkit = space.toolchain(space.pick(when))
             if why := excuse_for(context.project, view.unit_source, header, toolkit):
                 context.gaps.append(UncheckedRegion(space.in_any_pass(when), view.unit.label, why))
                 excused |= when

@@ -5,6 +5,7 @@ from everybuild.space.condition import Cond, implies, unite
 from everybuild.space.language import parse_condition
 from everybuild.space.roles import ARCH, BUILT_IN_AXES, TOOLKIT, Role
 from everybuild.space.shortest import boxes, format_condition
+from everybuild.space.toolchain import ToolchainId
 
 __all__ = [
     "ARCH",
@@ -15,6 +16,7 @@ __all__ = [
     "Config",
     "Role",
     "Space",
+    "ToolchainId",
     "Value",
     "boxes",
     "format_condition",

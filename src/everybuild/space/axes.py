@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import and_, or_
 from typing import cast
 
@@ -17,7 +17,8 @@ from oxidd.bcdd import BCDDManager
 
 from everybuild.space import names
 from everybuild.space.condition import Cond
-from everybuild.space.roles import Role
+from everybuild.space.roles import TOOLKIT, Role
+from everybuild.space.toolchain import ToolchainId
 
 Config = tuple[int, ...]
 """One value index for each axis. Indices, because `true` and `1` are different values and equal in Python."""
@@ -130,6 +131,14 @@ class Space:
     @property
     def default(self) -> Config:
         return self._default
+
+    @cached_property
+    def toolkits(self) -> list[ToolchainId]:
+        """The values of the toolkit axis."""
+        return list(map(ToolchainId.named, self.axes[TOOLKIT].keys))
+
+    def toolchain(self, config: Config) -> ToolchainId:
+        return self.toolkits[config[TOOLKIT]].with_host(self.key(config, "host"))
 
     def restricted(self, condition: Cond) -> "Space":
         (space := copy(self))._universe = self._universe & condition

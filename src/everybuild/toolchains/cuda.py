@@ -8,7 +8,7 @@ from glob import glob
 from pathlib import Path
 
 from everybuild.model.places import CXX, GPU_COMPILER
-from everybuild.space import names
+from everybuild.space import ToolchainId, names
 from everybuild.toolchains.records import Ask, Installation, Toolchain
 
 _TOOLS = ("nvcc", "nvcc.profile", "cudafe++", "cicc", "ptxas", "fatbinary", "nvlink", "crt/link.stub")
@@ -51,7 +51,7 @@ class Cuda:
         newest_gcc = re.search(r"__GNUC__ > (\d+)\s+#error", limits)
         too_new_clang = re.search(r"__clang_major__ >= (\d+)", limits)
         return Installation(
-            key=f"cuda-{release[1]}",
+            key=ToolchainId.named(f"cuda-{release[1]}"),
             compiler=compiler,
             root=root,
             folders=tuple(folders),
@@ -71,7 +71,7 @@ class Cuda:
             return []
         return ["cuda-nvcc-impl", f"cuda-version={version[0]}.{version[1]}", "cuda-cudart-dev", "cuda-cccl"]
 
-    def how_to_get(self, key: str) -> str:
+    def how_to_get(self, key: ToolchainId) -> str:
         return f"install {key} from developer.nvidia.com/cuda-toolkit-archive, then set CUDA_HOME or give its path"
 
     def is_current(self, arch: str) -> bool:

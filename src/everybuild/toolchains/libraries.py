@@ -48,19 +48,19 @@ _ROCM_LIBRARY = re.compile(r"(?:hip|roc)(?:blas(?:lt)?|sparse|solver|rand|fft|cu
 _OTHERS = {r"torch/|ATen/|c10/": "torch", r"pybind11/": "pybind11", r"Python\.h": "Python's development headers"}
 
 
-def package_of(header: str, toolkit: str) -> str | None:
+def package_of(header: str, platform: str) -> str | None:
     """The package that would give this header to this toolkit."""
-    if toolkit.startswith("rocm"):
+    if platform == "rocm":
         if found := _ROCM_LIBRARY.match(header):
             return f"ROCm's {found[0]}"
         if header.startswith("thrust/"):
             return "ROCm's rocthrust"
-    own = {library.headers: package for package, library in LIBRARIES.items()} if toolkit.startswith("cuda") else {}
+    own = {library.headers: package for package, library in LIBRARIES.items()} if platform == "cuda" else {}
     return next((package for pattern, package in (_OTHERS | own).items() if re.match(pattern, header)), None)
 
 
-def is_toolkit_library(header: str, toolkit: str) -> bool:
-    return package_of(header, toolkit) not in (None, *_OTHERS.values())
+def is_toolkit_library(header: str, platform: str) -> bool:
+    return package_of(header, platform) not in (None, *_OTHERS.values())
 
 
 def installable(packages: Iterable[str]) -> list[str]:

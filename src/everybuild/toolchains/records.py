@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from everybuild.model import Phase
-from everybuild.space import names
+from everybuild.space import ToolchainId, names
 from everybuild.store import Finished
 
 Ask = Callable[[Sequence[str]], Finished]
@@ -17,7 +17,7 @@ Ask = Callable[[Sequence[str]], Finished]
 class Installation(Struct, frozen=True):
     """What a GPU compiler says of itself."""
 
-    key: str
+    key: ToolchainId
     compiler: str
     root: str
     folders: tuple[str, ...]
@@ -65,13 +65,7 @@ class Toolchain:
 
     @property
     def title(self) -> str:
-        _, plus, clang = self.installation.key.partition("+")
-        return f"{self.vendor.compiler_name} {'.'.join(map(str, version_of(self.installation.key)))}{plus}{clang}"
-
-
-def version_of(key: str) -> tuple[int, ...]:
-    rank = names.toolkit_rank(key)
-    return tuple(map(int, rank[1])) if rank else ()
+        return f"{self.vendor.compiler_name} {self.installation.key.release}"
 
 
 class Stage(Struct, frozen=True):
@@ -122,7 +116,7 @@ class Vendor(Protocol):
     def packages(self, version: tuple[int, ...]) -> list[str]:
         """What to install from conda-forge; nothing if it is not to be had there."""
 
-    def how_to_get(self, key: str) -> str: ...
+    def how_to_get(self, key: ToolchainId) -> str: ...
 
     def is_current(self, arch: str) -> bool:
         """Whether to check this architecture when the settings list none."""

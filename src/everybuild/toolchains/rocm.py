@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from glob import glob
 
 from everybuild.model.places import GPU_COMPILER
-from everybuild.space import names
+from everybuild.space import ToolchainId, names
 from everybuild.toolchains.records import Ask, Installation, Toolchain
 
 CLANG = "${clang}"
@@ -47,7 +47,7 @@ class Rocm:
         root = os.path.dirname(os.path.dirname(real))
         is_laid_out = os.path.isfile(f"{root}/llvm/bin/clang++")
         return Installation(
-            key=f"rocm-{version[1]}",
+            key=ToolchainId.named(f"rocm-{version[1]}"),
             compiler=compiler,
             root=root,
             folders=(),
@@ -64,7 +64,7 @@ class Rocm:
     def packages(self, version: tuple[int, ...]) -> list[str]:
         return []
 
-    def how_to_get(self, key: str) -> str:
+    def how_to_get(self, key: ToolchainId) -> str:
         return (
             f"install {key} from rocm.docs.amd.com (no GPU or driver is needed), then set ROCM_PATH or give its path; "
             "on Debian and Ubuntu, `apt-get install hipcc` gives the distribution's version"

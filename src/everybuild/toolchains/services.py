@@ -7,6 +7,7 @@ from pathlib import Path
 
 from everybuild.model import Command, Events
 from everybuild.model.places import PROJECT, Places
+from everybuild.space import ToolchainId
 from everybuild.store.checkout import Checkout
 from everybuild.store.trees import laid_out
 from everybuild.toolchains.toolbox import Toolbox
@@ -21,10 +22,10 @@ class Services:
         self.root, self.toolbox, self.events = root, toolbox, events
         self.store, self.processes = toolbox.files.store, toolbox.processes
         self.checkout = Checkout(root, self.store.home)
-        self._places: dict[tuple[str, str], Places] = {}
+        self._places: dict[tuple[ToolchainId, str], Places] = {}
         self._guard = threading.Lock()
 
-    def tool_places(self, toolkit: str) -> Places:
+    def tool_places(self, toolkit: ToolchainId) -> Places:
         return Places({PROJECT: str(self.root), **self.toolbox.paths(self.toolbox.toolchain(toolkit))})
 
     def places(self, command: Command) -> Places:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Events
 from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
-from everybuild.space import names
+from everybuild.space import ToolchainId, names
 from everybuild.store import Files, Finished, Processes, key_of
 from everybuild.store.process import FULL_DISK
 from everybuild.toolchains.cmake import USUAL_CMAKE, cmake_from
@@ -24,13 +24,13 @@ from everybuild.toolchains.home import classic_layout_command, lacks, merged
 from everybuild.toolchains.hosts import Host, Hosts, c_compiler
 from everybuild.toolchains.identities import Identities
 from everybuild.toolchains.libraries import installable
-from everybuild.toolchains.records import Installation, Toolchain, Vendor, version_of
+from everybuild.toolchains.records import Installation, Toolchain, Vendor
 from everybuild.toolchains.rocm import AMD_LAYOUT, CLANG, Rocm, usual_roots
 from everybuild.toolchains.rocm_home import NEWER_CLANG, NEWER_PACKAGES, amd_layout, with_newer_clang, without_hipcc
 
 VENDORS: dict[str, Vendor] = {vendor.family: vendor for vendor in (Cuda(), Rocm())}
 
-FALLBACK_TOOLKIT = "cuda-12.9"
+FALLBACK_TOOLKIT = ToolchainId("cuda", (12, 9))
 """For a machine with none: the newest that still has the architectures below sm_75."""
 
 PROGRAMS = {
@@ -48,13 +48,8 @@ _READ_BY_TOOLS = re.compile(
 )
 
 
-def vendor_of(key: str) -> Vendor:
-    return VENDORS[key.partition("-")[0]]
-
-
-def with_host(toolkit: str, host: str | None) -> str:
-    """The key of a toolchain with a chosen host compiler, such as `cuda-12.2/gcc-11`. ROCm's clang is its own host."""
-    return f"{toolkit}/{host}" if host and vendor_of(toolkit).family == "cuda" else toolkit
+def vendor_of(key: ToolchainId) -> Vendor:
+    return VENDORS[key.platform]
 
 
 class Toolbox:
@@ -70,12 +65,12 @@ class Toolbox:
         self._path = self.tool_env.pop("PATH", "") or os.pathsep.join(os.get_exec_path())
         self.hosts = Hosts(files, self.installer, self._path, self._ask)
         self.identities = Identities(files, lambda: self.tool_env, self._ask)
-        self.provided: dict[str, tuple[str, ...]] = {}
+        self.provided: dict[ToolchainId, tuple[str, ...]] = {}
         """The packages that each toolkit was given. With these, `provide` makes the same toolkit elsewhere."""
-        self._homes: dict[str, Installation] = {}
+        self._homes: dict[ToolchainId, Installation] = {}
         self._changing = threading.RLock()
-        self._given: dict[str, Installation] = {}
-        self._toolchains: dict[str, Toolchain] = {}
+        self._given: dict[ToolchainId, Installation] = {}
+        self._toolchains: dict[ToolchainId, Toolchain] = {}
         self._programs: dict[str, str] = {}
 
     def env(self, toolchain: Toolchain | None = None, linker: str = "") -> dict[str, str]:
@@ -118,9 +113,9 @@ class Toolbox:
             return None
 
     @cached_property
-    def on_machine(self) -> dict[str, Installation]:
+    def on_machine(self) -> dict[ToolchainId, Installation]:
         """The first of each version."""
-        found: dict[str, Installation] = {}
+        found: dict[ToolchainId, Installation] = {}
         for vendor in VENDORS.values():
             for compiler in dict.fromkeys([*vendor.candidates(), *self._stand_ins(vendor, usual_roots())]):
                 if installation := self._inspect(vendor, os.path.abspath(compiler)):
@@ -131,35 +126,39 @@ class Toolbox:
         hipccs = (without_hipcc(self.files.store, os.path.abspath(root)) for root in roots if vendor.family == "rocm")
         return list(filter(None, hipccs))
 
-    def identify(self, word: str, folder: Path, taken: Sequence[str] = ()) -> str:
+    def identify(self, word: str, folder: Path, taken: Sequence[ToolchainId] = ()) -> ToolchainId:
         """The key of a toolkit that is given by name or by path. Nothing is installed yet."""
-        if key := names.toolkit_key(word):
-            _require_release(key)
+        if name := names.toolkit_key(word):
+            _require_release(key := ToolchainId.named(name))
             return key
         path = os.path.abspath(folder / os.path.expanduser(word))
         for vendor in VENDORS.values():
             compilers = (f"{path}/bin/{vendor.compiler_name}", f"{path}/{vendor.compiler_name}", path)
             for compiler in (*compilers, *self._stand_ins(vendor, [path])):
                 if found := self._inspect(vendor, compiler):
-                    key = f"{found.key}@{len(taken)}" if found.key in taken else found.key
+                    key = replace(found.key, copy=len(taken)) if found.key in taken else found.key
                     self._given[key] = found
                     return key
         raise EverybuildError(f"no working nvcc or hipcc at `{word}`: give the toolkit's folder, or its compiler")
 
-    def offered(self, family: str) -> list[str]:
+    def offered(self, family: str) -> list[ToolchainId]:
         """The keys of the toolkits that are on the machine, installed or to be had from the channel, oldest first."""
         vendor = VENDORS[family]
         versions = [(major, minor) for major, minors in vendor.releases().items() for minor in minors]
         choices = {f"{family}-{major}.{minor}": vendor.packages((major, minor)) for major, minor in versions}
-        keys = {*self.on_machine, *self.installer.offers({key: specs for key, specs in choices.items() if specs})}
-        keys.update(name for name in self.installer.installed() if names.toolkit_key(name))
-        return sorted((key for key in keys if vendor_of(key) is vendor), key=version_of)
+        offers = self.installer.offers({name: specs for name, specs in choices.items() if specs})
+        return sorted({*self.at_hand(family), *map(ToolchainId.named, offers)})
 
-    def installation(self, key: str) -> Installation:
+    def at_hand(self, family: str) -> list[ToolchainId]:
+        """The toolkits that need no download, oldest first."""
+        installed = map(ToolchainId.named, filter(names.toolkit_key, self.installer.installed()))
+        return sorted(key for key in {*self.on_machine, *installed} if key.platform == family)
+
+    def installation(self, key: ToolchainId) -> Installation:
         """A toolkit as it was found or installed, without a host compiler or added libraries."""
-        toolkit = key.partition("/")[0]
-        if toolkit.endswith(f"+{NEWER_CLANG}"):
-            return self._with_newer_clang(self.installation(toolkit.partition("+")[0]))
+        toolkit = key.toolkit
+        if toolkit.compiler:
+            return self._with_newer_clang(self.installation(replace(toolkit, compiler="")))
         found = self._given.get(toolkit) or self.on_machine.get(toolkit) or self.install(toolkit)
         if found.clang and not found.amd_layout:
             flags = [f"--rocm-device-lib-path={found.device_libraries}"]
@@ -173,14 +172,14 @@ class Toolbox:
         prefix = self.installer.ensure(f"hip-{NEWER_CLANG}", NEWER_PACKAGES)
         if found := self._inspect(VENDORS["rocm"], with_newer_clang(self.files.store, rocm.root, prefix)):
             archs = tuple(arch for arch in found.archs if arch not in rocm.archs)
-            return replace(found, key=f"{rocm.key}+{NEWER_CLANG}", archs=archs)
+            return replace(found, key=replace(rocm.key, compiler=NEWER_CLANG), archs=archs)
         raise Unavailable(f"{NEWER_CLANG} does not take the headers of {rocm.key}: install a newer ROCm")
 
-    def toolchain(self, key: str) -> Toolchain:
+    def toolchain(self, key: ToolchainId) -> Toolchain:
         """Raises `Unavailable` with the way out."""
         with self._changing:
             if key not in self._toolchains:
-                toolkit, _, name = key.partition("/")
+                toolkit, name = key.toolkit, key.host
                 found = self._homes.get(toolkit) or self.installation(toolkit)
                 if host := Host.named(name):
                     cxx, special = self.hosts.compiler(host), True
@@ -190,32 +189,32 @@ class Toolbox:
                 self._toolchains[key] = Toolchain(vendor_of(key), found, cxx, c_compiler(cxx), special, setup)
             return self._toolchains[key]
 
-    def _setup(self, toolkit: str, found: Installation) -> str:
+    def _setup(self, toolkit: ToolchainId, found: Installation) -> str:
         vendor = vendor_of(toolkit)
-        if not (packages := vendor.packages(version_of(toolkit))):
+        if not (packages := vendor.packages(toolkit.version)):
             return f"# {vendor.how_to_get(found.key)}"
         if toolkit not in self._homes:
-            return install_command(str(self.installer.home / found.key), packages)
+            return install_command(str(self.installer.home / str(found.key)), packages)
         install = install_command(found.root, [*packages, *self.provided.get(toolkit, ())])
         return f"{install} && {classic_layout_command(found.root)}"
 
-    def provide(self, key: str, packages: Iterable[str]) -> None:
+    def provide(self, key: ToolchainId, packages: Iterable[str]) -> None:
         """Give a toolkit the headers and stubs of those libraries that it lacks, as far as they are to be had.
 
         Its `paths` change, so call this before any command is made.
         """
-        toolkit = key.partition("/")[0]
+        toolkit = key.toolkit
         with self._changing, suppress(Unavailable):
             found = self.installation(toolkit)
             wanted = installable([*packages, *self.provided.get(toolkit, ())]) if found.libraries else []
             lacking = [package for package in wanted if lacks(found, package)]
-            if prefixes := self.installer.libraries(found.key, version_of(toolkit), lacking):
+            if prefixes := self.installer.libraries(str(found.key), toolkit.version, lacking):
                 self._move_in(toolkit, merged(self.files.store, found, list(prefixes.values())))
                 self.provided[toolkit] = tuple(prefixes)
 
-    def home(self, key: str) -> Path:
+    def home(self, key: ToolchainId) -> Path:
         """A folder in the classic layout, for CUDA_HOME or ROCM_PATH. From now on it is the toolkit's in `paths`."""
-        toolkit = key.partition("/")[0]
+        toolkit = key.toolkit
         with self._changing:
             found = self._homes.get(toolkit) or self.installation(toolkit)
             if not found.libraries:  # a ROCm, or a toolkit that a distribution has spread over /usr
@@ -224,21 +223,21 @@ class Toolbox:
                 found = self._move_in(toolkit, merged(self.files.store, found, []))
             return Path(found.root)
 
-    def _move_in(self, toolkit: str, home: Installation) -> Installation:
+    def _move_in(self, toolkit: ToolchainId, home: Installation) -> Installation:
         self._homes[toolkit] = home
-        self._toolchains = {key: kept for key, kept in self._toolchains.items() if key.partition("/")[0] != toolkit}
+        self._toolchains = {key: kept for key, kept in self._toolchains.items() if key.toolkit != toolkit}
         return home
 
-    def install(self, key: str) -> Installation:
+    def install(self, key: ToolchainId) -> Installation:
         vendor = vendor_of(key)
-        if not (packages := vendor.packages(version_of(key))):
-            have = ", ".join(known for known in self.on_machine if known.startswith(vendor.family))
+        if not (packages := vendor.packages(key.version)):
+            have = ", ".join(str(known) for known in self.on_machine if known.platform == vendor.family)
             seen = f" (it has {have})" if have else ""
             raise Unavailable(f"{key} is not on this machine{seen}: {vendor.how_to_get(key)}")
         try:
-            prefix = self.installer.ensure(key, packages)
+            prefix = self.installer.ensure(str(key), packages)
         except NotOffered as error:
-            major, minor = version_of(key)
+            major, minor = key.version
             if minor not in vendor.releases().get(major, ()):
                 raise EverybuildError(f"{key} does not exist, as far as {self.installer.channel.name} knows") from error
             raise Unavailable(f"{error}: {vendor.how_to_get(key)}") from error
@@ -264,12 +263,12 @@ class Toolbox:
             raise Unavailable(f"ld.{linker} is not on PATH: install binutils with it")
 
 
-def _require_release(key: str) -> None:
+def _require_release(key: ToolchainId) -> None:
     """Versions just past the known ones may have come out since, so the channel decides on those."""
-    releases, (major, minor) = vendor_of(key).releases(), version_of(key)
+    releases, (major, minor) = vendor_of(key).releases(), key.version
     latest = max(releases)
     if minor in releases.get(major, ()) or (latest <= major <= latest + 1 and minor < 10):
         return
     near = min(releases, key=lambda known: abs(known - major))
     nearest = min(releases[near], key=lambda known: abs(known - minor) if near == major else -known)
-    raise EverybuildError(f"{key} does not exist; did you mean `{vendor_of(key).family}-{near}.{nearest}`?")
+    raise EverybuildError(f"{key} does not exist; did you mean `{key.platform}-{near}.{nearest}`?")

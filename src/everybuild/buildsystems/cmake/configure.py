@@ -21,9 +21,9 @@ from everybuild.buildsystems.cmake.trace import read_trace
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.errors import Unavailable
 from everybuild.model.places import BUILD, PROJECT, Places
+from everybuild.space import ToolchainId
 from everybuild.store import Finished, key_of
 from everybuild.store.files import signature
-from everybuild.toolchains.records import version_of
 
 _INSTALL_FOLDERS = ("include", "lib", "bin")
 _BOOKKEEPING = re.compile(
@@ -205,9 +205,9 @@ def _generated(build: Path) -> dict[str, Path]:
     return {name: path for name, path in named.items() if not _BOOKKEEPING.search(name)}
 
 
-def _may_be_cmakes(stop: ConfigureError, toolkit: str) -> bool:
+def _may_be_cmakes(stop: ConfigureError, toolkit: ToolchainId) -> bool:
     """Projects often need a newer CMake than they say they do. And older ones miss where CUDA 13 has Thrust and CUB."""
-    is_recent = toolkit.startswith("cuda") and version_of(toolkit.partition("/")[0]) >= (13,)
+    is_recent = toolkit.platform == "cuda" and toolkit.version >= (13,)
     return stop.blame in ("project", "machine") and (not stop.way_out or (is_recent and "Install" in stop.way_out))
 
 

@@ -20,11 +20,11 @@ from everybuild.buildsystems.recorded import adjusted, commands
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.model.places import PROJECT, TOOLKIT
 from everybuild.settings import Settings
+from everybuild.space import ToolchainId
 from everybuild.store import key_of
 from everybuild.store.files import signature
 from everybuild.toolchains.libraries import DRIVER
 from everybuild.toolchains.services import Services
-from everybuild.toolchains.toolbox import vendor_of
 
 _INSTALL_FOLDERS = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib")]
 _TURN_ON = "name the goal or switch for that in [build] configure-args, or leave this toolkit out"
@@ -52,7 +52,7 @@ class Make:
         self.file = _build_file(services.root) or "Makefile"
         self._recordings: dict[str, ScriptAnswer[Recording]] = {}
         self._guard = threading.Lock()
-        self._ready: set[str] = set()
+        self._ready: set[ToolchainId] = set()
 
     def configured(self, request: Request) -> Configured:
         configured = self._for(request).configured
@@ -74,7 +74,7 @@ class Make:
         given = {name: value for name, value in sorted(request.options) if value or name in options}
         return self._recording(request.toolkit, given) if options else plain
 
-    def _recording(self, toolkit: str, options: Mapping[str, str]) -> ScriptAnswer[Recording]:
+    def _recording(self, toolkit: ToolchainId, options: Mapping[str, str]) -> ScriptAnswer[Recording]:
         with self._guard:
             if toolkit not in self._ready:
                 if self.recorder.configures:  # such scripts link with the driver to see whether there is a toolkit
@@ -105,7 +105,7 @@ class Make:
         answer, edges = self._for(request), self.configured(request).edges
         if target and not answer.configured.tree:
             return commands(edges, target)
-        recording, family = answer.details, vendor_of(request.toolkit).family
+        recording, family = answer.details, request.toolkit.platform
         lines, copy = self.scripts.copy_commands(answer.configured)
         env = [f"{name}={home}" for name, home in list(home_variables(family, TOOLKIT).items())[:2]]
         make = ["make", "-s", *recording.make]

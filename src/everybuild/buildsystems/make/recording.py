@@ -25,6 +25,7 @@ from everybuild.buildsystems.recorded.calls import invocation
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.model.places import PROJECT, TOOLKIT
 from everybuild.settings import Settings
+from everybuild.space import ToolchainId
 from everybuild.store import Finished
 
 _AUTOTOOLS_INPUT = re.compile(r"(?:.*/)?(?:configure\.in|[^/]*\.(?:ac|am|m4|mk))")
@@ -61,10 +62,10 @@ class Recorder:
     def __init__(self, scripts: Scripts, settings: Settings) -> None:
         self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
         self.args, self.configures = settings.build.configure_args, autotools.configure_file(self.services.root)
-        self.answers: dict[str, str] = {}
+        self.answers: dict[ToolchainId, str] = {}
         """By toolkit: what autoconf need not test again."""
         self._guard = threading.Lock()
-        self._stand_ins: dict[str, StandIns] = {}
+        self._stand_ins: dict[ToolchainId, StandIns] = {}
         self._bootstrap: _Bootstrap | None = None
 
     @cached_property
@@ -88,7 +89,7 @@ class Recorder:
         texts = self.texts([name for name in self.names if CODE.fullmatch(name) and "config.h" not in name])
         return {"NDEBUG"}.union(*(re.findall(r"\b_*[A-Z]\w+", text) for text in texts.values()))
 
-    def record(self, toolkit: str, options: Mapping[str, str]) -> ScriptAnswer[Recording]:
+    def record(self, toolkit: ToolchainId, options: Mapping[str, str]) -> ScriptAnswer[Recording]:
         with self._guard:
             if toolkit not in self._stand_ins:
                 self._stand_ins[toolkit] = StandIns(self.scripts.new_directory(), self.toolbox, toolkit)
@@ -123,7 +124,12 @@ def _through_shell(command: Sequence[str]) -> list[str]:
 
 class _MakeRun:
     def __init__(
-        self, recorder: Recorder, toolkit: str, stand_ins: StandIns, bootstrap: _Bootstrap, attempt: ScriptAttempt
+        self,
+        recorder: Recorder,
+        toolkit: ToolchainId,
+        stand_ins: StandIns,
+        bootstrap: _Bootstrap,
+        attempt: ScriptAttempt,
     ) -> None:
         self.recorder, self.toolkit, self.stand_ins, self.bootstrap = recorder, toolkit, stand_ins, bootstrap
         self.attempt, self.copy = attempt, attempt.copy

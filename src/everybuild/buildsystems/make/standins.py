@@ -10,6 +10,7 @@ from pathlib import Path
 
 from everybuild.buildsystems.recorded import Call
 from everybuild.errors import Unavailable
+from everybuild.space import ToolchainId
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.toolbox import VENDORS, vendor_of
 
@@ -124,7 +125,7 @@ _GPU_PROBES = {
 class StandIns:
     """For one toolkit. The other vendor's compiler is hidden, so that a build which looks for either takes this one."""
 
-    def __init__(self, folder: Path, toolbox: Toolbox, toolkit: str) -> None:
+    def __init__(self, folder: Path, toolbox: Toolbox, toolkit: ToolchainId) -> None:
         self.folder, self.home, self.tools = folder, folder / "toolkit", folder / "bin"
         self.vendor, real_home, toolchain = vendor_of(toolkit), toolbox.home(toolkit), toolbox.toolchain(toolkit)
         env = toolbox.env(toolchain)

@@ -56,7 +56,7 @@ class Torch:
         self._recordings = Recordings(self.scripts, python or named)
 
     def configured(self, request: Request) -> Configured:
-        toolkit, options = request.toolkit.partition("/")[0], dict(request.options)
+        toolkit, options = request.toolkit.toolkit, dict(request.options)
         recorded = self._recordings.recorded(toolkit, DEFAULT_ARCH, options)
         if request.arch != DEFAULT_ARCH and ARCH_READ in (recorded.reads or ()):
             recorded = self._recordings.recorded(toolkit, request.arch, options)

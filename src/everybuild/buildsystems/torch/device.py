@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from everybuild.space import names
 from everybuild.toolchains import Toolchain
-from everybuild.toolchains.records import version_of
 
 _USUAL = {"cuda": "sm_80", "rocm": "gfx90a"}
 """The GPU of the machine on which a project without a list of its own is built."""
@@ -35,7 +34,7 @@ def device_of(toolchain: Toolchain, arch: str, home: str) -> Device:
     major, minor = map(int, names.arch_rank(first)[1])
     order: dict[str, object] = {
         "family": family,
-        "version": ".".join(map(str, version_of(toolchain.installation.key))) + (".0" if family == "rocm" else ""),
+        "version": ".".join(map(str, toolchain.installation.key.version)) + (".0" if family == "rocm" else ""),
         "home": home,
         "arch": first,
         "arch_is_chosen": bool(members),

@@ -19,6 +19,7 @@ from everybuild.buildsystems.torch.records import SetupLog
 from everybuild.buildsystems.torch.switches import options_of
 from everybuild.errors import Unavailable
 from everybuild.model.places import BUILD, Places
+from everybuild.space import ToolchainId
 from everybuild.store import key_of
 from everybuild.store.files import signature
 
@@ -34,7 +35,7 @@ class Recordings:
         self.scripts, self.services, self.python, self.toolbox = scripts, scripts.services, python, scripts.toolbox
         self._known: dict[str, Configured] = {}
 
-    def recorded(self, toolkit: str, arch: str, options: Mapping[str, str]) -> Configured:
+    def recorded(self, toolkit: ToolchainId, arch: str, options: Mapping[str, str]) -> Configured:
         home = self.toolbox.home(toolkit)
         toolchain = self.toolbox.toolchain(toolkit)
         device = device_of(toolchain, arch, str(home))
@@ -59,7 +60,7 @@ class Recordings:
             return self._known[key]
 
     def _run(
-        self, attempt: ScriptAttempt, toolkit: str, device: Device, env: Mapping[str, str], unset: list[str]
+        self, attempt: ScriptAttempt, toolkit: ToolchainId, device: Device, env: Mapping[str, str], unset: list[str]
     ) -> ScriptAnswer[list[str]]:
         """The details are the paths that change when a package is installed for this Python."""
         build, written = attempt.directory / "build", attempt.directory / "log"
@@ -89,7 +90,9 @@ class Recordings:
             in_build={name: path for name, path in in_build.items() if not _NO_INPUT.search(name)},
         )
 
-    def _read(self, log: SetupLog, printed: str, toolkit: str, attempt: ScriptAttempt, places: Places) -> Configured:
+    def _read(
+        self, log: SetupLog, printed: str, toolkit: ToolchainId, attempt: ScriptAttempt, places: Places
+    ) -> Configured:
         tool_places, build, root = self.services.tool_places(toolkit), places.paths[BUILD], attempt.copy.root
 
         def conceal(text: str) -> str:

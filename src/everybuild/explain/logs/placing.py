@@ -15,11 +15,10 @@ from everybuild.model import Project, Target
 from everybuild.model.explanation import FailedStep, Setup
 from everybuild.preprocessor import Preprocessed
 from everybuild.settings import Settings
-from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Role, Space, Value, names, spell
+from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Role, Space, ToolchainId, Value, names, spell
 from everybuild.space.language import KEYWORDS, is_switch, values_that_are_on
 from everybuild.toolchains import Toolbox
-from everybuild.toolchains.records import version_of
-from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT, vendor_of
+from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT, VENDORS
 
 LOGGED_FLAGS = "logged_flags"
 """The axis of the harmless flags that a log has and the project's own commands lack."""
@@ -31,27 +30,25 @@ _BUILD_TYPES = ("Debug", "Release", "RelWithDebInfo", "MinSizeRel")
 _LINKERS = ("bfd", "gold", "lld", "mold")
 
 
-def stand_in(toolbox: Toolbox, setup: Setup, present: Sequence[str]) -> str:
-    """The log's toolkit, or the nearest that can be had. Empty if one that is present will do, or there is none."""
-    vendor = setup.vendor
-    if not vendor or (not setup.toolkit and any(key.startswith(vendor) for key in present)):
-        return ""
-    if setup.toolkit in present:
-        return setup.toolkit
-    released = vendor_of(vendor).releases().items()
-    keys = [f"{vendor}-{major}.{minor}" for major, minors in released for minor in minors]
-    keys = sorted({*keys, *filter(None, [setup.toolkit]), *present, *toolbox.on_machine}, key=version_of)
-    keys = [key for key in keys if key.startswith(vendor)]
-    if setup.toolkit:  # within a major version, toolkits differ least
-        major, at = version_of(setup.toolkit)[0], keys.index(setup.toolkit)
-        keys = [key for _, key in sorted(enumerate(keys), key=lambda e: (version_of(e[1])[0] != major, abs(e[0] - at)))]
-    else:
-        keys = [key for key in (*toolbox.on_machine, FALLBACK_TOOLKIT) if key.startswith(vendor)]
+def stand_in(toolbox: Toolbox, setup: Setup, present: Sequence[ToolchainId]) -> ToolchainId | None:
+    """The log's toolkit, or the nearest available one. None if one that is present will do, or there is none."""
+    vendor, logged = setup.vendor, ToolchainId.named(setup.toolkit) if setup.toolkit else None
+    if not vendor or (not logged and any(key.platform == vendor for key in present)):
+        return None
+    if logged in present:
+        return logged
+    keys = [key for key in (*toolbox.on_machine, FALLBACK_TOOLKIT) if key.platform == vendor]
+    if logged:  # within a major version, toolkits differ least
+        releases = VENDORS[vendor].releases().items()
+        released = [ToolchainId(vendor, (major, minor)) for major, minors in releases for minor in minors]
+        known = sorted({logged, *(key for key in (*released, *present, *keys) if key.platform == vendor)})
+        at = known.index(logged)
+        keys = sorted(known, key=lambda key: (key.version[0] != logged.version[0], abs(known.index(key) - at)))
     for key in keys:
         with suppress(Unavailable, EverybuildError):
             toolbox.toolchain(key)
             return key
-    return ""
+    return None
 
 
 def widened(settings: Settings, space: Space, toolbox: Toolbox, setup: Setup, fixed: Sequence[str]) -> Settings:
@@ -62,7 +59,7 @@ def widened(settings: Settings, space: Space, toolbox: Toolbox, setup: Setup, fi
     toolchains = []
     for key in [setup.toolkit] if setup.toolkit and "toolkit" not in fixed else toolkits.keys:
         with suppress(Unavailable):
-            toolchains.append(toolbox.toolchain(key))
+            toolchains.append(toolbox.toolchain(ToolchainId.named(key)))
     fresh = [arch for arch in setup.archs if arch not in archs.keys and any(t.supports(arch) for t in toolchains)]
     if fresh and "arch" not in fixed:
         settings = replace(settings, archs=(*map(str, archs.values), *fresh))
@@ -120,7 +117,11 @@ def logged_condition(space: Space, setup: Setup) -> tuple[Cond, list[str]]:
     toolkits, archs, listed = space.axes[TOOLKIT].keys, space.axes[ARCH].keys, "+".join(setup.archs)
     demands: list[tuple[str, int, list[int]]] = [
         (setup.vendor, TOOLKIT, [at for at, key in enumerate(toolkits) if key.startswith(setup.vendor)]),
-        (setup.toolkit, TOOLKIT, [at for at, key in enumerate(toolkits) if key.partition("@")[0] == setup.toolkit]),
+        (
+            setup.toolkit,
+            TOOLKIT,
+            [at for at, key in enumerate(space.toolkits) if f"{key.platform}-{key.release}" == setup.toolkit],
+        ),
         (listed, ARCH, [at for at, key in enumerate(archs) if key in (listed, *setup.archs)]),
     ]
     for at, axis in enumerate(space.axes):
@@ -178,7 +179,7 @@ def with_more_axes(
     given = set(re.findall(r"(?<![\w-])--?([\w-]+)", " ".join(words)))
     lacking = [flag for flag in setup.flags if flag.lstrip("-").partition("=")[0] not in given]
     if lacking and LOGGED_FLAGS not in taken:
-        for_host = vendor_of(setup.vendor or "cuda").for_host
+        for_host = VENDORS[setup.vendor or "cuda"].for_host
         spelled = tuple(for_host(flag) if flag in ("-Wall", "-Wextra", "-Werror") else flag for flag in lacking)
         flag_sets[LOGGED_FLAGS] = {"none": (), " ".join(lacking): spelled}
         axes.append(Axis.plain(LOGGED_FLAGS, "flags", list(flag_sets[LOGGED_FLAGS])))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from everybuild.fix.cmake import CMakeCommand, commands_of
+from everybuild.buildsystems.cmake.syntax import CMakeCommand, commands_of
 from everybuild.fix.faults import EditSite, Fault
 from everybuild.fix.needs import dependents
 from everybuild.fix.records import Candidate, Edit, EditRank
@@ -40,7 +40,11 @@ def announced(fault: Fault, site: EditSite) -> tuple[str, Edit] | None:
     for listing in _listings(fault, site):
         command = listing.command
         if command.is_conditional:
-            projects = (c.words[0] for c in commands_of(fault, command.file) if c.name == "project" and c.words)
+            projects = (
+                c.words[0]
+                for c in commands_of(command.file, "\n".join(fault.draft.lines(command.file)))
+                if c.name == "project" and c.words
+            )
             stem = os.path.basename(site.name).partition(".")[0]
             macro = re.sub(r"(?a)\W", "_", f"{next(projects, '')}_HAS_{stem}").strip("_").upper()
             line = f"add_compile_definitions({macro})"
@@ -53,7 +57,7 @@ def announced(fault: Fault, site: EditSite) -> tuple[str, Edit] | None:
 def _listings(fault: Fault, site: EditSite) -> Iterator[_Listing]:
     for file in fault.context.project.build_files:
         path = os.path.relpath(site.name, os.path.dirname(file) or ".")
-        for command in commands_of(fault, file):
+        for command in commands_of(file, "\n".join(fault.draft.lines(file))):
             for word in command.words:
                 if re.sub(r"^\$\{\w+\}/", "", word.strip('"')) in (path, site.name):
                     yield _Listing(command, word)
@@ -69,7 +73,7 @@ def _gated(fault: Fault, listing: _Listing, test: str) -> tuple[Edit, ...]:
     }.get(command.name)
     if not adding:
         return ()
-    step = next((c.indent for c in commands_of(fault, file) if c.indent), "  ")
+    step = next((c.indent for c in commands_of(file, "\n".join(fault.draft.lines(file))) if c.indent), "  ")
     opening, closing = f"{command.indent}if({test})", f"{command.indent}endif()"
     old = [draft.line(file, number) for number in lines]
     if command.name in ("list", "target_sources") and len(words) == 3:

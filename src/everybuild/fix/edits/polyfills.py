@@ -15,7 +15,6 @@ from everybuild.fix.vocabulary import ARCH
 from everybuild.outline import Placed
 from everybuild.preprocessor.scan import Block
 from everybuild.space import TOOLKIT
-from everybuild.toolchains.records import version_of
 from everybuild.toolchains.toolbox import vendor_of
 
 KINDS = ("redefinition", "conflicting-declaration")
@@ -39,23 +38,23 @@ def arrival_in_space(fault: Fault) -> Arrival | None:
     if fault.kind not in KINDS or not (rivals := _rivals(fault)) or _by_architecture(fault, rivals) is not None:
         return None
     space, site = fault.space, next(iter(rivals))
-    keys, present = space.axes[TOOLKIT].keys, space.in_any_pass(fault.presence(site.block))
-    first = min((keys[at] for at in space.values_in(fault.fails, TOOLKIT)), key=version_of)
+    keys, present = space.toolkits, space.in_any_pass(fault.presence(site.block))
+    first = min(keys[at] for at in space.values_in(fault.fails, TOOLKIT))
     sound = (keys[at] for at in space.values_in(present, TOOLKIT) if vendor_of(keys[at]) is vendor_of(first))
-    older = (version for version in map(version_of, sound) if version < version_of(first))
+    older = (key.version for key in sound if key.version < first.version)
     arrival = Arrival(first, max(older, default=()))
-    return arrival if version_of(first) and _met(fault, site, _by_version(arrival)) else None
+    return arrival if first.version and _met(fault, site, _by_version(arrival)) else None
 
 
 def is_exact(arrival: Arrival) -> bool:
     releases = vendor_of(arrival.toolkit).releases()
     versions = ((major, minor) for major, minors in releases.items() for minor in minors)
-    return bool(arrival.lacking) and not any(arrival.lacking < v < version_of(arrival.toolkit) for v in versions)
+    return bool(arrival.lacking) and not any(arrival.lacking < v < arrival.toolkit.version for v in versions)
 
 
 def _rivals(fault: Fault) -> dict[EditSite, Placed]:
     """The sites that clash with a header of the toolkit, each with the toolkit's declaration."""
-    toolbox, keys = fault.context.services.toolbox, fault.space.axes[TOOLKIT].keys
+    toolbox, keys = fault.context.services.toolbox, fault.space.toolkits
     roots = tuple(toolbox.installation(keys[at]).root for at in fault.space.values_in(fault.fails, TOOLKIT))
     homes = (*roots, str(toolbox.installer.home))
     found = {}
@@ -75,8 +74,8 @@ def _is_vendors(placed: Placed) -> bool:
 
 
 def _by_version(arrival: Arrival) -> str:
-    macro, major, minor = _VERSION_MACROS[vendor_of(arrival.toolkit).family]
-    version = version_of(arrival.toolkit)
+    macro, major, minor = _VERSION_MACROS[arrival.toolkit.platform]
+    version = arrival.toolkit.version
     return f"{macro} < {version[0] * major + version[1] * minor}"
 
 

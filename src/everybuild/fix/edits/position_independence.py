@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from everybuild.fix.cmake import commands_of
+from everybuild.buildsystems.cmake.syntax import commands_of
 from everybuild.fix.faults import Fault
 from everybuild.fix.records import Candidate, Edit
 
@@ -15,7 +15,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
     ):
         return
     for file in fault.context.project.build_files:
-        for command in commands_of(fault, file):
+        for command in commands_of(file, "\n".join(fault.draft.lines(file))):
             target = command.words[0] if command.name == "add_library" and command.words else ""
             if target and (f"/{target}.dir/" in said or f"lib{target}.a" in said):
                 line = f"{command.indent}set_target_properties({target} PROPERTIES POSITION_INDEPENDENT_CODE ON)"

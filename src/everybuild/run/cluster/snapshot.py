@@ -95,7 +95,7 @@ class Snapshot:
         return env
 
     def order(self, job: Job) -> Order:
-        if "@" in job.command.toolkit:
+        if job.command.toolkit.copy:
             raise Unavailable("workers find a toolkit by its version, and two have this one: run without --cluster")
         command, expected = self._portable(job.command)
         source = job.source and (CLIENT + job.source if os.path.isabs(job.source) else job.source)

@@ -21,6 +21,7 @@ from everybuild.run.cluster.messages import CLIENT, Manifest, Order, Terms, Work
 from everybuild.run.cluster.snapshot import is_of_the_machine
 from everybuild.run.inputs import Observer
 from everybuild.sandbox import Sandbox
+from everybuild.space import ToolchainId
 from everybuild.store import Damaged, Files, Processes, Store, digest_of
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.services import Services
@@ -75,7 +76,7 @@ def finish(run: str) -> None:
         bench.toolbox.processes.stop()
 
 
-def compilers_of(toolbox: Toolbox, toolkit: str) -> str:
+def compilers_of(toolbox: Toolbox, toolkit: ToolchainId) -> str:
     toolchain, identities = toolbox.toolchain(toolkit), toolbox.identities
     return identities.of_toolchain(toolchain) + identities.of_tool(toolchain.cxx, toolbox.env(toolchain))
 
@@ -101,8 +102,8 @@ class _WorkerServices(Services):
         self._prefix = prefix
         self._provide = cache(lambda toolkit: toolbox.provide(toolkit, libraries))
 
-    def tool_places(self, toolkit: str) -> Places:
-        self._provide(toolkit.partition("/")[0])
+    def tool_places(self, toolkit: ToolchainId) -> Places:
+        self._provide(toolkit.toolkit)
         return super().tool_places(toolkit).also({CLIENT: self._prefix})
 
 

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 import pytest
-from support import CUDA, KERNEL, place
+from support import CUDA, HEAD, KERNEL, ONE, place
 
 import everybuild
 from everybuild import EverybuildError
@@ -12,12 +12,10 @@ from everybuild.engine import session
 from everybuild.infer.toolkits import inferred_toolkits
 from everybuild.model import Events
 from everybuild.preprocessor.walk import Walker
+from everybuild.space import ToolchainId
 from everybuild.store import Files, Processes, Store
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.services import Services
-
-HEAD = "cmake_minimum_required(VERSION 3.20)\n"
-ONE = {"toolkit": CUDA, "arch": "sm_80"}
 
 
 def test_the_axes_of_a_cmake_project(project):
@@ -200,7 +198,9 @@ def test_the_toolkits_lie_on_both_sides_of_a_tested_version(project, monkeypatch
     project.write({"a.cu": "#if CUDART_VERSION > 12040\n#endif\n", "x.cmake": "if(CUDA_VERSION VERSION_LESS 12.8)"})
     toolbox = Toolbox(Files(Store()), Processes(), Events(), offline=True, env={})
     versions = ["12.0", "12.2", "12.4", "12.5", "12.6", "12.8", "12.9", "13.0", "13.1", "13.2"]
-    monkeypatch.setattr(toolbox, "offered", lambda family: [f"{family}-{version}" for version in versions])
+    monkeypatch.setattr(
+        toolbox, "offered", lambda family: [ToolchainId.named(f"{family}-{version}") for version in versions]
+    )
     toolkits, origin, _ = inferred_toolkits(Services(project.root, toolbox, Events()), [])
     assert [key[5:] for key in toolkits] == ["12.0", "12.4", "12.5", "12.6", "12.8", "12.9", "13.0", "13.2"]
     assert "both sides of 12.5, 12.8" in origin

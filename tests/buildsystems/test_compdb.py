@@ -3,7 +3,7 @@ import json
 from contextlib import ExitStack
 
 import pytest
-from support import CUDA, KERNEL, ROCM, place, session_of
+from support import CUDA_ID, KERNEL, ROCM, place, session_of
 
 from everybuild.buildsystems.backend import Request
 from everybuild.buildsystems.compdb import Compdb
@@ -18,7 +18,7 @@ def database(project, entries, name="compile_commands.json"):
     return project.settings(sources=())
 
 
-def configured(project, toolkit=CUDA, **request):
+def configured(project, toolkit=CUDA_ID, **request):
     session = session_of(project.root)
     return Compdb(session.services, session.settings, ExitStack()).configured(Request(toolkit, **request))
 
@@ -78,7 +78,7 @@ def test_each_vendor_gets_only_its_own_commands(project):
     cuda = {"directory": ".", "file": "a.cu", "command": "nvcc -c a.cu"}
     hip = {"directory": ".", "file": "b.hip", "command": "/opt/rocm/llvm/bin/clang++ --offload-arch=gfx942 -c b.hip"}
     database(project, [cuda]).settings(toolkit=(ROCM,), arch=("gfx906",), sources=())
-    rocm = next(key for key in session_of(project.root).services.toolbox.on_machine if key.startswith("rocm"))
+    rocm = next(key for key in session_of(project.root).services.toolbox.on_machine if key.platform == "rocm")
     alone = configured(project, rocm)
     assert not alone.edges and "nvcc alone" in alone.skipped["the GPU code"]
     database(project, [cuda, hip])

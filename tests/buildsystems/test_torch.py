@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-from support import CUDA, ROCM, Workspace, place, session_of
+from support import CUDA_ID, ROCM, Workspace, place, session_of
 
 from everybuild.buildsystems.backend import Request
 from everybuild.buildsystems.gpu import archs_in
@@ -70,7 +70,7 @@ def test_a_fault_below_the_projects_own_architectures(checked):
 def test_the_recording_serves_every_architecture_and_the_next_run(checked, monkeypatch):
     backend = backend_of(checked[0])
     monkeypatch.setattr(Processes, "run", lambda self, argv, *_, **__: pytest.fail(f"{argv[0]} was started"))
-    default, chosen = (backend.configured(Request(CUDA, arch)) for arch in ("default", "sm_90a"))
+    default, chosen = (backend.configured(Request(CUDA_ID, arch)) for arch in ("default", "sm_90a"))
     assert [archs_in(each.edges[0].argv) for each in (default, chosen)] == [{"sm_80", "sm_86"}, {"sm_90a"}]
     assert [(option.name, option.values, place(option.at)) for option in default.options] == [
         ("WITH_EXTRA", ("0", "1"), "setup.py:6")
@@ -78,7 +78,7 @@ def test_the_recording_serves_every_architecture_and_the_next_run(checked, monke
 
 
 def test_a_requirement_that_setup_py_states(checked):
-    stop = backend_of(checked[0]).configured(Request(CUDA, options=(("WITH_EXTRA", "1"),))).stop
+    stop = backend_of(checked[0]).configured(Request(CUDA_ID, options=(("WITH_EXTRA", "1"),))).stop
     assert (stop.blame, place(stop.at)) == ("requirement", "setup.py:7") and "newer toolkit" in stop.at.note
 
 
@@ -92,7 +92,7 @@ def test_an_error_in_hipified_code_is_shown_in_its_source(project):
 def test_a_python_without_torch(project, tmp_path):
     (tmp_path / "python").write_text(f'#!/bin/sh\nexec {sys.executable} -I -S "$@"\n')
     (tmp_path / "python").chmod(0o755)
-    stop = backend_of(extension(project, str(tmp_path / "python"))).configured(Request(CUDA)).stop
+    stop = backend_of(extension(project, str(tmp_path / "python"))).configured(Request(CUDA_ID)).stop
     assert stop.blame == "machine" and "install torch" in stop.way_out
 
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import CUDA, KERNEL, ROCM, Workspace, script, session_of
+from support import CUDA_ID, KERNEL, ROCM, Workspace, script, session_of
 
 import everybuild
 from everybuild.preprocessor.macros import Macros
@@ -32,7 +32,7 @@ def assert_now_fails(project, words):
 @pytest.fixture
 def own_toolkit(project, tmp_path):
     """A toolkit whose tools may be replaced. nvcc finds them from its own place, so that one file is a real copy."""
-    real = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation.root)
+    real = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA_ID).installation.root)
     shutil.copytree(real, tmp_path / "cuda", symlinks=True, copy_function=os.symlink)
     for name in ("nvcc", "nvcc.profile"):
         (tmp_path / "cuda/bin" / name).unlink()
@@ -186,7 +186,7 @@ def outline(block):
 
 
 def test_a_kept_scan_is_the_same_as_a_fresh_one(project):
-    root = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation.root)
+    root = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA_ID).installation.root)
     headers, macros, store = [*root.glob("**/include/cuda_fp16.h*")], Macros(), Store(project.root / "cache")
     assert headers
     for path in map(str, headers):

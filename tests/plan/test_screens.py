@@ -1,8 +1,7 @@
 """Depth `cover` on units with many classes: cheaper flags, and the order of the work."""
 
 import pytest
-from support import CUDA, KERNEL, ROCM, place
-from test_plan import blocks, switches
+from support import CUDA, KERNEL, ROCM, blocks, place, switches
 
 from everybuild.changes import history_of
 from everybuild.model import Phase

@@ -17,7 +17,7 @@ WAVES = """
 
 def machines_rocm(project):
     session = session_of(project.settings([ROCM], ["gfx906"]).root)
-    return session.services.toolbox.toolchain(session.matrix.toolkit(session.matrix.space.default)).installation
+    return session.services.toolbox.toolchain(session.matrix.space.toolchain(session.matrix.space.default)).installation
 
 
 def test_cmakes_hip_language(project):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import CUDA, session_of
+from support import CUDA, CUDA_ID, session_of
 
 from everybuild.infer.libraries import libraries_wanted
 
@@ -50,7 +50,7 @@ def test_cmake_and_the_linker_find_what_was_provided(project):
 
 
 def test_the_machines_toolkit_is_given_libraries_and_left_alone(project, monkeypatch):
-    root = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation.root)
+    root = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA_ID).installation.root)
     monkeypatch.setenv("CUDA_HOME", str(root))
     before = set(root.glob("targets/*/*/*"))
     project.write({"a.cu": USES_CUBLAS + "    int late() { return cublasMissing(); }\n"})
@@ -62,17 +62,17 @@ def test_the_machines_toolkit_is_given_libraries_and_left_alone(project, monkeyp
 
 def test_a_home_has_the_classic_layout(project):
     toolbox = session_of(project.settings().root).services.toolbox
-    toolbox.provide(CUDA, ["libcublas-dev", "cuda-driver-dev", "nccl"])
-    home = toolbox.home(CUDA)
+    toolbox.provide(CUDA_ID, ["libcublas-dev", "cuda-driver-dev", "nccl"])
+    home = toolbox.home(CUDA_ID)
     for name in ("bin/nvcc", "include/cublas_v2.h", "lib64/libcublas.so", "lib64/stubs/libcuda.so.1", "nvvm/bin/cicc"):
         assert (home / name).exists()
-    assert toolbox.toolchain(CUDA).installation.root == str(home)
+    assert toolbox.toolchain(CUDA_ID).installation.root == str(home)
     assert toolbox.provided[CUDA] == ("cuda-driver-dev", "libcublas-dev")
 
 
 def test_offline_leaves_the_file_unchecked(project, tmp_path, monkeypatch):
     monkeypatch.setenv(
-        "CUDA_HOME", session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation.root
+        "CUDA_HOME", session_of(project.settings().root).services.toolbox.toolchain(CUDA_ID).installation.root
     )
     monkeypatch.setenv("EVERYBUILD_TOOLCHAINS", str(tmp_path / "none"))
     report = project.write({"a.cu": USES_CUBLAS}).check(offline=True)

@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from support import CUDA, EVERYBUILD, KERNEL, REPOSITORY, ROCM, script, session_of
+from support import CUDA, CUDA_ID, EVERYBUILD, KERNEL, REPOSITORY, ROCM, script, session_of
 
 from everybuild.diagnose.reproduce import reproduction
 from everybuild.errors import EverybuildError
@@ -56,7 +56,7 @@ def test_installing_survives_a_kill_and_a_rival(project, no_toolchains):
 
 @pytest.mark.parametrize("way", ["CUDA_HOME", "wrapper on PATH"])
 def test_a_toolkit_on_the_machine_is_used(project, tmp_path, monkeypatch, way):
-    real = session_of(project.settings().root).services.toolbox.toolchain(CUDA).installation
+    real = session_of(project.settings().root).services.toolbox.toolchain(CUDA_ID).installation
     monkeypatch.setenv("EVERYBUILD_TOOLCHAINS", str(tmp_path / "none"))
     if way == "CUDA_HOME":
         monkeypatch.setenv("CUDA_HOME", real.root)
@@ -94,9 +94,11 @@ def test_hosts_in_conditions_and_with_rocm(project):
     project.write({"a.cu": KERNEL})
     hosts = {"host": ["gcc-12", "gcc-11", "clang-15"], "exclude": ["host <= gcc-11"]}
     matrix = session_of(project.settings([CUDA, ROCM], ["sm_80", "gfx906"], **hosts).root).matrix
-    keys = [matrix.toolkit(matrix.space.pick(part)) for part in combinations(matrix.space, matrix.usable, [0, 1, 2])]
-    assert [key for key in keys if key.startswith(CUDA)] == [f"{CUDA}/gcc-12", f"{CUDA}/clang-15"]
-    assert [key.count("/") for key in keys if key.startswith("rocm")] == [0]
+    keys = [
+        matrix.space.toolchain(matrix.space.pick(part)) for part in combinations(matrix.space, matrix.usable, [0, 1, 2])
+    ]
+    assert [key.host for key in keys if key.toolkit == CUDA_ID] == ["gcc-12", "clang-15"]
+    assert [key.host for key in keys if key.platform == "rocm"] == [""]
 
 
 @pytest.mark.parametrize(("host", "said"), [("gcc", "no host compiler"), ("gcc-40", "reject every host")])
@@ -117,11 +119,11 @@ def test_a_cmake_that_is_new_enough(project, tmp_path, monkeypatch):
 
 def test_the_toolkits_on_offer(project):
     toolbox = session_of(project.settings().root).services.toolbox
-    offered = toolbox.offered("cuda")
+    offered = list(map(str, toolbox.offered("cuda")))
     assert offered.index("cuda-12.4") < offered.index("cuda-12.9") and "cuda-12.7" not in offered
     toolbox.installer.offline = True
-    assert CUDA in toolbox.offered("cuda")
-    assert set(toolbox.offered("cuda")) <= {*toolbox.on_machine, *toolbox.installer.installed()}
+    assert CUDA_ID in toolbox.offered("cuda")
+    assert set(toolbox.offered("cuda")) <= set(toolbox.at_hand("cuda"))
 
 
 def test_a_wheel_checks_the_example_from_outside_the_checkout(tmp_path, empty_cache):

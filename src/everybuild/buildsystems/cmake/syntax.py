@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from everybuild.fix.faults import Fault
-
 _TOKEN = re.compile(r'#\[(=*)\[.*?\]\1\]|#[^\n]*|"(?:[^"\\]|\\.)*"|[()]|[^\s()#"]+', re.S)
 
 
@@ -21,17 +19,17 @@ class CMakeCommand:
         return f"{self.file}:{self.lines.start}"
 
 
-def commands_of(fault: Fault, file: str) -> list[CMakeCommand]:
+def commands_of(file: str, text: str) -> list[CMakeCommand]:
     if not file.endswith(("CMakeLists.txt", ".cmake")):
         return []
-    text = "\n".join(fault.draft.lines(file))
+    lines = text.split("\n")
     commands, words, depth, conditions, first, line, counted = [], list[str](), 0, 0, 1, 1, 0
     for token in _TOKEN.finditer(text):
         line, counted = line + text.count("\n", counted, token.start()), token.start()
         if token[0] in "()":
             depth += 1 if token[0] == "(" else -1
             if not depth and words:
-                name, indent = words[0].lower(), fault.draft.indent(file, first)
+                name, indent = words[0].lower(), lines[first - 1].removesuffix(lines[first - 1].lstrip())
                 commands.append(
                     CMakeCommand(file, range(first, line + 1), indent, name, tuple(words[1:]), conditions > 0)
                 )

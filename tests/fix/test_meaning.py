@@ -7,7 +7,7 @@ import subprocess
 from textwrap import dedent
 
 import pytest
-from support import CUDA, REPOSITORY, place, session_of
+from support import CUDA, CUDA_ID, REPOSITORY, place, session_of
 
 import everybuild
 from everybuild.fix.edits import candidates_for
@@ -48,7 +48,7 @@ def exit_code(folder, *words):
 
 def nvcc(folder, *words):
     toolbox = session_of(folder).services.toolbox
-    toolchain = toolbox.toolchain(CUDA)
+    toolchain = toolbox.toolchain(CUDA_ID)
     argv = [toolchain.installation.compiler, "-ccbin", toolchain.cxx, *words]
     return subprocess.run(
         argv, cwd=folder, env=toolbox.env(toolchain), check=True, capture_output=True, text=True

@@ -1,8 +1,7 @@
 """The builds that decide suspects: where they are made, how much they take, and how they are counted."""
 
 import pytest
-from support import CUDA, KERNEL, place
-from test_infer import HEAD
+from support import CUDA, HEAD, KERNEL, place
 
 from everybuild.plan import witnesses
 

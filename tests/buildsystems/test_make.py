@@ -2,7 +2,7 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from support import CUDA, KERNEL, Workspace, place, script, session_of
+from support import CUDA_ID, KERNEL, Workspace, place, script, session_of
 
 from everybuild.buildsystems.backend import Request
 from everybuild.buildsystems.make import Make
@@ -95,7 +95,7 @@ def backend(project):
 
 def configured(project, **options):
     with backend(project) as make:
-        return make.configured(Request(CUDA, options=tuple(options.items())))
+        return make.configured(Request(CUDA_ID, options=tuple(options.items())))
 
 
 def small(project, makefile, **files):
@@ -195,7 +195,7 @@ def test_a_library_that_came_with_the_project_survives_the_cleaning(project):
 def test_a_makefile_that_takes_either_vendor_gets_the_one_asked_for(project):
     small(project, "GPUCC := $(or $(shell which nvcc),$(shell which hipcc))\na.o:\n\t$(GPUCC) -c a.cu\n")
     with backend(project) as make:
-        rocm = next(key for key in make.toolbox.on_machine if key.startswith("rocm"))
+        rocm = next(key for key in make.toolbox.on_machine if key.platform == "rocm")
         assert make.configured(Request(rocm, "gfx906")).edges[0].argv[:2] == ("${gpu}", "--offload-arch=gfx906")
     with backend(small(project, "a.o:\n\t/usr/local/cuda/bin/nvcc -c a.cu\n")) as make:
         found = make.configured(Request(rocm, "gfx906"))
@@ -242,10 +242,10 @@ def test_a_projects_own_scripts_generate_its_sources_and_its_makefile(project):
     bootstrap = f"mkdir __pycache__; echo '{KERNEL}' > a.cu; cp configure.txt configure\n"
     project.write({"configure.ac": "", "autogen.sh": bootstrap, "configure.txt": configure}).settings(sources=())
     with backend(project) as make:
-        found = make.configured(Request(CUDA))
+        found = make.configured(Request(CUDA_ID))
         assert [edge.source for edge in found.edges] == ["${project}/a.cu"]
         assert ".in-source/a.cu" in tree_files(make.store, found.tree)
-        assert make.script(Request(CUDA), found, "a.o")[2][-3:] == ["sh", "configure", "--enable-cuda"]
+        assert make.script(Request(CUDA_ID), found, "a.o")[2][-3:] == ["sh", "configure", "--enable-cuda"]
     stop = configured(project.write({"autogen.sh": "no-such-autoconf\n"})).stop
     assert stop.blame == "machine" and "no-such-autoconf" in stop.at.note
 
@@ -256,9 +256,9 @@ def test_autotools_with_libtool_and_a_wrapper_for_nvcc(project):
     script(project.root / "lt.sh", LIBTOOL_WRAPPER)
     before = project.contents()
     with backend(project) as make:
-        request = Request(CUDA, "sm_80", (("enable-wide", "yes"),))
-        found, plain = make.configured(request), make.configured(Request(CUDA))
-        stop = make.configured(Request(CUDA, options=(("enable-banner", "no"),))).stop
+        request = Request(CUDA_ID, "sm_80", (("enable-wide", "yes"),))
+        found, plain = make.configured(request), make.configured(Request(CUDA_ID))
+        stop = make.configured(Request(CUDA_ID, options=(("enable-banner", "no"),))).stop
         headers = [make.store.blob(tree_files(make.store, each.tree)[".in-source/config.h"]) for each in (found, plain)]
         steps = [" ".join(line) for line in make.script(request, found, ".libs/sum.o")]
     assert [(option.name, option.values, place(option.at)) for option in plain.options] == [

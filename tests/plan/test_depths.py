@@ -4,21 +4,13 @@ import json
 
 import pytest
 from generated import FLAGS, SWITCHES, Generator
-from support import CUDA, KERNEL, place
+from support import CUDA, KERNEL, blocks, place, switches
 
 import everybuild
 from everybuild.plan import Planner
 from everybuild.space import implies, parse_condition
 
 ARCHS = ["sm_52", "sm_60", "sm_70", "sm_75", "sm_80", "sm_90"]
-
-
-def switches(count, prefix="S"):
-    return {f"{prefix}{n}": [False, True] for n in range(count)}
-
-
-def blocks(count):
-    return "".join(f"#ifdef S{n}\nint v{n};\n#endif\n" for n in range(count))
 
 
 def witnesses(classes, target):

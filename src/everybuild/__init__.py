@@ -31,7 +31,7 @@ else:
     _MODULES |= {"Repair": "model.repair"}
 
     class _Package(type(sys)):
-        """Imports each public name on first use. `explain` and `fix` stay functions, although packages have their names."""
+        """Imports a public name on first use. `explain` and `fix` stay functions, though they are packages too."""
 
         def __getattr__(self, name: str) -> object:
             if name not in __all__:

@@ -6,7 +6,6 @@ import pytest
 from support import CUDA_ID, HEAD, KERNEL, ONE, cmake_project, session_of
 
 import everybuild
-from everybuild.project import load
 from everybuild.infer import inference, toolkits
 from everybuild.space import ToolchainId
 from everybuild.toolchains import Toolbox

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import EVERYBUILD, KERNEL, Workspace, place
+from support import EVERYBUILD, KERNEL, ROCM, Workspace, place
 
 from everybuild.sandbox import denied_paths
 from everybuild.store import checkout, copy
@@ -139,6 +139,12 @@ def test_files_that_a_compiler_leaves_beside_the_sources_are_thrown_away(project
     before = project.settings(build=build).contents()
     report = project.check()
     assert report.complete and not report.findings and project.contents() == before
+
+
+def test_hipcc_links_a_static_library_although_it_asks_for_a_directory_in_tmp(project):
+    makefile = "app: main.o libf.a\n\thipcc $^ -o $@\nlibf.a: f.o\n\tar rc $@ $^\n%.o: %.hip\n\thipcc -c $< -o $@\n"
+    project.write({"Makefile": makefile, "main.hip": "int f();\nint main() { return f(); }\n", "f.hip": "int g;\n"})
+    assert project.settings([ROCM], ["gfx906"], sources=None).finding().kind == "undefined-symbol"
 
 
 @pytest.mark.parametrize("in_git", [True, False])

@@ -195,7 +195,7 @@ def preprocess(services: Services, project: Project, needs: Needs = WHOLE) -> Pr
 
 
 def restricted(services: Services, source: Preprocessed, space: Space) -> Preprocessed:
-    """The same source in a part of its space. A walk holds for every subset of its configurations, so none is redone."""
+    """The same source in a part of its space. A walk holds for any subset of its configurations, so none is redone."""
     project, cut = source.project.restricted(space), cache(space.universe.__and__)
     if all(cut(target.when) == target.when for target in source.project.targets.values()):
         return replace(source, project=replace(project, targets=source.project.targets))
@@ -258,7 +258,7 @@ def _find_splitters(source: Preprocessed) -> None:
 
 
 def _conditions(unit: UnitSource, passes: Passes, tells: "_Distinguishes") -> tuple[list[Cond], list[tuple[str, Cond]]]:
-    """The conditions that split the classes in any case, and the definitions that do only if code expands their macro."""
+    """The conditions that always split the classes, and the definitions that do only if code expands their macro."""
     conditions = dict.fromkeys(passes.clashes)
     for summary in unit.summaries:
         conditions.update(dict.fromkeys([*_digest(summary).code, *summary.verdicts]))

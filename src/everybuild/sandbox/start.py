@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +13,12 @@ from everybuild.errors import EverybuildError
 from everybuild.sandbox import kernel
 
 T = TypeVar("T")
+
+_HIPCC_IN_TMPDIR = (
+    r"-M5;BEGIN{if($0=~/hipcc/){require(q(File/Temp.pm));my$real=\&File::Temp::mkdtemp;local$SIG{__WARN__}=sub{};"
+    r"*File::Temp::mkdtemp=sub{$real->($_[0]=~s{^/tmp/}{$ENV{TMPDIR}/}r)}}}"
+)
+"""In older ROCm, hipcc is a Perl script that unpacks static libraries in /tmp. Perl allows no space in this option."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,11 @@ class Sandbox:
                 "this machine cannot confine the project's build scripts: it offers neither Landlock (Linux 5.13 or "
                 "later) nor user namespaces. With --no-sandbox they run unconfined, and can change any file of yours"
             )
+
+    def environment(self, env: Mapping[str, str], scratch: Path) -> dict[str, str]:
+        """The variables that keep a tool's temporary files in its scratch directory."""
+        perl = {"PERL5OPT": f"{_HIPCC_IN_TMPDIR} {env.get('PERL5OPT', '')}".strip()} if self.enabled else {}
+        return {"TMPDIR": str(scratch), **env, **perl}
 
     def start(self, launch: Callable[[Sequence[str]], T], argv: Sequence[str], scratch: Path, is_script: bool) -> T:
         """Calls `launch` with the command line to start.

@@ -82,7 +82,7 @@ class Processes:
         tool = os.path.basename(argv[0])
         with self._slots:
             started = time.monotonic()
-            process = self._start(argv, scratch, cwd or scratch, {"TMPDIR": str(scratch), **env}, is_script)
+            process = self._start(argv, scratch, cwd or scratch, self.sandbox.environment(env, scratch), is_script)
             try:
                 stdout, stderr = process.communicate(timeout=self.timeout)
             except BaseException as error:

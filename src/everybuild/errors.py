@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class EverybuildError(Exception):
-    """The command cannot run: bad usage or bad settings. The message names the cause and the way out."""
+    """The command cannot run: bad usage or bad settings. The message names the cause and how to resolve it."""
 
 
 class Unavailable(Exception):

@@ -1,4 +1,4 @@
-"""The library calls. They join the other packages, and do nothing else."""
+"""The library calls. Each turns its arguments into options, calls the engine and returns a record."""
 
 from everybuild.api.check import check
 from everybuild.api.explain import explain

@@ -10,7 +10,7 @@ from everybuild.store.upkeep import SHELVES, Upkeep, entries, size_limit
 
 
 class Usage(Struct, frozen=True, kw_only=True):
-    """Sizes are in bytes."""
+    """The size of the cache and of its parts, in bytes."""
 
     schema: int = 1
     folder: str
@@ -29,7 +29,7 @@ def cache_usage() -> Usage:
 
 
 def clear_cache() -> Usage:
-    """What a running check may be using stays."""
+    """Remove all entries but those that a running check may be using."""
     before = cache_usage().size
     if before:
         Upkeep(cache_home()).close(clearing=True)

@@ -1,4 +1,4 @@
-"""Which folder is the project, for the paths that were named."""
+"""Which directory is the project, for the paths that were named."""
 
 import os
 import re
@@ -20,7 +20,9 @@ def project_root(paths: Sequence[StrPath], config: StrPath | None = None) -> tup
     given = [real_place(path) for path in paths] or [Path.cwd()]
     for path, word in zip(given, paths, strict=False):
         if not path.exists():
-            raise EverybuildError(f"{word} does not exist: give the project's folder, or files and folders in it")
+            raise EverybuildError(
+                f"{word} does not exist: give the project's directory, or files and directories in it"
+            )
     common = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given]))
     above, here = [common, *common.parents], Path.cwd()
     top = next((at for at, folder in enumerate(above) if (folder / ".git").exists()), len(above))
@@ -41,7 +43,7 @@ def project_root(paths: Sequence[StrPath], config: StrPath | None = None) -> tup
 
 
 def real_place(path: StrPath) -> Path:
-    """A file that is a link to somewhere else still belongs to the project in which the link lies."""
+    """The resolved path. A file that is a link still belongs to the project in which the link lies."""
     return Path(path).parent.resolve() / Path(path).name if os.path.isfile(path) else Path(os.path.realpath(path))
 
 
@@ -67,5 +69,5 @@ def _builds_alone(folder: Path, above: Sequence[Path], given: Sequence[Path]) ->
 
 
 def _text(path: Path) -> str:
-    """Without comments."""
+    """The text of a build file, without its comments."""
     return re.sub(r"#.*", "", path.read_text(errors="replace")) if path.is_file() and os.access(path, os.R_OK) else ""

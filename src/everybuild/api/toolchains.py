@@ -18,6 +18,8 @@ from everybuild.toolchains.toolbox import PROGRAMS
 
 
 class Tool(Struct, frozen=True):
+    """A toolkit or program that the machine has, or that everybuild has installed."""
+
     name: str
     origin: str
     """`machine` or `installed`."""
@@ -45,7 +47,7 @@ def list_tools(events: Events) -> list[Tool]:
 
 
 def install_tools(words: Sequence[str], events: Events, offline: bool) -> list[str]:
-    """Says where each one is. Raises `Unavailable` for one that is not to be had."""
+    """Install the named tools, and say where each one is. Raises `Unavailable`."""
     toolbox, said = _toolbox(events, offline), []
     for word in map(str.lower, words):
         toolkit, _, package = word.partition("+")
@@ -68,7 +70,7 @@ def _with_library(toolbox: Toolbox, toolkit: ToolchainId, package: str) -> str:
     toolbox.provide(toolkit, [package])
     found = toolbox.toolchain(toolkit).installation
     if not found.libraries or not installable([package]) or lacks(found, package):
-        raise Unavailable(f"{package} is not to be had for {toolkit}: install it, and add its folder to flags")
+        raise Unavailable(f"{package} is unavailable for {toolkit}: install it, and add its directory to flags")
     return found.root
 
 

@@ -19,11 +19,11 @@ from everybuild.toolchains.services import Services
 _SCREEN_SECONDS = {"front_ends": 3.0, "unoptimised": 5.0}
 _SCREEN_SHARE = {"front_ends": 0.03, "unoptimised": 0.2}
 _SECONDS_A_MEGABYTE = 1.2
-"""Of foreign headers in one pass, as Thrust takes them. An empty CUDA file already reads the first megabyte."""
+"""The cost of other packages' headers in one pass, as measured on Thrust. The first megabyte is CUDA's own."""
 
 
 def plan_of(services: Services, planner: Planner, sizes: Mapping[Target, int], cores: int) -> Plan:
-    """`sizes` gives the number of tasks of each target."""
+    """The summary of a plan for the report. `sizes` gives the number of tasks of each target."""
     classes = planner.classes
     screens = Counter((task.target, task.stages) for task in planner.first_tasks if task.screen)
     guess = _Guess(services, classes)
@@ -71,7 +71,7 @@ class _Guess:
         return guessed_seconds(self.classes, target) * max(self._passes(target) - 1, 1) + self.for_headers(target)
 
     def _passes(self, target: Target) -> int:
-        """Of a typical compile: a build may add architectures of its own to every command."""
+        """The number of passes of a typical compile: a build may add architectures of its own to every command."""
         passes = self.classes.preprocessed.unit_sources[target.name].passes if target.source else None
         if not passes or not passes.each:
             return 1

@@ -34,7 +34,7 @@ class Isolator:
         self._waiting += failed_stages
 
     def advance(self) -> int:
-        """Gives the number of new tasks. One target at a time: isolating it may explain others that a header breaks."""
+        """Queue new tasks, and return their number. It takes one target at a time, since that may explain others."""
         before = len(self.near) + len(self.further)
         while self._waiting and not self._open and self.planner.depth == "cover":
             failed_stage = self._waiting.pop(0)
@@ -66,13 +66,13 @@ class Isolator:
             [new for new in tasks if new != cheap_retry and Task(new.target, new.when) not in self._in_plan]
             for tasks in self.planner.isolating(model)
         )
-        if foreseen := self._foreseen(failed_stage):  # it has a fair estimate, and others may have none
+        if predicted := self._predicted(failed_stage):  # it has a good estimate, and others may have none
             near, further = [], [*near, *further]
-            self._failing[failed_stage.errors[0].key] |= foreseen.when
+            self._failing[failed_stage.errors[0].key] |= predicted.when
         self._add(near)
         self.further += further
 
-    def _foreseen(self, failed_stage: FailedStage) -> PredictedCause | None:
+    def _predicted(self, failed_stage: FailedStage) -> PredictedCause | None:
         if self.planner.is_isolated_in_full(failed_stage.task.target):
             return None
         at = failed_stage.errors[0].at

@@ -19,7 +19,7 @@ _UNIT_SUFFIXES = (*GPU_SUFFIXES, ".c", ".cc", ".cpp", ".cxx")
 
 
 def lone_sources(root: Path, parts: Sequence[Path]) -> frozenset[str]:
-    """The parts, if they are source files that no other file includes: no other unit need then be read."""
+    """The named paths, if they are source files that nothing includes. No other translation unit need then be read."""
     if not parts or not all(part.is_file() and part.suffix in _UNIT_SUFFIXES for part in parts):
         return frozenset()
     names = b"|".join(re.escape(part.name.encode(errors="replace")) for part in parts)
@@ -30,7 +30,7 @@ def lone_sources(root: Path, parts: Sequence[Path]) -> frozenset[str]:
 
 
 def chosen_targets(classes: InputClasses, parts: Sequence[Path]) -> list[Target]:
-    """The units that read any of the named files and folders, and the links that take only such units."""
+    """The units that read any of the named files and directories, and the links that take only such units."""
     project = classes.project
     units = [unit for unit in project.units if unit.checked]
     if parts:
@@ -42,8 +42,8 @@ def chosen_targets(classes: InputClasses, parts: Sequence[Path]) -> list[Target]
             reads[unit].append(project.root / unit.label)
         for part in parts if project.units else ():
             if not any(path.is_relative_to(part) for paths in reads.values() for path in paths):
-                way_out = _own_build(project.root, part / "any", project.build_files) or "see `sources` and `ignore`"
-                raise EverybuildError(f"nothing that is checked compiles or includes {part}: {way_out}")
+                advice = _own_build(project.root, part / "any", project.build_files) or "see `sources` and `ignore`"
+                raise EverybuildError(f"nothing that is checked compiles or includes {part}: {advice}")
         units = [unit for unit in units if any(path.is_relative_to(part) for path in reads[unit] for part in parts)]
     chosen = set(units)
 
@@ -55,28 +55,28 @@ def chosen_targets(classes: InputClasses, parts: Sequence[Path]) -> list[Target]
 
 
 def notes_on_the_rest(preprocessed: Preprocessed, tree: Tree) -> list[str]:
-    project, by_way_out = preprocessed.project, defaultdict[str, list[str]](list)
+    project, by_advice = preprocessed.project, defaultdict[str, list[str]](list)
     read = {unit.label for unit in project.units} | {
         f.name for r in preprocessed.unit_sources.values() for f in r.own_files
     }
     for name in sorted(tree.names - read) if project.units else ():
         if name.endswith(GPU_SUFFIXES) and not VENDORED.search(name):
-            by_way_out[_own_build(project.root, project.root / name, project.build_files)].append(name)
+            by_advice[_own_build(project.root, project.root / name, project.build_files)].append(name)
     return [
         f"no configuration compiles {counted(len(names), 'GPU source')} ({listed(names)})"
-        + f"; {way_out}" * bool(way_out)
-        for way_out, names in by_way_out.items()
+        + (f"; {advice}" if advice else "")
+        for advice, names in by_advice.items()
     ]
 
 
 def _own_build(root: Path, path: Path, used: Sequence[str]) -> str:
-    """The way out, if a build file that the project's does not use lies above the path."""
+    """Advice for the user, if the path lies below a build file that the project's build does not use."""
     for folder in (
         parent.relative_to(root) for parent in path.parents if parent != root and parent.is_relative_to(root)
     ):
         files = [folder / name for name in ROOT_FILES if (root / folder / name).is_file()]
         if files and not any(str(file) in used for file in files) and _stands_alone(root / files[0]):
-            return f"{folder} has a {files[0].name} of its own: run `everybuild check` in that folder"
+            return f"{folder} has a {files[0].name} of its own: run `everybuild check` in that directory"
     return ""
 
 

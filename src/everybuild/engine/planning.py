@@ -29,7 +29,7 @@ class PlannedWork:
 
 
 def predicted_in(services: Services, classes: InputClasses, scope: Scope, options: Options) -> Prediction:
-    """The faults that the rules foresee within the scope."""
+    """The faults that the rules predict within the scope."""
     if options.dry_run and not options.shard and options.depth in ("cover", "exact"):
         return NO_PREDICTION  # it would only reorder such a plan and add a few tasks
     if (affected := scope.affected) is None:

@@ -29,7 +29,7 @@ class ChangeImpact:
     def __init__(
         self, revision: Revision, session: Session, preprocessed: Preprocessed, config: Path | None, literal: bool
     ) -> None:
-        """If `literal`, comments and moved lines count."""
+        """Compare at once. If `literal`, changed comments and moved lines count as changes too."""
         self.revision, self.session, self.preprocessed, self.config = revision, session, preprocessed, config
         self.literal, self.events = literal, session.services.events
         self.project, self.space = preprocessed.project, preprocessed.space

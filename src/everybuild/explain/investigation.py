@@ -35,7 +35,7 @@ from everybuild.toolchains import Toolbox
 
 @dataclass
 class Investigation:
-    """Holds what is known so far, so that an answer can be given wherever the work stops."""
+    """One run of `explain`. It keeps what is known so far, so that it can answer wherever the work stops."""
 
     log: Log
     options: Options
@@ -68,7 +68,7 @@ class Investigation:
             and not any((root / mark).exists() for mark in (".git", *ROOT_FILES))
             and not _has_any(root, self.log)
         ):
-            self.notes.append("no project is here: run this in the project's folder to have the error reproduced")
+            self.notes.append("no project is here: run this in the project's directory to have the error reproduced")
             return None
         sources = [name for name in _files(self.log) if re.search(f"{SOURCE_SUFFIX}$", name)]
         paths = Paths(name for name, is_folder in entries(root, cache_home()) if not is_folder)
@@ -95,11 +95,12 @@ class Investigation:
             for key in axis.keys
             if key not in before.get(axis.name, axis.keys)
         ]
-        self.notes += [f"added to the space, for the log: {', '.join(added)}"] * bool(added)
+        if added:
+            self.notes.append(f"added to the space, for the log: {', '.join(added)}")
         return replaced(session, settings=settings, matrix=matrix)
 
     def _placed(self, session: Session, step: FailedStep) -> tuple[Session, FailedStep]:
-        """The session with the step's configuration in its space, and the step with a toolkit that is to be had."""
+        """The session with the step's configuration in its space, and the step with a toolkit that is available."""
         setup, space, toolbox = step.configuration, session.matrix.space, session.services.toolbox
         fixed = [axis for axis in ("toolkit", "arch") if getattr(self.options, axis) is not None]
         if "toolkit" not in fixed:
@@ -107,7 +108,7 @@ class Investigation:
             nearest = str(stand_in(toolbox, setup, usable) or "")
             if setup.toolkit and nearest != setup.toolkit:
                 instead = f"{nearest} stands in for it" if nearest else "no other can stand in for it"
-                self.notes.append(f"the log's {setup.toolkit} is not to be had here, and {instead}")
+                self.notes.append(f"the log's {setup.toolkit} is unavailable here, and {instead}")
             setup = replace(setup, toolkit=nearest)
         session = self._with(session, widened(session.settings, space, toolbox, setup, fixed))
         return session, replace(step, configuration=setup)
@@ -130,7 +131,7 @@ class Investigation:
         replay.search()
         if any(not (cause.when & replay.logged[number]).satisfiable() for number, cause in replay.causes()):
             self.notes.append("the error came back, but not in the configuration that the log seems to have")
-        # The way out comes first, in case the budget ends. The exact condition may then show one that lies further off.
+        # A remedy comes first, in case the budget ends. The exact condition may then show a more distant one.
         replay.find_remedies()
         replay.measure()
         replay.find_remedies()
@@ -160,7 +161,8 @@ class Investigation:
         if not self.log.steps and self.log.last_failure:
             why = f"it shows a failure ({self.log.last_failure}) but no compiler's error: give the lines before that"
             report = replace(report, unchecked=(Unchecked("the log", why),), complete=False)
-        notes += ["the log has more errors than were read: mend these, and build again"] * self.log.truncated
+        if self.log.truncated:
+            notes.append("the log has more errors than were read: fix these, and build again")
         work = replace(
             report.work, compiler_runs=report.work.compiler_runs + self.earlier_runs, seconds=round(seconds, 2)
         )
@@ -200,7 +202,7 @@ class Investigation:
     def _why_not(self, replay: Replay, number: int) -> str:
         step = self.log.steps[number]
         if self.options.depth == "predict":
-            return "reading the source does not foresee it: run again with --depth quick"
+            return "reading the source does not predict it: run again with --depth quick"
         if step.action == "link" and not replay.project.links:
             return f"it is a linker's, and nothing is linked here: set `link` under [build] in {FILE_NAME}"
         if replay.passed_as_logged(number):
@@ -219,7 +221,7 @@ def _files(log: Log) -> list[str]:
 
 
 def _has_any(root: Path, log: Log) -> bool:
-    """Whether some end of one of the log's paths is a file here. It lists no folder: `root` may be a home."""
+    """Whether some end of one of the log's paths is a file here. It lists no directory: `root` may be a home."""
     paths = ([part for part in name.split("/") if part.strip(".")] for name in _files(log))
     return any(os.path.isfile(root.joinpath(*parts[at:])) for parts in paths for at in range(len(parts)))
 

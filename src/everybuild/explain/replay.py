@@ -38,7 +38,7 @@ _WHOLE_UP_TO = 12
 
 
 class _ProgressOnly(Events):
-    """Errors that the log does not show are no news here."""
+    """Passes on only the progress: errors that the log does not show are not announced."""
 
     def __init__(self, events: Events) -> None:
         self.events = events
@@ -88,7 +88,7 @@ class Replay:
         self.executor.planned = self.executor.finished
 
     def _try(self, number: int, tasks: Iterable[Task]) -> None:
-        """Until the step's error is seen. The first goes alone, since it is the likeliest."""
+        """Build tasks until the step's error appears. The first runs alone, since it is the likeliest."""
         fresh = (task for task in tasks if not implies(task.when, self._settled(task.target, task.until)))
         wanted = takewhile(lambda _: not self.is_reproduced(number), fresh)
         if first := next(wanted, None):
@@ -129,10 +129,10 @@ class Replay:
     def _suspects(self, number: int) -> list[Target]:
         step = self.steps[number]
         every = self.project.links if step.action == "link" else [unit for unit in self.project.units if unit.checked]
-        return self.named[number] or every * (step.action != "configure")
+        return self.named[number] or ([] if step.action == "configure" else every)
 
     def reproduce(self) -> None:
-        """The log's own steps, in its own configuration."""
+        """Build the log's own steps, in its own configuration."""
         for number in range(len(self.steps)):
             self._try(number, (self.classes.task_at(*pair) for pair in self._as_logged(number, self._suspects(number))))
 
@@ -145,9 +145,9 @@ class Replay:
         return implies(self.space.point(config), self.evidence.reached(target, Phase.LINK) & ~self._failed(target))
 
     def search(self) -> None:
-        """For each error that has not come back: where the source suggests it, then all that the depth would build.
+        """Look for each error that was not reproduced: first where it is predicted, then in all that the depth builds.
 
-        What the source suggests of the others steers the remedies, and gives the extent where that is only estimated.
+        The predictions for the other errors guide the remedies, and give the condition where it is only estimated.
         """
         numbers = [n for n in range(len(self.steps)) if self.depth != "exact" or not self.is_reproduced(n)]
         if not (targets := list(dict.fromkeys(target for number in numbers for target in self._suspects(number)))):
@@ -156,7 +156,7 @@ class Replay:
         prediction = predict(self.services, self.preprocessed, list(dict.fromkeys([*taken, *targets])))
         for number in numbers:
             step = self.steps[number]
-            alike = [f for f in (*prediction.sure, *prediction.unsure) if self._foresees(step, f)]
+            alike = [f for f in (*prediction.sure, *prediction.unsure) if self._resembles(step, f)]
             self._predicted |= {f: number for f in alike if f in prediction.sure and f not in self._predicted}
             # The flags alone decide on an architecture, so no more than the suspects can show that error.
             is_of_flags = step.errors[0].kind == "unsupported-arch" and self.depth != "predict"
@@ -165,16 +165,16 @@ class Replay:
                 self._try(number, Planner(self.classes, self._suspects(number), depth, alike).tasks())
 
     def untried_predictions(self) -> list[PredictedCause]:
-        """Those that no build has confirmed or refuted, as when a header of another package is missing."""
+        """The predictions that no build has confirmed or refuted, as when a header of another package is missing."""
         left = ((f, f.first) for f, number in self._predicted.items() if not self.is_reproduced(number))
         return [f for f, first in left if not (f.when & self._settled(first.target, first.phase)).satisfiable()]
 
-    def _foresees(self, step: FailedStep, predicted: PredictedCause) -> bool:
+    def _resembles(self, step: FailedStep, predicted: PredictedCause) -> bool:
         suspects = ((s.kind, s.message, s.subject, [s.at, *s.related]) for s in predicted.members)
         return any(self.matcher.shows(step, *suspect) for suspect in suspects)
 
     def causes(self) -> list[tuple[int, Cause]]:
-        """Those that the log shows, each with the first step that shows it."""
+        """The causes that the log shows, each with the first step that shows it."""
         found = []
         for cause in causes_of(self.evidence):
             errors = [*(error for _, error in cause.seen), *cause.followers]
@@ -183,7 +183,7 @@ class Replay:
         return found
 
     def measure(self) -> None:
-        """Each cause's condition: its own target in every class, then the others that it may break."""
+        """Find each cause's condition: build its own target in every class, then the others that it may break."""
         if self.depth not in ("cover", "exact"):
             return
         for _, cause in self.causes():
@@ -214,7 +214,7 @@ class Replay:
         ]
 
     def find_remedies(self) -> None:
-        """For each cause that has none yet."""
+        """Find a change of configuration that builds, for each cause that has none yet."""
         hopeless = self.space.any(refusal.when for refusal in self.project.refusals)
         hopeless |= self.space.any(predicted.when for predicted in self._predicted)
         hopeless |= self.space.any(gap.when for gap in self.project.gaps if gap.whole)

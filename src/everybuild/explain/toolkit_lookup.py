@@ -1,4 +1,4 @@
-"""With no project at hand: ask the toolkits' own headers and assemblers about the names in a log.
+"""Without a project: ask the toolkits' own headers and assemblers about the names in a log.
 
 The headers are read as any project is, through a made-up source that includes them. A name from the log is looked up in
 that reading. Only an instruction or a builtin, as one plain word, is put to a tool.
@@ -29,7 +29,7 @@ KINDS = (
     "undeclared", "no-matching-overload", "redefinition", "missing-include", "unsupported-instruction",
     "unsupported-arch",
 )  # fmt: skip
-"""Those of which the toolkits alone can say something."""
+"""The kinds of error that the toolkits alone can explain."""
 
 _ENTRY_HEADERS = {
     "__NVCC__": ("cuda.h", "cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h", "cuda_fp4.h", "mma.h", "cuda_pipeline.h"),
@@ -44,8 +44,10 @@ _REFUSAL = re.compile(r"not supported on|requires (?:\.target|PTX)|Not a name of
 
 
 class ToolkitAnswer(NamedTuple):
+    """Where the toolkits would give an error, and why."""
+
     fails: Cond | None
-    """None if it is no matter of configuration."""
+    """None if the error does not depend on the configuration."""
     why: str
 
 
@@ -60,6 +62,8 @@ def write_probe(folder: Path) -> None:
 
 
 class ToolkitLookup:
+    """Asks the toolkits' headers and assemblers about an error in a log."""
+
     def __init__(self, session: Session) -> None:
         self.session, self.space = session, session.matrix.space
         self.usable = session.matrix.usable
@@ -69,7 +73,7 @@ class ToolkitLookup:
         preprocessed = preprocess(self.session.services, load_project(self.session))
         for view in SymbolIndex(preprocessed).views.values():
             return view
-        raise Unavailable(next((r.problem for r in preprocessed.unit_sources.values()), "no toolkit is at hand"))
+        raise Unavailable(next((r.problem for r in preprocessed.unit_sources.values()), "no toolkit is available"))
 
     def answer(self, error: LoggedError) -> ToolkitAnswer | None:
         """Where the toolkits would give an error of one of `KINDS`. None if they have nothing to say of it."""
@@ -90,16 +94,16 @@ class ToolkitLookup:
         signature = error.subject + error.arguments
         if not error.subject or (error.kind == "no-matching-overload" and "(" not in signature):
             return None
-        if not (homes := list(self._homes(signature, error.message))):
+        if not (headers := list(self._declaring_headers(signature, error.message))):
             return None
-        where = self._in_device_code(self.space.any(when for _, when in homes))
+        where = self._in_device_code(self.space.any(when for _, when in headers))
         if error.kind == "redefinition":
             return self._exists(
-                f"a second {signature} clashes with the one that {homes[0][0]} has", where, is_the_fault=True
+                f"a second {signature} clashes with the one that {headers[0][0]} has", where, is_the_fault=True
             )
-        return self._exists(f"{homes[0][0]} declares {signature}", where)
+        return self._exists(f"{headers[0][0]} declares {signature}", where)
 
-    def _homes(self, signature: str, message: str) -> Iterator[tuple[str, Cond]]:
+    def _declaring_headers(self, signature: str, message: str) -> Iterator[tuple[str, Cond]]:
         """Each header that has the name as the message means it, and where it does.
 
         This goes by the text of the active blocks. An outline of one such header in every toolkit takes minutes.
@@ -126,7 +130,9 @@ class ToolkitLookup:
     def _header(self, error: LoggedError) -> ToolkitAnswer | None:
         header = error.subject
         if package := package_of(header, self.space.toolkits[0].platform):
-            return ToolkitAnswer(None, f"{header} comes with {package}: install that, or add its folder to the flags")
+            return ToolkitAnswer(
+                None, f"{header} comes with {package}: install that, or add its directory to the flags"
+            )
         if os.path.isabs(header) or ".." in header:
             return None
         found = self.space.any(

@@ -21,6 +21,8 @@ _MOST_FINDINGS = 5
 
 @dataclass
 class Guesses:
+    """What can be predicted of a log without its project."""
+
     findings: list[Finding] = field(default_factory=list)
     remedies: list[Remedy] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -33,7 +35,7 @@ class Guesses:
 
 
 def guess(steps: Sequence[FailedStep], toolbox: Toolbox, opened: Callable[[Path, list[str]], Session]) -> Guesses:
-    """`opened` gives a session on a folder, with these toolkits unless the user has named others."""
+    """Explain the errors from the toolkits alone. `opened` gives a session on a directory, with these toolkits."""
     guesses, leaders = Guesses(), list(_leaders(steps))
     if len(leaders) > _MOST_FINDINGS:
         guesses.notes.append(f"only the first {_MOST_FINDINGS} of {len(leaders)} different errors are explained")
@@ -50,7 +52,7 @@ def guess(steps: Sequence[FailedStep], toolbox: Toolbox, opened: Callable[[Path,
                 asked = ", ".join(lookup.space.axes[TOOLKIT].keys)
                 guesses.notes.append(f"the toolkits that were asked are {asked}: name others with --toolkit")
             else:
-                guesses.notes.append(f"no {setup.vendor} toolkit is at hand to ask")
+                guesses.notes.append(f"no {setup.vendor} toolkit is available to ask")
         for step, error, others in leaders[:_MOST_FINDINGS]:
             guesses.findings.append(_as_logged(step, error, others))
             if not lookup or error.kind not in KINDS:
@@ -66,7 +68,7 @@ def guess(steps: Sequence[FailedStep], toolbox: Toolbox, opened: Callable[[Path,
 
 
 def _leaders(steps: Sequence[FailedStep]) -> Iterator[tuple[FailedStep, LoggedError, Sequence[LoggedError]]]:
-    """A step's first error, unless an earlier step has it too. Without the source, the rest may be its aftermath."""
+    """A step's first error, unless an earlier step has it too. Without the source, the rest may only follow from it."""
     seen: set[tuple[str, str]] = set()
     for step in steps:
         first, *others = step.errors
@@ -76,12 +78,12 @@ def _leaders(steps: Sequence[FailedStep]) -> Iterator[tuple[FailedStep, LoggedEr
 
 
 def _relative(place: Location) -> Location:
-    """A finding's place is one that reports may open, so it must not lead out of the current folder."""
+    """The place as a relative path. Reports may open it, so it must not lead out of the current directory."""
     return Location("/".join(part for part in place.file.split("/") if part.strip(".") and ":" not in part), place.line)
 
 
 def _as_logged(step: FailedStep, error: LoggedError, others: Sequence[LoggedError]) -> Finding:
-    """All that is known is that it fails in the log's own configuration."""
+    """A finding of which only this is known: it fails in the log's own configuration."""
     setup, archs = step.configuration, [error.arch] if error.arch else step.configuration.archs
     witness: dict[str, Value] = {"toolkit": setup.toolkit, "arch": "+".join(archs)}
     witness = {name: value for name, value in witness.items() if value}
@@ -116,17 +118,17 @@ def _add(guesses: Guesses, lookup: ToolkitLookup, step: FailedStep, error: Logge
     archs = () if is_arch else (error.arch,) if error.arch else setup.archs
     logged, _ = logged_condition(space, Setup(vendor=setup.vendor, toolkit=setup.toolkit, archs=archs))
     if fails is None or not (fails & logged).satisfiable():
-        guesses.notes.append(why + ", which does not account for the error" * (fails is not None))
+        guesses.notes.append(why if fails is None else f"{why}, which does not explain the error")
         return
     base = space.pick(fails & logged)
 
-    def mends_all(change: ConfigChange) -> bool:
-        """The log may leave much open, and the change must do whatever the rest is."""
+    def always_helps(change: ConfigChange) -> bool:
+        """Whether the change avoids the error in every configuration that fits the log."""
         axes = [space.index[name] for name in change.values]
         changed = space.forget(fails & logged, axes) & space.any(space.agreeing(c, axes) for c in change.configs)
         return not (changed & fails).satisfiable()
 
-    found = changes(space, base, () if is_arch else setup.archs, lambda: fails | ~usable, mends_all)
+    found = changes(space, base, () if is_arch else setup.archs, lambda: fails | ~usable, always_helps)
     advice = [(change.advice, change.values) for change in found if not is_arch or "toolkit" in change.values]
     if is_arch and error.arch:
         advice.insert(0, (f"drop {error.arch}", {"arch": "+".join(arch for arch in setup.archs if arch != error.arch)}))

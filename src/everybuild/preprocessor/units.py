@@ -1,4 +1,4 @@
-"""Read every unit, and work out which configurations give it the same input.
+"""Preprocess every translation unit, and work out which configurations give it the same input.
 
 A unit's splitters are the conditions on which its input depends: where each block of code is active, where a directive
 is in error, and where a macro that the code expands gets each definition. Configurations that agree on all of them, and

@@ -13,7 +13,7 @@ from everybuild.toolchains import Toolbox
 from everybuild.toolchains.flags import is_archiver, link_options
 
 _NEEDED = "needed"
-"""The folder in which a linker finds the shared libraries that its inputs need, by their sonames."""
+"""The directory in which a linker finds the shared libraries that its inputs need, by their sonames."""
 _SYSTEM_FOLDERS = ("/usr/local/lib", "/usr/local/lib64", "/usr/lib", "/usr/lib64")
 
 

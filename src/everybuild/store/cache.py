@@ -43,7 +43,7 @@ def digest_of(data: bytes) -> str:
 
 @cache
 def _own_code() -> str:
-    """The code that makes entries is an ingredient of them all, so that no other version's entry is ever a hit."""
+    """A hash of the code that makes entries. It is part of every key, so another version's entry is never a hit."""
     package = Path(__file__).parents[1]
     if missing := [name for name in _ENTRY_MAKERS if not (package / name / "__init__.py").is_file()]:
         raise RuntimeError(f"_ENTRY_MAKERS names {missing[0]}, which is no package: stale entries would become hits")
@@ -52,7 +52,7 @@ def _own_code() -> str:
 
 
 def key_of(**ingredients: object) -> str:
-    """Each ingredient is named and delimited, so that no two sets of them run together."""
+    """A cache key. Each ingredient is named and delimited, so that different ones never give the same key."""
     return digest_of(ascii((_own_code(), sorted(ingredients.items()))).encode())
 
 
@@ -61,6 +61,8 @@ def cache_home() -> Path:
 
 
 class Store:
+    """The cache directory, with its blobs, records and scratch directories."""
+
     def __init__(self, home: Path | None = None, *, forget: bool = False) -> None:
         self.home = home or cache_home()
         self.forgets = forget
@@ -73,7 +75,7 @@ class Store:
         except OSError as error:
             raise EverybuildError(
                 f"cannot use {self.home} as the cache ({error.filename}: {error.strerror}): "
-                f"set {CACHE_VARIABLE} to a writable folder"
+                f"set {CACHE_VARIABLE} to a writable directory"
             ) from error
         self.layout, self._scratch = Layout(upkeep), Scratch(self.home)
         weakref.finalize(self, upkeep.close)
@@ -91,7 +93,7 @@ class Store:
             return None
 
     def put(self, shelf: Shelf, key: str, record: object) -> None:
-        """A record that cannot be written is only a miss in the next run."""
+        """Store a record. If it cannot be written, the next run only has a miss."""
         with suppress(OSError, UnicodeEncodeError):
             self.layout.write(self._path(shelf, key), zlib.compress(msgspec.msgpack.encode(record), 1))
             if self._fresh is not None:
@@ -115,7 +117,7 @@ class Store:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder with a plain path, which is removed afterwards."""
+        """A directory with a plain path, which is removed afterwards."""
         with self._scratch.folder() as folder:  # and until then this store lives, with its hold on the cache
             yield folder
 

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 MEMORY_A_JOB = 2 << 30
-"""What nvcc or hipcc takes for a file with many templates."""
+"""The memory that nvcc or hipcc needs for a file with many templates."""
 
 _UNIFIED = ("", ("memory.max", "memory.high"), "memory.current", "inactive_file")
 _LEGACY = ("memory", ("memory.limit_in_bytes",), "memory.usage_in_bytes", "total_inactive_file")
 
 
 def default_jobs(root: Path = Path("/")) -> int:
-    """One a core, as far as the free memory goes."""
+    """The number of tools to run at once: one for each core, if the free memory allows."""
     fitting = (free // MEMORY_A_JOB for free in _free_memory(root))
     return max(1, min([len(os.sched_getaffinity(0)), *fitting]))
 
 
 def _free_memory(root: Path) -> Iterator[int]:
-    """In bytes: of the machine, and below the limit of each control group that holds this process."""
+    """The free memory in bytes: of the machine, and within each control group of this process."""
     if (available := _number(root / "proc/meminfo", "MemAvailable:")) is not None:
         yield available << 10
     for controllers, path in re.findall(r"(?m)^\d+:([^:\n]*):/(.*)$", _text(root / "proc/self/cgroup")):

@@ -16,7 +16,7 @@ MOST_FILES_ABOVE = 5000
 
 
 class Checkout:
-    """The directories of the user's that a stand-in tree holds as real directories."""
+    """The project's directory and its repository, listed once for a run."""
 
     def __init__(self, root: Path, cache: Path) -> None:
         self.root, self.cache = root, cache

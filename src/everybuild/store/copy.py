@@ -30,7 +30,7 @@ _FileState = tuple[int, int, int, int]
 
 
 class Copy:
-    """The user's files, each at its own path below `prefix`. Names in it start from the project's root."""
+    """A copy of the user's files, each at its own path below `prefix`. Names start from the project's root."""
 
     def __init__(self, checkout: Checkout, prefix: Path, wanted: Set[str] = frozenset(), *, links: bool = True) -> None:
         self.checkout, self.prefix, self.wanted, self._links = checkout, str(prefix), wanted, links
@@ -236,7 +236,7 @@ def _copy_file(child: os.DirEntry[str], copy: str) -> None:
 def _copy_history(real: Path, copy: Path) -> None:
     """Even `git describe` may write to .git, so copy all of it but the objects, which are borrowed.
 
-    In a linked work tree or a submodule .git is a file that names the real folder. The copy is a repository of its own.
+    In a linked work tree or a submodule .git is a file that names the real directory. The copy stands on its own.
     """
     own = real.parent / real.read_text(errors="replace").removeprefix("gitdir:").strip() if real.is_file() else real
     if not (own / "HEAD").is_file():

@@ -17,7 +17,7 @@ _LARGE = 1 << 20
 
 
 def signature(path: str) -> Signature | None:
-    """What changes when a file or folder does. The change time cannot be set back, as the modification time can."""
+    """What changes when a file or directory does. The change time cannot be set back, as the modification time can."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -31,13 +31,15 @@ class _StoredFact(msgspec.Struct):
 
 
 class Files:
+    """Hashes files, and caches facts that hold while some files stay the same."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self._digests: dict[tuple[str, Signature], str] = {}
         self._facts: dict[str, Any] = {}
 
     def digest(self, path: str) -> str | None:
-        """None if there is no such file."""
+        """The hash of a file's contents, or None if there is no such file."""
         now = signature(path)
         if now is None or now[1] < 0:
             return None

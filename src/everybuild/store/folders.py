@@ -1,4 +1,4 @@
-"""List a project's folder, without its builds and environments."""
+"""List a project's directory, without its builds and environments."""
 
 import os
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from pathlib import Path
 
 
 def is_foreign(folder: str) -> bool:
-    """Whether a folder in a project is a build, an environment or a history, and no part of its source."""
+    """Whether a directory in a project holds a build, a virtual environment or version control, and not source."""
     if os.path.basename(folder) in (".git", ".hg", "node_modules", "__pycache__"):
         return True
     return any(os.path.exists(f"{folder}/{mark}") for mark in ("CMakeCache.txt", "pyvenv.cfg", "conda-meta"))
 
 
 def entries(root: Path, skip: Path, folder: str = "") -> Iterator[tuple[str, bool]]:
-    """Each name below `root`, parents first, and whether it is a folder that was entered. `skip` is left out."""
+    """Each name below `root`, parents first, and whether it is a directory that was entered. `skip` is left out."""
     try:
         listed = sorted(os.scandir(root / folder), key=lambda entry: entry.name)
     except OSError:

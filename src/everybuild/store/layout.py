@@ -1,4 +1,4 @@
-"""Put files, folders and links into the cache, in place of whatever damage has left there.
+"""Put files, directories and links into the cache, in place of whatever damage has left there.
 
 Each step is tried before anything is removed, so runs that lay out the same thing never take it from each other.
 """
@@ -19,15 +19,17 @@ _IN_THE_WAY = (FileExistsError, IsADirectoryError, NotADirectoryError)
 
 def why_unwritable(error: OSError) -> str:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return FULL_DISK if full else f"{error}: check the cache folder, and run again"
+    return FULL_DISK if full else f"{error}: check the cache directory, and run again"
 
 
 class Layout:
+    """Writes files, directories and links into the cache, replacing anything damaged."""
+
     def __init__(self, upkeep: Upkeep) -> None:
         self._upkeep = upkeep
 
     def write(self, path: Path, data: bytes, mode: int = 0o600) -> None:
-        """Whole or not at all."""
+        """Write a file atomically."""
         self.folder(path.parent)
         handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
         try:
@@ -40,7 +42,7 @@ class Layout:
         self._upkeep.wrote(len(data))
 
     def file(self, path: Path, data: bytes, *, executable: bool = False) -> None:
-        """One that is as it should be is left alone, since its times may be watched."""
+        """Write a file unless it is already right, since others may be watching its times."""
         with suppress(OSError):
             if path.read_bytes() == data and (not executable or os.access(path, os.X_OK)):
                 return
@@ -63,7 +65,7 @@ class Layout:
         self._make(path, make)
 
     def remove(self, path: Path) -> None:
-        """Only below a shelf: the cache's folder may hold other things, and a link may lead out of it."""
+        """Remove a path, but only inside the cache's own subdirectories: a link may lead out of them."""
         if self._upkeep.home.resolve() in path.parent.resolve().parents:
             with suppress(FileNotFoundError, NotADirectoryError):
                 (shutil.rmtree if path.is_dir() and not path.is_symlink() else os.unlink)(path)

@@ -15,7 +15,7 @@ class Watcher:
         self._shell: subprocess.Popen[bytes] | None = None
 
     def watch(self, groups: Iterable[int]) -> None:
-        """These, and no others. The tools work without a watcher too."""
+        """Watch exactly these process groups. If the watcher cannot start, the tools still work."""
         with suppress(OSError):
             if not self._shell:
                 quiet = subprocess.DEVNULL

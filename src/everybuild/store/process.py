@@ -18,7 +18,7 @@ from everybuild.store.orphans import Watcher
 
 DEFAULT_TIMEOUT = 30 * 60.0
 
-FULL_DISK = "the disk is full: free some space, or set EVERYBUILD_CACHE to a folder on another disk"
+FULL_DISK = "the disk is full: free some space, or set EVERYBUILD_CACHE to a directory on another disk"
 _NO_MEMORY = "was killed or ran out of memory: run again, with fewer --jobs if it recurs"
 _DISK_WORDS = re.compile(r"No space left on device|Disk quota exceeded|File size limit exceeded|File too large")
 _KILL_WORDS = re.compile(
@@ -36,6 +36,8 @@ _KILLS = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.S
 
 @dataclass(frozen=True)
 class Finished:
+    """The exit code, output and duration of a tool that has ended."""
+
     code: int
     stdout: bytes
     stderr: str
@@ -47,6 +49,8 @@ class Finished:
 
 
 class Processes:
+    """Starts the tools of a run, and can stop them all."""
+
     def __init__(self, jobs: int = 1, timeout: float = DEFAULT_TIMEOUT, sandbox: Sandbox | None = None) -> None:
         self.jobs, self.timeout, self.sandbox = jobs, timeout, sandbox or Sandbox()
         self._slots = threading.Semaphore(jobs)
@@ -118,8 +122,8 @@ class Processes:
             try:
                 process = self.sandbox.start(launch, argv, scratch, is_script)
             except OSError as error:
-                way_out = ": install it" * (error.errno != errno.E2BIG)
-                raise Unavailable(f"{argv[0]} could not be started ({error.strerror}){way_out}") from error
+                advice = "" if error.errno == errno.E2BIG else ": install it"
+                raise Unavailable(f"{argv[0]} could not be started ({error.strerror}){advice}") from error
             self._running.add(process)
             self._watcher.watch(running.pid for running in self._running)
         return process
@@ -131,7 +135,7 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 
 
 def _abandon(process: subprocess.Popen[bytes]) -> None:
-    """Its output is not read to the end: a daemon that it started, as sccache does, may keep the pipes open."""
+    """Close the pipes of a killed tool without reading them: a daemon that it started may keep them open."""
     for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
         with suppress(BrokenPipeError):
             pipe.close()

@@ -1,4 +1,4 @@
-"""Folders that last for one piece of work, and the removal of those that a killed run left."""
+"""Directories that last for one piece of work, and the removal of those that a killed run left."""
 
 import os
 import re
@@ -23,7 +23,7 @@ def is_plain(path: str | Path) -> bool:
 
 
 def plain_links(paths: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """Links in a scratch folder, to stand for those of the paths that are not plain."""
+    """Links in a scratch directory, to stand for those of the paths that are not plain."""
     links = {name: folder / f"link{number}" for number, name in enumerate(paths) if not is_plain(paths[name])}
     for name, link in links.items():
         link.symlink_to(paths[name])
@@ -31,7 +31,7 @@ def plain_links(paths: Mapping[str, str], folder: Path) -> dict[str, str]:
 
 
 def remove_tree(folder: Path) -> None:
-    """Also what a script has made read-only. `TemporaryDirectory` would change the mode of what a link leads to."""
+    """Remove a tree, also if it is read-only. `TemporaryDirectory` would change the mode of a link's target."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in () if folder.is_symlink() else os.walk(folder):
         for path in parent, *(f"{parent}/{name}" for name in names):
@@ -42,7 +42,7 @@ def remove_tree(folder: Path) -> None:
 
 
 class Scratch:
-    """In the cache if its path is plain, else among the machine's temporary files."""
+    """Makes temporary directories: in the cache if its path is plain, else among the machine's temporary files."""
 
     def __init__(self, home: Path) -> None:
         self.parent, self.prefix = home / "scratch", "everybuild-"
@@ -52,7 +52,7 @@ class Scratch:
             self.prefix += f"{zlib.crc32(os.fsencode(home)):08x}-"
 
     def sweep(self, alone: bool) -> None:
-        """`alone`: no other run holds the cache. One on another machine may still, if locks do not reach so far."""
+        """Remove what killed runs left. `alone`: no other run has locked the cache, at least on this machine."""
         for path in self.parent.glob(f"{self.prefix}*"):
             with suppress(OSError):
                 if time.time() - path.stat().st_mtime > (_HOUR if alone else _WEEK):
@@ -60,7 +60,7 @@ class Scratch:
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
-        """On a full disk, tools cut files short or give other reasons. No such answer may be believed and kept."""
+        """A temporary directory. If the disk fills up, tools fail for misleading reasons, so that raises an error."""
         self.parent.mkdir(exist_ok=True)
         self._require_room(_ROOM_TO_START)
         folder = Path(tempfile.mkdtemp(prefix=self.prefix, dir=self.parent)).resolve()

@@ -1,4 +1,4 @@
-"""Folders of generated files, stored by hash and laid out again where they are needed."""
+"""Directories of generated files, stored by hash and laid out again where they are needed."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from everybuild.store.checkout import Checkout, mirrored
 _LINK = b"\x01symbolic link to "
 _READ_BY_COMPILERS = re.compile(rf"{C_LIKE.pattern}|\.(?:[ao]|so[.\d]*|lds?|map)$")
 IN_SOURCE = ".in-source"
-"""The folder of a tree that holds what configuring wrote among the project's own files, or above them."""
+"""The directory of a tree that holds what configuring wrote among the project's own files, or above them."""
 
 
 def add_tree(store: Store, files: Mapping[str, Path], places: Places) -> str:

@@ -27,12 +27,14 @@ _SLACK = 0.1
 _BLOCK = 4096
 _USE_NOTED_EVERY = 300
 _INTERMEDIATE_SIZE, _INTERMEDIATE_LIFE = 64 << 10, 3600
-"""A blob so large and so long unused is a finished compile's, and a run that does want it makes it again."""
+"""A blob of this size and age is an intermediate file of a finished compile. A run that needs it makes it again."""
 _ENTRY = re.compile(r"[0-9a-f]{38,40}|\.\w{8}")
-"""Nothing else is ever removed, in case the cache was put into a folder that holds other things."""
+"""Nothing else is ever removed, in case the cache was put into a directory that holds other things."""
 
 
 class CacheEntry(NamedTuple):
+    """A file or tree in the cache, with its size and the time of its last use."""
+
     used: float
     size: int
     shelf: str
@@ -50,7 +52,7 @@ def size_limit() -> float:
 
 
 def note_use(path: Path) -> bool:
-    """Whether the entry is there."""
+    """Mark an entry as used now. False if it does not exist."""
     try:
         age = time.time() - os.stat(path).st_mtime
     except OSError:
@@ -86,12 +88,12 @@ def _blocks(size: int) -> int:
 
 
 class Upkeep:
-    """One run's hold on the cache."""
+    """One run's lock on the cache. It also removes old entries when the cache is too large."""
 
     def __init__(self, home: Path) -> None:
         self.home, self.limit = home, size_limit()
         self._overfull = False
-        lock = home / "in-use"  # a folder in its place can be locked just as well
+        lock = home / "in-use"  # a directory in its place can be locked just as well
         self._lock = os.open(lock, os.O_RDONLY if lock.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
         if alone := self._take_alone():
             os.utime(self._lock)
@@ -116,7 +118,7 @@ class Upkeep:
                 self._overfull = not self._trim(self.limit * (1 - _SLACK), alone=False)
 
     def close(self, *, clearing: bool = False) -> None:
-        """What had to stay while it was in use can go now, unless another run goes on."""
+        """Release the lock, and remove the old entries that this run was using, unless another run is active."""
         try:
             if clearing or self._overfull:
                 self._trim(0 if clearing else self.limit * (1 - _SLACK), self._take_alone())
@@ -124,7 +126,7 @@ class Upkeep:
             os.close(self._lock)
 
     def _trim(self, size: float, alone: bool) -> bool:
-        """Whether all could go that had to."""
+        """Remove the oldest entries until the cache has this size. False if that was not possible."""
         oldest_first = sorted(entries(self.home))
         total = sum(entry.size for entry in oldest_first)
         busy_since = os.fstat(self._lock).st_mtime - _USE_NOTED_EVERY

@@ -1,4 +1,4 @@
-"""A ROCm as one folder in AMD's layout, where the machine's has another layout, no hipcc, or too old a clang.
+"""A ROCm as one directory in AMD's layout, where the machine's has another layout, no hipcc, or too old a clang.
 
 Build files expect `llvm/bin/clang++` to compile HIP with no flags, and CMake expects `lib/cmake/hip-lang`.
 """

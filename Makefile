@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 LINTERS := .venv/linters
 
-.PHONY: demo test lint docs tools packages toolchains
+.PHONY: demo test test-fast lint docs tools packages toolchains
 
 # The example has faults, so exit code 1 is the one that is wanted.
 demo: $(READY)
@@ -11,6 +11,9 @@ demo: $(READY)
 
 test: tools
 	PATH="$$PATH:$(CURDIR)/$(LINTERS)/bin" $(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+test-fast: $(READY)
+	$(BIN)/pytest -n auto -m 'not tools' $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -41,3 +41,17 @@ def configures(monkeypatch):
 
     monkeypatch.setattr(Processes, "run", watched)
     return started
+
+
+def pytest_collection_modifyitems(items):
+    """A test that has a project on disk starts real tools. Any other that does says so with the mark."""
+    for item in items:
+        if "project" in item.fixturenames:
+            item.add_marker("tools")
+
+
+@pytest.fixture(autouse=True)
+def _no_unmarked_tools(request, monkeypatch):
+    """So that `make test-fast` keeps working on a machine with no compiler."""
+    if not request.node.get_closest_marker("tools"):
+        monkeypatch.setattr(Processes, "run", lambda _, argv, *__, **___: pytest.fail(f"{argv[0]} needs mark.tools"))

@@ -4,8 +4,10 @@ import os
 import re
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 
 from msgspec.structs import replace
+from support import session_of
 
 from everybuild.model.places import SOURCE
 from everybuild.model.project import with_switches
@@ -27,8 +29,13 @@ class Pass:
         return re.findall(r"\w+|\S", re.sub(r"(?m)^# \d.*", "", self.text)) if self.accepted else None
 
 
+@cache
+def _services(root):
+    return session_of(root).services
+
+
 def real_passes(classes, unit, config, *flags):
-    space, services = classes.space, classes.preprocessed.services
+    space, services = classes.space, _services(classes.project.root)
     point = space.point(config)
     command = unit.case_at(point).command
     command = replace(command, argv=with_switches(command.argv, classes.project.switches, point))

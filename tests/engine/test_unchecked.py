@@ -85,7 +85,7 @@ def test_a_missing_library(project):
 @pytest.mark.parametrize(
     ("toolkit", "arch", "words"), [("rocm-4.0", "gfx906", "ROCM_PATH"), ("cuda-9.0", "sm_80", "CUDA_HOME")]
 )
-def test_a_toolkit_that_is_not_to_be_had(project, toolkit, arch, words):
+def test_a_toolkit_that_is_unavailable(project, toolkit, arch, words):
     report = project.write({"a.cu": KERNEL}).settings([CUDA, toolkit], ["sm_80", arch]).check()
     assert_unchecked(report, words)
     assert (report.configurations, report.work.finished_runs) == (2, 1)

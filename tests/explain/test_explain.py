@@ -53,10 +53,10 @@ def test_the_logs_configuration_joins_the_space_and_the_remedies_are_built(ray):
     assert ray.contents() == before
 
 
-def test_a_toolkit_that_is_not_to_be_had_gets_a_stand_in(ray):
+def test_a_toolkit_that_is_unavailable_gets_a_stand_in(ray):
     explanation = explain(log_of("-DPACKED -arch=sm_60", toolkit="cuda-12.7"), ray.root, depth="predict")
     (note,) = [note for note in explanation.notes if "stands in" in note]
-    assert note.startswith("the log's cuda-12.7 is not to be had here, and cuda-12.")
+    assert note.startswith("the log's cuda-12.7 is unavailable here, and cuda-12.")
     assert [(place(f.location), f.proof) for f in explanation.findings] == [("dot.cu:2", "predicted")]
     assert explanation.work.compiler_runs == 0
 

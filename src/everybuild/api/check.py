@@ -42,13 +42,13 @@ def check(
     policy = CoverPolicy(screens=True, hurried=cancellation.budget is not None and not options.shard)
     with cancellation, connected(options.cluster, options.timeout) as cluster:
         session = open_session(root, options, cancellation, selection.lone_sources)
-        prepare(progress, session, selection, options, policy, cluster)
+        executor = prepare(progress, session, selection, options, policy, cluster)
         if not options.dry_run:
             if session.settings.is_open:
                 options.events.planned(
                     report_of(progress, options.depth, "dry-run", cancellation.seconds, selection.title)
                 )
-            execute(progress)
+            execute(executor)
     report = report_of(progress, options.depth, cancellation.stopped, cancellation.seconds, selection.title)
     report = _with_offers_and_baselines(report, progress, baselines, options.only)
     if html is not None:

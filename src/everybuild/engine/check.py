@@ -24,24 +24,24 @@ def prepare(
     policy: CoverPolicy = FULL_COMPILES,
     cluster: Connection | None = None,
 ) -> Executor:
-    """All the stages that compile nothing. Gives the executor with which `execute` carries out the plan."""
-    services, depth, progress.session = session.services, options.depth, session
+    """Run all the stages that compile nothing. The executor that it returns is ready for `execute`."""
+    progress.session, services, depth = session, session.services, options.depth
     needs = Needs(options.classes, depth != "predict" or bool(selection.revision), selection.lone_sources)
 
     project = load_project(session, exact=depth == "exact")  # configure; gives the translation units and links
     source = preprocess(services, project, needs)  # once, for all configurations
-    session, source = progress.session, _ = within_requirements(session, source)  # #error and the like
+    session, source = within_requirements(session, source)  # without what #error and the like rule out
+    progress.session = session
     classes = InputClasses(source.project, source)  # which configurations give a compiler the same input
-    scope = progress.scope = scope_of(session, classes, selection, options)  # PATH and --since
-    prediction = progress.prediction = predicted_in(services, classes, scope, options)  # the rules
+    progress.scope = scope = scope_of(session, classes, selection, options)  # PATH and --since
+    progress.prediction = prediction = predicted_in(services, classes, scope, options)  # the rules
     scheduler = scheduler_for(services, source, cluster)  # this machine, or --cluster
-    work = progress.work = planned_work(services, classes, scope, prediction, options, policy, scheduler.cores)
-    progress.executor = Executor(services, classes, scheduler, work.limits)
+    progress.work = planned_work(services, classes, scope, prediction, options, policy, scheduler.cores)  # --shard
+    progress.executor = Executor(services, classes, scheduler, progress.work)
     return progress.executor
 
 
-def execute(progress: Progress) -> None:
-    """Give the planned tasks to the real compilers. What they say is collected in `progress.executor.evidence`."""
-    assert progress.executor and progress.work
-    with progress.executor as executor:
-        executor.carry_out(progress.work.planner, progress.work.summary)
+def execute(executor: Executor) -> None:
+    """Give the planned tasks to the real compilers. What they say is collected in `executor.evidence`."""
+    with executor:
+        executor.carry_out()

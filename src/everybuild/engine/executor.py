@@ -9,8 +9,9 @@ from everybuild.diagnose import Evidence
 from everybuild.diagnose.findings import headline
 from everybuild.engine.estimate import remember_time
 from everybuild.engine.isolate import Isolator
+from everybuild.engine.planning import PlannedWork
 from everybuild.errors import Unavailable
-from everybuild.model import Location, Outcome, Phase, Plan, UncheckedRegion, Work
+from everybuild.model import Location, Outcome, Phase, Work
 from everybuild.model.report import Stages, Suspects
 from everybuild.plan import InputClasses, Planner, Task
 from everybuild.run import Scheduler
@@ -32,13 +33,15 @@ class Executor:
     """Builds tasks of one project, and collects the `evidence`. Leaving it as a context ends the work that is left."""
 
     def __init__(
-        self, services: Services, classes: InputClasses, scheduler: Scheduler, gaps: Iterable[UncheckedRegion] = ()
+        self, services: Services, classes: InputClasses, scheduler: Scheduler, work: PlannedWork | None = None
     ) -> None:
+        """With `work`, it can `carry_out` that plan."""
         self.services, self.classes, self.scheduler = services, classes, scheduler
-        self.evidence = Evidence(classes, gaps)
-        self.planned = self.finished = self.checked = 0
+        self.evidence = Evidence(classes, work.limits if work else ())
+        self.planned = work.summary.compiles + work.summary.links if work else 0
+        self.finished = self.checked = 0
         self._running: dict[Future[Outcome], list[Task]] = {}
-        self._planner: Planner | None = None
+        self._planner = work.planner if work else None
         self._isolator: Isolator | None = None
         self._in_plan: set[Task] = set()
         self._urgent: deque[Task] = deque()
@@ -46,12 +49,13 @@ class Executor:
         self._stages = Counter[str]()
         self._busy_since: tuple[float, int] | None = None
 
-    def carry_out(self, planner: Planner, summary: Plan) -> None:
-        """Run a whole plan, with the further tasks that find the condition of each failure."""
-        self._planner = planner
+    def carry_out(self) -> None:
+        """Run the whole plan, with the further tasks that find the condition of each failure."""
+        planner = self._planner
+        assert planner
         self._in_plan.update(planner.first_tasks)
         self._isolator = Isolator(planner, self.evidence, self._in_plan, self._urgent)
-        self.run(planner.tasks(), summary.compiles + summary.links)
+        self.run(planner.tasks(), self.planned)
 
     def run(self, tasks: Iterable[Task], count: int) -> Evidence:
         """`count` is how many tasks to expect. Raises `Stopped` if the work is stopped; the evidence so far stays."""
@@ -77,7 +81,7 @@ class Executor:
             if future.done() and not future.cancelled() and not future.exception():
                 self._collect(future)
 
-    def work(self, planner: Planner | None, seconds: float) -> Work:
+    def work(self, seconds: float) -> Work:
         steps, planned = self.scheduler.builder.steps, max(self.planned, self.finished)
         return Work(
             compiler_runs=steps.runs,
@@ -86,7 +90,7 @@ class Executor:
             finished_runs=self.checked,
             seconds=seconds,
             stages=Stages(**self._stages),
-            suspects=self._suspects(planner) if planner else Suspects(),
+            suspects=self._suspects(self._planner) if self._planner else Suspects(),
         )
 
     def _suspects(self, planner: Planner) -> Suspects:

@@ -45,7 +45,7 @@ def report_of(progress: Progress, depth: Depth, stopped: Ending, seconds: float,
         return report
     space, gaps, notes, findings = session.matrix.space, session.matrix.gaps, session.notes, list[Finding]()
     if executor:
-        project, done = executor.classes.project, executor.work(work.planner if work else None, done.seconds)
+        project, done = executor.classes.project, executor.work(done.seconds)
         gaps = (*executor.evidence.gaps, *project.surprises)
         notes += (*project.notes, *scope.notes, *(work.notes if work else ()), *executor.scheduler.notes)
     if executor and stopped != "dry-run":

@@ -121,9 +121,10 @@ class CopyVerifier:
                 with executor:
                     yield _CopyTrial(self, progress, executor, draft)
             finally:
-                steps = executor.scheduler.builder.steps
-                self._work.update(compiler_runs=steps.runs, cache_hits=steps.hits)
-                self._work.update(planned_runs=max(executor.planned, executor.finished), finished_runs=executor.checked)
+                work = executor.work(0)
+                self._work.update(compiler_runs=work.compiler_runs, cache_hits=work.cache_hits)
+                if executor.finished or self.cancellation.stopped:  # a draft that was rejected early has no plan left
+                    self._work.update(planned_runs=work.planned_runs, finished_runs=work.finished_runs)
 
 
 class _CopyTrial:
@@ -131,7 +132,7 @@ class _CopyTrial:
         assert progress.session
         self.verifier, self.progress, self.session, self.draft = verifier, progress, progress.session, draft
         self.prediction, self.evidence, self.classes = progress.prediction, executor.evidence, executor.classes
-        self._scheduler, self.builder = executor.scheduler, executor.scheduler.builder
+        self._executor, self.builder = executor, executor.scheduler.builder
         self.builds = 0
 
     def screen(self, witnesses: Sequence[WitnessBuild]) -> list[Finding]:
@@ -142,7 +143,7 @@ class _CopyTrial:
             if (target := classes.project.targets.get(name))
             and (target.when & classes.space.point(config)).satisfiable()
         }
-        executor = Executor(services, classes, self._scheduler)
+        executor = Executor(services, classes, self._executor.scheduler)
         try:
             with self.verifier.cancellation.noting():
                 evidence = executor.run(sorted(tasks, key=lambda task: not task.target.source), len(tasks))
@@ -153,7 +154,7 @@ class _CopyTrial:
     def finish(self) -> TrialState:
         cancellation = self.verifier.cancellation
         with suppress(Stopped), cancellation.noting():
-            execute(self.progress)
+            execute(self._executor)
         report = report_of(self.progress, self.verifier.options.depth, cancellation.stopped, 0)
         self.builds = max(self.builds, report.work.finished_runs)
         report = replace(report, findings=tuple(_in_the_space(report.findings)))

@@ -6,15 +6,14 @@ import subprocess
 from textwrap import dedent
 
 import pytest
-from support import KERNEL, Workspace, session_of
+from proposing import predicted_faults
+from support import KERNEL, Workspace
 
 import everybuild
 from everybuild.errors import EverybuildError
-from everybuild.fix.draft import Draft
+from everybuild.fix.draft import Draft, diff_of, write
 from everybuild.fix.offers import first_offer
-from everybuild.fix.patch import diff_of, write
 from everybuild.fix.records import Edit
-from everybuild.fix.verify import CopyVerifier
 from everybuild.model import Events
 
 SWITCH = [False, True]
@@ -139,14 +138,13 @@ def changed_lines(diff):
 
 def first_proposals(root):
     """By the file of each predicted finding."""
-    state = CopyVerifier(session_of(root), "predict", [], None, Events()).first()
     return {
         fault.finding.location.file: [
             line
             for candidate in filter(None, [first_offer(fault)])
             for line in changed_lines(diff_of(fault.draft.edited(candidate.edits)).decode())
         ]
-        for fault in state.faults
+        for fault in predicted_faults(root)
     }
 
 

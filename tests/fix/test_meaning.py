@@ -7,14 +7,13 @@ import subprocess
 from textwrap import dedent
 
 import pytest
+from proposing import predicted_faults
 from support import CUDA, CUDA_ID, REPOSITORY, place, session_of
 
 import everybuild
+from everybuild.fix.draft import write
 from everybuild.fix.edits import candidates_for
 from everybuild.fix.offers import first_offer
-from everybuild.fix.patch import write
-from everybuild.fix.verify import CopyVerifier
-from everybuild.model import Events
 
 SWITCH = [False, True]
 MACROS = {"A": SWITCH, "B": SWITCH}
@@ -28,8 +27,7 @@ POLYFILL = """
 
 def offers_of(project):
     """What `check` offers for each file, from a prediction."""
-    state = CopyVerifier(session_of(project.root), "predict", [], None, Events()).first()
-    return {fault.finding.location.file: (fault, first_offer(fault)) for fault in state.faults}
+    return {fault.finding.location.file: (fault, first_offer(fault)) for fault in predicted_faults(project.root)}
 
 
 def patched(offers, name, folder):

@@ -16,13 +16,13 @@ def test_the_lowest_architecture_of_a_region_meets_the_newest_toolkit_that_has_i
     assert {"toolkit": "cuda-12.6", "arch": "sm_60"} in map(classes.space.describe, sample)
 
 
-def test_architectures_between_two_that_fail_are_taken_to_fail(project, monkeypatch):
+def test_architectures_between_two_that_fail_are_taken_to_fail(project, monkeypatch, thresholds):
     def without_refining(self, plan, turn, original=Executor._next):
         self._isolator.further.clear()
         return original(self, plan, turn)
 
     monkeypatch.setattr(Executor, "_next", without_refining)
-    monkeypatch.setattr("everybuild.plan.planner._ISOLATED_IN_FULL", 0)
+    thresholds(isolated_in_full=0)
     archs = [f"sm_{n}" for n in (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89)]
     code = '#ifdef __CUDA_ARCH__\nstatic_assert(__CUDA_ARCH__ >= 870, "");\n#endif\n'
     report = project.write({"a.cu": code}).settings(arch=archs).check("cover")

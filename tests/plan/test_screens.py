@@ -5,14 +5,15 @@ from support import CUDA, KERNEL, ROCM, blocks, place, switches
 
 from everybuild.changes import history_of
 from everybuild.model import Phase
-from everybuild.plan import Planner, planner
+from everybuild.plan import Planner
+from everybuild.plan.policy import CoverPolicy
 from everybuild.run import screens
 from everybuild.space import implies, parse_condition
 
 
 @pytest.fixture(autouse=True)
-def _few_classes_are_many(monkeypatch):
-    monkeypatch.setattr(planner, "ALL_UP_TO", 1)
+def _few_classes_are_many(thresholds):
+    thresholds(all_up_to=1)
 
 
 def large(project, code, count=1, name="a.cu", **settings):
@@ -22,7 +23,7 @@ def large(project, code, count=1, name="a.cu", **settings):
 def plan(project, **options):
     classes = project.classes()
     return classes.space, Planner(
-        classes, classes.project.units, "cover", policy=planner.Thrift(True, **options)
+        classes, classes.project.units, "cover", policy=CoverPolicy(True, **options)
     ).first_tasks
 
 
@@ -75,8 +76,8 @@ def test_of_a_large_module_the_kernels_with_much_shared_memory_are_assembled(pro
     assert large(project, KERNEL + code).finding(depth="cover").condition == "S0"
 
 
-def test_the_front_ends_alone_narrow_down_what_they_can_show(project, monkeypatch):
-    monkeypatch.setattr(planner, "_NARROWED_SPARINGLY", 2)
+def test_the_front_ends_alone_narrow_down_what_they_can_show(project, thresholds):
+    thresholds(isolated_sparingly=2)
     code = "#ifdef S1\nint x = nullptr;\n#endif\n"
     report = large(project, code, 2, "a.hip", toolkit=[ROCM], arch=["gfx906"], sources=["*.hip"]).check("cover")
     (finding,) = report.findings

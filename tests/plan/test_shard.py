@@ -9,7 +9,7 @@ from support import Workspace
 
 from everybuild import EverybuildError
 from everybuild.plan import Planner
-from everybuild.plan.costs import guessed_seconds
+from everybuild.plan.order import guessed_seconds
 from everybuild.plan.shards import shards_of
 
 ARCHS = ["sm_60", "sm_70", "sm_80", "sm_90"]

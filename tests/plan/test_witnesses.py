@@ -3,8 +3,6 @@
 import pytest
 from support import CUDA, HEAD, KERNEL, place
 
-from everybuild.plan import witnesses
-
 BELOW_80 = (
     "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800\nint twice() { return 0; }\n#endif\nint twice() { return 1; }\n"
 )
@@ -35,8 +33,8 @@ def test_a_name_that_two_files_lack_is_confirmed_in_both(project):
     assert {"a.cu:2", "b.cu:2"} <= set(map(place, [finding.location, *finding.related]))
 
 
-def linked(project, monkeypatch, files, more=""):
-    monkeypatch.setattr(witnesses, "_LINKED_WHOLE_UP_TO", 3)
+def linked(project, thresholds, files, more=""):
+    thresholds(linked_whole_up_to=3)
     lists = f"""
         project(p CXX CUDA)
         option(FAST "" ON)
@@ -57,8 +55,8 @@ USER = {
 OPTIONAL = "if(FAST)\ntarget_sources(rest PRIVATE fast.cpp)\nendif()\n"
 
 
-def test_a_missing_symbol_of_a_large_link_is_confirmed_without_building_the_rest(project, monkeypatch):
-    report = linked(project, monkeypatch, USER, OPTIONAL)
+def test_a_missing_symbol_of_a_large_link_is_confirmed_without_building_the_rest(project, thresholds):
+    report = linked(project, thresholds, USER, OPTIONAL)
     (finding,) = report.findings
     assert (finding.kind, finding.subject, finding.condition) == ("undefined-symbol", "fast()", "not FAST")
     assert finding.confirmed_by.endswith("on the objects that name fast") and not finding.related[-1].note.startswith(
@@ -68,23 +66,23 @@ def test_a_missing_symbol_of_a_large_link_is_confirmed_without_building_the_rest
     assert "undefined reference to `fast()'" in project.shell(finding.reproduce).stdout
 
 
-def test_a_definition_that_the_reading_missed_clears_the_suspect(project, monkeypatch):
+def test_a_definition_that_the_reading_missed_clears_the_suspect(project, thresholds):
     hidden = {"other2.cpp": "int (fast)() { return 2; }\n"}
-    report = linked(project, monkeypatch, USER | hidden, OPTIONAL)
+    report = linked(project, thresholds, USER | hidden, OPTIONAL)
     assert not report.findings and report.complete
     assert (report.work.suspects.refuted, report.work.suspects.refuted_predictions) == (1, 1)
 
 
 @pytest.mark.parametrize("more", ["", "target_link_options(app PRIVATE -Wl,--gc-sections)"])
-def test_a_symbol_that_two_objects_of_a_large_link_define_is_confirmed(project, monkeypatch, more):
+def test_a_symbol_that_two_objects_of_a_large_link_define_is_confirmed(project, thresholds, more):
     files = {"user.cpp": "int use() { return 1; }\n", "fast.cpp": "int use() { return 2; }\n"}
-    report = linked(project, monkeypatch, files, f"if(FAST)\ntarget_sources(app PRIVATE fast.cpp)\nendif()\n{more}")
+    report = linked(project, thresholds, files, f"if(FAST)\ntarget_sources(app PRIVATE fast.cpp)\nendif()\n{more}")
     assert [(f.kind, f.condition) for f in report.findings] == [("duplicate-symbol", "FAST")]
 
 
-def test_where_a_part_of_a_link_decides_nothing_the_whole_is_linked(project, monkeypatch):
+def test_where_a_part_of_a_link_decides_nothing_the_whole_is_linked(project, thresholds):
     (finding,) = linked(
-        project, monkeypatch, USER, OPTIONAL + "target_link_options(app PRIVATE -Wl,--gc-sections)"
+        project, thresholds, USER, OPTIONAL + "target_link_options(app PRIVATE -Wl,--gc-sections)"
     ).findings
     assert finding.subject == "fast()" and "objects that name" not in finding.confirmed_by
 

@@ -6,11 +6,11 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from everybuild.changes.readings import Difference
-from everybuild.changes.sequences import mismatches
+from everybuild.changes.sequences import mismatches, united
+from everybuild.changes.sources import Difference
 from everybuild.model import Command, CommandCase, Target
 from everybuild.model.places import SWITCHES
-from everybuild.space import Cond, unite
+from everybuild.space import Cond
 from everybuild.toolchains.flags import split_defines
 from everybuild.toolchains.stages import macro_definitions
 
@@ -21,7 +21,7 @@ CommandFact = tuple[str, Hashable]
 class CommandComparer:
     def __init__(self, build_files_changed: bool) -> None:
         self.build_files_changed = build_files_changed
-        self._facts, self._of_variants = cache(_facts), cache(self._compare_variants)
+        self._facts, self._of_cases = cache(_facts), cache(self._compare_cases)
 
     def compare(self, old: Target | None, new: Target) -> Difference:
         """A -D flag is left to count where its macro does. Generated files are compared one by one, elsewhere."""
@@ -29,26 +29,19 @@ class CommandComparer:
             return {"": new.when}
         if old is new:
             return {}
-        difference = dict(self._of_variants(old.cases, new.cases, bool(new.source)))
-        for (name, _), when in mismatches(_learned(old), _learned(new)):
-            unite(difference, name, when)
-        # Of some flags, a learned build knows where they are given, and not what they are.
-        for when in (*old.splitters, *new.splitters) if self.build_files_changed else ():
-            unite(difference, "", when)
-        return difference
+        found = [*self._of_cases(old.cases, new.cases, bool(new.source)).items()]
+        found += [(name, when) for (name, _), when in mismatches(_learned(old), _learned(new))]
+        if self.build_files_changed:  # of some flags, a sampled build knows where they are given, but not what they are
+            found += [("", when) for when in (*old.splitters, *new.splitters)]
+        return united(found)
 
-    def _compare_variants(
-        self, old: tuple[CommandCase, ...], new: tuple[CommandCase, ...], compiles: bool
-    ) -> Difference:
+    def _compare_cases(self, old: tuple[CommandCase, ...], new: tuple[CommandCase, ...], compiles: bool) -> Difference:
         def facts(cases: Iterable[CommandCase]) -> Iterator[tuple[CommandFact, Cond]]:
             for case in cases:
                 yield ("", case.inputs), case.when
                 yield from ((fact, case.when) for fact in self._facts(case.command, compiles))
 
-        difference: Difference = {}
-        for (name, _), when in mismatches(facts(old), facts(new)):
-            unite(difference, name, when)
-        return difference
+        return united((name, when) for (name, _), when in mismatches(facts(old), facts(new)))
 
 
 def _facts(command: Command, compiles: bool) -> list[CommandFact]:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from functools import cache
 
 from everybuild.changes.revision import Revision
-from everybuild.changes.sequences import mismatches
+from everybuild.changes.sequences import mismatches, united
 from everybuild.model import Project
 from everybuild.model.places import BUILD
 from everybuild.preprocessor import Preprocessed, UnitSource
 from everybuild.preprocessor.scan import SourceFile
 from everybuild.preprocessor.summary import Summary
 from everybuild.run.inputs import named_files
-from everybuild.space import Cond, unite
+from everybuild.space import Cond
 from everybuild.store.trees import IN_SOURCE, tree_files
 from everybuild.toolchains.services import Services
 
@@ -33,9 +33,7 @@ class ChangedFiles:
         self._edited = {path for path, old in revision.files.items() if old and os.path.exists(path)}
         self._in_tree = re.compile(rf"^{re.escape(str(self.store.home))}/trees/\w+")
         self.name, self.version, self.entered_by = cache(self._name), cache(self._version), cache(_files_of)
-        self._read = {
-            self.name(file) for unit_source in preprocessed.unit_sources.values() for file in self.read_by(unit_source)
-        }
+        self._read = {self.name(file) for source in preprocessed.unit_sources.values() for file in self.read_by(source)}
         self._may_differ = cache(self._is_touched)
 
     def _name(self, file: SourceFile) -> str:
@@ -70,16 +68,18 @@ class ChangedFiles:
             self._gone.add(os.path.basename(name))  # it may be, in some configurations
 
     def _generated(self, project: Project) -> Iterator[tuple[tuple[str, str], Cond]]:
-        trees: dict[str, Cond] = {}
-        for case in (case for target in project.targets.values() for case in target.cases):
-            unite(trees, case.command.tree, case.when)
+        trees = united((case.command.tree, case.when) for target in project.targets.values() for case in target.cases)
         return ((file, when) for tree, when in trees.items() if tree for file in tree_files(self.store, tree).items())
 
     def touch(self, unit_source: UnitSource) -> bool:
         """Whether the unit must be read in the earlier revision too, even if its commands are the same."""
         return self._relinked or any(map(self._may_differ, self.read_by(unit_source)))
 
-    def is_apart(self, file: SourceFile) -> bool:
+    def is_unaffected(self, summary: Summary) -> bool:
+        """Whether the summary of a header also holds in the earlier revision."""
+        return not summary.children and all(map(self._is_apart, self.entered_by(summary)))
+
+    def _is_apart(self, file: SourceFile) -> bool:
         """Whether it lies outside the project, and has nothing to do with the change."""
         return not (file.name or self._relinked or self.name(file).startswith(BUILD) or self._may_differ(file))
 
@@ -97,9 +97,9 @@ class ChangedFiles:
 
     def beyond_the_walk(self, unit_source: UnitSource) -> Iterator[Cond]:
         """Where a unit embeds a changed file, or lacks a deleted one."""
-        unread = self._unread()
-        for file in unit_source.own_files if unread else ():
-            for block in file.blocks if not _EMBEDS.isdisjoint(file.words) else ():
+        if unread := self._unread():
+            embedding = (file for file in unit_source.own_files if not _EMBEDS.isdisjoint(file.words))
+            for block in (block for file in embedding for block in file.blocks):
                 if block in unit_source.blocks and any(base in text for text in block.texts for base in unread):
                     yield unit_source.blocks[block]
         absences = (absence for summary in unit_source.summaries for absence in summary.absences)

@@ -1,4 +1,4 @@
-"""Ask git which files differ from a revision, and what they held. No command here writes to the repository."""
+"""Earlier revisions: what changed since one, and a copy of the project as it was. Nothing writes to the repository."""
 
 import os
 import subprocess
@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from everybuild.errors import EverybuildError
+from everybuild.store.checkout import Checkout
+from everybuild.store.copy import Copy
 from everybuild.store.folders import entries, is_foreign
 
 _SYMLINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
 _OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 """A hook has these set, and they would be wrong for a submodule."""
 _DEEPEN = "this is a shallow clone: run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
+_COMMITS = 200
 
 
 class Content(NamedTuple):
@@ -35,11 +38,11 @@ class Revision:
 
 def revision_of(root: Path, name: str, cache_folder: Path) -> Revision:
     """The cache is no part of the project, wherever it lies."""
-    found = run_git(root, "rev-parse", "--show-toplevel")
+    found = _run_git(root, "rev-parse", "--show-toplevel")
     if found.returncode:
         raise EverybuildError(f"--since needs a git work tree, and of {root} git says: {_said(found)}")
     git = _Git(Path(os.fsdecode(found.stdout.removesuffix(b"\n"))))
-    if root != git.top and not run_git(root, "check-ignore", "-q", ".").returncode:
+    if root != git.top and not _run_git(root, "check-ignore", "-q", ".").returncode:
         raise EverybuildError(f"git ignores {root}, so it cannot say what changed there: run without --since")
     shallow = git.ask("rev-parse", "--is-shallow-repository") == "true"
     if not (commit := git.commit(name)):
@@ -53,7 +56,7 @@ def revision_of(root: Path, name: str, cache_folder: Path) -> Revision:
     return revision
 
 
-def run_git(folder: Path, *words: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def _run_git(folder: Path, *words: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     env = {name: value for name, value in os.environ.items() if name not in _OF_ONE_REPOSITORY}
     argv = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *words]
     try:
@@ -73,7 +76,7 @@ class _Git:
 
     def ask(self, *words: str) -> str:
         """Empty if git has no answer."""
-        done = run_git(self.top, *words)
+        done = _run_git(self.top, *words)
         return "" if done.returncode else done.stdout.decode().strip()
 
     def commit(self, name: str) -> str:
@@ -83,7 +86,7 @@ class _Git:
         return found and self.ask("rev-parse", "--verify", "-q", f"{found}^{{commit}}")
 
     def _output(self, *words: str, stdin: bytes = b"") -> bytes:
-        done = run_git(self.top, *words, stdin=stdin)
+        done = _run_git(self.top, *words, stdin=stdin)
         if done.returncode:
             raise EverybuildError(f"--since: `git {words[0]}` failed in {self.top}: {_said(done)}")
         return done.stdout
@@ -101,10 +104,9 @@ class _Git:
             content = Content(data, then[name][0] == _SYMLINK, then[name][0] == _EXECUTABLE)
             if content != _content(self.top / name):
                 revision.files[str(self.top / name)] = content
-        for name in names:
-            for path in self._new_files(name) if name not in then else ():
-                if not path.startswith(f"{cache_folder}/") and os.path.relpath(path, self.top) not in then:
-                    revision.files[path] = None
+        for path in (path for name in names if name not in then for path in self._new_files(name)):
+            if not path.startswith(f"{cache_folder}/") and os.path.relpath(path, self.top) not in then:
+                revision.files[path] = None
         for name, held in submodules.items():
             inner = _Git(self.top / name)
             if not (inner.top / ".git").exists():
@@ -145,3 +147,34 @@ def _content(path: Path) -> Content | None:
         return Content(path.read_bytes(), False, bool(path.stat().st_mode & 0o100)) if path.is_file() else None
     except OSError:
         return None
+
+
+def history_of(root: Path) -> list[frozenset[str]]:
+    """The uncommitted files, and then each commit's, the latest first. Empty if git fails: it only orders the work."""
+    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+        return []
+    options = ("--name-only", "--relative", "--no-renames", "-z")
+    try:
+        changed = _run_git(root, "diff-index", *options, "HEAD").stdout
+        new = _run_git(root, "ls-files", "--others", "--exclude-standard", "-z").stdout
+        log = _run_git(root, "log", f"-{_COMMITS}", "--no-merges", "--no-show-signature", "--format=%x01", *options)
+    except EverybuildError:
+        return []
+    changes = [changed + new, *log.stdout.split(b"\x01")]
+    return [frozenset(os.fsdecode(name).lstrip("\n") for name in change.split(b"\0")) - {""} for change in changes]
+
+
+def lay_out(revision: Revision, checkout: Checkout, prefix: Path) -> Path:
+    """Copy the work tree below `prefix`, undo each change there, and return the project's root in the copy.
+
+    So the copy also has the files that git ignores, such as a generated header.
+    """
+    copy = Copy(checkout, prefix)
+    for name, content in sorted(revision.files.items(), key=lambda item: item[1] is not None):
+        path = copy.vacated(name)
+        if content and content.is_link:
+            path.symlink_to(os.fsdecode(content.data))
+        elif content:
+            path.write_bytes(content.data)
+            path.chmod(0o755 if content.executable else 0o644)
+    return copy.root

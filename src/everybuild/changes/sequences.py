@@ -24,13 +24,17 @@ def either_alone(a: Cond, b: Cond) -> Cond:
     return (a & ~b) | (b & ~a)
 
 
+def united(pairs: Iterable[tuple[K, Cond]]) -> dict[K, Cond]:
+    """Each key, with the union of its conditions."""
+    found: dict[K, Cond] = {}
+    for key, when in pairs:
+        unite(found, key, when)
+    return found
+
+
 def mismatches(old: Iterable[tuple[K, Cond]], new: Iterable[tuple[K, Cond]]) -> Iterator[tuple[K, Cond]]:
-    """Where order does not matter: each thing, and where only one side has it."""
-    sides: tuple[dict[K, Cond], dict[K, Cond]] = {}, {}
-    for side, pairs in zip(sides, (old, new), strict=True):
-        for key, when in pairs:
-            unite(side, key, when)
-    before, after = sides
+    """Compare without regard to order: each key, and where only one side has it."""
+    before, after = united(old), united(new)
     for key, when in (before | after).items():
         if (when := either_alone(before[key], when) if key in before and key in after else when).satisfiable():
             yield key, when

@@ -18,7 +18,8 @@ def test_of(branch: Block) -> str:
     guard = branch.guard
     if guard is None or guard.kind == "else":
         return ""
-    return f"{'!' * guard.kind.endswith('ndef')}defined({guard.text})" if guard.kind.endswith("def") else guard.text
+    sign = "!" if guard.kind.endswith("ndef") else ""
+    return f"{sign}defined({guard.text})" if guard.kind.endswith("def") else guard.text
 
 
 def guard_site(branch: Block) -> EditSite:
@@ -87,7 +88,8 @@ def retested(fault: Fault, branch: Block, test: str) -> tuple[Edit, ...]:
         last = fault.draft.line(site.name, lines[-1])
         if "/" not in last:
             return (Edit.of_line(site.name, lines[-1], last.rstrip() + test[len(old) :]),)
-    edits = [Edit(site.name, lines.start, lines.stop, (f"{head[1]}{word} {test}{head[4] * (len(lines) == 1)}",))]
+    comment = head[4] if len(lines) == 1 else ""
+    edits = [Edit(site.name, lines.start, lines.stop, (f"{head[1]}{word} {test}{comment}",))]
     end = branch.siblings[-1].last + 1
     if old in (closing := fault.draft.line(site.name, end)) and len(old.split()) > 1:
         edits.append(Edit.of_line(site.name, end, closing.replace(old, test)))
@@ -97,10 +99,11 @@ def retested(fault: Fault, branch: Block, test: str) -> tuple[Edit, ...]:
 def wrapped(
     fault: Fault, file: SourceFile, lines: range, test: str, otherwise: Sequence[str] = ()
 ) -> tuple[Edit, Edit]:
+    """Put `#if test` and `#endif` around the lines, with `otherwise` under an `#else`."""
     name, lead = file.name or "", _lead(fault, file, lines.start)
     plain, kinds = _DEFINED.fullmatch(test), Counter(map(_form, branches_in(file)))
     short = plain and kinds["short"] >= kinds["long"]
-    opening = f"if{'n' * bool(plain[1])}def {plain[2] or plain[3]}" if plain and short else f"if {test}"
+    opening = f"{'ifndef' if plain[1] else 'ifdef'} {plain[2] or plain[3]}" if plain and short else f"if {test}"
     closing = [f"{lead}else", *otherwise, f"{lead}endif"] if otherwise else [f"{lead}endif"]
     return Edit.before(name, lines.start, [lead + opening]), Edit.before(name, lines.stop, closing)
 

@@ -45,7 +45,8 @@ def statements(words: Sequence[str]) -> Iterator[list[str]]:
     current: list[str] = []
     for word in [*words, ";"]:
         if word == ";":
-            yield from [current] if current else []
+            if current:
+                yield current
             current = []
         elif current or word not in ("{", "}"):
             current.append(word)

@@ -15,6 +15,7 @@ from everybuild.outline import Declaration, UnitSymbols
 from everybuild.preprocessor.scan import Block, SourceFile
 from everybuild.rules import Context, Suspect
 from everybuild.rules.prediction import Prediction
+from everybuild.rules.rivals import Rivals, rivals
 from everybuild.space import Cond, Space, ToolchainId, implies
 from everybuild.space.reading import from_boxes
 from everybuild.toolchains.kinds import base_name
@@ -56,7 +57,7 @@ class Arrival(NamedTuple):
     """The oldest toolkit that is known to define something, and the version of the newest that is known not to."""
 
     toolkit: ToolchainId
-    lacking: tuple[int, ...]
+    last_without: tuple[int, ...]
 
 
 @dataclass(eq=False)
@@ -110,17 +111,17 @@ class Fault:
     def _passes(self) -> tuple[Cond, Cond]:
         """A tool's error tells only the side, host or device. A rule that foresaw it tells the very pass."""
         space, host = self.space, self.space.passes[0]
-        if any(failed_stage.failure.phase == Phase.LINK for failed_stage in self.failed_stages):
+        if any(stage.failure.phase == Phase.LINK for stage in self.failed_stages):
             return self.fails, self.fails
-        foreseen = space.any(suspect.when for suspect in self.suspects) & self.fails
-        seen = space.any(~host if failed_stage.failure.device else host for failed_stage in self.failed_stages)
-        if implies(self.fails, space.in_any_pass(foreseen)):
-            return foreseen, foreseen | (self.fails & seen if not (foreseen & seen).satisfiable() else space.false)
+        predicted = space.any(suspect.when for suspect in self.suspects) & self.fails
+        seen = space.any(~host if stage.failure.device else host for stage in self.failed_stages)
+        if implies(self.fails, space.in_any_pass(predicted)):
+            return predicted, predicted | (self.fails & seen if not (predicted & seen).satisfiable() else space.false)
         return self.fails & seen, self.fails
 
     @cached_property
     def _all_views(self) -> list[UnitSymbols]:
-        failing = {failed_stage.task.target for failed_stage in self.failed_stages} | {s.target for s in self.suspects}
+        failing = {stage.task.target for stage in self.failed_stages} | {s.target for s in self.suspects}
         return sorted(self.context.symbol_index.views.values(), key=lambda view: view.unit not in failing)
 
     def views(self, file: SourceFile) -> list[UnitSymbols]:
@@ -174,16 +175,42 @@ def faults_of(findings: Sequence[Finding], evidence: Evidence, prediction: Predi
         places: list[tuple[Location | Note, str]] = [(finding.location, finding.subject)]
         places += [(error.at, error.subject) for error in errors if error.placed and error.kind == finding.kind]
         lines = {(place.file, place.line) for place, _ in places}
-        predicted_causes = [f for f in (*prediction.sure, *prediction.unsure) if f.first.kind == finding.kind]
-        suspects = [
-            s for f in predicted_causes if any((s.at.file, s.at.line) in lines for s in f.members) for s in f.members
-        ]
+        groups = [cause.members for cause in (*prediction.sure, *prediction.unsure) if cause.first.kind == finding.kind]
+        suspects = [s for group in groups if any((s.at.file, s.at.line) in lines for s in group) for s in group]
         suspects = [suspect for suspect in suspects if (suspect.when & fails).satisfiable()]
         places += [(suspect.at, suspect.subject) for suspect in suspects if suspect.sure]
-        failed_stages = list(dict.fromkeys(failed_stage for cause in own for failed_stage, _ in cause.seen))
+        failed_stages = list(dict.fromkeys(stage for cause in own for stage, _ in cause.seen))
         faults.append(Fault(finding, context, draft, fails, failed_stages, suspects, places, len(places)))
     shared = {fault: list(fault.places) for fault in faults}
     for fault in faults:
         alike = (other for other in faults if (other.kind, other.fails) == (fault.kind, fault.fails))
         fault.places += [place for other in alike if other is not fault for place in shared[other]]
     return faults
+
+
+def clashes(fault: Fault, sites: Sequence[EditSite]) -> list[Rivals]:
+    """The pairs of declarations that meet where the fault is, with one of them at one of the sites."""
+    lines = {(site.file, site.line) for site in sites}
+    pairs = [
+        pair
+        for pair in rivals(fault.context)
+        if (pair.when & fault.fails).satisfiable()
+        and any((side.outline.file, side.declaration.line) in lines for side in pair[:2])
+    ]
+    alike = [p for p in pairs if p.first.declaration.parameters == p.second.declaration.parameters]
+    return alike or pairs
+
+
+def other_sites(fault: Fault) -> list[EditSite]:
+    """The project's side of what the sites clash with."""
+    wanted = fault.kind == "redefinition"
+    sides = (side for pair in clashes(fault, fault.sites) for side in (pair.first, pair.second))
+    found = [
+        EditSite(side.outline.file, side.declaration.line, side.declaration.name)
+        for side in sides
+        if side.outline.file.name and (side.declaration.defines or not wanted)
+    ]
+    told = (note for note in fault.finding.related if "definition" in note.note or "declar" in note.note)
+    found = found or [site for note in told if (site := fault.site(note, fault.finding.subject))]
+    own = {(site.file, site.line) for site in fault.sites}
+    return [site for site in dict.fromkeys(found) if (site.file, site.line) not in own and fault.views(site.file)]

@@ -1,17 +1,38 @@
-"""Whether an edit holds: its finding is gone, and nothing new fails or goes unchecked."""
+"""Decide whether an edit holds: its finding is gone, nothing new fails or is unchecked, and the passes agree."""
 
-from collections.abc import Sequence, Set
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from everybuild.diagnose.locate import SYMBOL_KINDS
+from everybuild.errors import Unavailable
 from everybuild.fix.draft import Draft, is_inside
 from everybuild.fix.faults import Fault
-from everybuild.fix.trials import TrialState
+from everybuild.fix.trials import Trial, TrialState
 from everybuild.model import Finding, Location, Note, Phase
+from everybuild.model.places import in_project, resolved
+from everybuild.outline import Outline
+from everybuild.outline.agreement import PassComparison
+from everybuild.outline.skim import Skimmer
+from everybuild.outline.tokens import Origin, Tokens
+from everybuild.outline.variants import respelled
+from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.macros import TOKEN, Macros
+from everybuild.preprocessor.scan import SourceFile
+from everybuild.preprocessor.units import deep_work
 from everybuild.rules.prediction import Prediction
-from everybuild.space import Cond, format_condition, implies
+from everybuild.run.compiles import Compile
+from everybuild.space import Cond, Config, format_condition, implies
+from everybuild.store import Damaged
 
 Identity = tuple[object, ...]
+Aims = frozenset[Identity]
+"""The findings that an edit must remove: its own, and those that hid it."""
+_MARKER = re.compile(r'^# \d+ "(.*)".*', re.M)
+_SPACE = re.compile(r"__attribute__\s*\(\s*\(\s*(global|device|host|constant|managed|shared)\s*\)\s*\)")
+
+UnitConfig = tuple[str, Config]
+"""A unit's name, and a configuration."""
 
 
 class Rejected(Exception):
@@ -23,7 +44,7 @@ class Rejected(Exception):
 
 def identity(draft: Draft, finding: Finding) -> Identity:
     """The same for a finding before and after an edit to other lines."""
-    return finding.kind, finding.subject * (finding.kind in SYMBOL_KINDS), *_anchor(draft, finding.location)
+    return finding.kind, finding.subject if finding.kind in SYMBOL_KINDS else "", *_anchor(draft, finding.location)
 
 
 def _anchor(draft: Draft, place: Location | Note) -> Identity:
@@ -42,17 +63,17 @@ def uncovered(finding: Finding) -> Rejected:
 class Judge:
     start: TrialState
     """Before this edit, and before those whose hidden faults it mends."""
-    mending: Set[Identity]
+    aims: Aims
     draft: Draft
 
-    def foresee(self, fault: Fault, before: Prediction, after: Prediction) -> None:
+    def require_no_predicted_error(self, fault: Fault, before: Prediction, after: Prediction) -> None:
         """Spare the compiler an edit that the rules can already fault."""
-        foreseen = {_anchor(fault.draft, suspect.at) for suspect in fault.suspects if suspect.sure}
+        expected = {_anchor(fault.draft, suspect.at) for suspect in fault.suspects if suspect.sure}
         known = {(predicted.first.kind, predicted.first.subject) for predicted in before.sure}
         own = _anchor(fault.draft, fault.finding.location)
         for predicted in after.sure:
             first, places = predicted.first, {_anchor(self.draft, suspect.at) for suspect in predicted.members}
-            if first.kind == fault.kind and own in foreseen & places and (predicted.when & fault.fails).satisfiable():
+            if first.kind == fault.kind and own in expected & places and (predicted.when & fault.fails).satisfiable():
                 raise Rejected("the error is predicted to stay")
             broken = predicted.when & fault.space.universe & ~self.start.failing
             if (first.kind, first.subject) not in known and broken.satisfiable():
@@ -60,7 +81,7 @@ class Judge:
 
     def fresh(self, findings: Sequence[Finding]) -> list[Finding]:
         """Those that were not there before."""
-        if any(identity(self.draft, finding) in self.mending for finding in findings):
+        if any(identity(self.draft, finding) in self.aims for finding in findings):
             raise Rejected("the error stays")
         known = {identity(self.start.draft, finding) for finding in self.start.report.findings}
         return [finding for finding in findings if identity(self.draft, finding) not in known]
@@ -69,15 +90,11 @@ class Judge:
         space, start = after.evidence.space, self.start
         vague = {identity(start.draft, finding) for finding in start.report.findings if finding.extent != "proven"}
         for fault in after.faults:
-            seen = (
-                space.any(failed_stage.task.when for failed_stage in fault.failed_stages)
-                if fault.failed_stages
-                else fault.fails
-            )
+            seen = space.any(stage.task.when for stage in fault.failed_stages) if fault.failed_stages else fault.fails
             broken = seen & space.universe & ~start.failing
             if broken.satisfiable() and identity(self.draft, fault.finding) not in vague:
                 raise Rejected(f"it breaks {format_condition(space, broken)}: {fault.finding.message}")
-        for task in dict.fromkeys(failed_stage.task for failed_stage in after.evidence.failed_stages):
+        for task in dict.fromkeys(stage.task for stage in after.evidence.failed_stages):
             if (broken := task.when & space.universe & self._built(task.target.name)).satisfiable():
                 raise Rejected(f"it breaks {task.target.label} when {format_condition(space, broken)}")
         for gap in after.evidence.gaps:
@@ -92,3 +109,40 @@ class Judge:
             return evidence.space.false
         failed = evidence.space.any(seen.task.when for seen in evidence.failed_stages if seen.task.target is target)
         return evidence.reached(target, Phase.LINK) & ~failed
+
+
+def disagreements(trial: Trial, samples: Iterable[UnitConfig]) -> dict[UnitConfig, set[str]]:
+    """What the passes disagree on, for each sample that has several and gets through the preprocessor."""
+    try:
+        with deep_work():
+            return {sample: found for sample in samples if (found := _of_unit(trial, *sample)) is not None}
+    except (Unmodelled, Damaged, RecursionError, LookupError) as error:
+        raise Unavailable(f"its passes cannot be compared: {error}") from error
+
+
+def _of_unit(trial: Trial, name: str, config: Config) -> set[str] | None:
+    classes = trial.classes
+    space, unit = classes.space, classes.project.targets.get(name)
+    if not unit or not unit.source or not (unit.when & space.point(config)).satisfiable():
+        return None
+    if (passes := classes.preprocessed.unit_sources[name].passes) and passes.count == 1:
+        return None
+    job = classes.job(classes.task_at(unit, config))
+    texts = Compile(job, trial.builder.services, trial.builder.steps).preprocessed()
+    texts.sort(key=lambda made: made[0].device)
+    if not texts or texts[0][0].device:
+        return None
+    outlines = [_outline(text, job.command.cwd, one) for (_, text), one in zip(texts, space.passes, strict=False)]
+    whole = space.any(space.passes[: len(outlines)])
+    return set(PassComparison(space, whole, lambda name: outlines).disagreements(outlines))
+
+
+def _outline(preprocessed: bytes, cwd: str, when: Cond) -> Outline:
+    """Of the project's own code. The toolkit's headers differ between the passes by design."""
+    parts = _MARKER.split(preprocessed.decode("latin-1"))
+    files = zip(parts[1::2], parts[2::2], strict=True)
+    own = "".join(text for path, text in files if in_project(resolved(path, cwd)))
+    words = TOKEN.findall(_SPACE.sub(r" __\1__ ", re.sub(r"(?m)^\s*#.*", "", own)))
+    outline = Outline(SourceFile("", None, b"", Macros()))
+    Skimmer(Tokens(*respelled(words, [Origin(at, when) for at in range(len(words))])), outline).skim()
+    return outline

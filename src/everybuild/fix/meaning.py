@@ -35,11 +35,7 @@ def audited(fault: Fault, candidate: Candidate) -> Candidate:
         raise Rejected(f"what it changes cannot be worked out: {error}") from error
     review = [f"{_when(fault, where)}{note}" for note, where in notes.items()]
     if any(shift.macros for shift in shifts):
-        unread = (
-            unit_source.unit.label
-            for unit_source in fault.context.preprocessed.unit_sources.values()
-            if unit_source.problem
-        )
+        unread = (source.unit.label for source in fault.context.preprocessed.unit_sources.values() if source.problem)
         review += [f"{label} was not read, so the changed macros may change its code too" for label in unread]
     return replace(candidate, review=(*candidate.review, *review), changed=tuple(changed))
 
@@ -49,7 +45,7 @@ def _when(fault: Fault, where: Cond) -> str:
     return "" if where == fault.space.universe else f"when {format_condition(fault.space, where)}, "
 
 
-def at_odds(fault: Fault, what: str, where: Cond) -> Rejected:
+def passes_disagree(fault: Fault, what: str, where: Cond) -> Rejected:
     return Rejected(f"{_when(fault, where)}the host and device passes would disagree on {what}")
 
 
@@ -62,13 +58,12 @@ def _require_agreement(fault: Fault, shifts: Sequence[Shift]) -> None:
             known = _disagreements(before, names)
             for what, where in found.items():
                 if (new := where & ~known.get(what, fault.space.false) & fault.space.universe).satisfiable():
-                    raise at_odds(fault, what, new)
+                    raise passes_disagree(fault, what, new)
 
 
 def _disagreements(view: UnitSymbols, names: set[str | None]) -> dict[str, Cond]:
-    return PassComparison.of_view(view).disagreements(
-        view.outline(f) for f in view.unit_source.own_files if f.name in names
-    )
+    outlines = (view.outline(file) for file in view.unit_source.own_files if file.name in names)
+    return PassComparison.of_view(view).disagreements(outlines)
 
 
 def _changes(

@@ -25,10 +25,8 @@ def with_offers(findings: Sequence[Finding], evidence: Evidence, prediction: Pre
     if not prediction.context:
         return list(findings)
     faults = faults_of(findings[:_MAX_FINDINGS], evidence, prediction, Draft(evidence.classes.project.root))
-    offers = list(map(first_offer, faults))
-    return [
-        replace(finding, fix=offer.summary) if offer else finding for finding, offer in zip_longest(findings, offers)
-    ]
+    pairs = zip_longest(findings, map(first_offer, faults))
+    return [replace(finding, fix=offer.summary) if offer else finding for finding, offer in pairs]
 
 
 def first_offer(fault: Fault) -> Candidate | None:

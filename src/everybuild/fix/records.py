@@ -55,7 +55,7 @@ class Candidate:
 def together(candidates: Iterable[Candidate]) -> Candidate:
     """One candidate that makes the edits of several. The first speaks for it."""
     parts = list({candidate.edits: candidate for candidate in candidates}.values())
-    more = f", and likewise in {len(parts) - 1} more" * (len(parts) > 1)
+    more = f", and the same in {len(parts) - 1} more" if len(parts) > 1 else ""
     return Candidate(
         parts[0].summary + more,
         tuple(edit for part in parts for edit in part.edits),

@@ -7,8 +7,7 @@ from everybuild.fix.directives import extended, guard_site, joined, retested, te
 from everybuild.fix.faults import EditSite, Fault
 from everybuild.fix.records import Candidate, Edit, EditRank
 from everybuild.fix.scope import ScopeAt
-from everybuild.fix.spelling import Demand
-from everybuild.fix.vocabulary import bounds, doubts
+from everybuild.fix.spelling import Demand, bound_warnings, bounds
 from everybuild.outline import UnitSymbols
 from everybuild.outline.variants import MacroChange
 from everybuild.preprocessor.scan import WORD, Block
@@ -71,7 +70,9 @@ def _extended(
     old, test = next((form for form in forms if demand.truth(extended(form[0], operator, form[1])) == meant), forms[-1])
     whole, added = extended(old, operator, test), joined(["1", test], operator).removeprefix("1 ")
     summary = f"{verb} the guard at {demand.site} with `{added}`"
-    yield Candidate(summary, retested(demand.fault, branch, whole), review=doubts(demand.fault, demand.scopes, test))
+    yield Candidate(
+        summary, retested(demand.fault, branch, whole), review=bound_warnings(demand.fault, demand.scopes, test)
+    )
 
 
 def _corrected(branch: Block, demand: Demand) -> Iterator[Candidate]:
@@ -94,7 +95,7 @@ def _corrected(branch: Block, demand: Demand) -> Iterator[Candidate]:
                 if demand.is_met(demand.truth(test if target else changed, scopes)):
                     site = _site_of(macros[target]) if target else demand.site
                     edits = _replaced(fault, site, before, after) if target else retested(fault, branch, changed)
-                    review = doubts(fault, demand.scopes, f"{name} {wanted} {bound}")
+                    review = bound_warnings(fault, demand.scopes, f"{name} {wanted} {bound}")
                     yield Candidate(f"correct `{before}` to `{after}` at {site}", edits, EditRank.CORRECTS, review)
                     break
 

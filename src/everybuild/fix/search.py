@@ -7,17 +7,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from everybuild.changes.tokens import where_changed
 from everybuild.errors import Stopped, Unavailable
-from everybuild.fix.comparing import Sample, disagreements
 from everybuild.fix.decisions import decision_for
 from everybuild.fix.edits import candidates_for
-from everybuild.fix.edits.polyfills import arrival_in_space, is_exact
+from everybuild.fix.edits.polyfills import arrival_in_space, first_toolkit, is_exact
 from everybuild.fix.faults import Fault
-from everybuild.fix.history import first_toolkit
-from everybuild.fix.judge import Identity, Judge, Rejected, identity, uncovered
-from everybuild.fix.meaning import at_odds, audited
+from everybuild.fix.judge import Aims, Identity, Judge, Rejected, UnitConfig, disagreements, identity, uncovered
+from everybuild.fix.meaning import audited, passes_disagree
 from everybuild.fix.records import Candidate
-from everybuild.fix.tokens import where_changed
 from everybuild.fix.trials import Trial, TrialState, Verifier, WitnessBuild
 from everybuild.model import Finding, Phase, UncheckedRegion
 from everybuild.model.repair import Attempt, Fix, Unfixed
@@ -44,8 +42,8 @@ class _Chain:
 
 
 class FixSearch:
-    def __init__(self, bench: Verifier, state: TrialState) -> None:
-        self.bench = bench
+    def __init__(self, verifier: Verifier, state: TrialState) -> None:
+        self.verifier = verifier
         self.state = state
         """With all the fixes so far."""
         self.fixes: list[Fix] = []
@@ -70,17 +68,17 @@ class FixSearch:
                 return
             key, tried = identity(fault.draft, fault.finding), list[Attempt]()
             self._trials_left = _MAX_TRIALS
-            if chain := self._mend(self.state, self.state, fault, frozenset(), tried):
+            if chain := self._fix(self.state, self.state, fault, frozenset(), tried):
                 self._accept(chain, key)
             self._tried[key] = tuple(tried)
 
-    def _mend(
-        self, start: TrialState, state: TrialState, fault: Fault, mended: frozenset[Identity], tried: list[Attempt]
+    def _fix(
+        self, start: TrialState, state: TrialState, fault: Fault, aims: Aims, tried: list[Attempt]
     ) -> _Chain | None:
         """First every candidate alone; then those that uncover another fault, together with an edit for that."""
         self._date_polyfill(state, fault)
         pending = [(candidate, False) for candidate in candidates_for(fault)]
-        mending = mended | {identity(fault.draft, fault.finding)}
+        aims |= {identity(fault.draft, fault.finding)}
         while pending:
             candidate, going_on = pending.pop(0)
             if not going_on and not self._trials_left:
@@ -88,9 +86,9 @@ class FixSearch:
             try:
                 candidate = candidate if going_on else audited(fault, candidate)
                 self._trials_left -= not going_on
-                return self._attempt(start, state, fault, mending, candidate, going_on)
+                return self._attempt(start, state, fault, aims, candidate, going_on)
             except Rejected as rejection:
-                if rejection.uncovers and not going_on and len(mending) <= _MAX_HIDDEN:
+                if rejection.uncovers and not going_on and len(aims) <= _MAX_HIDDEN:
                     pending.append((candidate, True))
                 else:
                     tried.append(Attempt(candidate.summary, rejection.why))
@@ -100,23 +98,17 @@ class FixSearch:
 
     def _date_polyfill(self, state: TrialState, fault: Fault) -> None:
         if (known := arrival_in_space(fault)) and not is_exact(known):
-            with suppress(Unavailable), self.bench.trial(state.draft, state, "find a polyfill's bound") as trial:
+            with suppress(Unavailable), self.verifier.trial(state.draft, state, "find a polyfill's bound") as trial:
                 fault.arrival = first_toolkit(trial, fault, known)
 
     def _attempt(
-        self,
-        start: TrialState,
-        state: TrialState,
-        fault: Fault,
-        mending: frozenset[Identity],
-        edit: Candidate,
-        going_on: bool,
+        self, start: TrialState, state: TrialState, fault: Fault, aims: Aims, edit: Candidate, going_on: bool
     ) -> _Chain:
         draft = state.draft.edited(edit.edits)
-        judge = Judge(self.bench.comparable(start, draft), mending, draft)
+        judge = Judge(self.verifier.comparable(start, draft), aims, draft)
         samples = _samples(state, fault, edit)
-        with self.bench.trial(draft, state, edit.summary) as trial:
-            judge.foresee(fault, state.prediction, trial.prediction)
+        with self.verifier.trial(draft, state, edit.summary) as trial:
+            judge.require_no_predicted_error(fault, state.prediction, trial.prediction)
             if not going_on:
                 _screen(trial, judge, _witnesses(state, fault)[:1])
             at_issue = {sample: found for sample, found in disagreements(trial, samples).items() if found}
@@ -130,31 +122,31 @@ class FixSearch:
                 raise Stopped
             return _Chain([edit], [], judge.start, after, trial.builds)
         hidden = next(other for other in after.faults if other.finding is fresh[0])
-        if going_on and (rest := self._mend(start, after, hidden, mending, [])):
+        if going_on and (rest := self._fix(start, after, hidden, aims, [])):
             return _Chain([edit, *rest.candidates], [fresh[0], *rest.hidden], rest.start, rest.end, rest.builds)
         raise uncovered(fresh[0])
 
-    def _require_known(self, state: TrialState, fault: Fault, found: dict[Sample, set[str]]) -> None:
+    def _require_known(self, state: TrialState, fault: Fault, found: dict[UnitConfig, set[str]]) -> None:
         """The passes may disagree only on what they did before."""
-        with self.bench.trial(state.draft, state, "compare the passes") as trial:
+        with self.verifier.trial(state.draft, state, "compare the passes") as trial:
             known = disagreements(trial, found)
         for sample, before in known.items():
             if new := found[sample] - before:
-                raise at_odds(fault, min(new), fault.space.point(sample[1]))
+                raise passes_disagree(fault, min(new), fault.space.point(sample[1]))
 
     def _accept(self, chain: _Chain, aim: Identity) -> None:
         start, end = chain.start, chain.end
         files = sorted(name for name in end.draft.changed if end.draft.data(name) != start.draft.data(name))
         left = {identity(end.draft, finding) for finding in end.report.findings}
         gone = {aim} if end.report.stopped else {key for key, _ in self._open} - left
-        mended = [finding for key, finding in self._open if key in gone]
+        fixed = [finding for key, finding in self._open if key in gone]
         self.state, self._open = end, [(key, finding) for key, finding in self._open if key not in gone]
         change, gaps = _change_of_tokens(start, end, files), _gaps_under(end, files)
         review = [change, *(note for candidate in chain.candidates for note in candidate.review)]
         review += [f"{gap.what} is unchecked: {gap.why}" for gap in gaps[:_GAPS_NAMED]]
         self.fixes.append(
             Fix(
-                findings=(*mended, *chain.hidden),
+                findings=(*fixed, *chain.hidden),
                 edits=tuple(candidate.summary for candidate in chain.candidates),
                 files=tuple(files),
                 verified="partly" if end.report.stopped or gaps else "fully",
@@ -167,12 +159,12 @@ class FixSearch:
 
 def _witnesses(state: TrialState, fault: Fault) -> list[WitnessBuild]:
     """The first only up to the stage that failed, and then all of them in full."""
-    steps = [(failed_stage.task, failed_stage.failure.phase) for failed_stage in fault.failed_stages[:1]]
-    steps += dict.fromkeys((failed_stage.task, Phase.LINK) for failed_stage in fault.failed_stages)
+    steps = [(stage.task, stage.failure.phase) for stage in fault.failed_stages[:1]]
+    steps += dict.fromkeys((stage.task, Phase.LINK) for stage in fault.failed_stages)
     return [(task.target.name, state.evidence.classes.witness(task), until) for task, until in steps[:_MAX_WITNESSES]]
 
 
-def _samples(state: TrialState, fault: Fault, edit: Candidate) -> list[Sample]:
+def _samples(state: TrialState, fault: Fault, edit: Candidate) -> list[UnitConfig]:
     """Where to compare the passes: in each way that the edit changes a unit, and where the finding was seen."""
     samples = [(name, fault.space.pick(where)) for name, where in edit.changed]
     samples += [(name, config) for name, config, _ in _witnesses(state, fault)]

@@ -6,18 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
+from everybuild.changes.rereading import Rewalker
+from everybuild.changes.tokens import is_code
 from everybuild.errors import Unavailable
 from everybuild.fix.directives import guard_site
 from everybuild.fix.faults import Fault
 from everybuild.fix.records import Edit
 from everybuild.fix.statements import one_pass_of
-from everybuild.fix.tokens import STEERS
 from everybuild.outline import SymbolIndex, UnitSymbols
 from everybuild.outline.symbols import SummaryIndex
-from everybuild.preprocessor import UnitSource
 from everybuild.preprocessor.scan import WORD, SourceFile
 from everybuild.preprocessor.summary import Summary
-from everybuild.preprocessor.walk import Walker
 from everybuild.space import Cond
 from everybuild.space.sample import partition
 
@@ -58,9 +57,7 @@ class Shift:
         """Where each line of code or macro definition is compiled, before and after."""
         old, new = _by_line(self.before, self.old), _by_line(self.after, self.new)
         defining = {change.line for block in self.old.blocks for change in block.changes}
-        lines = (
-            n for n, text in enumerate(self.old.lines, 1) if n in defining or (text.strip() and not STEERS.match(text))
-        )
+        lines = (n for n, text in enumerate(self.old.lines, 1) if n in defining or is_code(text))
         return {line: (old[line], new[moved]) for line in lines if (moved := self.moved(line))}
 
     @cached_property
@@ -133,21 +130,12 @@ def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
     def is_untouched(summary: Summary) -> bool:
         return not any(block.file in edited for part in summary.with_descendants() for block, _ in part.blocks[:1])
 
-    walkers: dict[Walker, Walker] = {}
-
+    rewalker = Rewalker(preprocessed, library, is_untouched)
     symbol_index = SymbolIndex(replace(preprocessed, library=library, unit_sources={}))
 
     def reread(view: UnitSymbols) -> UnitSymbols:
-        unit_source, indexes = view.unit_source, {index.summary: index for index in view.indexes}
-        assert unit_source.walker
-        if unit_source.walker not in walkers:
-            walkers[unit_source.walker] = Walker(preprocessed.space, view.passes, library, preprocessed.oracle)
-            walkers[unit_source.walker].borrow(unit_source.walker, is_untouched)
-        summaries = tuple(walkers[unit_source.walker].walk(view.unit.source or "", view.passes).with_descendants())
-        unit_source = UnitSource(view.unit, summaries, passes=view.passes)
-        return UnitSymbols(
-            symbol_index, unit_source, [indexes.get(summary) or SummaryIndex(summary) for summary in summaries]
-        )
+        source, known = rewalker.walk(view.unit, view.passes), {index.summary: index for index in view.indexes}
+        return UnitSymbols(symbol_index, source, [known.get(part) or SummaryIndex(part) for part in source.summaries])
 
     shifts: list[Shift] = []
     files, met = list(edited), set[UnitSymbols]()
@@ -159,10 +147,8 @@ def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
                 if old in edited or before.blocks(old) != after.blocks(old):
                     shifts.append(Shift(before, after, old, edited.get(old, old), edits))
         files = mentioning(own, {name for shift in shifts for name in shift.macros})
-    stale = set(files)
-    symbol_index.outlines = {
-        key: known for key, known in fault.context.symbol_index.outlines.items() if known.file not in stale
-    }
+    stale, outlines = set(files), fault.context.symbol_index.outlines
+    symbol_index.outlines = {key: outline for key, outline in outlines.items() if outline.file not in stale}
     return shifts
 
 

@@ -1,7 +1,6 @@
-"""Find the statement or declaration around a line, as one configuration sees the file."""
+"""Find and edit the statement or declaration around a line, as one configuration sees the file."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from everybuild.fix.draft import Draft
 from everybuild.fix.effects import expanded
 from everybuild.fix.faults import EditSite, Fault
+from everybuild.fix.records import Edit
 from everybuild.outline import UnitSymbols
 from everybuild.outline.tokens import ATTRIBUTES, Origin, Tokens
 from everybuild.preprocessor.macros import TOKEN
@@ -22,8 +22,7 @@ _GOES_ON = (";", ",", ")", "(", ".", ">")
 _COMMENT = re.compile(r"\s*(//|/\*|\*)")
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """Positions in a `Code`, both included."""
 
     start: int
@@ -61,7 +60,9 @@ class Code(Tokens):
             if self.texts[at] == "{":
                 level = [self.texts[n] for n in self.level(start, at)]
                 calls = [word for word, after in pairwise(level) if after == "(" and word not in ATTRIBUTES]
-                calls = [word for word in calls if not word.isupper()] or calls[-1:] * _SCOPES.isdisjoint(level)
+                calls = [call for call in calls if not call.isupper()] or (
+                    calls[-1:] if _SCOPES.isdisjoint(level) else []
+                )
                 is_scope = not _SCOPES.isdisjoint(level) or (level[:1] == ["extern"] and len(level) == 2)
                 if calls or not is_scope or "=" in level or "enum" in level:
                     found.append(Braced(calls[0] if calls else "", start, at, self.partner[at]))
@@ -179,3 +180,33 @@ def continued(fault: Fault, site: EditSite) -> range:
     while fault.draft.line(site.name, last).rstrip().endswith("\\"):
         last += 1
     return range(site.line, last + 1)
+
+
+def with_specifier(fault: Fault, site: EditSite, word: str, instead_of: str = "") -> Edit | None:
+    """After a template head, attributes and a linkage. `inline` goes where the file's other functions have it."""
+    code = code_at(fault, site, fault.fails)
+    if not (span := code.statement(site)):
+        return None
+    at = span.start
+    if code.texts[at] == "template":
+        at = code.after_angles(at + 1, span.end) or at
+    if code.texts[at] == "extern" and code.texts[at + 1].startswith('"'):
+        at += 2
+    while code.texts[at] == "[":
+        at = code.after(at)
+    if word == "inline" and not any(re.search(r"\binline\s+__(host|device)__", line) for line in site.file.lines):
+        while code.texts[at] in ("__host__", "__device__"):
+            at += 1
+    return before_token(code, at, f"{word} ", drop=code.texts[at] == instead_of)
+
+
+def before_token(code: Code, at: int, text: str, drop: bool = False) -> Edit | None:
+    """None if a comment on the line hides where the token is."""
+    name, number, token = code.file.name or "", code.line_of(at), code.texts[at]
+    line, first = code.draft.line(name, number), at
+    while code.line_of(first - 1) == number:
+        first -= 1
+    leading = re.match(r"\s*" + "".join(rf"{re.escape(word)}\s*" for word in code.texts[first:at]), line)
+    if not leading or not (rest := line[leading.end() :]).startswith(token):
+        return None
+    return Edit.of_line(name, number, leading[0] + text + (rest[len(token) :].lstrip() if drop else rest))

@@ -45,7 +45,7 @@ class InputClasses:
     def __init__(self, project: Project, preprocessed: Preprocessed) -> None:
         self.project, self.space, self.preprocessed = project, project.space, preprocessed
         self._links: dict[Target, Shape] = {}
-        self._counts: dict[tuple[Shape, int], int] = {}
+        self._counts: dict[tuple[Shape, Cond | None, int], int] = {}
         self._classes: dict[Shape, dict[Config, Cond]] = {}
         self._known: dict[Target, dict[Config, Cond]] = {}
         """The class of each configuration that was asked about. Most units have the shape of some other."""
@@ -57,11 +57,8 @@ class InputClasses:
         if target not in self._links:
             contexts = tuple(case.when for case in target.cases)
             shapes = [self.shape(needed) for needed in self.inputs(target)]
-            splitters = [
-                *target.splitters,
-                *target.takes.values(),
-                *(s for shape in shapes for part in shape for s in part),
-            ]
+            of_inputs = (splitter for shape in shapes for part in shape for splitter in part)
+            splitters = [*target.splitters, *target.takes.values(), *of_inputs]
             self._links[target] = contexts, tuple(dict.fromkeys(splitters))
         return self._links[target]
 
@@ -79,15 +76,16 @@ class InputClasses:
             pending += fresh
         return [target for target in met if target.source]
 
-    def of(self, target: Target) -> Iterator[Cond]:
+    def of(self, target: Target, within: Cond | None = None) -> Iterator[Cond]:
+        """The target's classes, or the part of each that lies `within`."""
         contexts, splitters = self.shape(target)
-        return (part for context in contexts for part in partition(context, splitters))
+        wholes = contexts if within is None else (context & within for context in contexts)
+        return (part for whole in wholes for part in partition(whole, splitters))
 
-    def count(self, target: Target, limit: int) -> int:
+    def count(self, target: Target, limit: int, within: Cond | None = None) -> int:
         """How many classes it has, or `limit` if at least that many."""
-        key = (self.shape(target), limit)
-        if key not in self._counts:
-            self._counts[key] = sum(1 for _ in islice(self.of(target), limit))
+        if (key := (self.shape(target), within, limit)) not in self._counts:
+            self._counts[key] = sum(1 for _ in islice(self.of(target, within), limit))
         return self._counts[key]
 
     def task_at(self, target: Target, config: Config) -> Task:

@@ -1,4 +1,4 @@
-"""Most promising work first: what was changed lately, what is cheap, and what has been tried least."""
+"""The order of the work: first what was changed recently, what is cheap, and what has been tried least."""
 
 import os
 import re
@@ -8,7 +8,6 @@ from functools import cache
 
 from everybuild.model import Target
 from everybuild.plan.classes import InputClasses, Task
-from everybuild.plan.costs import guessed_seconds
 
 RecentChanges = Sequence[frozenset[str]]
 """The files of each change to the project, the latest first."""
@@ -16,6 +15,10 @@ RecentChanges = Sequence[frozenset[str]]
 _RUNTIME_HEADER = re.compile(r"cuda\w*\.h|hip_runtime\w*\.h")
 _WITHOUT_GPU_CODE = 0.02
 """How much less a unit promises that includes nothing of a toolkit's: few axes can reach it."""
+# An empty CUDA file takes the first. The second is a rough guess from one template-heavy project.
+_SECONDS_AT_LEAST = 1.5
+_SECONDS_A_KILOBYTE = 0.1
+_SECONDS_A_LINK = 0.5
 
 
 def by_promise(classes: InputClasses, tasks: Mapping[Target, Sequence[Task]], history: RecentChanges) -> list[Task]:
@@ -27,9 +30,8 @@ def by_promise(classes: InputClasses, tasks: Mapping[Target, Sequence[Task]], hi
     def price(target: Target) -> float:
         if not target.source:  # it takes a whole build
             return (cost(target) + sum(map(cost, classes.units_of(target)))) * len(units)
-        return (
-            cost(target) / (1 / len(units) + lately[target]) / (1 if _uses_gpu(classes, target) else _WITHOUT_GPU_CODE)
-        )
+        weight = 1 if _uses_gpu(classes, target) else _WITHOUT_GPU_CODE
+        return cost(target) / (1 / len(units) + lately[target]) / weight
 
     prices = {target: price(target) for target in tasks}
     keys = {task: prices[target] * turn**2 for target, own in tasks.items() for turn, task in enumerate(own, 1)}
@@ -38,9 +40,8 @@ def by_promise(classes: InputClasses, tasks: Mapping[Target, Sequence[Task]], hi
 
 def _lately_changed(classes: InputClasses, units: Sequence[Target], history: RecentChanges) -> dict[Target, float]:
     """Each unit's share of the latest changes to files that are read. A header's is divided among its includers."""
-    names = {
-        unit: {unit.label, *(f.name for f in classes.preprocessed.unit_sources[unit.name].own_files)} for unit in units
-    }
+    sources = classes.preprocessed.unit_sources
+    names = {unit: {unit.label, *(file.name for file in sources[unit.name].own_files)} for unit in units}
     readers = Counter(name for own in names.values() for name in own)
     weights: dict[str | None, float] = dict.fromkeys(readers, 0.0)
     for age, changed in enumerate(filter(None, (readers.keys() & files for files in history)), 1):
@@ -53,3 +54,11 @@ def _uses_gpu(classes: InputClasses, unit: Target) -> bool:
     unit_source = classes.preprocessed.unit_sources[unit.name]
     included = (os.path.basename(inclusion.file.path) for inclusion in unit_source.inclusions)
     return unit_source.has_device_code or any(map(_RUNTIME_HEADER.fullmatch, included))
+
+
+def guessed_seconds(classes: InputClasses, target: Target) -> float:
+    """How long a unit or a link takes, guessed from its source alone, and so the same on every machine."""
+    if not target.source:
+        return _SECONDS_A_LINK
+    blocks = (block for file in classes.preprocessed.unit_sources[target.name].own_files for block in file.blocks)
+    return _SECONDS_AT_LEAST + _SECONDS_A_KILOBYTE * sum(len(text) for block in blocks for text in block.texts) / 1000

@@ -2,42 +2,20 @@
 
 from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 
 from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
 from everybuild.plan.classes import InputClasses, Task
 from everybuild.plan.cover import is_single, link_sample, unit_sample
-from everybuild.plan.order import RecentChanges, by_promise
+from everybuild.plan.order import by_promise
+from everybuild.plan.policy import COUNTED_UP_TO, FULL_COMPILES, CoverPolicy
 from everybuild.plan.witnesses import other_places, witness_of
 from everybuild.rules import Suspect
 from everybuild.rules.prediction import PredictedCause
 from everybuild.space import ARCH, Cond, Config
-from everybuild.space.sample import partition
-
-ALL_UP_TO = 12
-"""`cover` builds every class of a target that has no more than these."""
-COUNTED_UP_TO = 20_000
-_FIRST_VALUES = 6
-_ISOLATED_IN_FULL = 512
-_ISOLATED_SPARINGLY = 48
-"""For a link, which needs a whole build for each class, and in an inferred space, where every file has many."""
-
-
-@dataclass(frozen=True)
-class CoverPolicy:
-    """How depth `cover` saves time."""
-
-    screens: bool = False
-    """Give most compiles of a large unit cheaper flags and fewer stages."""
-    hurried: bool = False
-    """The run may be stopped, so let the front ends see each region and toolkit before any code is generated."""
-    history: RecentChanges = ()
-
-
-FULL_COMPILES = CoverPolicy()
 
 
 class Planner:
@@ -53,17 +31,17 @@ class Planner:
     ) -> None:
         """`scopes` limits each target to some configurations. A class that reaches into them is still taken whole."""
         self.policy, self.screens = policy, policy.screens and depth == "cover"
-        self.predicted_causes, self.scopes = predicted_causes, scopes or {}
+        self.predicted_causes = predicted_causes
+        self._scopes = {target: scope for target, scope in (scopes or {}).items() if scope != target.when}
         self.classes, self.space, self.targets, self.depth = classes, classes.space, targets, depth
         self.units = [target for target in targets if target.source]
         self.links = [target for target in targets if not target.source]
         self._samples: dict[object, list[tuple[Config, Phase]]] = {}
-        self._counts: dict[object, int] = {}
         self._goes_on = depth == "exact"
         """Whether there are more tasks than `first_tasks`."""
 
     def scope(self, target: Target) -> Cond:
-        return self.scopes.get(target, target.when)
+        return self._scopes.get(target, target.when)
 
     def is_in_scope(self, task: Task) -> bool:
         return (task.when & self.scope(task.target)).satisfiable()
@@ -76,28 +54,17 @@ class Planner:
         return self._goes_on and task.target in self.targets and self.is_in_scope(task)
 
     def is_small(self, target: Target) -> bool:
-        return self._count(target, ALL_UP_TO + 1) <= ALL_UP_TO
+        return self._has_at_most(target, self.policy.all_up_to)
 
-    def _count(self, target: Target, limit: int) -> int:
-        if self.scope(target) == target.when:
-            return self.classes.count(target, limit)
-        if (key := (self.classes.shape(target), self.scope(target), limit)) not in self._counts:
-            self._counts[key] = sum(1 for _ in islice(self._parts(target), limit))
-        return self._counts[key]
-
-    def _parts(self, target: Target) -> Iterator[Cond]:
-        """What lies in the scope of each class."""
-        contexts, splitters = self.classes.shape(target)
-        return (part for context in contexts for part in partition(context & self.scope(target), splitters))
+    def _has_at_most(self, target: Target, count: int) -> bool:
+        return self.classes.count(target, count + 1, self._scopes.get(target)) <= count
 
     @cached_property
     def witnesses(self) -> dict[PredictedCause, Task]:
-        return {
-            predicted: self._witness(predicted.first) for predicted in self.predicted_causes if self.depth != "predict"
-        }
+        return {cause: self._witness(cause.first) for cause in self.predicted_causes if self.depth != "predict"}
 
     def _witness(self, suspect: Suspect) -> Task:
-        task = witness_of(self.classes, suspect, self.predicted_causes)
+        task = witness_of(self.classes, suspect, self.predicted_causes, self.policy)
         if self.depth == "quick" or self._is_screened(task.target):
             return replace(task, until=Phase.OBJECT if self.screens else suspect.phase, screen=self.screens)
         return task
@@ -108,8 +75,8 @@ class Planner:
         # A whole link's compiles would keep the other witnesses waiting.
         tasks = sorted(self.witnesses.values(), key=lambda task: not task.target.source and not task.partial_link)
         if self.depth == "quick":
-            sure = (predicted for predicted in self.predicted_causes if predicted.first.sure)
-            tasks += [self._witness(suspect) for predicted in sure for suspect in other_places(self.classes, predicted)]
+            others = (other_places(self.classes, c, self.policy) for c in self.predicted_causes if c.first.sure)
+            tasks += map(self._witness, chain.from_iterable(others))
         return list(dict.fromkeys(tasks if self.depth in ("predict", "quick") else [*tasks, *self._cover()]))
 
     def _is_screened(self, target: Target) -> bool:
@@ -144,9 +111,7 @@ class Planner:
         if self.is_small(unit):
             return list(self._all(unit))
         unit_source, scope = self.classes.preprocessed.unit_sources[unit.name], self.scope(unit)
-        if (
-            key := (unit_source.contexts, unit_source.splitters, unit_source.region_conditions, scope)
-        ) not in self._samples:
+        if (key := (self.classes.shape(unit), unit_source.region_conditions, scope)) not in self._samples:
             self._samples[key] = unit_sample(self.classes, unit, scope)
         firsts = [config for config, until in self._samples[key] if until == Phase.OBJECT]
         firsts = [config for config in firsts if is_single(self.space, config[ARCH])]  # a list costs a pass for each
@@ -160,9 +125,9 @@ class Planner:
         return tasks
 
     def _all(self, target: Target) -> Iterator[Task]:
-        if self.scope(target) == target.when:
+        if (scope := self._scopes.get(target)) is None:
             return (Task(target, when) for when in self.classes.of(target))
-        return (self.classes.task_at(target, self.space.pick(part)) for part in self._parts(target))
+        return (self.classes.task_at(target, self.space.pick(part)) for part in self.classes.of(target, scope))
 
     def _at(self, target: Target, configs: Iterable[Config]) -> list[Task]:
         return [self.classes.task_at(target, config) for config in configs]
@@ -178,19 +143,19 @@ class Planner:
         """The number of tasks of each target, counted up to `COUNTED_UP_TO`."""
         if not self._goes_on:
             return Counter(task.target for task in self.first_tasks)
-        sizes = Counter({target: self._count(target, COUNTED_UP_TO) for target in self.targets})
+        sizes = Counter({t: self.classes.count(t, COUNTED_UP_TO, self._scopes.get(t)) for t in self.targets})
         if self.links:  # links may take units that are not checked themselves
             sizes.update(task.target for task in self.first_tasks if not self.comes_to(task))
         return +sizes
 
     def is_isolated_in_full(self, target: Target) -> bool:
-        limit = _ISOLATED_IN_FULL if target.source and not self.classes.project.is_inferred else _ISOLATED_SPARINGLY
-        return self._count(target, limit + 1) <= limit
+        is_cheap = target.source and not self.classes.project.is_inferred
+        return self._has_at_most(target, self.policy.isolated_in_full if is_cheap else self.policy.isolated_sparingly)
 
     def cheap_retry(self, failed: Task, phase: Phase) -> Task | None:
         """The cheapest task that may show a failure again. If it does, such tasks will do to narrow it down."""
         if self.screens and failed.target.source and phase < Phase.LINK:
-            is_large = self._count(failed.target, _ISOLATED_SPARINGLY + 1) > _ISOLATED_SPARINGLY
+            is_large = not self._has_at_most(failed.target, self.policy.isolated_sparingly)
             return Task(failed.target, failed.when, max(phase, Phase.FRONT_END), True) if is_large else None
         return None
 
@@ -208,9 +173,10 @@ class Planner:
         for at in reversed(range(len(space.axes))):
             alone = scope & space.agreeing(witness, [other for other in range(len(space.axes)) if other != at])
             values = _ends_first(space.values_in(alone, at))
+            early = min(len(values), self.policy.first_values)
             for turn, value in enumerate([*values, *(v for v in space.values_in(scope, at) if v not in values)]):
                 task = self.classes.task_at(target, space.pick(scope & space.cells[at][value], witness))
-                (first if turn < min(len(values), _FIRST_VALUES) else later)[replace(failed, when=task.when)] = None
+                (first if turn < early else later)[replace(failed, when=task.when)] = None
         return list(first), [task for task in later if task not in first]
 
 

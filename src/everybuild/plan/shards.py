@@ -7,8 +7,9 @@ from functools import cache
 
 from everybuild.errors import EverybuildError
 from everybuild.plan.classes import InputClasses, Task
-from everybuild.plan.costs import guessed_seconds
-from everybuild.plan.planner import COUNTED_UP_TO, Planner
+from everybuild.plan.order import guessed_seconds
+from everybuild.plan.planner import Planner
+from everybuild.plan.policy import COUNTED_UP_TO
 from everybuild.store import digest_of
 
 

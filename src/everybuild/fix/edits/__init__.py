@@ -3,45 +3,31 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 
 from everybuild.fix.draft import is_inside, overlap
-from everybuild.fix.edits import (
-    braces,
-    calls,
-    endif,
-    gating,
-    guarding,
-    includes,
-    linkage,
-    polyfills,
-    portability,
-    position_independence,
-    redeclaration,
-    relocation,
-    tightening,
-    widening,
-)
 from everybuild.fix.faults import Fault
 from everybuild.fix.records import Candidate
 from everybuild.preprocessor.arithmetic import Unmodelled
 from everybuild.preprocessor.units import deep_work
 
-_MODULES = (
-    polyfills,
-    endif,
-    braces,
-    tightening,
-    widening,
-    guarding,
-    includes,
-    linkage,
-    redeclaration,
-    relocation,
-    portability,
-    gating,
-    calls,
-    position_independence,
+_NAMES = (
+    "polyfills",
+    "endif",
+    "braces",
+    "tightening",
+    "widening",
+    "guarding",
+    "includes",
+    "linkage",
+    "redeclaration",
+    "relocation",
+    "portability",
+    "gating",
+    "calls",
+    "position_independence",
 )
+_MODULES = [import_module(f"{__name__}.{name}") for name in _NAMES]
 
 
 def candidates_for(fault: Fault) -> list[Candidate]:
@@ -60,7 +46,7 @@ def candidates_for(fault: Fault) -> list[Candidate]:
 
 
 def _proposed(fault: Fault) -> Iterator[Candidate]:
-    for module in _MODULES:
+    for module in (module for module in _MODULES if fault.kind in module.KINDS):
         # The source may be unreadable, nested too deep, or cut off in mid-statement.
         with suppress(OSError, RecursionError, Unmodelled, LookupError, ValueError):
-            yield from module.candidates(fault) if fault.kind in module.KINDS else ()
+            yield from module.candidates(fault)

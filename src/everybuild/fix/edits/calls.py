@@ -7,32 +7,20 @@ are chosen between at run time, a trap takes its place. Any other call needs a p
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from everybuild.fix.directives import branches_around, branches_in, test_of
-from everybuild.fix.edits.gating import announced
+from everybuild.fix.edits.gating import announced, dependents
 from everybuild.fix.edits.guarding import Guard, enclosed, guard_for
 from everybuild.fix.effects import PRINTS, expanded, has_effect, is_scalar
 from everybuild.fix.faults import EditSite, Fault
-from everybuild.fix.needs import dependents
 from everybuild.fix.records import Candidate
-from everybuild.fix.specifiers import before_token
-from everybuild.fix.statements import Code, Span, code_at
+from everybuild.fix.statements import Code, Span, before_token, code_at
 from everybuild.outline import Declaration
 from everybuild.preprocessor.macros import TOKEN
 
 KINDS = ("undefined-symbol", "undeclared")
 _CALL = re.compile(r"(?:\( void \) )?(?:(?:\w+ )?:: )*(\w+) (?:<[^()]*> )?\( (.*?) ?\) ;")
 _MAX_DEPTH = 4
-
-
-class _Stand(NamedTuple):
-    """The lines of a call, and what stands in their place where the function is missing."""
-
-    site: EditSite
-    lines: range
-    otherwise: tuple[str, ...]
-    note: str
 
 
 def candidates(fault: Fault) -> Iterator[Candidate]:
@@ -46,9 +34,9 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
     if not (absent := [site for site in providers if _is_absent(fault, site)]):
         return
     hints = [test_of(branch) for site in absent for branch in branches_around(site.block)]
-    calls = [stand for site in _uses(fault) if (stand := _stand_in(fault, site))]
+    calls = [call for site in _uses(fault) if (call := _guarded_call(fault, site))]
     guards = [
-        guard._replace(otherwise=call.otherwise, review=(call.note, *guard.review))
+        guard._replace(otherwise=call.otherwise, review=call.review + guard.review)
         for call in calls
         if (guard := guard_for(fault, call.site, call.lines, hints))
     ]
@@ -56,8 +44,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
     if calls and not guards and (announcement := announced(fault, absent[0])):
         macro, edit = announcement
         summary = f"define {macro} where {edit.file} adds {absent[0].name}, and guard {calls[0].site} with it"
-        guards = [Guard(call.site, call.lines, f"defined({macro})", (call.note,), call.otherwise) for call in calls]
-        for made in enclosed(fault, guards):
+        for made in enclosed(fault, [call._replace(test=f"defined({macro})") for call in calls]):
             yield replace(made, summary=summary, edits=(edit, *made.edits), is_vetted=True)
     if fault.kind == "undeclared" and not calls:
         spans = dependents(fault, fault.sites[0])[0]
@@ -71,7 +58,9 @@ def _is_absent(fault: Fault, site: EditSite) -> bool:
 def _uses(fault: Fault) -> list[EditSite]:
     """A linker names a symbol once, however often it is used."""
     sites = {(site.file, site.line): site for site in fault.sites}
-    for site in fault.sites if fault.kind == "undefined-symbol" and "<" not in fault.finding.subject else ():
+    if fault.kind != "undefined-symbol" or "<" in fault.finding.subject:
+        return fault.sites
+    for site in fault.sites:
         for outline in fault.view(site).outlines:
             for _, use in outline.uses_by_name.get(site.subject, ()):
                 if (use.when & fault.fails).satisfiable():
@@ -79,7 +68,8 @@ def _uses(fault: Fault) -> list[EditSite]:
     return list(sites.values())
 
 
-def _stand_in(fault: Fault, site: EditSite) -> _Stand | None:
+def _guarded_call(fault: Fault, site: EditSite) -> Guard | None:
+    """The lines of a call, and what replaces them where the function is missing. The test is left empty."""
     code = code_at(fault, site)
     if (at := code.find(site)) is None or not (whole := code.around(at)):
         return None
@@ -104,7 +94,8 @@ def _stand_in(fault: Fault, site: EditSite) -> _Stand | None:
     lines, before = range(first.start, last.end), code.texts[span.start - 1]
     # Without a statement of its own, an `if` or a label would take the next one.
     needs_none = before in (";", "{", "}") or (before == ":" and code.texts[span.end + 1] != "}")
-    return _Stand(site, lines, () if new[0] == "(" and needs_none and code.lines(span) else (head + new + tail,), note)
+    otherwise = () if new[0] == "(" and needs_none and code.lines(span) else (head + new + tail,)
+    return Guard(site, lines, "", (note,), otherwise)
 
 
 def _after_heads(code: Code, at: int) -> int:
@@ -173,10 +164,8 @@ def _is_apart(fault: Fault, site: EditSite, function: Declaration, depth: int) -
             if not PRINTS.fullmatch(use.name) and not _only_prints(fault, use.name, depth + 1):
                 return False
         elif use.form != "member":
-            variables = (
-                place for place, d in fault.declarations(use.name) if d.sort == "variable" and not d.is_constant
-            )
-            if any((fault.presence(place.block) & fault.fails).satisfiable() for place in variables):
+            variables = (at for at, d in fault.declarations(use.name) if d.sort == "variable" and not d.is_constant)
+            if any((fault.presence(at.block) & fault.fails).satisfiable() for at in variables):
                 return False
     return True
 

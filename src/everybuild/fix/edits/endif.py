@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from everybuild.fix.directives import branches_around, test_of
-from everybuild.fix.faults import Fault
+from everybuild.fix.faults import Fault, other_sites
 from everybuild.fix.records import Candidate, Edit, EditRank
-from everybuild.fix.rivals import other_sites
 from everybuild.fix.statements import lines_at
 
 KINDS = ("redefinition", "conflicting-declaration")
@@ -20,6 +19,6 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
             if spans and branch is not last and not test_of(last):
                 old, new = last.last + 1, max(lines.stop for lines in spans)
                 spaced = fault.draft.is_blank(name, old - 1) and fault.draft.is_blank(name, old + 1)
-                moved = [*[""] * spaced, fault.draft.line(name, old)]
+                moved = ["", fault.draft.line(name, old)] if spaced else [fault.draft.line(name, old)]
                 edits = Edit(name, old, old + 1 + spaced), Edit.before(name, new, moved)
                 yield Candidate(f"move the #endif at {name}:{old} below line {new - 1}", edits, EditRank.CORRECTS)

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 from everybuild.diagnose.code import search, word_pattern
 from everybuild.fix.directives import branches_around, test_of, wrapped
-from everybuild.fix.faults import EditSite, Fault
+from everybuild.fix.faults import EditSite, Fault, other_sites
 from everybuild.fix.records import Candidate, EditRank, together
-from everybuild.fix.rivals import other_sites
-from everybuild.fix.spelling import Demand
+from everybuild.fix.spelling import Demand, bound_warnings
 from everybuild.fix.statements import code_at, lines_at
-from everybuild.fix.vocabulary import doubts
 from everybuild.outline import UnitSymbols
 from everybuild.preprocessor.scan import Block
 from everybuild.space import Cond
@@ -73,7 +71,7 @@ def guard_for(fault: Fault, site: EditSite, lines: range, hints: Sequence[str] =
     above = EditSite(site.file, lines.start, site.subject)
     demand = Demand(fault, above, on, lambda view: fault.within(view, site.block) & fault.surely)
     test = demand.spelled([*hints, *(test_of(branch) for block in users for branch in branches_around(block))])
-    return Guard(site, lines, test, doubts(fault, demand.scopes, test)) if test else None
+    return Guard(site, lines, test, bound_warnings(fault, demand.scopes, test)) if test else None
 
 
 def _users(fault: Fault, site: EditSite) -> list[Block]:
@@ -91,6 +89,5 @@ def _stands_alone(fault: Fault, site: EditSite) -> bool:
     if (at := code.find(site)) is None or not (span := code.around(at)):
         return False
     before = code.texts[span.start : at]
-    return before.count("(") <= before.count(")") and all(
-        code.texts[n] != "," for n in code.level(span.start, span.end)
-    )
+    is_parameter = before.count("(") > before.count(")")
+    return not is_parameter and all(code.texts[n] != "," for n in code.level(span.start, span.end))

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from everybuild.fix.effects import expanded
 from everybuild.fix.faults import EditSite, Fault
 from everybuild.fix.records import Candidate, Edit, together
-from everybuild.fix.specifiers import with_specifier
-from everybuild.fix.statements import Code, code_at
+from everybuild.fix.statements import Code, code_at, with_specifier
 from everybuild.outline import Declaration
 from everybuild.outline.records import ON_THE_DEVICE
 

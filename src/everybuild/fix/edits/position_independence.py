@@ -10,12 +10,11 @@ KINDS = ("other",)
 
 
 def candidates(fault: Fault) -> Iterator[Candidate]:
-    if not (
-        said := " ".join(s.failure.output for s in fault.failed_stages if "recompile with -fPIC" in s.failure.output)
-    ):
+    outputs = (stage.failure.output for stage in fault.failed_stages)
+    if not (said := " ".join(output for output in outputs if "recompile with -fPIC" in output)):
         return
     for file in fault.context.project.build_files:
-        for command in commands_of(file, "\n".join(fault.draft.lines(file))):
+        for command in commands_of(file, fault.draft.text(file)):
             target = command.words[0] if command.name == "add_library" and command.words else ""
             if target and (f"/{target}.dir/" in said or f"lib{target}.a" in said):
                 line = f"{command.indent}set_target_properties({target} PROPERTIES POSITION_INDEPENDENT_CODE ON)"

@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from everybuild.fix.faults import EditSite, Fault
+from everybuild.fix.faults import EditSite, Fault, clashes
 from everybuild.fix.records import Candidate, Edit, EditRank
-from everybuild.fix.rivals import clashes
-from everybuild.fix.specifiers import before_token
-from everybuild.fix.statements import Code, Span, code_at
+from everybuild.fix.statements import Code, Span, before_token, code_at
 from everybuild.outline import Placed
 
 KINDS = ("conflicting-declaration",)
@@ -29,11 +27,11 @@ def _aligned(code: Code, span: Span, name: int, site: EditSite, own: Placed, mod
     """Linkage, execution space and `noexcept` are only ever added. In its types, a prototype follows a definition."""
     mine, theirs = own.declaration, model.declaration
     is_extern = code.texts[span.start] == "extern"
-    linkage = ['extern "C"'] * (model.c_linkage and not own.c_linkage)
+    linkage = ['extern "C"'] if model.c_linkage and not own.c_linkage else []
     spaces = [word for word in _SPACES if word in theirs.specifiers and word not in mine.specifiers]
     spaces = spaces if not mine.defines and not (is_extern and code.texts[span.start + 1][0] == '"') else []
     for words in dict.fromkeys(map(" ".join, filter(None, [[*linkage, *spaces], linkage]))):
-        lead = "extern " * (is_extern and not linkage)
+        lead = "extern " if is_extern and not linkage else ""
         if edit := before_token(code, span.start, f"{lead}{words} ", drop=is_extern):
             review = (f"{mine.name} now has the symbol of a C function, also for other binaries",) if linkage else ()
             summary = f"declare {mine.name} `{words}` at {site}, as its other declaration does"
@@ -44,14 +42,13 @@ def _aligned(code: Code, span: Span, name: int, site: EditSite, own: Placed, mod
     if "noexcept" in theirs.tail and "noexcept" not in mine.tail and code.texts[name + 1] == "(" and not may_throw:
         at = code.after(name + 1)
         at += code.texts[at] == "const"
-        edit = before_token(code, at, " noexcept" if code.texts[at] == ";" else "noexcept ")
-        yield from [Candidate(f"declare {mine.name} `noexcept` at {site}", (edit,))] if edit else ()
+        if edit := before_token(code, at, " noexcept" if code.texts[at] == ";" else "noexcept "):
+            yield Candidate(f"declare {mine.name} `noexcept` at {site}", (edit,))
     follows = theirs.defines or not model.outline.file.name
     if follows and not mine.defines and mine.type != theirs.type and (edit := _retyped(code, span, name, own, model)):
-        retyped = Candidate(
-            f"give {mine.name} at {site} the type of its other declaration", (edit,), EditRank.LEAVES_OUT
-        )
-        yield replace(retyped, review=(f"code that was written for the old type of {mine.name} now gets the new one",))
+        summary = f"give {mine.name} at {site} the type of its other declaration"
+        review = (f"code that was written for the old type of {mine.name} now gets the new one",)
+        yield Candidate(summary, (edit,), EditRank.LEAVES_OUT, review)
 
 
 def _retyped(code: Code, span: Span, name: int, own: Placed, model: Placed) -> Edit | None:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from everybuild.fix.directives import branches_around
 from everybuild.fix.faults import EditSite, Fault
 from everybuild.fix.records import Candidate, Edit
-from everybuild.fix.specifiers import with_specifier
-from everybuild.fix.statements import code_at
+from everybuild.fix.statements import code_at, with_specifier
 from everybuild.outline import Declaration
 from everybuild.preprocessor.scan import WORD
 

@@ -1,0 +1,35 @@
+"""What the planner may trade for time: its switches and its thresholds."""
+
+from dataclasses import dataclass
+
+from everybuild.plan.order import RecentChanges
+
+COUNTED_UP_TO = 20_000
+"""Counting a target's input classes stops here: there may be exponentially many, and no run would build them all."""
+
+
+@dataclass(frozen=True)
+class CoverPolicy:
+    """How a plan saves time."""
+
+    screens: bool = False
+    """At depth `cover`, give most compiles of a large unit cheaper flags and fewer stages."""
+    hurried: bool = False
+    """The run may be stopped, so let the front ends see each region and toolkit before any code is generated."""
+    history: RecentChanges = ()
+    """Units that were changed recently are built first, since new faults are most likely there."""
+    all_up_to: int = 12
+    """`cover` builds every input class of a target that has at most this many, since a sample would save little."""
+    isolated_in_full: int = 512
+    """A unit that fails is built in all its input classes, up to this many, since only that proves the condition."""
+    isolated_sparingly: int = 48
+    """The same for a link, where each class is a whole build, and in an inferred space, where every file has many."""
+    first_values: int = 6
+    """Past those limits, this many values of each axis are tried first, so that a long axis does not delay the rest."""
+    linked_whole_up_to: int = 24
+    """A link of more units is first tried with only those that name the suspect's symbol, to spare the others."""
+    most_places: int = 3
+    """`quick` confirms a predicted cause in at most this many files, since each one costs a compile."""
+
+
+FULL_COMPILES = CoverPolicy()

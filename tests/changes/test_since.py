@@ -53,6 +53,8 @@ def compared(root, since="HEAD", depth="cover", events=None):
     session = open_session(root, options := Options(since=since, depth=depth, events=events or Events()))
     selection, project = selection_of(root, [], options), load_project(session)
     classes = InputClasses(project, preprocess(session.services, project))
+    if events:
+        events.lines.clear()  # keep only what the comparison reports
     return classes, scope_of(session, classes, selection, options).affected
 
 
@@ -265,7 +267,7 @@ def test_a_branch_that_has_moved_on_is_compared_where_it_forked(project):
     assert affected(project.root, since="theirs") == {"b.cpp": "always"}
 
 
-def test_what_git_cannot_answer_is_refused_with_the_way_out(project, tmp_path, monkeypatch):
+def test_what_git_cannot_answer_is_refused_with_a_remedy(project, tmp_path, monkeypatch):
     def refusal(root, since):
         with pytest.raises(EverybuildError) as raised:
             everybuild.check(root, since=since)

@@ -257,7 +257,7 @@ def test_two_findings_give_one_patch_that_git_applies(project):
     assert (again.patch, again.unfixed, again.exit_code()) == ("", (), 0)
 
 
-def test_a_hidden_fault_is_mended_too_and_apply_writes_both(project):
+def test_a_hidden_fault_is_fixed_too_and_apply_writes_both(project):
     source = dedent(SOURCES["brace.cu"])
     source += "#ifdef B\nconstexpr int limit = 1;\n#endif\nint top() { return limit; }\n"
     cpp_project(project, {"both.cpp": source}, B=SWITCH)
@@ -302,7 +302,7 @@ def test_a_patch_that_leaves_a_finding_is_written_only_on_request_and_other_toke
     project.write(files).settings(sources=["*.cpp"], macros={"A": SWITCH, "B": SWITCH}, build={"link": "shared"})
     repair = everybuild.fix(project.root, apply=True)
     assert not repair.applied and "--partial" in repair.withheld
-    assert not repair.fixes[0].same_tokens and "other tokens" in repair.fixes[0].review[0]
+    assert not repair.fixes[0].same_tokens and "different code or flags" in repair.fixes[0].review[0]
     repair = everybuild.fix(project.root, apply=True, partial=True)
     assert (repair.applied, repair.exit_code()) == (True, 1)
     assert (project.root / "a.h").read_text().startswith("inline int twice")

@@ -99,5 +99,5 @@ def test_what_changed_lately_comes_first(project, changed):
     assert labels[0] == f"{changed[0]}.cu" and len(set(labels[:6])) == 4
 
 
-def test_a_folder_that_is_no_repository_has_no_history(project):
+def test_a_directory_that_is_no_repository_has_no_history(project):
     assert not any(history_of(project.root))

@@ -15,16 +15,18 @@ from everybuild.toolchains.flags import split_defines
 from everybuild.toolchains.stages import macro_definitions
 
 CommandFact = tuple[str, Hashable]
-"""Something about a command, with the macro that it concerns, or an empty name."""
+"""One part of a command, with the name of the macro that it defines, or an empty name."""
 
 
 class CommandComparer:
+    """Finds the configurations in which a target's command differs between two revisions."""
+
     def __init__(self, build_files_changed: bool) -> None:
         self.build_files_changed = build_files_changed
         self._facts, self._of_cases = cache(_facts), cache(self._compare_cases)
 
     def compare(self, old: Target | None, new: Target) -> Difference:
-        """A -D flag is left to count where its macro does. Generated files are compared one by one, elsewhere."""
+        """Where the commands differ. A -D flag is listed under its macro. `ChangedFiles` compares generated files."""
         if old is None or old.source != new.source or old.checked < new.checked:
             return {"": new.when}
         if old is new:
@@ -60,6 +62,6 @@ def _learned(target: Target) -> Iterator[tuple[CommandFact, Cond]]:
 
 
 def _macro(definition: str) -> str:
-    """Reserved macros also reach the code that the compiler generates, and `SWITCHES` stands for many."""
+    """Its name. Empty for a reserved macro, which also affects generated code, and for `SWITCHES`, which is many."""
     name = re.split("[=(]", definition)[0]
     return "" if name.startswith("_") or name == SWITCHES[2:] else name

@@ -1,4 +1,4 @@
-"""The files that changed, generated ones among them, and the units and commands that may meet them."""
+"""The files that changed, including generated ones, and the units and commands that may use them."""
 
 import os
 import re
@@ -22,10 +22,12 @@ _EMBEDS = frozenset({"embed", "incbin"})
 
 
 class ChangedFiles:
+    """The files that differ from an earlier revision, and what they may affect."""
+
     def __init__(self, services: Services, revision: Revision, preprocessed: Preprocessed) -> None:
         self.preprocessed, self.store, self.checkout = preprocessed, services.store, services.checkout
         self.prefix = "\0"
-        """The folder below which the earlier revision is laid out, once it is."""
+        """The directory that holds the copy of the earlier revision, once there is one."""
         self.names = set(revision.files)
         self._added = {os.path.basename(path) for path, old in revision.files.items() if old is None}
         self._gone = {os.path.basename(path) for path in revision.files if not os.path.exists(path)}
@@ -37,7 +39,7 @@ class ChangedFiles:
         self._may_differ = cache(self._is_touched)
 
     def _name(self, file: SourceFile) -> str:
-        """The same in both revisions."""
+        """A name for the file that is the same in both revisions."""
         name = self._in_tree.sub(BUILD, file.path.removeprefix(self.prefix))
         if (path := name.removeprefix(f"{BUILD}/{IN_SOURCE}")) != name:
             return f"{BUILD}/{IN_SOURCE}/{self.checkout.name(path.removeprefix(self.prefix))}"
@@ -50,7 +52,7 @@ class ChangedFiles:
         return set().union(*map(self.entered_by, unit_source.summaries))
 
     def may_change_commands(self) -> bool:
-        """Not if only prose and plain source were edited: the build files may read anything else, or glob for it."""
+        """False if only documents and plain source were edited. The build files may read or glob for anything else."""
         project = self.preprocessed.project
         sources = {os.path.basename(unit.label) for unit in project.units}
         copied = {os.path.basename(name) for name in self._read if name.startswith(BUILD)}
@@ -65,7 +67,7 @@ class ChangedFiles:
     def add_generated(self, old: Project) -> None:
         for (name, _), _ in mismatches(self._generated(old), self._generated(self.preprocessed.project)):
             self.names.add(f"{BUILD}/{name}")
-            self._gone.add(os.path.basename(name))  # it may be, in some configurations
+            self._gone.add(os.path.basename(name))  # it may be missing in some configurations
 
     def _generated(self, project: Project) -> Iterator[tuple[tuple[str, str], Cond]]:
         trees = united((case.command.tree, case.when) for target in project.targets.values() for case in target.cases)
@@ -80,7 +82,7 @@ class ChangedFiles:
         return not summary.children and all(map(self._is_apart, self.entered_by(summary)))
 
     def _is_apart(self, file: SourceFile) -> bool:
-        """Whether it lies outside the project, and has nothing to do with the change."""
+        """Whether it lies outside the project, and the change does not affect it."""
         return not (file.name or self._relinked or self.name(file).startswith(BUILD) or self._may_differ(file))
 
     def _is_touched(self, file: SourceFile) -> bool:
@@ -96,7 +98,7 @@ class ChangedFiles:
         return any(base in said for base in (*self._added, *self._gone))
 
     def beyond_the_walk(self, unit_source: UnitSource) -> Iterator[Cond]:
-        """Where a unit embeds a changed file, or lacks a deleted one."""
+        """Where a unit embeds a changed file, or includes a deleted one."""
         if unread := self._unread():
             embedding = (file for file in unit_source.own_files if not _EMBEDS.isdisjoint(file.words))
             for block in (block for file in embedding for block in file.blocks):
@@ -113,7 +115,7 @@ class ChangedFiles:
         return (old.blocks[file.body] for file in self.read_by(old) if file.path in self.names)
 
     def are_named_by(self, argv: tuple[str, ...]) -> bool:
-        """As a linker script or a library is."""
+        """Whether a command names a changed file, such as a linker script or a library."""
         return not self._unread().isdisjoint(named_files(argv))
 
     def _unread(self) -> set[str]:

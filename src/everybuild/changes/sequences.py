@@ -1,7 +1,7 @@
-"""Where two sequences differ, whose members each exist under a condition.
+"""Compare two sequences whose members each exist under a condition.
 
-Any alignment that keeps the order will do: in a configuration where every pair is both there or both absent, and
-nothing unpaired is there, the two sequences are the same. A better alignment only makes the answer narrower.
+Any alignment that keeps the order will do: in a configuration where each pair is both present or both absent, and
+nothing unpaired is present, the two sequences are the same. A better alignment only makes the answer narrower.
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -14,10 +14,12 @@ K = TypeVar("K")
 
 
 class Item(NamedTuple):
+    """Some words of a unit's input, and where the compiler gets them."""
+
     words: tuple[str, ...]
     when: Cond
     macro: str = ""
-    """If all that it does is to change a macro, that macro."""
+    """The macro that it changes, if it does nothing else."""
 
 
 def either_alone(a: Cond, b: Cond) -> Cond:
@@ -41,7 +43,7 @@ def mismatches(old: Iterable[tuple[K, Cond]], new: Iterable[tuple[K, Cond]]) -> 
 
 
 def aligned(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[bool, slice, slice]]:
-    """Runs of each, and whether they are equal."""
+    """Pairs of runs that cover both sequences, each with whether its two runs are equal."""
     most = min(len(old), len(new))
     head = next((at for at in range(most) if old[at] != new[at]), most)
     tail = next((at for at in range(most - head) if old[-1 - at] != new[-1 - at]), most - head)
@@ -64,7 +66,7 @@ def _words(items: Sequence[Item]) -> list[Item]:
 
 
 def _word_by_word(old: Sequence[Item], new: Sequence[Item]) -> Iterator[tuple[str, Cond]]:
-    """The words may be the same, and only wrapped anew or under another condition."""
+    """Compare single words, since they may only have other line breaks or another condition."""
     for equal, before, after in aligned([item.words for item in old], [item.words for item in new]):
         if equal:
             pairs = {(a.macro, a.when, b.when) for a, b in zip(old[before], new[after], strict=True)}

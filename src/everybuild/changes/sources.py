@@ -25,7 +25,7 @@ _RAW_STRING = re.compile(r'R"([^\s()\\]{0,16})\(.*?\)\1"', re.S)
 
 
 class Comparer:
-    """Units share most of their headers, so each walk through a header gets a number, and is compared only once."""
+    """Compares two versions of a unit. Each distinct walk through a header gets a number, and is compared once."""
 
     def __init__(self, files: ChangedFiles, literal: bool) -> None:
         self.files, self.texts = files, _Texts(literal)
@@ -90,7 +90,7 @@ class _TextLine(NamedTuple):
 
 
 def _by_block(visit: Visit) -> Iterator[Item]:
-    """For a file that did not change, it is enough to say which blocks are entered."""
+    """The items of a file that did not change: only which blocks are entered."""
     for block, when in visit.items():
         included = any(not isinstance(item, list) and item not in block.changes for item in block.items)
         if block.texts or included or not block.parent:
@@ -105,7 +105,7 @@ class _Texts:
         self._lines = cache(self._lines_of)
 
     def by_line(self, file: SourceFile, visit: Visit, strict: bool) -> Iterator[Item]:
-        """If `strict`, the compiler may warn about the wording of an #if."""
+        """The items of a changed file. If `strict`, the text of an #if counts, since the compiler may warn about it."""
         lines = self._lines(file, strict)
         return (Item(line.words, visit[line.block], line.macro) for line in lines if line.block in visit)
 

@@ -1,6 +1,6 @@
 """Whether a patch changes what the compilers are given, in the configurations that built before.
 
-It errs on one side only: whatever it cannot follow counts as a change. Line numbers do not count.
+Whatever cannot be analysed counts as a change. Line numbers do not count.
 """
 
 import re

@@ -6,7 +6,7 @@ from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Space, parse_condition
 
 
 def added_by(old: Settings, new: Settings, space: Space) -> Cond:
-    """`old` and `new` are as the files have them, before anything is inferred."""
+    """The configurations that `new` adds to `old`. Both are as their files have them, before anything is inferred."""
     if (old.is_open, old.build.env, old.build.python) != (new.is_open, new.build.env, new.build.python):
         return space.true
     added = []
@@ -18,7 +18,7 @@ def added_by(old: Settings, new: Settings, space: Space) -> Cond:
         at = space.index[axis.name]
         known = _known_values(earlier.pop(axis.name, None), axis, old, new)
         added.append(space.among(at, [n for n, key in enumerate(space.axes[at].keys) if key not in known]))
-    # Without its axis a macro is undefined, which may have been checked. Of another setting that cannot be told.
+    # Without its axis a macro is undefined, which may have been checked. For other settings that is not known.
     added += [space.true for axis in earlier.values() if axis.role != "macro" or "false" not in axis.keys]
     try:
         added += [parse_condition(space, text) for text in old.exclude if text not in new.exclude]

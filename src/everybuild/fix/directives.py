@@ -27,7 +27,7 @@ def guard_site(branch: Block) -> EditSite:
 
 
 def branches_around(block: Block) -> list[Block]:
-    """Innermost first. An include guard, or a default for a macro, is none."""
+    """The branches that enclose a block, innermost first, without include guards and defaults for macros."""
     found = []
     while block.parent:
         if not _defines_what_it_tests(block):
@@ -42,7 +42,7 @@ def _defines_what_it_tests(branch: Block) -> bool:
 
 
 def operands(test: str, operator: str) -> list[str]:
-    """The parts between the operators that stand in no parentheses."""
+    """Split a test at an operator, outside parentheses."""
     parts, depth, start = [], 0, 0
     for found in re.finditer(rf"[()]|{re.escape(operator)}", test):
         depth += (found[0] == "(") - (found[0] == ")")
@@ -65,7 +65,7 @@ def negated(test: str) -> str:
 
 
 def extended(old: str, operator: str, new: str) -> str:
-    """`defined(X)` goes before a test of X's value, and a comparison gets parentheses if the others have them."""
+    """Add a term. `defined(X)` goes before a test of X's value; a comparison gets parentheses if others have them."""
     if re.search(r"\(\s*\w+\s*[<>=!]=?\s*\w+\s*\)", old) and re.fullmatch(r"\w+ [<>=!]=? \w+", new):
         new = f"({new})"
     terms, plain = operands(old, operator), _DEFINED.fullmatch(new)
@@ -77,7 +77,7 @@ def extended(old: str, operator: str, new: str) -> str:
 
 
 def retested(fault: Fault, branch: Block, test: str) -> tuple[Edit, ...]:
-    """Give a branch another test. A comment on its `#endif` that repeats the old one follows."""
+    """Give a branch another test. A comment on its `#endif` that repeats the old test is updated."""
     site, old = guard_site(branch), test_of(branch)
     lines = continued(fault, site)
     head = _HEAD.fullmatch(fault.draft.line(site.name, site.line))
@@ -119,7 +119,7 @@ def _form(branch: Block) -> str:
 
 
 def _lead(fault: Fault, file: SourceFile, line: int) -> str:
-    """What stands before the name of the nearest directive at this depth."""
+    """The `#` and the indentation of the nearest directive at this depth."""
     parent = file.body.inner(line)
     peers = [guard_site(branch).line for branch in branches_in(file) if branch.parent is parent]
     nearest = min(peers, key=lambda peer: abs(peer - line), default=0)

@@ -19,7 +19,7 @@ _NO_NEWLINE = b"\n\\ No newline at end of file\n"
 
 
 class Draft:
-    """Lines are decoded as Latin-1, which gives any encoding that a compiler reads back unchanged."""
+    """The project's files with some edits made. Lines are decoded as Latin-1, so any encoding survives unchanged."""
 
     def __init__(
         self, root: Path, changed: Mapping[str, bytes] | None = None, originals: dict[str, bytes] | None = None
@@ -73,7 +73,7 @@ def overlap(edits: Iterable[Edit]) -> bool:
 
 
 def _edited(data: bytes, edits: list[Edit]) -> bytes:
-    """A new line ends as its neighbour does. Edits at one place keep their order."""
+    """Apply edits to a file. A new line gets its neighbour's line ending. Edits at one place keep their order."""
     mark = _BOM if data.startswith(_BOM) else b""
     lines = data.removeprefix(_BOM).splitlines(keepends=True) or [b""]
     if unended := not _ending(lines[-1]):
@@ -92,7 +92,7 @@ def _ending(line: bytes) -> bytes:
 
 
 def diff_of(draft: Draft) -> bytes:
-    """It has no `diff --git` lines: with those, git skips every file of a project that is not the repository's top."""
+    """A unified diff. With `diff --git` lines, git would skip every file of a project below the repository's top."""
     parts = []
     for name, data in sorted(draft.changed.items()):
         old, new = (io.BytesIO(text).readlines() for text in (draft.originals[name], data))  # git splits at LF alone
@@ -108,7 +108,7 @@ def _header(name: str) -> bytes:
 
 
 def write(draft: Draft) -> None:
-    """Old and new texts are both put beside each file first, so that going on and going back are only renames."""
+    """Write all files, or none. Old and new texts are first put beside each file, so that undoing is only a rename."""
     with ExitStack() as cleanup:
         try:
             _require_unchanged(draft)
@@ -125,7 +125,7 @@ def write(draft: Draft) -> None:
         except OSError as error:
             raise EverybuildError(
                 f"the patch could not be written, and no file was changed ({error}): "
-                "make the folder writable, or print the patch with `everybuild fix`"
+                "make the directory writable, or print the patch with `everybuild fix`"
             ) from error
 
 

@@ -1,4 +1,4 @@
-"""What a run of tokens does when it is executed. In doubt, it does something."""
+"""Whether some tokens have an effect when they are executed. When that is unclear, they count as having one."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _FOR_THE_COMPILER = ("using", "typedef", "static_assert")
 
 
 def expanded(view: UnitSymbols, site: EditSite, words: Sequence[str], point: Cond) -> list[str]:
-    """A macro may hide a jump or a call, or stand for nothing. One that cannot be expanded stays."""
+    """Expand the macros, since one may hide a jump or a call, or be empty. On failure, the words stay as they are."""
     with suppress(Malformed, Unmodelled):
         return expansion(ScopeAt(view, site), words, point, Allowance(MAX_STEPS, "has a macro that is too long"))
     return list(words)
@@ -41,7 +41,7 @@ def has_effect(expression: Sequence[str]) -> bool:
 
 
 def statements(words: Sequence[str]) -> Iterator[list[str]]:
-    """Without their semicolons, and without the braces of plain blocks."""
+    """Split tokens into statements, without their semicolons and without the braces of plain blocks."""
     current: list[str] = []
     for word in [*words, ";"]:
         if word == ";":
@@ -65,7 +65,7 @@ def is_declaration(statement: Sequence[str]) -> bool:
 
 
 def is_scalar(type_: Sequence[str]) -> bool:
-    """It has no constructor."""
+    """Whether a type surely has no constructor."""
     return "<" not in type_ and any(word in BUILT_IN_TYPES or word == "*" or word.endswith("_t") for word in type_)
 
 
@@ -88,7 +88,7 @@ def is_inert(words: Sequence[str], trivial: bool = False) -> bool:
 
 
 def is_stub(words: Sequence[str], replaced: Sequence[str]) -> bool:
-    """Whether it does no work in place of `replaced`: it prints, or gives nothing, a number or an operand of that."""
+    """Whether it does no work in place of `replaced`: it only prints, or gives nothing, a number or an operand."""
 
     def is_idle(statement: list[str]) -> bool:
         if PRINTS.fullmatch(statement[0]):

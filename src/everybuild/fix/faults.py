@@ -1,4 +1,4 @@
-"""A finding with what it takes to mend it: its places, the passes that fail, and the readings of the source."""
+"""Findings, with all that the edit modules need to know about them."""
 
 import re
 from collections.abc import Sequence
@@ -62,15 +62,17 @@ class Arrival(NamedTuple):
 
 @dataclass(eq=False)
 class Fault:
+    """A finding, with its places, the passes that fail, and the preprocessed source."""
+
     finding: Finding
     context: Context
     draft: Draft
     fails: Cond
-    """By configuration."""
+    """The configurations that fail, whatever the pass."""
     failed_stages: list[FailedStage]
     suspects: list[Suspect]
     places: list[tuple[Location | Note, str]]
-    """Where it shows, with the subject; also for other findings of its kind and condition, as one edit may mend all."""
+    """Each place and subject, also of other findings of this kind and condition, since one edit may fix them all."""
     own_places: int = 0
     """How many of them are this finding's."""
     arrival: Arrival | None = None
@@ -90,7 +92,7 @@ class Fault:
 
     @cached_property
     def sites(self) -> list[EditSite]:
-        """The finding's own place comes first."""
+        """The places that can be edited, with the finding's own first."""
         sites: dict[tuple[SourceFile, int], EditSite] = {}
         for site in (self.site(*place) for place in self.places):
             if site and self.views(site.file):
@@ -104,12 +106,12 @@ class Fault:
 
     @cached_property
     def perhaps(self) -> Cond:
-        """The passes that are not known to get by."""
+        """The passes that are not known to succeed."""
         return self._passes[1]
 
     @cached_property
     def _passes(self) -> tuple[Cond, Cond]:
-        """A tool's error tells only the side, host or device. A rule that foresaw it tells the very pass."""
+        """`surely` and `perhaps`. A tool's error only tells host from device; a prediction gives the exact pass."""
         space, host = self.space, self.space.passes[0]
         if any(stage.failure.phase == Phase.LINK for stage in self.failed_stages):
             return self.fails, self.fails
@@ -145,7 +147,7 @@ class Fault:
         return next((v for v in views if (self.within(v, site.block) & self.fails).satisfiable()), views[0])
 
     def declarations(self, name: str) -> list[tuple[EditSite, Declaration]]:
-        """All that the project has, in any unit that is checked."""
+        """The project's declarations of a name, in all units that are checked."""
         outlines = (outline for view in self.context.views for outline in view.outlines)
         found = {
             (outline.file, declaration.line, declaration.template_arguments): declaration
@@ -202,7 +204,7 @@ def clashes(fault: Fault, sites: Sequence[EditSite]) -> list[Rivals]:
 
 
 def other_sites(fault: Fault) -> list[EditSite]:
-    """The project's side of what the sites clash with."""
+    """The project's declarations with which the fault's sites clash."""
     wanted = fault.kind == "redefinition"
     sides = (side for pair in clashes(fault, fault.sites) for side in (pair.first, pair.second))
     found = [

@@ -36,14 +36,16 @@ UnitConfig = tuple[str, Config]
 
 
 class Rejected(Exception):
+    """An edit does not hold. `why` is shown to the user."""
+
     def __init__(self, why: str, uncovers: bool = False) -> None:
         self.why = why
         self.uncovers = uncovers
-        """It gets past its finding, and meets another only where that was."""
+        """The edit removes its finding, but another error appears, only where that one was."""
 
 
 def identity(draft: Draft, finding: Finding) -> Identity:
-    """The same for a finding before and after an edit to other lines."""
+    """A key for a finding that stays the same when other lines are edited."""
     return finding.kind, finding.subject if finding.kind in SYMBOL_KINDS else "", *_anchor(draft, finding.location)
 
 
@@ -56,33 +58,36 @@ def _anchor(draft: Draft, place: Location | Note) -> Identity:
 
 def uncovered(finding: Finding) -> Rejected:
     place = f"{finding.location.file}:{finding.location.line}"
-    return Rejected(f"then {place} fails, as numbered after the edit: {finding.message}", uncovers=True)
+    return Rejected(f"then {place} fails (line number after the edit): {finding.message}", uncovers=True)
 
 
 @dataclass(frozen=True)
 class Judge:
+    """Compares the results of a draft with those from before, and raises `Rejected`."""
+
     start: TrialState
-    """Before this edit, and before those whose hidden faults it mends."""
+    """The state before this edit, and before the edits that uncovered its fault."""
     aims: Aims
     draft: Draft
 
     def require_no_predicted_error(self, fault: Fault, before: Prediction, after: Prediction) -> None:
-        """Spare the compiler an edit that the rules can already fault."""
+        """Reject an edit without compiling it, if the rules predict that it fails."""
         expected = {_anchor(fault.draft, suspect.at) for suspect in fault.suspects if suspect.sure}
         known = {(predicted.first.kind, predicted.first.subject) for predicted in before.sure}
         own = _anchor(fault.draft, fault.finding.location)
         for predicted in after.sure:
             first, places = predicted.first, {_anchor(self.draft, suspect.at) for suspect in predicted.members}
             if first.kind == fault.kind and own in expected & places and (predicted.when & fault.fails).satisfiable():
-                raise Rejected("the error is predicted to stay")
+                raise Rejected("the error is predicted to remain")
             broken = predicted.when & fault.space.universe & ~self.start.failing
             if (first.kind, first.subject) not in known and broken.satisfiable():
-                raise Rejected(f"it is predicted to break {format_condition(fault.space, broken)}: {first.message}")
+                when = format_condition(fault.space, broken)
+                raise Rejected(f"it is predicted to break the build when {when}: {first.message}")
 
     def fresh(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Those that were not there before."""
+        """The findings that are new. Rejects the edit if one of its aims remains."""
         if any(identity(self.draft, finding) in self.aims for finding in findings):
-            raise Rejected("the error stays")
+            raise Rejected("the error remains")
         known = {identity(self.start.draft, finding) for finding in self.start.report.findings}
         return [finding for finding in findings if identity(self.draft, finding) not in known]
 
@@ -93,7 +98,7 @@ class Judge:
             seen = space.any(stage.task.when for stage in fault.failed_stages) if fault.failed_stages else fault.fails
             broken = seen & space.universe & ~start.failing
             if broken.satisfiable() and identity(self.draft, fault.finding) not in vague:
-                raise Rejected(f"it breaks {format_condition(space, broken)}: {fault.finding.message}")
+                raise Rejected(f"it breaks the build when {format_condition(space, broken)}: {fault.finding.message}")
         for task in dict.fromkeys(stage.task for stage in after.evidence.failed_stages):
             if (broken := task.when & space.universe & self._built(task.target.name)).satisfiable():
                 raise Rejected(f"it breaks {task.target.label} when {format_condition(space, broken)}")
@@ -117,7 +122,7 @@ def disagreements(trial: Trial, samples: Iterable[UnitConfig]) -> dict[UnitConfi
         with deep_work():
             return {sample: found for sample in samples if (found := _of_unit(trial, *sample)) is not None}
     except (Unmodelled, Damaged, RecursionError, LookupError) as error:
-        raise Unavailable(f"its passes cannot be compared: {error}") from error
+        raise Unavailable(f"its host and device passes cannot be compared: {error}") from error
 
 
 def _of_unit(trial: Trial, name: str, config: Config) -> set[str] | None:
@@ -138,7 +143,7 @@ def _of_unit(trial: Trial, name: str, config: Config) -> set[str] | None:
 
 
 def _outline(preprocessed: bytes, cwd: str, when: Cond) -> Outline:
-    """Of the project's own code. The toolkit's headers differ between the passes by design."""
+    """The outline of the project's own code. The toolkit's headers differ between the passes by design."""
     parts = _MARKER.split(preprocessed.decode("latin-1"))
     files = zip(parts[1::2], parts[2::2], strict=True)
     own = "".join(text for path, text in files if in_project(resolved(path, cwd)))

@@ -25,18 +25,18 @@ from everybuild.space import Cond, format_condition, unite
 
 
 def audited(fault: Fault, candidate: Candidate) -> Candidate:
-    """With a review note for each change. Raises `Rejected` if it loses work, or sets the passes at odds."""
+    """Add a review line for each change. Raises `Rejected` if the edit loses work, or makes the passes disagree."""
     try:
         with deep_work():
             shifts = shifts_of(fault, candidate.edits)
             _require_agreement(fault, shifts)
             notes, changed = _changes(fault, candidate, shifts)
     except (Unmodelled, Unavailable, OSError, RecursionError, MemoryError, LookupError) as error:
-        raise Rejected(f"what it changes cannot be worked out: {error}") from error
+        raise Rejected(f"its effects cannot be analysed: {error}") from error
     review = [f"{_when(fault, where)}{note}" for note, where in notes.items()]
     if any(shift.macros for shift in shifts):
         unread = (source.unit.label for source in fault.context.preprocessed.unit_sources.values() if source.problem)
-        review += [f"{label} was not read, so the changed macros may change its code too" for label in unread]
+        review += [f"{label} was not preprocessed, so the changed macros may affect it too" for label in unread]
     return replace(candidate, review=(*candidate.review, *review), changed=tuple(changed))
 
 
@@ -113,7 +113,7 @@ class _Lines:
         return [d for d in found if d.line in self.numbers and (d.when & self.code.point).satisfiable()]
 
     def initialiser_acts(self, declaration: Declaration, trivial: bool = False) -> bool:
-        """A variable at namespace scope may exist only for what its constructor does, such as a registration."""
+        """Whether a variable at namespace scope may exist for its constructor's effect, such as a registration."""
         if declaration.sort not in ("variable", "vague") or declaration.scope.in_class or declaration.is_template:
             return False
         span = self.code.statement(EditSite(self.code.file, declaration.line, declaration.name))
@@ -146,12 +146,13 @@ class _Exchange:
         if lost and gained:
             return f"{gained} is compiled in place of {lost}"
         if gained:
-            return f"{gained} is compiled too"
+            return f"{gained} is now compiled too"
         if self.fault.kind == "unused":
             return ""
         names = ", ".join(dict.fromkeys(d.name for d in self.lost.declarations if d.defines and not d.scope.in_class))
         lost += f", which defines {names}," if names else ""
-        return f"{lost} gives way to the other declaration" if self.fault.kind in CLASHES else f"{lost} is left out"
+        instead = "; the other declaration is used instead" if self.fault.kind in CLASHES else ""
+        return f"{lost} is no longer compiled{instead}"
 
     def _refusal(self, lines: Sequence[int], what: str) -> Rejected:
         return Rejected(f"{_when(self.fault, self.case)}{_span(self.shift.old, lines)} {what}")
@@ -162,17 +163,17 @@ class _Exchange:
             raise self._refusal(self.stretch.lost, "would be skipped, and no other code does its work")
         adds_work = not all(is_declaration(statement) or is_inert(statement) for statement in statements(gained))
         if not lost and adds_work and (self.candidate.rank != EditRank.CORRECTS or not JUMPS.isdisjoint(gained)):
-            raise self._refusal(self.stretch.gained, "would run too, and it does more than declare")
+            raise self._refusal(self.stretch.gained, "would now run too, and it contains more than declarations")
         replacing = self.gained.macros()
         for name, body in self.lost.macros().items():
             if "(" in body[1:] and name in replacing and not is_stub(body, ()) and is_stub(replacing[name], body):
-                raise self._refusal(self.stretch.lost, f"would give way to a definition of {name} that does nothing")
+                raise self._refusal(self.stretch.lost, f"would be replaced by a definition of {name} that does nothing")
         for lines, side in ((self.stretch.lost, self.lost), (self.stretch.gained, self.gained)):
             if any(side.code.file.lines[n - 1].replace(" ", "").startswith("#pragmapack") for n in side.numbers):
                 raise self._refusal(lines, "would change the layout of the types below it")
 
     def _after_its_return(self, lost: list[str]) -> list[str]:
-        """Code that ends by returning has its fallback below it."""
+        """The fallback of code that ends with `return`: the rest of its block."""
         last, code = list(statements(lost))[-1], self.lost.code
         if last[0] != "return" or lost[-1] != ";" or (opener := code.enclosing(self.lost.work[-1])) is None:
             return []
@@ -190,18 +191,18 @@ class _Exchange:
                     raise self._refusal([d.line], f"would be left out, and nothing else defines {d.name}")
                 continue
             if is_clash and d.name in gained and d.sort in ("alias", "type", "variable"):
-                raise self._refusal([d.line], f"would be left out too, and {d.name} would mean something else")
+                raise self._refusal([d.line], f"would be left out too, which changes the meaning of {d.name}")
             is_method = d.sort == "function" and d.scope.in_class and d.scope.names[-1].partition("<")[0] not in classes
             if is_method and d.name not in gained and (others or not d.name.isidentifier()):
-                raise self._refusal([d.line], f"would be left out, and the class would silently do without {d.name}")
+                raise self._refusal([d.line], f"would be left out, and the class would silently lose {d.name}")
             if is_on_host and not any(other.defines for other in others):
                 if self.lost.initialiser_acts(d, fault.kind == "unused"):
-                    raise self._refusal([d.line], "would be left out, and its initialiser may do work")
+                    raise self._refusal([d.line], "would be left out, and its initialiser may have side effects")
                 if is_clash and d.is_root:
                     raise self._refusal([d.line], f"would be left out, and nothing else defines {d.name}")
 
     def _is_defined_elsewhere(self, name: str) -> bool:
-        """In another unit, or in a header that is not the project's."""
+        """Whether another unit, or a header outside the project, may define it."""
         word = name if name.isidentifier() else "operator"
         return self.fault.kind == "duplicate-symbol" or bool(self.shift.before.foreign_blocks(word))
 
@@ -212,7 +213,7 @@ class _Exchange:
             rivals = [Span(b.opener + 1, b.end - 1) for b in new.bodies if b.name == body.name and body.name]
             stubs = (is_stub(self.gained.words(range(span.start, span.end + 1)), work) for span in rivals)
             if rivals and all(stubs) and not is_stub(work, ()):
-                raise self._refusal(self.stretch.lost, f"would give way to a stub of {body.name}")
+                raise self._refusal(self.stretch.lost, f"would be replaced by a stub of {body.name}")
 
 
 def _named(view: UnitSymbols, name: str) -> list[Declaration]:

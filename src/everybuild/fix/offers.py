@@ -1,4 +1,4 @@
-"""Say of each finding which edit `fix` would try first."""
+"""Name, for each finding, the edit that `fix` would try first."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,7 +21,7 @@ _MAX_AUDITS = 8
 
 
 def with_offers(findings: Sequence[Finding], evidence: Evidence, prediction: Prediction) -> list[Finding]:
-    """Nothing is compiled, so an offer is no promise."""
+    """The findings, with their `fix` filled in. Nothing is compiled, so that edit may still fail."""
     if not prediction.context:
         return list(findings)
     faults = faults_of(findings[:_MAX_FINDINGS], evidence, prediction, Draft(evidence.classes.project.root))

@@ -9,7 +9,7 @@ from everybuild.space import Cond
 
 @dataclass(frozen=True, order=True)
 class Edit:
-    """Put `lines` in place of lines `start` up to, but not including, `end`. The first line is 1."""
+    """A replacement of the lines from `start` up to, but not including, `end`. The first line is 1."""
 
     file: str
     start: int
@@ -29,7 +29,7 @@ class EditRank(IntEnum):
     """The order in which candidates are tried. Within a rank, the smallest comes first."""
 
     CORRECTS = 0
-    """It undoes what is plainly a slip, such as a wrong constant."""
+    """It corrects an obvious mistake, such as a wrong constant."""
     KEEPS = 1
     """Every configuration still gets code for all that it does."""
     LEAVES_OUT = 2
@@ -37,13 +37,15 @@ class EditRank(IntEnum):
 
 @dataclass(frozen=True)
 class Candidate:
+    """A proposed fix: edits that are tried together."""
+
     summary: str
     edits: tuple[Edit, ...]
     rank: EditRank = EditRank.KEEPS
     review: tuple[str, ...] = ()
-    """What it means beyond what a compiler can check."""
+    """What a reviewer must know, because no compiler can check it."""
     is_vetted: bool = False
-    """Its module has made sure that the statements which it leaves out can go, and names them in `review`."""
+    """Its module has made sure that the statements which it leaves out are not needed, and names them in `review`."""
     changed: tuple[tuple[str, Cond], ...] = ()
     """Once it is audited: the names of the units whose code it changes, and where."""
 
@@ -53,9 +55,9 @@ class Candidate:
 
 
 def together(candidates: Iterable[Candidate]) -> Candidate:
-    """One candidate that makes the edits of several. The first speaks for it."""
+    """One candidate that makes the edits of several. It has the summary of the first."""
     parts = list({candidate.edits: candidate for candidate in candidates}.values())
-    more = f", and the same in {len(parts) - 1} more" if len(parts) > 1 else ""
+    more = f", and do the same in {len(parts) - 1} more" if len(parts) > 1 else ""
     return Candidate(
         parts[0].summary + more,
         tuple(edit for part in parts for edit in part.edits),

@@ -1,19 +1,17 @@
-"""The ways to make a branch be taken in fewer configurations, or in more."""
+"""Edits to the test of an #if, so that its branch is taken in fewer configurations, or in more."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from everybuild.fix.directives import extended, guard_site, joined, retested, test_of
 from everybuild.fix.faults import EditSite, Fault
 from everybuild.fix.records import Candidate, Edit, EditRank
 from everybuild.fix.scope import ScopeAt
-from everybuild.fix.spelling import Demand, bound_warnings, bounds
+from everybuild.fix.spelling import Demand, Where, bound_warnings, bounds
 from everybuild.outline import UnitSymbols
 from everybuild.outline.variants import MacroChange
 from everybuild.preprocessor.scan import WORD, Block
 from everybuild.space import Cond
-
-Where = Callable[[UnitSymbols], Cond]
 
 _COMPARISON = re.compile(r"\b([A-Za-z_]\w*)\s*([<>]=?)\s*(\w+)\b(?!\s*[-+*/(])")
 _LIMIT_NAME = re.compile(r"MIN|MAX|REQUIRED|THRESHOLD")
@@ -28,7 +26,7 @@ def reached(fault: Fault, view: UnitSymbols, branch: Block) -> Cond:
 
 
 def narrowed(fault: Fault, branch: Block, on: Where, off: Where) -> Iterator[Candidate]:
-    """Keep the branch where `on` holds, and leave it where `off` does."""
+    """Keep the branch where `on` holds, and skip it where `off` does."""
     if not test_of(branch):
         for earlier in branch.siblings[-2::-1]:
             if fault.presence(earlier).satisfiable():  # else it is for a platform of which nothing is known
@@ -70,13 +68,12 @@ def _extended(
     old, test = next((form for form in forms if demand.truth(extended(form[0], operator, form[1])) == meant), forms[-1])
     whole, added = extended(old, operator, test), joined(["1", test], operator).removeprefix("1 ")
     summary = f"{verb} the guard at {demand.site} with `{added}`"
-    yield Candidate(
-        summary, retested(demand.fault, branch, whole), review=bound_warnings(demand.fault, demand.scopes, test)
-    )
+    review = bound_warnings(demand.fault, demand.scopes, test)
+    yield Candidate(summary, retested(demand.fault, branch, whole), review=review)
 
 
 def _corrected(branch: Block, demand: Demand) -> Iterator[Candidate]:
-    """Another bound in one comparison: in the guard itself, or in a macro of the project's that it expands."""
+    """Change the bound of one comparison: in the guard itself, or in a macro of the project's that it expands."""
     fault, test = demand.fault, test_of(branch)
     macros = _own_macros(demand.scopes[0], test)
     texts = {"": test} | {name: change.macro.text for name, change in macros.items() if change.macro}
@@ -101,7 +98,7 @@ def _corrected(branch: Block, demand: Demand) -> Iterator[Candidate]:
 
 
 def _own_macros(scope: ScopeAt, test: str) -> dict[str, MacroChange]:
-    """Those that a test leads to, and that the project defines in one place."""
+    """The macros that a test expands, and that the project defines in one place."""
     found: dict[str, MacroChange] = {}
     pending = WORD.findall(test)
     while pending and len(found) < _MAX_MACROS:
@@ -115,7 +112,7 @@ def _own_macros(scope: ScopeAt, test: str) -> dict[str, MacroChange]:
 
 
 def _is_a_limit(name: str, body: str) -> bool:
-    """`MIN_ARCH` may get another value. `PASCAL` is a fact, so the comparison must change instead."""
+    """Whether a macro may get another value, as `MIN_ARCH` may. For `PASCAL`, the comparison must change instead."""
     return body.strip().isidentifier() or _LIMIT_NAME.search(name) is not None
 
 

@@ -19,7 +19,7 @@ class ScopeAt:
         self._entries: dict[str, MacroEntry[Macro] | None] = {}
 
     def values(self, text: str) -> dict[int, Cond] | None:
-        """None if it is no valid expression, or cannot be worked out here."""
+        """Each value of an expression, and where it has it. None if it is invalid, or cannot be evaluated here."""
         try:
             values = truth(self, text, self.view.passes.whole)
         except (Unmodelled, Malformed):
@@ -31,7 +31,7 @@ class ScopeAt:
         return None if values is None else self.view.space.any(where for value, where in values.items() if value)
 
     def changes(self, name: str) -> list[MacroChange]:
-        """Those that come before the site, in their order."""
+        """The definitions and #undefs of a macro that come before the site, in their order."""
         view = self.view
 
         def position(change: MacroChange) -> tuple[int, ...]:
@@ -42,7 +42,7 @@ class ScopeAt:
 
         return sorted(filter(is_earlier, view.changes(name)), key=position)
 
-    # What follows is the `Scope` in which a directive is expanded.
+    # The remaining methods are the interface that the macro expander needs.
 
     def lookup(self, name: str) -> MacroEntry[Macro] | None:
         if name not in self._entries:

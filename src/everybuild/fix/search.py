@@ -1,6 +1,6 @@
-"""Try candidates until each finding is mended, or none is left.
+"""Try candidates until each finding is fixed, or no candidate is left.
 
-If something new fails only where the finding did, the finding may have hidden it. Then that must be mended too.
+If something new fails only where the finding did, the finding may have hidden it. Then that must be fixed too.
 """
 
 from collections.abc import Sequence
@@ -22,12 +22,12 @@ from everybuild.model.repair import Attempt, Fix, Unfixed
 from everybuild.space import format_condition
 
 _MAX_TRIALS = 16
-"""For one finding, with those that it hides."""
+"""Edits that are compiled for one finding, including the findings that it hides."""
 _MAX_HIDDEN = 8
 _MAX_WITNESSES = 64
 _MAX_SAMPLES = 16
 _GAPS_NAMED = 3
-_NO_TIME = "the work was stopped before an edit got past the compiler: run again, and it goes on from here"
+_NO_TIME = "the work was stopped before any edit was verified: run again to continue from here"
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,11 @@ class _Chain:
 
 
 class FixSearch:
+    """The search for a patch, with the fixes that it has found so far."""
+
     def __init__(self, verifier: Verifier, state: TrialState) -> None:
         self.verifier = verifier
         self.state = state
-        """With all the fixes so far."""
         self.fixes: list[Fix] = []
         self._open = [(identity(state.draft, finding), finding) for finding in state.report.findings]
         self._tried: dict[Identity, tuple[Attempt, ...]] = {}
@@ -61,7 +62,7 @@ class FixSearch:
         ]
 
     def run(self) -> None:
-        """Raises `Stopped` when the time is over; what was found stays."""
+        """Try to fix each finding. Raises `Stopped` when the time is over; the fixes so far are kept."""
         while self._open and not self.state.report.stopped:
             due = {key for key, _ in self._open} - self._tried.keys()
             if not (fault := next((f for f in self.state.faults if identity(f.draft, f.finding) in due), None)):
@@ -75,7 +76,7 @@ class FixSearch:
     def _fix(
         self, start: TrialState, state: TrialState, fault: Fault, aims: Aims, tried: list[Attempt]
     ) -> _Chain | None:
-        """First every candidate alone; then those that uncover another fault, together with an edit for that."""
+        """Try every candidate alone; then those that uncover another fault, together with an edit for that."""
         self._date_polyfill(state, fault)
         pending = [(candidate, False) for candidate in candidates_for(fault)]
         aims |= {identity(fault.draft, fault.finding)}
@@ -127,7 +128,7 @@ class FixSearch:
         raise uncovered(fresh[0])
 
     def _require_known(self, state: TrialState, fault: Fault, found: dict[UnitConfig, set[str]]) -> None:
-        """The passes may disagree only on what they did before."""
+        """Reject the edit if the passes disagree on something that they agreed on before."""
         with self.verifier.trial(state.draft, state, "compare the passes") as trial:
             known = disagreements(trial, found)
         for sample, before in known.items():
@@ -158,7 +159,7 @@ class FixSearch:
 
 
 def _witnesses(state: TrialState, fault: Fault) -> list[WitnessBuild]:
-    """The first only up to the stage that failed, and then all of them in full."""
+    """The builds that showed the fault: the first only up to the stage that failed, and then all of them in full."""
     steps = [(stage.task, stage.failure.phase) for stage in fault.failed_stages[:1]]
     steps += dict.fromkeys((stage.task, Phase.LINK) for stage in fault.failed_stages)
     return [(task.target.name, state.evidence.classes.witness(task), until) for task, until in steps[:_MAX_WITNESSES]]
@@ -177,7 +178,7 @@ def _screen(trial: Trial, judge: Judge, witnesses: Sequence[WitnessBuild]) -> No
 
 
 def _built(trial: Trial, judge: Judge, witnesses: Sequence[WitnessBuild]) -> TrialState:
-    """One witness turns most edits away. One that has got past it is worth showing even if the time runs out."""
+    """Finish the trial. An edit that has passed its first witness is worth showing even if the time runs out."""
     with suppress(Stopped):
         _screen(trial, judge, witnesses)
     return trial.finish()
@@ -190,17 +191,13 @@ def _change_of_tokens(start: TrialState, end: TrialState, files: Sequence[str]) 
     if not changed.satisfiable():
         return ""
     where = "" if changed == built else f", when {format_condition(space, changed, built)}"
-    return f"configurations that built before get other tokens or flags{where}"
+    return f"the compiler gets different code or flags in configurations that built before{where}"
 
 
 def _gaps_under(state: TrialState, files: Sequence[str]) -> list[UncheckedRegion]:
-    """What is unchecked, but for the units that read none of the files."""
+    """What is unchecked, except in the units that read none of the files."""
     preprocessed = state.evidence.classes.preprocessed
-    untouched = {
-        unit_source.unit.label
-        for unit_source in preprocessed.unit_sources.values()
-        if unit_source.passes and {file.name for file in unit_source.own_files}.isdisjoint(files)
-    }
-    untouched = untouched if set(files).isdisjoint(preprocessed.project.build_files) else set()
+    sources = preprocessed.unit_sources.values() if set(files).isdisjoint(preprocessed.project.build_files) else ()
+    untouched = {s.unit.label for s in sources if s.passes and {file.name for file in s.own_files}.isdisjoint(files)}
     gaps = [*state.evidence.gaps, *preprocessed.project.surprises]
     return [gap for gap in gaps if gap.what not in untouched and (gap.when & preprocessed.space.universe).satisfiable()]

@@ -1,4 +1,4 @@
-"""Which lines an edit takes from a unit and gives to it, in which passes. The edited files are read in memory."""
+"""Which lines an edit removes from a unit and adds to it, in each pass. The edited files are read in memory."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -33,7 +33,7 @@ class Stretch:
 
 @dataclass(eq=False)
 class Shift:
-    """One file in one unit, before and after an edit."""
+    """One file in one unit, before and after the edits. `edits` are those of this file."""
 
     before: UnitSymbols
     after: UnitSymbols
@@ -43,14 +43,12 @@ class Shift:
 
     def moved(self, line: int) -> int | None:
         """Its number after the edit; None if the edit removes it."""
-        own = [edit for edit in self.edits if edit.file == self.old.name]
-        if any(edit.start <= line < edit.end and len(edit.lines) != edit.end - edit.start for edit in own):
+        if any(edit.start <= line < edit.end and len(edit.lines) != edit.end - edit.start for edit in self.edits):
             return None
         return self._shifted(line)
 
     def _shifted(self, line: int) -> int:
-        above = (edit for edit in self.edits if edit.file == self.old.name and edit.end <= line)
-        return line + sum(len(edit.lines) - (edit.end - edit.start) for edit in above)
+        return line + sum(len(edit.lines) - (edit.end - edit.start) for edit in self.edits if edit.end <= line)
 
     @cached_property
     def presence(self) -> dict[int, tuple[Cond, Cond]]:
@@ -62,13 +60,13 @@ class Shift:
 
     @cached_property
     def macros(self) -> set[str]:
-        """Those that get another definition."""
-        edited = {line for edit in self.edits if edit.file == self.old.name for line in range(edit.start, edit.end)}
+        """The macros that get another definition."""
+        edited = {line for edit in self.edits for line in range(edit.start, edit.end)}
         changes = (change for block in self.old.blocks for change in block.changes)
         return {c.text for c in changes if c.line in edited or len(set(self.presence.get(c.line, ()))) > 1}
 
     def cases(self) -> Iterator[tuple[Cond, Cond, list[Stretch]]]:
-        """Each part of the space that shifts alike, with one of its passes."""
+        """Each part of the space that loses and gains the same lines, with one of its passes and those lines."""
         space = self.before.space
         pairs = {pair for pair in self.presence.values() if pair[0] != pair[1]}
         flips = [flip for old, new in pairs for flip in (old & ~new, new & ~old)]
@@ -80,7 +78,7 @@ class Shift:
             yield case, point, list(self._stretches(point))
 
     def _stretches(self, point: Cond) -> Iterator[Stretch]:
-        """One for each conditional. `#if A` and then `#if !A` count as one."""
+        """One stretch for each conditional. `#if A` and then `#if !A` count as one."""
         runs: list[dict[int, Stretch]] = [{}]
         for line, pair in self.presence.items():
             was, stays = ((where & point).satisfiable() for where in pair)
@@ -119,7 +117,7 @@ def _by_line(view: UnitSymbols, file: SourceFile) -> list[Cond]:
 
 
 def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
-    """In a few units for each file that is edited, or that mentions a macro which the edit changes."""
+    """The effect of edits on a few units for each file that is edited, or that mentions a macro which they change."""
     preprocessed, draft = fault.context.preprocessed, fault.draft.edited(edits)
     own = list(dict.fromkeys(file for file in preprocessed.library.by_path.values() if file.name))
     names = {edit.file for edit in edits}
@@ -145,7 +143,8 @@ def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
             gained = (file for file in after.unit_source.own_files if file not in edited.values())
             for old in dict.fromkeys([*before.unit_source.own_files, *gained]):
                 if old in edited or before.blocks(old) != after.blocks(old):
-                    shifts.append(Shift(before, after, old, edited.get(old, old), edits))
+                    here = [edit for edit in edits if edit.file == old.name]
+                    shifts.append(Shift(before, after, old, edited.get(old, old), here))
         files = mentioning(own, {name for shift in shifts for name in shift.macros})
     stale, outlines = set(files), fault.context.symbol_index.outlines
     symbol_index.outlines = {key: outline for key, outline in outlines.items() if outline.file not in stale}
@@ -153,7 +152,7 @@ def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
 
 
 def mentioning(files: Sequence[SourceFile], macros: set[str]) -> list[SourceFile]:
-    """Those that test or use one of the macros, or another that expands to one."""
+    """The files that test or use one of the macros, or another that expands to one."""
     if not macros:
         return []
     blocks = [block for file in files for block in file.blocks]

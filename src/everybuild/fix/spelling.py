@@ -11,6 +11,7 @@ from everybuild.outline import UnitSymbols
 from everybuild.preprocessor.scan import WORD
 from everybuild.space import Cond, implies
 
+Where = Callable[[UnitSymbols], Cond]
 Truth = tuple[Cond, ...]
 """A condition for each of the units that read the file."""
 _MAX_CLAUSES = 3
@@ -24,11 +25,9 @@ _MAX_HINTING_BLOCKS = 20
 
 
 class Demand:
-    """Where a test at `site` must hold (`on`), and where it must not (`off`). Elsewhere it is free."""
+    """What a test at `site` must do: be true where `on` holds, and false where `off` does. Elsewhere it is free."""
 
-    def __init__(
-        self, fault: Fault, site: EditSite, on: Callable[[UnitSymbols], Cond], off: Callable[[UnitSymbols], Cond]
-    ) -> None:
+    def __init__(self, fault: Fault, site: EditSite, on: Where, off: Where) -> None:
         self.fault, self.site, self.space = fault, site, fault.space
         self.views = fault.views(site.file)
         self.scopes = [ScopeAt(view, site) for view in self.views]
@@ -44,7 +43,7 @@ class Demand:
 
     @property
     def is_open(self) -> bool:
-        """Both sides are wanted. A test that never holds would delete code, and one that always does is no test."""
+        """Whether both results are needed. A test that is never true deletes code, and one always true is useless."""
         return _some(self.on) and _some(self.off)
 
     def truth(self, test: str, scopes: Sequence[ScopeAt] = ()) -> Truth | None:
@@ -52,7 +51,7 @@ class Demand:
         return None if None in held else tuple(where for where in held if where is not None)
 
     def is_met(self, truth: Truth | None, strictly: bool = True) -> bool:
-        """Less strictly, one pass on each side may do: sm_90a also has a plain compute_90 pass, for other GPUs."""
+        """Whether a test meets it. Less strictly, one pass on each side is enough: sm_90a also has compute_90."""
         if truth is None or _some(_both(truth, self.off)):
             return False
         if strictly:
@@ -60,7 +59,7 @@ class Demand:
         return all(self.space.sides(on & t) == self.space.sides(on) for on, t in zip(self.on, truth, strict=True))
 
     def spelled(self, hints: Sequence[str] = ()) -> str | None:
-        """The shortest test that meets it. `hints` are tests that belong to the matter, and are tried first."""
+        """The shortest test that meets it. `hints` are related tests, which are tried first."""
         if not self.is_open:
             return None
         care = tuple(on | off for on, off in zip(self.on, self.off, strict=True))
@@ -116,7 +115,7 @@ def _without(one: Truth, other: Truth) -> Truth:
 
 
 def _possible_tests(fault: Fault, scopes: Sequence[ScopeAt], hints: Sequence[str]) -> list[str]:
-    """A macro of the project's that only happens to agree within the space would mislead, so those come last."""
+    """The tests for a guard, the most usual first. The project's own come last: they may agree only by chance."""
     files = dict.fromkeys([scopes[0].site.file, *scopes[0].view.unit_source.own_files])
     own = list(dict.fromkeys(test_of(branch) for file in files for branch in branches_in(file)))
     tested = {word for test in own for word in WORD.findall(test)}
@@ -155,7 +154,7 @@ def _of_switch(name: str, scopes: Sequence[ScopeAt], by_value: bool) -> Iterator
 
 
 def bounds(fault: Fault, scopes: Sequence[ScopeAt], expression: str) -> list[int]:
-    """Where a line may be drawn: first where the toolkit itself draws one, since the space may skip that value."""
+    """The values to compare with. Those that the toolkit itself uses come first, since the space may skip them."""
     values = _values(scopes, expression)
     if expression != CUDA_ARCH:
         return values
@@ -163,12 +162,12 @@ def bounds(fault: Fault, scopes: Sequence[ScopeAt], expression: str) -> list[int
 
 
 def bound_warnings(fault: Fault, scopes: Sequence[ScopeAt], test: str) -> tuple[str, ...]:
-    """A bound that only the space suggests is exact only if the space has the version just below it."""
+    """Review lines for bounds that come from the space alone, where it does not have the version just below."""
     found = []
     for name, bound in re.findall(rf"\b({CUDA_ARCH}|CUDA(?:RT)?_VERSION) (?:>=|<) (\d+)", test):
         below = max((value for value in _values(scopes, name) if value < int(bound)), default=0)
         if below and int(bound) - below > 10 and not (name == CUDA_ARCH and int(bound) in _stated_archs(fault)):
-            found.append(f"the space has no {name} between {below} and {bound}, so the true bound may be lower")
+            found.append(f"no {name} between {below} and {bound} was checked, so the correct bound may be lower")
     return tuple(found)
 
 

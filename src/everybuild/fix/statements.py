@@ -23,7 +23,7 @@ _COMMENT = re.compile(r"\s*(//|/\*|\*)")
 
 
 class Span(NamedTuple):
-    """Positions in a `Code`, both included."""
+    """A run of tokens in a `Code`, with both ends included."""
 
     start: int
     end: int
@@ -54,15 +54,14 @@ class Code(Tokens):
 
     @cached_property
     def bodies(self) -> list[Braced]:
-        """The outermost ones, in namespaces and classes."""
+        """The outermost bodies, also inside namespaces and classes."""
         found, at, start = [], 0, 0
         while at < self.size:
             if self.texts[at] == "{":
                 level = [self.texts[n] for n in self.level(start, at)]
                 calls = [word for word, after in pairwise(level) if after == "(" and word not in ATTRIBUTES]
-                calls = [call for call in calls if not call.isupper()] or (
-                    calls[-1:] if _SCOPES.isdisjoint(level) else []
-                )
+                last = calls[-1:] if _SCOPES.isdisjoint(level) else []
+                calls = [word for word in calls if not word.isupper()] or last
                 is_scope = not _SCOPES.isdisjoint(level) or (level[:1] == ["extern"] and len(level) == 2)
                 if calls or not is_scope or "=" in level or "enum" in level:
                     found.append(Braced(calls[0] if calls else "", start, at, self.partner[at]))
@@ -73,7 +72,7 @@ class Code(Tokens):
         return found
 
     def sides(self, body: Braced) -> set[str]:
-        """Where it runs."""
+        """Where a body runs: `host`, `device` or both."""
         site, words = EditSite(self.file, self.line_of(body.start)), self.texts[body.start : body.opener]
         head = " ".join(expanded(self.view, site, words, self.point))
         said = {word for found in _SPACES.findall(head) for word in found}
@@ -82,7 +81,7 @@ class Code(Tokens):
         return {"device" if word == "global" else word for word in said if word} or {"host"}
 
     def is_generated(self, body: Braced) -> bool:
-        """Whether this is a pass that makes its code."""
+        """Whether this pass generates the body's code."""
         return ("host" if (self.point & self.view.space.passes[0]).satisfiable() else "device") in self.sides(body)
 
     def line_of(self, at: int) -> int:
@@ -136,7 +135,7 @@ class Code(Tokens):
         return max((o for o, close in self.partner.items() if self.texts[o] == "{" and o < at < close), default=None)
 
     def lines(self, span: Span | None) -> range | None:
-        """None unless it has its lines to itself, and begins and ends in one branch."""
+        """The lines of a span. None if it shares one with other code, or begins and ends in different branches."""
         if span is None:
             return None
         first, last = self.line_of(span.start), self.line_of(span.end)
@@ -145,7 +144,7 @@ class Code(Tokens):
         return range(first, last + 1) if self.file.body.inner(first) is self.file.body.inner(last) else None
 
     def with_comment(self, lines: range) -> range:
-        """The comment that stands right above goes with them."""
+        """The lines, with the comment directly above them."""
         name, first = self.file.name or "", lines.start
         while first > 1 and not self.file.lines[first - 2].strip() and _COMMENT.match(self.draft.line(name, first - 1)):
             first -= 1
@@ -159,7 +158,7 @@ def one_pass_of(space: Space, where: Cond) -> Cond:
 
 
 def code_at(fault: Fault, site: EditSite, where: Cond | None = None) -> Code:
-    """In a pass that has the site, and if it can, in which `where` holds."""
+    """The site's file in a pass that compiles the site, and if possible, in which `where` holds."""
     view = fault.view(site)
     present = fault.within(view, site.block)
     point = both if (both := present & (fault.surely if where is None else where)).satisfiable() else present
@@ -183,7 +182,7 @@ def continued(fault: Fault, site: EditSite) -> range:
 
 
 def with_specifier(fault: Fault, site: EditSite, word: str, instead_of: str = "") -> Edit | None:
-    """After a template head, attributes and a linkage. `inline` goes where the file's other functions have it."""
+    """Add a specifier after any template head, attributes and linkage. `inline` goes where the file has it."""
     code = code_at(fault, site, fault.fails)
     if not (span := code.statement(site)):
         return None
@@ -201,7 +200,7 @@ def with_specifier(fault: Fault, site: EditSite, word: str, instead_of: str = ""
 
 
 def before_token(code: Code, at: int, text: str, drop: bool = False) -> Edit | None:
-    """None if a comment on the line hides where the token is."""
+    """Insert text before a token. None if a comment on the line hides where the token is."""
     name, number, token = code.file.name or "", code.line_of(at), code.texts[at]
     line, first = code.draft.line(name, number), at
     while code.line_of(first - 1) == number:

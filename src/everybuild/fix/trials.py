@@ -1,4 +1,4 @@
-"""What is known of one draft, and what the search asks of whoever runs the compilers."""
+"""The results of checking a draft, and the interface through which the search runs the compilers."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -21,6 +21,8 @@ WitnessBuild = tuple[str, Config, Phase]
 
 @dataclass(frozen=True)
 class TrialState:
+    """A draft, with the results of checking it."""
+
     draft: Draft
     report: Report
     evidence: Evidence
@@ -37,7 +39,7 @@ class TrialState:
 
 
 class Trial(Protocol):
-    """A draft, laid out in a copy of the project and read."""
+    """A draft that is written to a copy of the project, and preprocessed."""
 
     prediction: Prediction
     classes: InputClasses
@@ -46,15 +48,17 @@ class Trial(Protocol):
     """How many compiles and links have ended."""
 
     def screen(self, witnesses: Sequence[WitnessBuild]) -> Sequence[Finding]:
-        """Build only these."""
+        """Build only these witnesses."""
 
     def finish(self) -> TrialState:
         """Build all that the depth asks for. If the work is stopped, the report says so."""
 
 
 class Verifier(Protocol):
+    """Runs the compilers on drafts."""
+
     def trial(self, draft: Draft, before: TrialState, title: str) -> AbstractContextManager[Trial]:
-        """Raises `Stopped` when no time is left, and `Unavailable` if the draft cannot be tried."""
+        """Start a trial. Raises `Stopped` when no time is left, and `Unavailable` if the draft cannot be tried."""
 
     def comparable(self, before: TrialState, draft: Draft) -> TrialState:
-        """`before`, known for all the targets that a trial of `draft` builds."""
+        """The state `before`, extended to all the targets that a trial of `draft` builds."""

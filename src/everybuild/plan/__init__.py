@@ -1,4 +1,4 @@
-"""What to build at a depth, most promising first. Nothing here runs a tool."""
+"""Choose what to build at each depth, with the work most likely to find a fault first. Nothing here runs a tool."""
 
 from everybuild.plan.classes import InputClasses, Task
 from everybuild.plan.planner import Planner

@@ -1,4 +1,4 @@
-"""The classes of equal input of each unit and link, and the job that stands for each."""
+"""The input classes of each translation unit and link, and the job that represents each class."""
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Shape = tuple[tuple[Cond, ...], tuple[Cond, ...]]
 
 @dataclass(frozen=True)
 class PartialLink:
-    """Of a link, only the units that bear on one symbol. What the linker says of other symbols then means nothing."""
+    """A link of only the units that concern one symbol. The linker's errors about other symbols then mean nothing."""
 
     symbol: str
     units: frozenset[str]
@@ -27,7 +27,7 @@ class PartialLink:
 
 @dataclass(frozen=True)
 class Task:
-    """Build a target once, for all the configurations of one class."""
+    """One build of a target, which represents all the configurations of one input class."""
 
     target: Target
     when: Cond
@@ -42,13 +42,15 @@ class Task:
 
 
 class InputClasses:
+    """For each unit and link, the sets of configurations that give the tools the same input."""
+
     def __init__(self, project: Project, preprocessed: Preprocessed) -> None:
         self.project, self.space, self.preprocessed = project, project.space, preprocessed
         self._links: dict[Target, Shape] = {}
         self._counts: dict[tuple[Shape, Cond | None, int], int] = {}
         self._classes: dict[Shape, dict[Config, Cond]] = {}
         self._known: dict[Target, dict[Config, Cond]] = {}
-        """The class of each configuration that was asked about. Most units have the shape of some other."""
+        """The class of each configuration that was asked about. Units with the same shape share these."""
 
     def shape(self, target: Target) -> Shape:
         if target.source:
@@ -67,7 +69,7 @@ class InputClasses:
         return [self.project.targets[name] for name in names]
 
     def units_of(self, link: Target) -> list[Target]:
-        """Those that it takes in any configuration, also through other links."""
+        """The units that are its link inputs in any configuration, also through other links."""
         met = {link: None}
         pending = [link]
         while pending:
@@ -107,13 +109,10 @@ class InputClasses:
         config = self.witness(task)
         names = task.target.inputs_at(self.space.point(config))
         needs = [self.task_at(self.project.targets[name], config) for name in names]
-        if not task.partial_link:
+        if not (kept := task.partial_link):
             return needs
-        parts = (
-            [need] if need.target.source else self.needs(Task(need.target, need.when, partial_link=task.partial_link))
-            for need in needs
-        )
-        return [unit for part in parts for unit in part if unit.target.name in task.partial_link.units]
+        parts = ([n] if n.target.source else self.needs(Task(n.target, n.when, partial_link=kept)) for n in needs)
+        return [unit for part in parts for unit in part if unit.target.name in kept.units]
 
     def job(self, task: Task) -> Job:
         if task.partial_link:
@@ -130,7 +129,7 @@ class InputClasses:
 
 
 def _without(link: Job, units: Container[str]) -> Job:
-    """And without the libraries of which nothing is left."""
+    """Remove these objects from a link job, and any library that becomes empty."""
     inputs = [job if job.source else _without(job, units) for job in link.inputs if job.output not in units]
     inputs = [job for job in inputs if job.source or job.inputs]
     gone = {f"{WORK}/{job.output}" for job in link.inputs} - {f"{WORK}/{job.output}" for job in inputs}

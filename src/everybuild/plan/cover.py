@@ -9,11 +9,11 @@ from everybuild.space.sample import covering
 
 
 def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> list[tuple[Config, Phase]]:
-    """Each configuration, with the last stage that can say something new of it.
+    """The configurations to build, each with the last stage that can find something new there.
 
     Every stage sees each region and each compiler. The assembler also sees each region with each toolkit and at its
-    lowest and highest architecture, and both sides of each condition. The front ends also see each region with both
-    sides of each other condition.
+    lowest and highest architecture, and each #if both true and false. The front ends also see each region with every
+    other #if both true and false.
     """
     space, unit_source = classes.space, classes.preprocessed.unit_sources[unit.name]
     regions = _distinct([scope, *(region & scope for region in unit_source.region_conditions)])
@@ -21,10 +21,8 @@ def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> list[tuple[
     compilers = [cell for cells in kinds for cell in (cells[0], *cells[:0:-1])]  # the oldest, then the newest
     values = [cell for at in _axes_in_flags(space, unit, unit_source.contexts) for cell in space.cells[at]]
     options = range(ARCH + 1, len(space.axes))
-    # What a toolkit's headers test of its version and the architecture is no condition of the project's.
-    chosen = [
-        splitter for splitter in unit_source.splitters if space.forget(splitter, options) & scope != splitter & scope
-    ]
+    # Tests of the version and the architecture in a toolkit's headers are not the project's conditions.
+    chosen = [cut for cut in unit_source.splitters if space.forget(cut, options) & scope != cut & scope]
     sides = _distinct([scope & side for other in (*regions[1:], *chosen, *values) for side in (other, ~other)])
     for_all = _distinct([*regions, *sides, *(scope & cell for cell in compilers)])
     # The scarcest demands go first, since the common ones fit in anywhere.
@@ -68,7 +66,7 @@ def arch_extremes(space: Space, region: Cond) -> Iterator[Cond]:
 
 
 def _corners(space: Space, region: Cond) -> Iterator[Cond]:
-    """The lowest architecture goes with the newest toolkit that has it: those who upgrade seldom build for it."""
+    """The extremes, with the lowest architecture under its newest toolkit: those who upgrade seldom build for it."""
     for number, edge in enumerate(arch_extremes(space, region)):
         yield edge if number % 2 else edge & space.cells[TOOLKIT][space.values_in(edge & space.universe, TOOLKIT)[-1]]
 

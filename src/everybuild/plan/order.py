@@ -14,7 +14,7 @@ RecentChanges = Sequence[frozenset[str]]
 
 _RUNTIME_HEADER = re.compile(r"cuda\w*\.h|hip_runtime\w*\.h")
 _WITHOUT_GPU_CODE = 0.02
-"""How much less a unit promises that includes nothing of a toolkit's: few axes can reach it."""
+"""The weight of a unit that includes no toolkit header: few axes can affect it."""
 # An empty CUDA file takes the first. The second is a rough guess from one template-heavy project.
 _SECONDS_AT_LEAST = 1.5
 _SECONDS_A_KILOBYTE = 0.1
@@ -22,24 +22,24 @@ _SECONDS_A_LINK = 0.5
 
 
 def by_promise(classes: InputClasses, tasks: Mapping[Target, Sequence[Task]], history: RecentChanges) -> list[Task]:
-    """A target's tasks keep their order. Each is far less likely than the one before to show a new fault."""
+    """Sort by cost for each expected fault. Each further task of a target is far less likely to show a new one."""
     units = [target for target in tasks if target.source]
-    lately = _lately_changed(classes, units, history)
+    recent = _recently_changed(classes, units, history)
     cost = cache(lambda target: guessed_seconds(classes, target))
 
     def price(target: Target) -> float:
-        if not target.source:  # it takes a whole build
+        if not target.source:  # it needs a whole build
             return (cost(target) + sum(map(cost, classes.units_of(target)))) * len(units)
         weight = 1 if _uses_gpu(classes, target) else _WITHOUT_GPU_CODE
-        return cost(target) / (1 / len(units) + lately[target]) / weight
+        return cost(target) / (1 / len(units) + recent[target]) / weight
 
     prices = {target: price(target) for target in tasks}
     keys = {task: prices[target] * turn**2 for target, own in tasks.items() for turn, task in enumerate(own, 1)}
     return sorted(keys, key=keys.__getitem__)
 
 
-def _lately_changed(classes: InputClasses, units: Sequence[Target], history: RecentChanges) -> dict[Target, float]:
-    """Each unit's share of the latest changes to files that are read. A header's is divided among its includers."""
+def _recently_changed(classes: InputClasses, units: Sequence[Target], history: RecentChanges) -> dict[Target, float]:
+    """Each unit's share of the recent changes. A change to a header is divided among its includers."""
     sources = classes.preprocessed.unit_sources
     names = {unit: {unit.label, *(file.name for file in sources[unit.name].own_files)} for unit in units}
     readers = Counter(name for own in names.values() for name in own)

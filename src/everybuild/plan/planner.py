@@ -1,4 +1,4 @@
-"""The tasks of a depth, in the order in which to run them."""
+"""Plan the tasks of a depth, and the further tasks that isolate a failure."""
 
 from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -19,6 +19,8 @@ from everybuild.space import ARCH, Cond, Config
 
 
 class Planner:
+    """The tasks of one depth. `scopes` limits each target to the input classes that overlap some configurations."""
+
     def __init__(
         self,
         classes: InputClasses,
@@ -29,7 +31,6 @@ class Planner:
         *,
         policy: CoverPolicy = FULL_COMPILES,
     ) -> None:
-        """`scopes` limits each target to some configurations. A class that reaches into them is still taken whole."""
         self.policy, self.screens = policy, policy.screens and depth == "cover"
         self.predicted_causes = predicted_causes
         self._scopes = {target: scope for target, scope in (scopes or {}).items() if scope != target.when}
@@ -50,7 +51,7 @@ class Planner:
         self.first_tasks, self._goes_on = tasks, False
 
     def comes_to(self, task: Task) -> bool:
-        """Whether it is sure to be in the plan, if not among `first_tasks` then later."""
+        """Whether the plan is sure to reach this task, among `first_tasks` or later."""
         return self._goes_on and task.target in self.targets and self.is_in_scope(task)
 
     def is_small(self, target: Target) -> bool:
@@ -144,7 +145,7 @@ class Planner:
         if not self._goes_on:
             return Counter(task.target for task in self.first_tasks)
         sizes = Counter({t: self.classes.count(t, COUNTED_UP_TO, self._scopes.get(t)) for t in self.targets})
-        if self.links:  # links may take units that are not checked themselves
+        if self.links:  # links may need units that are not checked themselves
             sizes.update(task.target for task in self.first_tasks if not self.comes_to(task))
         return +sizes
 
@@ -153,16 +154,16 @@ class Planner:
         return self._has_at_most(target, self.policy.isolated_in_full if is_cheap else self.policy.isolated_sparingly)
 
     def cheap_retry(self, failed: Task, phase: Phase) -> Task | None:
-        """The cheapest task that may show a failure again. If it does, such tasks will do to narrow it down."""
+        """The cheapest task that may show a failure again. If it does, such tasks are enough to isolate it."""
         if self.screens and failed.target.source and phase < Phase.LINK:
             is_large = not self._has_at_most(failed.target, self.policy.isolated_sparingly)
             return Task(failed.target, failed.when, max(phase, Phase.FRONT_END), True) if is_large else None
         return None
 
     def isolating(self, failed: Task) -> tuple[list[Task], list[Task]]:
-        """What tells the condition of a failure, and what would only refine it.
+        """The tasks that find the condition of a failure, and those that would only refine it.
 
-        That is all classes of its target. Or, if they are too many, its neighbours: of a long axis, first only a few.
+        These are all input classes of its target. If they are too many, they are those that differ on one axis.
         """
         target, space = failed.target, self.space
         if self.is_isolated_in_full(target):
@@ -181,7 +182,7 @@ class Planner:
 
 
 def _ends_first(values: list[int]) -> list[int]:
-    """Then the middle, then the quarters, and so on. The last architecture is often `default`, so two count as ends."""
+    """The ends, the middle, the quarters, and so on. The last architecture is often `default`, so two count as last."""
     ordered, spans = [*values[:1], *values[-2:]], deque([values[1:-2]])
     while spans:
         if span := spans.popleft():

@@ -17,8 +17,8 @@ def shards_of(planner: Planner, count: int) -> dict[int, list[Task]]:
     """The tasks of each shard that has any, in the order of the plan."""
     if planner.depth == "exact" and COUNTED_UP_TO in planner.sizes().values():
         raise EverybuildError(
-            f"a unit or link has over {COUNTED_UP_TO:,} distinct inputs, which is too many to deal out to shards: "
-            "narrow the space with --only, or use --cluster"
+            f"a unit or link has over {COUNTED_UP_TO:,} distinct inputs, which is too many to divide into shards: "
+            "select fewer configurations with --only, or use --cluster"
         )
     classes, tasks = planner.classes, list(planner.tasks())
     cost = cache(lambda target: round(1000 * guessed_seconds(classes, target)))
@@ -38,7 +38,7 @@ def shards_of(planner: Planner, count: int) -> dict[int, list[Task]]:
         if link not in owners:
             wanted = with_inputs(link)
             extra = [sum(cost(task.target) for task in wanted - done) for done in built]
-            # Where the least must be compiled again, as long as there is room. Else where it ends soonest.
+            # Choose the shard that must compile the least again, if it has room; otherwise the one that ends soonest.
             roomy = [(extra[at], load, at) for at, load in enumerate(loads) if load + extra[at] <= fair]
             chosen = min(roomy or [(load + extra[at], extra[at], at) for at, load in enumerate(loads)])[2]
             loads[chosen] += extra[chosen]
@@ -55,6 +55,6 @@ def shards_of(planner: Planner, count: int) -> dict[int, list[Task]]:
 
 
 def fingerprint(classes: InputClasses, shards: Mapping[int, Sequence[Task]]) -> str:
-    """Machines that print the same one have cut the same plan in the same way."""
+    """A hash of the shards. Machines that print the same one have divided the same plan in the same way."""
     named = ((at, task.target.name, classes.witness(task)) for at, tasks in shards.items() for task in tasks)
     return digest_of(ascii(([axis.keys for axis in classes.space.axes], sorted(named))).encode())[:8]

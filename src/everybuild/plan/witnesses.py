@@ -1,4 +1,4 @@
-"""The build that decides a suspect: in which configuration, and how little of a link it takes."""
+"""Choose the build that confirms or refutes a suspect: its configuration, and how much of a link it needs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -54,9 +54,9 @@ def _partial_link(classes: InputClasses, suspect: Suspect, point: Cond, policy: 
     if len(present) <= policy.linked_whole_up_to or any(unit_sources[name].problem for name in present):
         return None
     units = set(suspect.units)
-    if suspect.kind == "undefined-symbol":  # whatever names it may define it
+    if suspect.kind == "undefined-symbol":  # any unit that names the symbol may define it
         units |= {name for name, source in unit_sources.items() if any(symbol in f.words for f in source.own_files)}
-    # A library gives only what something needs, and a shared one may not link when cut down.
+    # The linker takes only the needed objects from a library, and a shared library may not link with some missing.
     is_direct = implies(point, members.objects.get(suspect.units[0], classes.space.false))
     is_shared = any(implies(point, members.shared[name]) for name in units & members.shared.keys())
     return PartialLink(symbol, frozenset(units)) if is_direct and not is_shared else None

@@ -1,4 +1,4 @@
-"""One module a kind of edit. Its `KINDS` are the findings that it knows, and `candidates` proposes the edits."""
+"""One module for each kind of edit. `KINDS` names the findings that it handles, and `candidates` proposes the edits."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -31,7 +31,7 @@ _MODULES = [import_module(f"{__name__}.{name}") for name in _NAMES]
 
 
 def candidates_for(fault: Fault) -> list[Candidate]:
-    """In the order in which to try them. No compiler is run."""
+    """The candidates for a fault, in the order in which to try them. No compiler is run."""
     draft, distinct = fault.draft, dict[object, Candidate]()
     # An edit that also covers other findings may be refused for their sake.
     alone = [replace(fault, places=fault.places[: fault.own_places])] if fault.places[fault.own_places :] else []

@@ -32,7 +32,7 @@ def _closer(fault: Fault, branch: Block) -> int | None:
 
 
 def _for_sound(fault: Fault, branch: Block) -> Iterator[Candidate]:
-    """It closes or opens a block for all, and the others do not."""
+    """Edits for a branch that builds: it opens or closes a block, and the other branches do not."""
     name, closing = branch.file.name or "", branch.siblings[-1].last + 1
     # Where another branch leaves a block of its own open, the moved brace would close that one, and too late.
     is_open = any(_unclosed(fault, other, _code_lines(other)) for other in branch.siblings if other is not branch)
@@ -47,17 +47,17 @@ def _for_sound(fault: Fault, branch: Block) -> Iterator[Candidate]:
             opened_here = branch.file.body.inner(code.line_of(at)) is branch and brace > closing
             if opened_here and branch.file.lines[brace - 1].strip() == "}":
                 edits = wrapped(fault, branch.file, range(brace, brace + 1), test_of(branch))
-                summary = f"give the brace at {name}:{brace} the guard of the one that it closes"
-                yield Candidate(summary, edits, review=("the failing configurations go without that block's head",))
+                summary = f"put the brace at {name}:{brace} under the same guard as its opening brace"
+                yield Candidate(summary, edits, review=("the failing configurations skip that block's first line",))
 
 
 def _for_failing(fault: Fault, branch: Block) -> Iterator[Candidate]:
-    """It has one closing brace too many, or too few."""
+    """Edits for a branch that fails: it has one closing brace too many, or too few."""
     name, place = branch.file.name or "", guard_site(branch)
     others = [own_braces(sibling) for sibling in branch.siblings if sibling is not branch] or [0]
     if own_braces(branch) == min(others) - 1 and (brace := _closer(fault, branch)):
-        review = (f"in the failing configurations, the block now goes on below {name}:{brace}",)
-        yield Candidate(f"drop the stray brace at {name}:{brace}", (Edit(name, brace, brace + 1),), review=review)
+        review = (f"in the failing configurations, the block now continues below {name}:{brace}",)
+        yield Candidate(f"remove the extra brace at {name}:{brace}", (Edit(name, brace, brace + 1),), review=review)
     if own_braces(branch) == max(others) + 1:
         lines = _code_lines(branch)
         opener = _unclosed(fault, branch, lines) or branch.first

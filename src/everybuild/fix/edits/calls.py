@@ -1,7 +1,7 @@
 """Guard a call, or other code, that needs a part of the project which the configuration leaves out.
 
 Only the call's own statement is touched. It is left out if nothing depends on it. If it is one of several ways that
-are chosen between at run time, a trap takes its place. Any other call needs a person.
+are chosen between at run time, a trap takes its place. Any other call is left to the user.
 """
 
 import re
@@ -30,7 +30,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
         for site, declaration in fault.declarations(use.subject)
         if fault.kind == "undeclared" or declaration.defines or declaration.sort == "instantiation"
     ]
-    # What a toolkit lacks needs a fallback, and so does a definition that is there but cannot be reached.
+    # A name that is missing from a toolkit needs a fallback, and so does a definition that cannot be reached.
     if not (absent := [site for site in providers if _is_absent(fault, site)]):
         return
     hints = [test_of(branch) for site in absent for branch in branches_around(site.block)]
@@ -56,7 +56,7 @@ def _is_absent(fault: Fault, site: EditSite) -> bool:
 
 
 def _uses(fault: Fault) -> list[EditSite]:
-    """A linker names a symbol once, however often it is used."""
+    """Every use of the subject. A linker names a symbol only once, however often it is used."""
     sites = {(site.file, site.line): site for site in fault.sites}
     if fault.kind != "undefined-symbol" or "<" in fault.finding.subject:
         return fault.sites
@@ -99,7 +99,7 @@ def _guarded_call(fault: Fault, site: EditSite) -> Guard | None:
 
 
 def _after_heads(code: Code, at: int) -> int:
-    """Past the labels and the heads of `if`, `else` and loops."""
+    """The position after the labels and the heads of `if`, `else` and loops."""
     while True:
         if code.texts[at] in ("else", "do"):
             at += 1
@@ -124,7 +124,7 @@ def _is_dispensable(fault: Fault, code: Code, site: EditSite, span: Span) -> boo
 
 
 def _is_in_an_optional_list(code: Code, span: Span, arguments: str) -> bool:
-    """Right beside it, the project guards a call with the same arguments in the same way, as in a list of plug-ins."""
+    """Whether the project guards a similar call with the same arguments right beside it, as in a list of plug-ins."""
     lines = code.file.lines
     for branch in branches_in(code.file):
         gaps = lines[branch.last + 1 : code.line_of(span.start) - 1], lines[code.line_of(span.end) : branch.first - 2]
@@ -138,7 +138,7 @@ def _is_in_an_optional_list(code: Code, span: Span, arguments: str) -> bool:
 
 
 def _are_relatives(one: list[str], other: list[str]) -> bool:
-    """Their names differ in one word, such as a data type."""
+    """Whether the names of two calls differ in one word, such as a data type."""
     parts = [re.findall(r"[A-Z]?[a-z\d]+|[A-Z\d]+", " ".join(words[: words.index("(")])) for words in (one, other)]
     return len(parts[0]) == len(parts[1]) > 1 and sum(a != b for a, b in zip(*parts, strict=True)) == 1
 
@@ -152,9 +152,8 @@ def _only_prints(fault: Fault, name: str, depth: int) -> bool:
 def _is_apart(fault: Fault, site: EditSite, function: Declaration, depth: int) -> bool:
     if function.sort != "function" or function.is_kernel or function.body.assembly:
         return False
-    if not all(
-        words[0] == "const" or (is_scalar(words) and {"*", "&", "["}.isdisjoint(words)) for words in function.parameters
-    ):
+    changeable = (words for words in function.parameters if words[0] != "const")
+    if not all(is_scalar(words) and {"*", "&", "["}.isdisjoint(words) for words in changeable):
         return False
     code = code_at(fault, site, ~fault.fails)
     if not (span := code.statement(site)) or "throw" in expanded(code.view, site, code.words(span), code.point):

@@ -1,4 +1,4 @@
-"""Gate a source in CMake, when all of it needs what an option leaves out."""
+"""Put a source under an if() in CMake, when all of its code depends on something that an option leaves out."""
 
 import os
 import re
@@ -24,7 +24,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
     for command, word in _listings(fault, site):
         test = _test(fault, command.file, unit.when & ~fault.fails, unit.when & fault.fails)
         if test and (edits := _gated(fault, command, word, test)):
-            review = (f"the failing configurations now go without {site.name}",)
+            review = (f"the failing configurations no longer build {site.name}",)
             rank = EditRank.CORRECTS if command.is_conditional else EditRank.LEAVES_OUT
             yield Candidate(f"build {site.name} only if({test}), at {command}", edits, rank, review)
 
@@ -79,7 +79,7 @@ def _gated(fault: Fault, command: CMakeCommand, word: str, test: str) -> tuple[E
 
 
 def _test(fault: Fault, file: str, on: Cond, off: Cond) -> str:
-    """Options joined by AND, with lists tested as the file tests them."""
+    """A CMake condition: options joined by AND, with lists tested in the way that the file tests them."""
     space, text, chosen = fault.space, fault.draft.text(file), []
     on, off = on & space.universe, off & space.universe
     if not on.satisfiable():
@@ -102,7 +102,7 @@ def _test(fault: Fault, file: str, on: Cond, off: Cond) -> str:
 
 
 def dependents(fault: Fault, site: EditSite) -> tuple[list[tuple[EditSite, range]], bool]:
-    """Those that have the name in their head, or the name of another such; and whether they are all its code.
+    """The declarations whose heads depend on the site's subject, and whether they are all of the file's code.
 
     A function that only mentions the name in its body has other work to do, so then there are none.
     """
@@ -126,7 +126,7 @@ def dependents(fault: Fault, site: EditSite) -> tuple[list[tuple[EditSite, range
 
 
 def _declarations(code: Code) -> list[Span]:
-    """At namespace scope."""
+    """The declarations at namespace scope."""
     spans, at = [], 0
     while at < code.size:
         if code.texts[at] in ("}", ";") or not (span := code.around(at)):

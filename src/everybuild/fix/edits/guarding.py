@@ -41,7 +41,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
 
 
 def enclosed(fault: Fault, guards: Sequence[Guard]) -> Iterator[Candidate]:
-    """Neighbours with one test share a guard."""
+    """One candidate that adds these guards. Neighbours with the same test share one."""
     groups: list[Guard] = []
     for guard in sorted(guards, key=lambda guard: (guard.site.name, guard.lines.start)):
         last = groups[-1] if groups else None
@@ -61,7 +61,7 @@ def enclosed(fault: Fault, guards: Sequence[Guard]) -> Iterator[Candidate]:
 
 
 def guard_for(fault: Fault, site: EditSite, lines: range, hints: Sequence[str] = ()) -> Guard | None:
-    """One that leaves the lines out where they fail."""
+    """A guard that leaves the lines out where they fail."""
     users = _users(fault, site) if fault.kind == "unused" else []
 
     def on(view: UnitSymbols) -> Cond:
@@ -84,7 +84,7 @@ def _users(fault: Fault, site: EditSite) -> list[Block]:
 
 
 def _stands_alone(fault: Fault, site: EditSite) -> bool:
-    """A parameter cannot go, nor one of several names in a declaration."""
+    """Whether a declaration can be guarded alone: it is not a parameter, nor one of several names."""
     code = code_at(fault, site)
     if (at := code.find(site)) is None or not (span := code.around(at)):
         return False

@@ -30,11 +30,11 @@ def _once(fault: Fault, site: EditSite) -> Iterator[Candidate]:
     if len(entries) > 1 and not is_guarded and site.block is site.file.body and not _is_a_template(fault, site):
         first = next(number for number, text in enumerate(site.file.lines, 1) if text.strip())
         edit = Edit.before(site.name, first, ["#pragma once", ""])
-        yield Candidate(f"read {site.name} only once", (edit,), EditRank.CORRECTS)
+        yield Candidate(f"add `#pragma once` to {site.name}", (edit,), EditRank.CORRECTS)
 
 
 def _is_a_template(fault: Fault, site: EditSite) -> bool:
-    """A file that is read once for each definition of some macro gives other code each time."""
+    """Whether a file may be included once for each definition of some macro, and give different code each time."""
     tests = (word for block in site.file.blocks if block.guard for word in WORD.findall(block.guard.text))
     for word in {*site.file.words, *tests}:
         changes = [change for change in fault.view(site).changes(word) if change.file and change.file.name]
@@ -46,10 +46,10 @@ def _is_a_template(fault: Fault, site: EditSite) -> bool:
 def _included(fault: Fault, site: EditSite) -> Iterator[Candidate]:
     view, name = fault.view(site), site.subject
     holding = list(dict.fromkeys(block.file for block, _ in view.foreign_blocks(name)))[:_MAX_FILES]
-    homes = [placed.outline.file for placed in (*view.own(name), *view.foreign(name, holding))]
-    homes += [change.file for change in view.changes(name) if change.macro and change.file]
+    declaring = [placed.outline.file for placed in (*view.own(name), *view.foreign(name, holding))]
+    declaring += [change.file for change in view.changes(name) if change.macro and change.file]
     failing = fault.surely & fault.within(view, site.block)
-    absent = [file for file in homes if (failing & ~_entered(view, file)).satisfiable()]
+    absent = [file for file in declaring if (failing & ~_entered(view, file)).satisfiable()]
     spelled = dict.fromkeys(_spelling(view, file, site.file, set()) for file in absent)
     headers = [header for header in spelled if header and _is_found(view, header, failing)]
     includes = [EditSite(site.file, number) for number in range(1, site.line)]
@@ -57,7 +57,7 @@ def _included(fault: Fault, site: EditSite) -> Iterator[Candidate]:
     for header in headers[:_MAX_HEADERS]:
         alike = [place for place in includes if header[0] in place.code] or includes
         edit = Edit.before(site.name, continued(fault, alike[-1]).stop if alike else _top(site), [f"#include {header}"])
-        # Where this file already includes it under a guard, that guard is the thing to mend.
+        # Where this file already includes it under a guard, it is better to fix that guard.
         is_guarded = any(header in text for text in site.file.lines)
         review = (f"{site.name} now sees all the macros and overloads of {header}",)
         rank = EditRank.LEAVES_OUT if is_guarded else EditRank.KEEPS
@@ -65,7 +65,7 @@ def _included(fault: Fault, site: EditSite) -> Iterator[Candidate]:
 
 
 def _entered(view: UnitSymbols, file: SourceFile) -> Cond:
-    """Each toolkit has its own file of that name."""
+    """Where a unit includes a file of this name, since each toolkit has its own."""
     name, indexes = os.path.basename(file.path), view.indexes
     files = (item for index in indexes for item in index.files.items() if os.path.basename(item[0].path) == name)
     return view.space.any(blocks[other.body] for other, blocks in files)
@@ -79,7 +79,7 @@ def _is_found(view: UnitSymbols, header: str, where: Cond) -> bool:
 
 
 def _top(site: EditSite) -> int:
-    """Below the opening comment and the include guard."""
+    """The first line below the opening comment and the include guard."""
     opening = re.compile(r"\s*$|\s*#\s*pragma\s+once")
     first = next(number for number, text in enumerate(site.file.lines, 1) if not opening.match(text))
     guard = site.file.body.inner(first + 1)

@@ -1,4 +1,4 @@
-"""Give a definition that several units get a linkage which allows that."""
+"""Change the linkage of a definition that several translation units compile, so that they can be linked together."""
 
 from collections.abc import Iterator
 
@@ -28,29 +28,30 @@ def _options(fault: Fault, site: EditSite) -> Iterator[Candidate]:
     if fault.is_source(site.file) and any(place.file is not site.file for place in prototypes):
         return
     exported = f"{own.name} may no longer be exported: code that uses it must include its definition"
+    private = f"each translation unit now has its own {own.name}, which is not exported"
     is_unique = sum(d.defines and (d.when & fault.fails).satisfiable() for _, d in alike) == 1
     for word in _words(own, fault.is_source(site.file), is_unique and _is_alike_in_all_units(fault, site)):
         places = [site, *prototypes] if word != "inline" else [site]
         edits = [with_specifier(fault, place, word, "extern" if word == "static" else "") for place in places]
         if all(edits):
-            review = f"each unit now has its own {own.name}, which is not exported" if word == "static" else exported
+            review = private if word == "static" else exported
             yield Candidate(f"declare {own.name} `{word}` at {site}", tuple(filter(None, edits)), review=(review,))
         if word == "inline" and own.sort == "variable" and own.specifiers & ON_THE_DEVICE:
             yield from _inline_when_linked(fault, site, own)
 
 
 def _inline_when_linked(fault: Fault, site: EditSite, variable: Declaration) -> Iterator[Candidate]:
-    """nvcc takes an inline device variable only with separable compilation. Without that, each unit has its own."""
+    """Add `inline` only for separable compilation: without it, nvcc rejects that, and each unit has its own copy."""
     code = code_at(fault, site, fault.fails)
     if not variable.is_template and (lines := code.lines(code.statement(site))):
         edit = Edit.before(site.name, lines.start, ["#ifdef __CUDACC_RDC__", "inline", "#endif"])
-        review = f"with separable compilation, all units share one {variable.name}"
+        review = f"with separable compilation, all translation units share one {variable.name}"
         summary = f"declare {variable.name} `inline` for separable compilation, at {site}"
         yield Candidate(summary, (edit,), review=(review,))
 
 
 def _is_alike_in_all_units(fault: Fault, site: EditSite) -> bool:
-    """Of an inline definition, the linker keeps any one copy."""
+    """Whether all units get the same definition. If it is inline, the linker keeps an arbitrary copy."""
     texts: set[tuple[str, ...]] = set()
     point = code_at(fault, site, fault.fails).point
     for view in (view for view in fault.context.views if (fault.within(view, site.block) & point).satisfiable()):
@@ -61,7 +62,7 @@ def _is_alike_in_all_units(fault: Fault, site: EditSite) -> bool:
 
 
 def _has_state(declaration: Declaration) -> bool:
-    """`static` would give each unit its own."""
+    """Whether it holds state, of which `static` would give each unit its own copy."""
     if declaration.sort == "variable":
         return not declaration.is_constant or bool(declaration.specifiers & ON_THE_DEVICE and not declaration.value)
     kept = (local for local in declaration.body.locals.values() if local.specifiers & {"static", "thread_local"})
@@ -69,7 +70,7 @@ def _has_state(declaration: Declaration) -> bool:
 
 
 def _words(declaration: Declaration, in_source: bool, may_merge: bool) -> list[str]:
-    """nvcc warns of an inline kernel. A template kernel draws no warning where it is unused, as a static one does."""
+    """The specifiers to try. nvcc warns about an inline kernel and an unused static one, but not about a template."""
     is_plain = not declaration.scope.c_linkage and declaration.template is None
     local = ["static"] if is_plain and not declaration.scope.in_class and not _has_state(declaration) else []
     if in_source or not may_merge:

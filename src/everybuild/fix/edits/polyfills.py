@@ -1,9 +1,10 @@
-"""Bound a polyfill by what brings the toolkit's own definition: the toolkit's version, or the architecture."""
+"""Limit a polyfill to the toolkit versions, or the architectures, for which the toolkit has no such definition."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
@@ -24,7 +25,7 @@ from everybuild.toolchains.toolbox import vendor_of
 
 KINDS = ("redefinition", "conflicting-declaration")
 _VERSION_MACROS = {"cuda": ("CUDART_VERSION", 1000, 10), "rocm": ("HIP_VERSION", 10_000_000, 100_000)}
-"""With what a major and a minor version count in each."""
+"""Each platform's version macro, with the weights of the major and the minor version in it."""
 
 
 def candidates(fault: Fault) -> Iterator[Candidate]:
@@ -34,12 +35,12 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
         yield from _bounded(fault, list(rivals), test, ())
     elif arrival := fault.arrival or arrival_in_space(fault):
         name = next(iter(rivals)).subject or "it"
-        doubt = f"toolkits older than {arrival.toolkit} may define {name} too, so the true bound may be lower"
-        yield from _bounded(fault, list(rivals), _by_version(arrival), () if is_exact(arrival) else (doubt,))
+        warning = f"toolkits older than {arrival.toolkit} may define {name} too, so the correct bound may be lower"
+        yield from _bounded(fault, list(rivals), _by_version(arrival), () if is_exact(arrival) else (warning,))
 
 
 def arrival_in_space(fault: Fault) -> Arrival | None:
-    """What the space alone tells. None unless the fault is a polyfill that a version can bound."""
+    """The arrival as far as the space shows it. None unless the fault is a polyfill that a version can bound."""
     if fault.kind not in KINDS or not (rivals := _rivals(fault)) or _by_architecture(fault, rivals) is not None:
         return None
     space, site = fault.space, next(iter(rivals))
@@ -73,7 +74,7 @@ def _rivals(fault: Fault) -> dict[EditSite, Placed]:
 
 
 def _is_vendors(placed: Placed) -> bool:
-    """A distribution spreads a toolkit over /usr, among the C library's headers."""
+    """Whether a header is the vendor's. A distribution puts a toolkit in /usr, among the C library's headers."""
     path = placed.outline.file.path
     return re.search(r"cuda|hip|rocm|/crt/|/sm_\d+", path) is not None or not path.startswith("/usr/include/")
 
@@ -96,12 +97,8 @@ def _by_architecture(fault: Fault, rivals: dict[EditSite, Placed]) -> str | None
 
 def _met(fault: Fault, site: EditSite, test: str) -> str:
     """The test, or that for device passes alone: `__CUDA_ARCH__ < 530` also holds on the host."""
-    demand = Demand(
-        fault,
-        site,
-        lambda view: fault.within(view, site.block) & ~fault.fails,
-        lambda view: fault.within(view, site.block) & fault.surely,
-    )
+    present = partial(fault.within, block=site.block)
+    demand = Demand(fault, site, lambda view: present(view) & ~fault.fails, lambda view: present(view) & fault.surely)
     own = test_of(site.block)
     slips = re.search(rf"{CUDA_ARCH}\s*<", own) and not re.search(rf"defined\W*{CUDA_ARCH}", own)
     forms = [joined([f"defined({CUDA_ARCH})", test], "&&"), test] if slips and CUDA_ARCH not in test else [test]
@@ -123,7 +120,7 @@ def _bounded(fault: Fault, sites: list[EditSite], test: str, review: tuple[str, 
 
 
 def _holds_only(fault: Fault, branch: Block, sites: list[EditSite]) -> bool:
-    """Anything else under the guard is still needed with the newer toolkits."""
+    """Whether a branch holds only the polyfills. Anything else in it is still needed with the newer toolkits."""
     if branches_around(branch)[:1] != [branch] or len(branch.siblings) > 1 or branch.items:
         return False
     declarations = fault.view(sites[0]).outline(branch.file).declarations
@@ -132,7 +129,7 @@ def _holds_only(fault: Fault, branch: Block, sites: list[EditSite]) -> bool:
 
 
 def first_toolkit(trial: Trial, fault: Fault, start: Arrival) -> Arrival:
-    """A bisection. Toolkits that are on the machine come first, so that few are downloaded."""
+    """Bisect for the first toolkit that has the definition. Installed ones come first, so that few are downloaded."""
     classes, space, toolbox = trial.classes, fault.space, trial.builder.services.toolbox
     stage = max(fault.failed_stages, key=lambda stage: stage.failure.device, default=None)
     if not stage or not (unit := classes.project.targets.get(stage.task.target.name)):
@@ -153,13 +150,13 @@ def first_toolkit(trial: Trial, fault: Fault, start: Arrival) -> Arrival:
             keys.remove(key)
         else:  # the next download would be no more use
             break
-    # If none lacks it, an architecture outside the space may still need the polyfill with the older ones.
+    # If all have it, an architecture outside the space may still need the polyfill with the older ones.
     tests = (test_of(branch) for site in fault.sites for branch in branches_around(site.block))
     return known if known.last_without or not any("ARCH" in test for test in tests) else start
 
 
 def _clashes(trial: Trial, fault: Fault, toolkit: ToolchainId, job: Job, on_device: bool) -> bool | None:
-    """None if the compiler does not get that far."""
+    """Whether the polyfill clashes under another toolkit. None if the compiler does not get that far."""
     toolbox = trial.builder.services.toolbox
     own, key = job.command.toolkit.toolkit, toolkit.with_host(job.command.toolkit.host)
     with suppress(Unavailable):

@@ -1,4 +1,4 @@
-"""Map a name to the other vendor's, as the project's portability header maps its relatives."""
+"""Map a name to the other vendor's, in the way that the project's portability header maps similar names."""
 
 from collections.abc import Iterator
 
@@ -42,7 +42,7 @@ def _mapped(fault: Fault, use: EditSite) -> Candidate | None:
             if _drops_an_effect(fault, use.subject, len(dropped)):
                 continue
             edit = Edit.before(place.name, place.line + 1, [line.partition("define")[0] + f"define {definition}"])
-            review = f"{target} is taken to do what {use.subject} does"
+            review = f"{target} is assumed to do the same as {use.subject}"
             review += f", without the argument {' and '.join(dropped)}" if dropped else ""
             summary = f"map {use.subject} to {target}, as {place} maps {macro.name}"
             return Candidate(summary, (edit,), review=(review,))
@@ -81,7 +81,7 @@ def _exists(fault: Fault, view: UnitSymbols, name: str) -> bool:
 
 
 def _definition(name: str, target: str, relative: Macro) -> str:
-    """A relative that takes arguments must only drop its first few."""
+    """The text of the new macro. Empty if the relative does more than rename and drop its first arguments."""
     if not relative.takes_arguments:
         return f"{name} {target}" if len(relative.body) == 1 else ""
     dropped = _dropped(relative)

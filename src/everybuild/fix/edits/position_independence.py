@@ -1,4 +1,4 @@
-"""Make a CMake library position independent, when a shared library takes its objects."""
+"""Make a CMake library position independent, when its objects are linked into a shared library."""
 
 from collections.abc import Iterator
 

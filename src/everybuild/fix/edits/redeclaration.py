@@ -24,7 +24,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
 
 
 def _aligned(code: Code, span: Span, name: int, site: EditSite, own: Placed, model: Placed) -> Iterator[Candidate]:
-    """Linkage, execution space and `noexcept` are only ever added. In its types, a prototype follows a definition."""
+    """Edits that make `own` match `model`. Specifiers are only ever added, and only a prototype changes its type."""
     mine, theirs = own.declaration, model.declaration
     is_extern = code.texts[span.start] == "extern"
     linkage = ['extern "C"'] if model.c_linkage and not own.c_linkage else []

@@ -56,5 +56,5 @@ def _moved(fault: Fault, site: EditSite, place: EditSite, inline: bool) -> Itera
         Edit(place.name, prototype.stop if stays else prototype.start, prototype.stop, moved),
         Edit(site.name, body.start, body.stop + spaced),
     )
-    review = (f"{site.subject} is now compiled in each unit that uses it, with that unit's flags",)
+    review = (f"{site.subject} is now compiled in each translation unit that uses it, with that unit's flags",)
     yield Candidate(f"move the definition of {site.subject} from {site} to {place}", edits, review=review)

@@ -1,4 +1,4 @@
-"""Widen the guard of a declaration, a definition or an include, so that it is there wherever it is used."""
+"""Widen the guard of a declaration, a definition or an include, so that it is available wherever it is used."""
 
 import re
 from collections.abc import Iterator
@@ -47,24 +47,24 @@ def _providers(fault: Fault, use: EditSite) -> Iterator[EditSite]:
         yield from _includes(view, file, fault.surely, set())
 
 
-def _includes(view: UnitSymbols, file: SourceFile, lacking: Cond, met: set[SourceFile]) -> Iterator[EditSite]:
-    if file not in met and (lacking & ~view.blocks(file).get(file.body, view.space.false)).satisfiable():
+def _includes(view: UnitSymbols, file: SourceFile, missing: Cond, met: set[SourceFile]) -> Iterator[EditSite]:
+    if file not in met and (missing & ~view.blocks(file).get(file.body, view.space.false)).satisfiable():
         met.add(file)
         for inclusion in view.includers(file):
             if inclusion.block.file.name and branches_around(inclusion.block):
                 yield EditSite(inclusion.block.file, inclusion.line)
-            yield from _includes(view, inclusion.block.file, lacking, met)
+            yield from _includes(view, inclusion.block.file, missing, met)
 
 
 def _opened(fault: Fault, provider: EditSite, branch: Block, hints: list[str]) -> Iterator[Candidate]:
-    def lacking(view: UnitSymbols) -> Cond:
+    def missing(view: UnitSymbols) -> Cond:
         return reached(fault, view, branch if test_of(branch) else branch.siblings[0]) & ~fault.within(view, branch)
 
     def on(view: UnitSymbols) -> Cond:
-        return lacking(view) & fault.surely
+        return missing(view) & fault.surely
 
     def off(view: UnitSymbols) -> Cond:
-        return lacking(view) & ~fault.perhaps
+        return missing(view) & ~fault.perhaps
 
     if any(on(view).satisfiable() for view in fault.views(provider.file)):
         # Taking configurations from another branch would change what they mean, unless a bound was wrong.
@@ -86,7 +86,7 @@ def _hoisted(fault: Fault, provider: EditSite, branch: Block) -> Candidate | Non
     is_first, is_last = (all(draft.is_blank(name, number) for number in part) for part in (before, after))
     if is_first and is_last and len(branch.siblings) == 1:
         edits = Edit(name, opening, branch.first), Edit(name, closing, closing + 1)
-        return Candidate(f"drop the guard at {name}:{opening}, since every configuration uses what it holds", edits)
+        return Candidate(f"remove the guard at {name}:{opening}, since every configuration uses the code in it", edits)
     if is_last:
         gap = lines.start - draft.is_blank(name, lines.start - 1)
         edits = Edit.before(name, gap, [draft.line(name, closing)]), Edit(name, lines.stop, closing + 1)

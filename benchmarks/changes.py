@@ -19,7 +19,7 @@ from everybuild.engine.scope import selection_of
 from everybuild.engine.session import open_session
 from everybuild.model import Events
 from everybuild.plan import Planner
-from everybuild.plan.planner import CoverPolicy
+from everybuild.plan.policy import CoverPolicy
 
 
 class Clock(Events):

@@ -14,7 +14,7 @@ from everybuild.engine.scope import selection_of
 from everybuild.engine.session import open_session
 from everybuild.fix.offers import with_offers
 from everybuild.model import Report
-from everybuild.plan.planner import CoverPolicy
+from everybuild.plan.policy import CoverPolicy
 from everybuild.report.output import StrPath, require_writable
 from everybuild.report.page import write_page
 from everybuild.run.cluster import connected

@@ -7,7 +7,7 @@ from everybuild.engine.cancellation import Cancellation
 from everybuild.engine.options import Options, WorkOptions
 from everybuild.engine.session import open_session
 from everybuild.errors import EverybuildError, suggestion
-from everybuild.fix.patch import diff_of, write
+from everybuild.fix.draft import diff_of, write
 from everybuild.fix.search import FixSearch
 from everybuild.fix.verify import CopyVerifier
 from everybuild.model import Work

@@ -11,7 +11,7 @@ from everybuild.engine.results import Progress
 from everybuild.engine.scope import Selection, scope_of
 from everybuild.engine.session import Session, load_project, within_requirements
 from everybuild.plan import InputClasses
-from everybuild.plan.planner import FULL_COMPILES, CoverPolicy
+from everybuild.plan.policy import FULL_COMPILES, CoverPolicy
 from everybuild.preprocessor.units import Needs, preprocess
 from everybuild.run.cluster import Connection, scheduler_for
 

@@ -8,8 +8,8 @@ from statistics import median_low
 from everybuild.model import Plan, Target
 from everybuild.model.report import Stages
 from everybuild.plan import InputClasses, Planner
-from everybuild.plan.costs import guessed_seconds
-from everybuild.plan.planner import COUNTED_UP_TO
+from everybuild.plan.order import guessed_seconds
+from everybuild.plan.policy import COUNTED_UP_TO
 from everybuild.preprocessor.summary import Summary
 from everybuild.space import Cond
 from everybuild.store import key_of

@@ -11,7 +11,7 @@ from everybuild.engine.scope import Scope
 from everybuild.errors import Unavailable
 from everybuild.model import Plan, UncheckedRegion
 from everybuild.plan import InputClasses, Planner
-from everybuild.plan.planner import CoverPolicy
+from everybuild.plan.policy import CoverPolicy
 from everybuild.plan.shards import fingerprint, shards_of
 from everybuild.rules.prediction import NO_PREDICTION, PredictedCause, Prediction, clearest, predict
 from everybuild.toolchains.services import Services

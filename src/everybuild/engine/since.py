@@ -9,9 +9,9 @@ from pathlib import Path
 from everybuild.changes import Revision
 from everybuild.changes.commands import CommandComparer
 from everybuild.changes.files import ChangedFiles
-from everybuild.changes.layout import lay_out
-from everybuild.changes.readings import Comparer, Difference, Expansions
 from everybuild.changes.rereading import Rereader
+from everybuild.changes.revision import lay_out
+from everybuild.changes.sources import Comparer, Difference, Expansions
 from everybuild.changes.widening import added_by
 from everybuild.engine.session import Session, load_project
 from everybuild.errors import EverybuildError, Unavailable

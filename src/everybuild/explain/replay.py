@@ -24,7 +24,7 @@ from everybuild.model import Events, Finding, Note, Phase, Report, Target
 from everybuild.model.explanation import FailedStep, Remedy
 from everybuild.model.report import Depth, Ending
 from everybuild.plan import InputClasses, Planner, Task
-from everybuild.plan.planner import COUNTED_UP_TO
+from everybuild.plan.policy import COUNTED_UP_TO
 from everybuild.preprocessor.units import Needs, preprocess
 from everybuild.rules.prediction import PredictedCause, Prediction, predict
 from everybuild.run import Builder, Scheduler

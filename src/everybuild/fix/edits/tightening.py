@@ -5,10 +5,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from everybuild.fix.directives import branches_around, guard_site, test_of
-from everybuild.fix.faults import CLASHES, EditSite, Fault
+from everybuild.fix.faults import CLASHES, EditSite, Fault, other_sites
 from everybuild.fix.records import Candidate, EditRank, together
 from everybuild.fix.retesting import narrowed, reached
-from everybuild.fix.rivals import other_sites
 from everybuild.fix.scope import ScopeAt
 from everybuild.outline import UnitSymbols
 from everybuild.preprocessor.scan import WORD, Block

@@ -6,15 +6,14 @@ import subprocess
 from textwrap import dedent
 
 import pytest
-from support import KERNEL, Workspace, session_of
+from proposing import predicted_faults
+from support import KERNEL, Workspace
 
 import everybuild
 from everybuild.errors import EverybuildError
-from everybuild.fix.draft import Draft
+from everybuild.fix.draft import Draft, diff_of, write
 from everybuild.fix.offers import first_offer
-from everybuild.fix.patch import diff_of, write
 from everybuild.fix.records import Edit
-from everybuild.fix.verify import CopyVerifier
 from everybuild.model import Events
 
 SWITCH = [False, True]
@@ -139,14 +138,13 @@ def changed_lines(diff):
 
 def first_proposals(root):
     """By the file of each predicted finding."""
-    state = CopyVerifier(session_of(root), "predict", [], None, Events()).first()
     return {
         fault.finding.location.file: [
             line
             for candidate in filter(None, [first_offer(fault)])
             for line in changed_lines(diff_of(fault.draft.edited(candidate.edits)).decode())
         ]
-        for fault in state.faults
+        for fault in predicted_faults(root)
     }
 
 
@@ -259,7 +257,7 @@ def test_two_findings_give_one_patch_that_git_applies(project):
     assert (again.patch, again.unfixed, again.exit_code()) == ("", (), 0)
 
 
-def test_a_hidden_fault_is_mended_too_and_apply_writes_both(project):
+def test_a_hidden_fault_is_fixed_too_and_apply_writes_both(project):
     source = dedent(SOURCES["brace.cu"])
     source += "#ifdef B\nconstexpr int limit = 1;\n#endif\nint top() { return limit; }\n"
     cpp_project(project, {"both.cpp": source}, B=SWITCH)
@@ -304,7 +302,7 @@ def test_a_patch_that_leaves_a_finding_is_written_only_on_request_and_other_toke
     project.write(files).settings(sources=["*.cpp"], macros={"A": SWITCH, "B": SWITCH}, build={"link": "shared"})
     repair = everybuild.fix(project.root, apply=True)
     assert not repair.applied and "--partial" in repair.withheld
-    assert not repair.fixes[0].same_tokens and "other tokens" in repair.fixes[0].review[0]
+    assert not repair.fixes[0].same_tokens and "different code or flags" in repair.fixes[0].review[0]
     repair = everybuild.fix(project.root, apply=True, partial=True)
     assert (repair.applied, repair.exit_code()) == (True, 1)
     assert (project.root / "a.h").read_text().startswith("inline int twice")

@@ -6,49 +6,44 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from everybuild.changes.readings import Difference
-from everybuild.changes.sequences import mismatches
+from everybuild.changes.sequences import mismatches, united
+from everybuild.changes.sources import Difference
 from everybuild.model import Command, CommandCase, Target
 from everybuild.model.places import SWITCHES
-from everybuild.space import Cond, unite
+from everybuild.space import Cond
 from everybuild.toolchains.flags import split_defines
 from everybuild.toolchains.stages import macro_definitions
 
 CommandFact = tuple[str, Hashable]
-"""Something about a command, with the macro that it concerns, or an empty name."""
+"""One part of a command, with the name of the macro that it defines, or an empty name."""
 
 
 class CommandComparer:
+    """Finds the configurations in which a target's command differs between two revisions."""
+
     def __init__(self, build_files_changed: bool) -> None:
         self.build_files_changed = build_files_changed
-        self._facts, self._of_variants = cache(_facts), cache(self._compare_variants)
+        self._facts, self._of_cases = cache(_facts), cache(self._compare_cases)
 
     def compare(self, old: Target | None, new: Target) -> Difference:
-        """A -D flag is left to count where its macro does. Generated files are compared one by one, elsewhere."""
+        """Where the commands differ. A -D flag is listed under its macro. `ChangedFiles` compares generated files."""
         if old is None or old.source != new.source or old.checked < new.checked:
             return {"": new.when}
         if old is new:
             return {}
-        difference = dict(self._of_variants(old.cases, new.cases, bool(new.source)))
-        for (name, _), when in mismatches(_learned(old), _learned(new)):
-            unite(difference, name, when)
-        # Of some flags, a learned build knows where they are given, and not what they are.
-        for when in (*old.splitters, *new.splitters) if self.build_files_changed else ():
-            unite(difference, "", when)
-        return difference
+        found = [*self._of_cases(old.cases, new.cases, bool(new.source)).items()]
+        found += [(name, when) for (name, _), when in mismatches(_learned(old), _learned(new))]
+        if self.build_files_changed:  # of some flags, a sampled build knows where they are given, but not what they are
+            found += [("", when) for when in (*old.splitters, *new.splitters)]
+        return united(found)
 
-    def _compare_variants(
-        self, old: tuple[CommandCase, ...], new: tuple[CommandCase, ...], compiles: bool
-    ) -> Difference:
+    def _compare_cases(self, old: tuple[CommandCase, ...], new: tuple[CommandCase, ...], compiles: bool) -> Difference:
         def facts(cases: Iterable[CommandCase]) -> Iterator[tuple[CommandFact, Cond]]:
             for case in cases:
                 yield ("", case.inputs), case.when
                 yield from ((fact, case.when) for fact in self._facts(case.command, compiles))
 
-        difference: Difference = {}
-        for (name, _), when in mismatches(facts(old), facts(new)):
-            unite(difference, name, when)
-        return difference
+        return united((name, when) for (name, _), when in mismatches(facts(old), facts(new)))
 
 
 def _facts(command: Command, compiles: bool) -> list[CommandFact]:
@@ -67,6 +62,6 @@ def _learned(target: Target) -> Iterator[tuple[CommandFact, Cond]]:
 
 
 def _macro(definition: str) -> str:
-    """Reserved macros also reach the code that the compiler generates, and `SWITCHES` stands for many."""
+    """Its name. Empty for a reserved macro, which also affects generated code, and for `SWITCHES`, which is many."""
     name = re.split("[=(]", definition)[0]
     return "" if name.startswith("_") or name == SWITCHES[2:] else name

@@ -18,7 +18,8 @@ def test_of(branch: Block) -> str:
     guard = branch.guard
     if guard is None or guard.kind == "else":
         return ""
-    return f"{'!' * guard.kind.endswith('ndef')}defined({guard.text})" if guard.kind.endswith("def") else guard.text
+    sign = "!" if guard.kind.endswith("ndef") else ""
+    return f"{sign}defined({guard.text})" if guard.kind.endswith("def") else guard.text
 
 
 def guard_site(branch: Block) -> EditSite:
@@ -26,7 +27,7 @@ def guard_site(branch: Block) -> EditSite:
 
 
 def branches_around(block: Block) -> list[Block]:
-    """Innermost first. An include guard, or a default for a macro, is none."""
+    """The branches that enclose a block, innermost first, without include guards and defaults for macros."""
     found = []
     while block.parent:
         if not _defines_what_it_tests(block):
@@ -41,7 +42,7 @@ def _defines_what_it_tests(branch: Block) -> bool:
 
 
 def operands(test: str, operator: str) -> list[str]:
-    """The parts between the operators that stand in no parentheses."""
+    """Split a test at an operator, outside parentheses."""
     parts, depth, start = [], 0, 0
     for found in re.finditer(rf"[()]|{re.escape(operator)}", test):
         depth += (found[0] == "(") - (found[0] == ")")
@@ -64,7 +65,7 @@ def negated(test: str) -> str:
 
 
 def extended(old: str, operator: str, new: str) -> str:
-    """`defined(X)` goes before a test of X's value, and a comparison gets parentheses if the others have them."""
+    """Add a term. `defined(X)` goes before a test of X's value; a comparison gets parentheses if others have them."""
     if re.search(r"\(\s*\w+\s*[<>=!]=?\s*\w+\s*\)", old) and re.fullmatch(r"\w+ [<>=!]=? \w+", new):
         new = f"({new})"
     terms, plain = operands(old, operator), _DEFINED.fullmatch(new)
@@ -76,7 +77,7 @@ def extended(old: str, operator: str, new: str) -> str:
 
 
 def retested(fault: Fault, branch: Block, test: str) -> tuple[Edit, ...]:
-    """Give a branch another test. A comment on its `#endif` that repeats the old one follows."""
+    """Give a branch another test. A comment on its `#endif` that repeats the old test is updated."""
     site, old = guard_site(branch), test_of(branch)
     lines = continued(fault, site)
     head = _HEAD.fullmatch(fault.draft.line(site.name, site.line))
@@ -87,7 +88,8 @@ def retested(fault: Fault, branch: Block, test: str) -> tuple[Edit, ...]:
         last = fault.draft.line(site.name, lines[-1])
         if "/" not in last:
             return (Edit.of_line(site.name, lines[-1], last.rstrip() + test[len(old) :]),)
-    edits = [Edit(site.name, lines.start, lines.stop, (f"{head[1]}{word} {test}{head[4] * (len(lines) == 1)}",))]
+    comment = head[4] if len(lines) == 1 else ""
+    edits = [Edit(site.name, lines.start, lines.stop, (f"{head[1]}{word} {test}{comment}",))]
     end = branch.siblings[-1].last + 1
     if old in (closing := fault.draft.line(site.name, end)) and len(old.split()) > 1:
         edits.append(Edit.of_line(site.name, end, closing.replace(old, test)))
@@ -97,10 +99,11 @@ def retested(fault: Fault, branch: Block, test: str) -> tuple[Edit, ...]:
 def wrapped(
     fault: Fault, file: SourceFile, lines: range, test: str, otherwise: Sequence[str] = ()
 ) -> tuple[Edit, Edit]:
+    """Put `#if test` and `#endif` around the lines, with `otherwise` under an `#else`."""
     name, lead = file.name or "", _lead(fault, file, lines.start)
     plain, kinds = _DEFINED.fullmatch(test), Counter(map(_form, branches_in(file)))
     short = plain and kinds["short"] >= kinds["long"]
-    opening = f"if{'n' * bool(plain[1])}def {plain[2] or plain[3]}" if plain and short else f"if {test}"
+    opening = f"{'ifndef' if plain[1] else 'ifdef'} {plain[2] or plain[3]}" if plain and short else f"if {test}"
     closing = [f"{lead}else", *otherwise, f"{lead}endif"] if otherwise else [f"{lead}endif"]
     return Edit.before(name, lines.start, [lead + opening]), Edit.before(name, lines.stop, closing)
 
@@ -116,7 +119,7 @@ def _form(branch: Block) -> str:
 
 
 def _lead(fault: Fault, file: SourceFile, line: int) -> str:
-    """What stands before the name of the nearest directive at this depth."""
+    """The `#` and the indentation of the nearest directive at this depth."""
     parent = file.body.inner(line)
     peers = [guard_site(branch).line for branch in branches_in(file) if branch.parent is parent]
     nearest = min(peers, key=lambda peer: abs(peer - line), default=0)

@@ -1,4 +1,4 @@
-"""Which lines an edit takes from a unit and gives to it, in which passes. The edited files are read in memory."""
+"""Which lines an edit removes from a unit and adds to it, in each pass. The edited files are read in memory."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -6,18 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
+from everybuild.changes.rereading import Rewalker
+from everybuild.changes.tokens import is_code
 from everybuild.errors import Unavailable
 from everybuild.fix.directives import guard_site
 from everybuild.fix.faults import Fault
 from everybuild.fix.records import Edit
 from everybuild.fix.statements import one_pass_of
-from everybuild.fix.tokens import STEERS
 from everybuild.outline import SymbolIndex, UnitSymbols
 from everybuild.outline.symbols import SummaryIndex
-from everybuild.preprocessor import UnitSource
 from everybuild.preprocessor.scan import WORD, SourceFile
 from everybuild.preprocessor.summary import Summary
-from everybuild.preprocessor.walk import Walker
 from everybuild.space import Cond
 from everybuild.space.sample import partition
 
@@ -34,7 +33,7 @@ class Stretch:
 
 @dataclass(eq=False)
 class Shift:
-    """One file in one unit, before and after an edit."""
+    """One file in one unit, before and after the edits. `edits` are those of this file."""
 
     before: UnitSymbols
     after: UnitSymbols
@@ -44,34 +43,30 @@ class Shift:
 
     def moved(self, line: int) -> int | None:
         """Its number after the edit; None if the edit removes it."""
-        own = [edit for edit in self.edits if edit.file == self.old.name]
-        if any(edit.start <= line < edit.end and len(edit.lines) != edit.end - edit.start for edit in own):
+        if any(edit.start <= line < edit.end and len(edit.lines) != edit.end - edit.start for edit in self.edits):
             return None
         return self._shifted(line)
 
     def _shifted(self, line: int) -> int:
-        above = (edit for edit in self.edits if edit.file == self.old.name and edit.end <= line)
-        return line + sum(len(edit.lines) - (edit.end - edit.start) for edit in above)
+        return line + sum(len(edit.lines) - (edit.end - edit.start) for edit in self.edits if edit.end <= line)
 
     @cached_property
     def presence(self) -> dict[int, tuple[Cond, Cond]]:
         """Where each line of code or macro definition is compiled, before and after."""
         old, new = _by_line(self.before, self.old), _by_line(self.after, self.new)
         defining = {change.line for block in self.old.blocks for change in block.changes}
-        lines = (
-            n for n, text in enumerate(self.old.lines, 1) if n in defining or (text.strip() and not STEERS.match(text))
-        )
+        lines = (n for n, text in enumerate(self.old.lines, 1) if n in defining or is_code(text))
         return {line: (old[line], new[moved]) for line in lines if (moved := self.moved(line))}
 
     @cached_property
     def macros(self) -> set[str]:
-        """Those that get another definition."""
-        edited = {line for edit in self.edits if edit.file == self.old.name for line in range(edit.start, edit.end)}
+        """The macros that get another definition."""
+        edited = {line for edit in self.edits for line in range(edit.start, edit.end)}
         changes = (change for block in self.old.blocks for change in block.changes)
         return {c.text for c in changes if c.line in edited or len(set(self.presence.get(c.line, ()))) > 1}
 
     def cases(self) -> Iterator[tuple[Cond, Cond, list[Stretch]]]:
-        """Each part of the space that shifts alike, with one of its passes."""
+        """Each part of the space that loses and gains the same lines, with one of its passes and those lines."""
         space = self.before.space
         pairs = {pair for pair in self.presence.values() if pair[0] != pair[1]}
         flips = [flip for old, new in pairs for flip in (old & ~new, new & ~old)]
@@ -83,7 +78,7 @@ class Shift:
             yield case, point, list(self._stretches(point))
 
     def _stretches(self, point: Cond) -> Iterator[Stretch]:
-        """One for each conditional. `#if A` and then `#if !A` count as one."""
+        """One stretch for each conditional. `#if A` and then `#if !A` count as one."""
         runs: list[dict[int, Stretch]] = [{}]
         for line, pair in self.presence.items():
             was, stays = ((where & point).satisfiable() for where in pair)
@@ -122,7 +117,7 @@ def _by_line(view: UnitSymbols, file: SourceFile) -> list[Cond]:
 
 
 def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
-    """In a few units for each file that is edited, or that mentions a macro which the edit changes."""
+    """The effect of edits on a few units for each file that is edited, or that mentions a macro which they change."""
     preprocessed, draft = fault.context.preprocessed, fault.draft.edited(edits)
     own = list(dict.fromkeys(file for file in preprocessed.library.by_path.values() if file.name))
     names = {edit.file for edit in edits}
@@ -133,21 +128,12 @@ def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
     def is_untouched(summary: Summary) -> bool:
         return not any(block.file in edited for part in summary.with_descendants() for block, _ in part.blocks[:1])
 
-    walkers: dict[Walker, Walker] = {}
-
+    rewalker = Rewalker(preprocessed, library, is_untouched)
     symbol_index = SymbolIndex(replace(preprocessed, library=library, unit_sources={}))
 
     def reread(view: UnitSymbols) -> UnitSymbols:
-        unit_source, indexes = view.unit_source, {index.summary: index for index in view.indexes}
-        assert unit_source.walker
-        if unit_source.walker not in walkers:
-            walkers[unit_source.walker] = Walker(preprocessed.space, view.passes, library, preprocessed.oracle)
-            walkers[unit_source.walker].borrow(unit_source.walker, is_untouched)
-        summaries = tuple(walkers[unit_source.walker].walk(view.unit.source or "", view.passes).with_descendants())
-        unit_source = UnitSource(view.unit, summaries, passes=view.passes)
-        return UnitSymbols(
-            symbol_index, unit_source, [indexes.get(summary) or SummaryIndex(summary) for summary in summaries]
-        )
+        source, known = rewalker.walk(view.unit, view.passes), {index.summary: index for index in view.indexes}
+        return UnitSymbols(symbol_index, source, [known.get(part) or SummaryIndex(part) for part in source.summaries])
 
     shifts: list[Shift] = []
     files, met = list(edited), set[UnitSymbols]()
@@ -157,17 +143,16 @@ def shifts_of(fault: Fault, edits: Sequence[Edit]) -> list[Shift]:
             gained = (file for file in after.unit_source.own_files if file not in edited.values())
             for old in dict.fromkeys([*before.unit_source.own_files, *gained]):
                 if old in edited or before.blocks(old) != after.blocks(old):
-                    shifts.append(Shift(before, after, old, edited.get(old, old), edits))
+                    here = [edit for edit in edits if edit.file == old.name]
+                    shifts.append(Shift(before, after, old, edited.get(old, old), here))
         files = mentioning(own, {name for shift in shifts for name in shift.macros})
-    stale = set(files)
-    symbol_index.outlines = {
-        key: known for key, known in fault.context.symbol_index.outlines.items() if known.file not in stale
-    }
+    stale, outlines = set(files), fault.context.symbol_index.outlines
+    symbol_index.outlines = {key: outline for key, outline in outlines.items() if outline.file not in stale}
     return shifts
 
 
 def mentioning(files: Sequence[SourceFile], macros: set[str]) -> list[SourceFile]:
-    """Those that test or use one of the macros, or another that expands to one."""
+    """The files that test or use one of the macros, or another that expands to one."""
     if not macros:
         return []
     blocks = [block for file in files for block in file.blocks]

@@ -1,7 +1,6 @@
-"""Find the statement or declaration around a line, as one configuration sees the file."""
+"""Find and edit the statement or declaration around a line, as one configuration sees the file."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from everybuild.fix.draft import Draft
 from everybuild.fix.effects import expanded
 from everybuild.fix.faults import EditSite, Fault
+from everybuild.fix.records import Edit
 from everybuild.outline import UnitSymbols
 from everybuild.outline.tokens import ATTRIBUTES, Origin, Tokens
 from everybuild.preprocessor.macros import TOKEN
@@ -22,9 +22,8 @@ _GOES_ON = (";", ",", ")", "(", ".", ">")
 _COMMENT = re.compile(r"\s*(//|/\*|\*)")
 
 
-@dataclass(frozen=True)
-class Span:
-    """Positions in a `Code`, both included."""
+class Span(NamedTuple):
+    """A run of tokens in a `Code`, with both ends included."""
 
     start: int
     end: int
@@ -55,13 +54,14 @@ class Code(Tokens):
 
     @cached_property
     def bodies(self) -> list[Braced]:
-        """The outermost ones, in namespaces and classes."""
+        """The outermost bodies, also inside namespaces and classes."""
         found, at, start = [], 0, 0
         while at < self.size:
             if self.texts[at] == "{":
                 level = [self.texts[n] for n in self.level(start, at)]
                 calls = [word for word, after in pairwise(level) if after == "(" and word not in ATTRIBUTES]
-                calls = [word for word in calls if not word.isupper()] or calls[-1:] * _SCOPES.isdisjoint(level)
+                last = calls[-1:] if _SCOPES.isdisjoint(level) else []
+                calls = [word for word in calls if not word.isupper()] or last
                 is_scope = not _SCOPES.isdisjoint(level) or (level[:1] == ["extern"] and len(level) == 2)
                 if calls or not is_scope or "=" in level or "enum" in level:
                     found.append(Braced(calls[0] if calls else "", start, at, self.partner[at]))
@@ -72,7 +72,7 @@ class Code(Tokens):
         return found
 
     def sides(self, body: Braced) -> set[str]:
-        """Where it runs."""
+        """Where a body runs: `host`, `device` or both."""
         site, words = EditSite(self.file, self.line_of(body.start)), self.texts[body.start : body.opener]
         head = " ".join(expanded(self.view, site, words, self.point))
         said = {word for found in _SPACES.findall(head) for word in found}
@@ -81,7 +81,7 @@ class Code(Tokens):
         return {"device" if word == "global" else word for word in said if word} or {"host"}
 
     def is_generated(self, body: Braced) -> bool:
-        """Whether this is a pass that makes its code."""
+        """Whether this pass generates the body's code."""
         return ("host" if (self.point & self.view.space.passes[0]).satisfiable() else "device") in self.sides(body)
 
     def line_of(self, at: int) -> int:
@@ -135,7 +135,7 @@ class Code(Tokens):
         return max((o for o, close in self.partner.items() if self.texts[o] == "{" and o < at < close), default=None)
 
     def lines(self, span: Span | None) -> range | None:
-        """None unless it has its lines to itself, and begins and ends in one branch."""
+        """The lines of a span. None if it shares one with other code, or begins and ends in different branches."""
         if span is None:
             return None
         first, last = self.line_of(span.start), self.line_of(span.end)
@@ -144,7 +144,7 @@ class Code(Tokens):
         return range(first, last + 1) if self.file.body.inner(first) is self.file.body.inner(last) else None
 
     def with_comment(self, lines: range) -> range:
-        """The comment that stands right above goes with them."""
+        """The lines, with the comment directly above them."""
         name, first = self.file.name or "", lines.start
         while first > 1 and not self.file.lines[first - 2].strip() and _COMMENT.match(self.draft.line(name, first - 1)):
             first -= 1
@@ -158,7 +158,7 @@ def one_pass_of(space: Space, where: Cond) -> Cond:
 
 
 def code_at(fault: Fault, site: EditSite, where: Cond | None = None) -> Code:
-    """In a pass that has the site, and if it can, in which `where` holds."""
+    """The site's file in a pass that compiles the site, and if possible, in which `where` holds."""
     view = fault.view(site)
     present = fault.within(view, site.block)
     point = both if (both := present & (fault.surely if where is None else where)).satisfiable() else present
@@ -179,3 +179,33 @@ def continued(fault: Fault, site: EditSite) -> range:
     while fault.draft.line(site.name, last).rstrip().endswith("\\"):
         last += 1
     return range(site.line, last + 1)
+
+
+def with_specifier(fault: Fault, site: EditSite, word: str, instead_of: str = "") -> Edit | None:
+    """Add a specifier after any template head, attributes and linkage. `inline` goes where the file has it."""
+    code = code_at(fault, site, fault.fails)
+    if not (span := code.statement(site)):
+        return None
+    at = span.start
+    if code.texts[at] == "template":
+        at = code.after_angles(at + 1, span.end) or at
+    if code.texts[at] == "extern" and code.texts[at + 1].startswith('"'):
+        at += 2
+    while code.texts[at] == "[":
+        at = code.after(at)
+    if word == "inline" and not any(re.search(r"\binline\s+__(host|device)__", line) for line in site.file.lines):
+        while code.texts[at] in ("__host__", "__device__"):
+            at += 1
+    return before_token(code, at, f"{word} ", drop=code.texts[at] == instead_of)
+
+
+def before_token(code: Code, at: int, text: str, drop: bool = False) -> Edit | None:
+    """Insert text before a token. None if a comment on the line hides where the token is."""
+    name, number, token = code.file.name or "", code.line_of(at), code.texts[at]
+    line, first = code.draft.line(name, number), at
+    while code.line_of(first - 1) == number:
+        first -= 1
+    leading = re.match(r"\s*" + "".join(rf"{re.escape(word)}\s*" for word in code.texts[first:at]), line)
+    if not leading or not (rest := line[leading.end() :]).startswith(token):
+        return None
+    return Edit.of_line(name, number, leading[0] + text + (rest[len(token) :].lstrip() if drop else rest))

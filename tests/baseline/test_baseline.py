@@ -43,7 +43,7 @@ def counts(report):
     return len(report.findings), len(report.baseline.known), len(report.baseline.mended), report.baseline.not_checked
 
 
-NEW, KNOWN, MENDED, NOT_CHECKED = (1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)
+NEW, KNOWN, FIXED, NOT_CHECKED = (1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_the_file_is_laid_out_for_diffs_and_does_not_follow_moved_lines(old):
     assert '        {"arch": ["sm_70"]}' in old.text.splitlines()
     old.write({"a.cpp": "// moved\n\n" + fault().replace("return ", "return   ")})
     done = old.run("check", "--depth", "predict", "--baseline", str(old.file), "--write-baseline", str(old.file))
-    assert done.returncode == 0 and "1 known, 0 mended" in done.stdout and "No new finding" in done.stdout
+    assert done.returncode == 0 and "1 known, 0 fixed" in done.stdout and "No new finding" in done.stdout
     assert old.file.read_text() == old.text
 
 
@@ -66,6 +66,12 @@ def test_an_entry_survives_an_edited_line_and_a_renamed_file(old):
     (old.root / "a.cpp").unlink()
     assert counts(old.write({"c.cpp": fault()}).against()) == KNOWN
     assert len(old.write({"a.cpp": fault()}).against().findings) == 1  # a copy is new
+
+
+def test_an_entry_matches_whatever_its_message_says(old):
+    baseline = file.read(old.file)
+    file.write(old.file, replace(baseline, findings=[replace(baseline.findings[0], message="older words")]))
+    assert counts(old.against()) == KNOWN
 
 
 def test_a_fault_that_spreads_is_new(old):
@@ -81,15 +87,15 @@ def test_a_new_value_is_judged_by_its_neighbours(old):
     assert counts(old.against()) == NEW
 
 
-def test_a_mended_fault_is_reported_and_dropped(old):
+def test_a_fixed_fault_is_reported_and_dropped(old):
     report = old.write({"a.cpp": SOUND}).against()
-    assert counts(report) == MENDED and report.baseline.mended[0].file == "a.cpp"
+    assert counts(report) == FIXED and report.baseline.mended[0].file == "a.cpp"
     old.rewrite()
     assert old.entries() == []
 
 
 @pytest.mark.parametrize("narrowed", [{"only": "arch >= sm_75"}, {"arch": "sm_80"}, {"budget": 0}, {"part": "b.cpp"}])
-def test_a_run_that_did_not_look_neither_mends_nor_drops(old, narrowed):
+def test_a_run_that_did_not_look_neither_fixes_nor_drops(old, narrowed):
     old.write({"a.cpp": SOUND})
     if "part" in narrowed:
         old.root, narrowed = old.root / narrowed["part"], {}
@@ -98,7 +104,7 @@ def test_a_run_that_did_not_look_neither_mends_nor_drops(old, narrowed):
     assert old.file.read_text() == old.text
 
 
-def test_a_prediction_that_has_nothing_to_compare_with_mends_nothing(old):
+def test_a_prediction_that_has_nothing_to_compare_with_fixes_nothing(old):
     assert not old.against(only="arch == sm_70").baseline.mended
 
 
@@ -107,7 +113,7 @@ def test_a_narrowed_rewrite_claims_only_what_it_tried(old):
     assert [entry["fails_in"] for entry in old.entries()] == [[{"arch": ["sm_70"]}], [{"arch": ["sm_75"]}]]
 
 
-def test_what_is_unchecked_or_hidden_is_not_mended(old):
+def test_what_is_unchecked_or_hidden_is_not_fixed(old):
     assert counts(old.write({"a.cpp": "#include <torch/extension.h>\n"}).against()) == NOT_CHECKED
     assert counts(old.write({"a.cpp": "#if __CUDA_ARCH_LIST__ < 800\n#error stop\n#endif\n"}).against()) == (1, 0, 0, 1)
 
@@ -121,7 +127,7 @@ def test_a_switch_that_leaves_the_matrix(tmp_path):
     old = Adopted(tmp_path / "project", f"#ifdef LEGACY\n{fault()}#endif\n", macros={"LEGACY": [False, True]})
     assert counts(old.settings().against()) == NOT_CHECKED
     assert counts(old.write({"a.cpp": fault()}).against()) == NEW
-    assert counts(old.write({"a.cpp": SOUND}).against()) == MENDED
+    assert counts(old.write({"a.cpp": SOUND}).against()) == FIXED
 
 
 def test_gathered_findings_follow_those_that_stay(old):
@@ -148,7 +154,7 @@ def test_with_the_compiler(tmp_path):
     assert counts(report) == NEW and any("comes with another error" in note for note in report.notes)
     old.write({"a.cpp": fault(700)})
     assert counts(old.against(depth="predict")) == counts(old.against(depth="quick")) == NOT_CHECKED
-    assert counts(old.against()) == MENDED
+    assert counts(old.against()) == FIXED
 
 
 def test_a_link_fault(tmp_path):
@@ -156,7 +162,7 @@ def test_a_link_fault(tmp_path):
     old = Adopted(tmp_path / "project", caller, "cover", arch=["sm_80"], sources=["a.cpp"], build={"link": "shared"})
     assert [(entry["name"], entry["stage"]) for entry in old.entries()] == [("gone", "link")]
     assert counts(old.write({"a.cpp": caller + "int x = absent;\n"}).against()) == (1, 0, 0, 1)
-    assert counts(old.write({"a.cpp": caller + "void gone() {}\n"}).against()) == MENDED
+    assert counts(old.write({"a.cpp": caller + "void gone() {}\n"}).against()) == FIXED
 
 
 @pytest.fixture(scope="module")
@@ -175,8 +181,8 @@ def test_a_file_that_windows_saved(written, tmp_path, encoding):
     [
         ('"version": 1', '"version": 2, "more": 1', "format version 2.*upgrade everybuild"),
         ('"version": 1', '"version": true', "`version` is missing"),
-        ("everybuild-baseline", "other", "is no baseline"),
-        ('  "findings"', '<<<<<<< HEAD\n  "findings"', ":8: it holds a merge conflict"),
+        ("everybuild-baseline", "other", "is not a baseline"),
+        ('  "findings"', '<<<<<<< HEAD\n  "findings"', ":8: it contains a merge conflict"),
         ("  ]\n}", "", "this is not JSON"),
         ('"stage"', '"stag"', r"unknown field `stag` - at `\$.findings\[0\]`"),
         ('{"arch"', '{"arc"', "names `arc`, which is not in `axes`"),
@@ -194,7 +200,7 @@ def test_bad_usage(written, tmp_path):
     for said, options in {
         "does not exist: write it with --write-baseline": {"baseline": tmp_path / "none"},
         "cannot read the baseline": {"baseline": tmp_path},
-        "give --write-baseline a file in a folder": {"write_baseline": tmp_path / "no/folder"},
+        "give --write-baseline a file in an existing": {"write_baseline": tmp_path / "no/directory"},
         "--dry-run finds nothing": {"write_baseline": tmp_path / "new", "dry_run": True},
     }.items():
         with pytest.raises(EverybuildError, match=said):

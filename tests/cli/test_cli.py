@@ -93,9 +93,9 @@ def test_a_download_is_asked_for_once_and_can_be_declined(project, tmp_path):
         (["check", "--arch", "ampere"], "`ampere` is no architecture"),
         (["check", "--toolkit", "cuda-12.7"], "--toolkit: cuda-12.7 does not exist"),
         (["check", "--only", "X"], "no axis is named `X`"),
-        (["check", "--budget", "soon"], "`soon` is no duration"),
+        (["check", "--budget", "soon"], "`soon` is not a duration"),
         (["check", "--jobs", "0"], "at least 1"),
-        (["check", "--output", "no/folder/report"], "cannot write to"),
+        (["check", "--output", "no/directory/report"], "cannot write to"),
         (["check", "everybuild.toml"], "nothing that is checked compiles or includes"),
         (["toolchains", "remove", "cuda-9.0"], "did not install cuda-9.0"),
         (["toolchains", "install", "ldd"], "did you mean `lld`"),
@@ -107,7 +107,7 @@ def test_bad_usage(project, words, said):
     assert said in done.stderr and "Traceback" not in done.stderr
 
 
-def test_a_folder_that_is_no_project(project):
+def test_a_directory_that_is_no_project(project):
     assert "has no .cu or .hip file" in project.run("check").stderr
     done = project.write({"a.cu": KERNEL}).run("check", "--build-system", "make")
     assert done.returncode == 2 and "has no Makefile" in done.stderr

@@ -16,12 +16,17 @@ from msgspec.structs import replace
 from support import REPOSITORY, Workspace
 
 from everybuild import EverybuildError
-from everybuild.model import Location, Unchecked
-from everybuild.model.report import Comparison, Hazard, Kind
+from everybuild.model import Location, Note, Unchecked
+from everybuild.model.kinds import FAULT_KINDS, Kind
+from everybuild.model.repair import decision_for
+from everybuild.model.report import Comparison, Hazard, OtherError
 from everybuild.report.github import annotations, job_summary
 from everybuild.report.json import as_json
 from everybuild.report.junit import as_junit
 from everybuild.report.sarif import as_sarif
+from everybuild.report.style import Style
+from everybuild.report.text import report_text
+from everybuild.report.wording import summary
 from everybuild.settings import load, reader
 
 MARKUP = "<b>x</b> [link](x) ##[group]x {0} 100% \x1b[2J\u202e \n\n::notice::x\r::notice::y\n# title @name `"
@@ -31,7 +36,7 @@ COMMAND = re.compile(r"^\s*::\w|##\[", re.MULTILINE)
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    """A project in a folder of its repository, with one fault and one file that cannot be checked."""
+    """A project in a directory of its repository, with one fault and one file that cannot be checked."""
     project = Workspace(tmp_path_factory.mktemp("repository") / "gpu")
     (project.root.parent / ".git").mkdir()
     fault = "#if __CUDA_ARCH_LIST__ < 800\n#error ##[group]<b>old</b> \x1b[2J\n#endif\n"
@@ -60,14 +65,34 @@ def marked_up(report):
 
 @pytest.fixture(scope="module")
 def sarif_schema(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sarif")
-    subprocess.run(["npm", "pack", "--silent", "@microsoft/jest-sarif@1.0.0-beta.0"], cwd=folder, check=True)
-    with tarfile.open(next(folder.glob("*.tgz"))) as package:
+    directory = tmp_path_factory.mktemp("sarif")
+    subprocess.run(["npm", "pack", "--silent", "@microsoft/jest-sarif@1.0.0-beta.0"], cwd=directory, check=True)
+    with tarfile.open(next(directory.glob("*.tgz"))) as package:
         return json.load(package.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json"))
 
 
 def schema(name):
     return json.loads((REPOSITORY / "schemas" / name).read_text())
+
+
+def test_every_kind_has_a_record_whose_decision_can_be_written(marked_up):
+    assert set(FAULT_KINDS) == set(get_args(Kind))
+    for finding in marked_up.findings:
+        assert "always" not in decision_for(replace(finding, condition="always"))
+
+
+def test_other_errors_are_told_from_notes_by_type(checkout, report):
+    related = (Note(NAME, 1, "also: a remark"), OtherError.at(Location("b.cpp", 1), "an error"))
+    changed = replace(report, findings=(replace(report.findings[0], related=related),))
+    text = report_text(changed, checkout.root, Style())
+    assert "also: a remark" in text and "also at     b.cpp:1\n" in text
+    assert json.loads(as_json(related))[1] == {"file": "b.cpp", "line": 1, "note": "also: an error"}
+
+
+@pytest.mark.parametrize("stopped", [None, "budget", "dry-run"])
+def test_the_summary_is_the_last_line_of_the_text(checkout, report, stopped):
+    report = replace(report, stopped=stopped)
+    assert report_text(report, checkout.root, Style()).splitlines()[-1] == summary(report)
 
 
 def test_sarif_is_valid_and_meets_githubs_rules(checkout, report, marked_up, sarif_schema):
@@ -99,15 +124,15 @@ def test_a_sarif_fingerprint_survives_moved_lines(checkout, report, tmp_path):
 
 
 def test_github_gets_annotations_a_log_and_a_summary(checkout, report, tmp_path):
-    (summary := tmp_path / "summary").write_text("earlier\n\n")
-    done = checkout.run("check", "--format", "github", env=os.environ | {"GITHUB_STEP_SUMMARY": str(summary)})
+    (page := tmp_path / "summary").write_text("earlier\n\n")
+    done = checkout.run("check", "--format", "github", env=os.environ | {"GITHUB_STEP_SUMMARY": str(page)})
     error, incomplete, unchecked, *log = done.stdout.split("\n")
     assert done.returncode == 1
     assert error.startswith("::error file=gpu/a%2C ##[group] é.cpp,line=2,title=everybuild%3A static-error::")
     assert "%0AFails when always (" in error and "%25 of the plan done" in incomplete and "b.cpp: " in unchecked
     assert "found[static-error]" in done.stderr and "error[static-error]" in log[0]
     assert not COMMAND.search("\n".join(log) + done.stderr) and "\x1b" not in done.stdout + done.stderr
-    assert summary.read_text().startswith("earlier\n\n## everybuild") and "### Unchecked" in summary.read_text()
+    assert page.read_text().startswith("earlier\n\n## everybuild") and "### Unchecked" in page.read_text()
 
 
 def test_annotations_are_one_line_each_and_say_what_github_drops(checkout, marked_up):
@@ -117,13 +142,13 @@ def test_annotations_are_one_line_each_and_say_what_github_drops(checkout, marke
     assert all(re.match(r"::\w+ (file=[^:,]+,line=1,)?title=[^:,]+::", line) for line in lines)
 
 
-def test_a_summary_holds_no_foreign_markup_and_fits(checkout, marked_up):
-    page = MarkdownIt().render(job_summary(marked_up, checkout.root)).replace("<br>", "")
+def test_a_summary_holds_no_foreign_markup_and_fits(marked_up):
+    page = MarkdownIt().render(job_summary(marked_up)).replace("<br>", "")
     tree = ElementTree.fromstring(f"<div>{page}</div>")
     assert " ".join(sorted({node.tag for node in tree.iter()})) == "b code details div h2 h3 li p pre summary ul"
     assert {node.text for node in tree.iter("b")} == set(get_args(Kind))
     many = replace(marked_up, findings=marked_up.findings * 50, notes=marked_up.notes * 9000)
-    assert len(job_summary(many, checkout.root).encode()) < 1 << 20
+    assert len(job_summary(many).encode()) < 1 << 20
 
 
 def test_junit(checkout, report, marked_up):

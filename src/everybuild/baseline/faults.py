@@ -10,7 +10,8 @@ from everybuild.baseline.file import BaselineEntry, Mark, StageName
 from everybuild.diagnose import Evidence
 from everybuild.diagnose.causes import Cause, causes_of
 from everybuild.model import Finding, Location, Note, Report
-from everybuild.report.excerpt import lines_of
+from everybuild.model.kinds import FAULT_KINDS, Kind
+from everybuild.report.wording import lines_of
 from everybuild.rules.prediction import PredictedCause
 from everybuild.space import Cond
 from everybuild.space.reading import from_boxes
@@ -18,27 +19,28 @@ from everybuild.toolchains.kinds import base_name
 
 STAGES: tuple[StageName, ...] = get_args(StageName)
 """Configuring, and then the phases in their order."""
-DERAILING = ("unbalanced", "missing-include", "static-error", "unsupported-arch", "other")
-"""These may hide other faults, and what a tool says after one means little."""
 
 _LONGEST_CODE = 200
-_NAMED_IN_FULL = ("missing-include", "unsupported-instruction", "unsupported-arch")
 
 
 @dataclass(eq=False)
 class ObservedFault:
+    """A finding of this run, with the marks by which a baseline recognises it."""
+
     finding: Finding
     mark: Mark
     fails: Cond
     judged: Cond
-    """What is held against the baseline: a guess about configurations that a sample missed is not."""
+    """The part of `fails` to compare with the baseline. It omits what is only estimated from a sample."""
     stage: StageName = "configure"
     also: dict[Mark, Cond] = field(default_factory=dict)
 
 
 class Faults:
+    """All findings of a run, ready to be matched with a baseline's entries. Messages are never compared."""
+
     def __init__(self, report: Report, evidence: Evidence, predicted_causes: Sequence[PredictedCause]) -> None:
-        self.space, self.root = evidence.space, evidence.classes.project.root
+        self.space, self.root = evidence.space, evidence.project.root
         self.predicting = report.depth == "predict"
         self._lines = cache(lambda file: lines_of(self.root / file))
         causes = causes_of(evidence)
@@ -49,15 +51,16 @@ class Faults:
             for cause in causes:
                 if any(_is_it(finding, error.kind, error.subject, error.at) for _, error in cause.seen):
                     self._add_cause(fault, cause, sampled=report.depth != "quick")
-            for predicted in predicted_causes if finding.proof == "predicted" else ():
-                if _is_it(finding, predicted.first.kind, predicted.first.subject, predicted.first.at):
-                    self._add_forecast(fault, predicted)
+            for predicted in predicted_causes:
+                first = predicted.first
+                if finding.proof == "predicted" and _is_it(finding, first.kind, first.subject, first.at):
+                    self._add_prediction(fault, predicted)
             self.all.append(fault)
 
     def _add_cause(self, fault: ObservedFault, cause: Cause, sampled: bool) -> None:
         fault.stage = STAGES[1 + max(failed_stage.failure.phase for failed_stage, _ in cause.seen)]
         fault.judged = fault.fails & cause.when if sampled else fault.fails
-        keys = {error.key for error in cause.followers} if fault.mark.kind not in DERAILING else set()
+        keys = set() if FAULT_KINDS[fault.finding.kind].hides_known_faults else {e.key for e in cause.followers}
         for failed_stage, own in cause.seen:
             for error in failed_stage.errors:
                 if error.placed and (error is own or (error.key in keys and error.kind != "other")):
@@ -65,7 +68,7 @@ class Faults:
         if not any(error.placed for _, error in cause.seen):  # its line is only the start of a file
             fault.mark = Mark(file=fault.mark.file, kind=fault.mark.kind, name=fault.mark.name)
 
-    def _add_forecast(self, fault: ObservedFault, predicted: PredictedCause) -> None:
+    def _add_prediction(self, fault: ObservedFault, predicted: PredictedCause) -> None:
         fault.stage = STAGES[1 + predicted.first.phase]
         for suspect in predicted.members:
             self._add(fault, self._mark(suspect.kind, suspect.subject, suspect.at), suspect.configurations(self.space))
@@ -75,13 +78,14 @@ class Faults:
         if mark is not fault.mark:
             fault.also[mark] = fault.also.get(mark, self.space.false) | where
 
-    def _mark(self, kind: str, subject: str, at: Location | Note) -> Mark:
+    def _mark(self, kind: Kind, subject: str, at: Location | Note) -> Mark:
         line = "".join(self._lines(at.file)[at.line - 1 : at.line])
         code = " ".join(line.partition("//")[0].split())[:_LONGEST_CODE]
-        return Mark(file=at.file, kind=kind, name=subject if kind in _NAMED_IN_FULL else base_name(subject), code=code)
+        name = subject if FAULT_KINDS[kind].keeps_full_name else base_name(subject)
+        return Mark(file=at.file, kind=kind, name=name, code=code)
 
     def records(self, entry: BaselineEntry, mark: Mark) -> bool:
-        """A rule and a compiler may name one fault differently, so between the two the line of code is enough."""
+        """Whether an entry has this error. Between a prediction and a real error, the same line of code is enough."""
         loosely = self.predicting != (entry.depth == "predict")
         return any(self._is_same(old, mark, loosely) for old in (entry, *entry.also))
 

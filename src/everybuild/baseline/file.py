@@ -20,7 +20,7 @@ StageName = Literal["configure", "preprocess", "front-end", "assemble", "object"
 
 
 class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What an error is known by, wherever in its file it moves."""
+    """What identifies an error, even after its line has moved."""
 
     file: str
     kind: str
@@ -29,9 +29,10 @@ class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown
 
 
 class BaselineEntry(Mark, frozen=True, kw_only=True):
+    """One known finding. Its `message` and `condition` are only for people, and are never compared."""
+
     message: str
     condition: str
-    """For people. It is `fails_in` that counts."""
     fails_in: Annotated[list[StoredBox], Meta(min_length=1)]
     also: list[Mark] = []
     """The other errors that have the same cause."""
@@ -42,10 +43,12 @@ class BaselineEntry(Mark, frozen=True, kw_only=True):
 
 
 class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The contents of a baseline file."""
+
     format: str = FORMAT
     version: int = VERSION
     axes: StoredBox
-    """The values that the entries have been held against."""
+    """The values that the entries have been checked with."""
     findings: list[BaselineEntry]
 
 
@@ -61,19 +64,17 @@ def read(path: Path) -> Baseline:
         raise EverybuildError(f"cannot read the baseline {path}: {error.strerror}") from error
     except json.JSONDecodeError as error:
         conflict = "\n<<<<<<< " in f"\n{error.doc}"
-        problem = "it holds a merge conflict" if conflict else f"this is not JSON ({error.msg})"
+        problem = "it contains a merge conflict" if conflict else f"this is not JSON ({error.msg})"
         raise _damaged(f"{path}:{error.lineno}", problem) from error
     except (ValueError, RecursionError) as error:
         raise _damaged(str(path), "this is not JSON") from error
     if not isinstance(data, dict) or data.get("format") != FORMAT:
-        raise EverybuildError(f'{path} is no baseline, since it lacks "format": "{FORMAT}": name another file')
+        raise EverybuildError(f'{path} is not a baseline ("format": "{FORMAT}" is missing): give another file')
     if type(version := data.get("version")) is not int or version < 1:
-        raise _damaged(str(path), "its `version` is missing, or is no whole number from 1 on")
+        raise _damaged(str(path), "its `version` is missing, or is not a positive integer")
     if version > VERSION:
-        raise EverybuildError(
-            f"{path} is a baseline of format version {version}, and this everybuild reads version {VERSION}: "
-            "upgrade everybuild"
-        )
+        versions = f"format version {version}, and this everybuild reads version {VERSION}"
+        raise EverybuildError(f"{path} is a baseline of {versions}: upgrade everybuild")
     try:
         baseline = msgspec.convert(data, Baseline)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -84,11 +85,11 @@ def read(path: Path) -> Baseline:
 
 
 def _damaged(place: str, problem: str) -> EverybuildError:
-    return EverybuildError(f"{place}: {problem}. Mend or restore the baseline, or delete it and run --write-baseline")
+    return EverybuildError(f"{place}: {problem}. Fix or restore the baseline, or delete it and run --write-baseline")
 
 
 def write(path: Path, baseline: Baseline) -> None:
-    """Whole or not at all."""
+    """Write the file atomically."""
     entries = [msgspec.to_builtins(entry) for entry in baseline.findings]
     entries.sort(key=lambda entry: (entry["file"], entry["kind"], entry.get("name", ""), json.dumps(entry)))
     data = {"format": FORMAT, "version": VERSION, "axes": baseline.axes, "findings": entries}

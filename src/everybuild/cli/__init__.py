@@ -1,4 +1,4 @@
-"""The command line. Whatever is heavy is imported only once a command needs it."""
+"""The command line. Slow imports are delayed, so that `--version` answers at once."""
 
 import os
 import sys
@@ -19,7 +19,7 @@ def main(argv: list[str] | None = None) -> int:
         from everybuild.cli.arguments import parser
 
         arguments = parser().parse_args(argv or ["--help"])
-        from everybuild.cli.commands import execute
+        from everybuild.cli.execute import execute
 
         return execute(arguments)
     except KeyboardInterrupt:  # the imports take long enough to be interrupted
@@ -27,7 +27,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _restart_in_utf8() -> None:
-    """Build files and tools name paths in UTF-8 whatever the locale. Python can be told so only when it starts."""
+    """Restart Python in UTF-8 mode, because build files and tools write paths in UTF-8 whatever the locale."""
     if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
         os.environ.setdefault("PYTHONIOENCODING", sys.getfilesystemencoding())  # the terminal is still the locale's
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

@@ -1,4 +1,4 @@
-"""Deliver a command's answer, in the format and to the place that were asked for."""
+"""Write a command's result, in the format and to the file that were asked for."""
 
 import os
 import sys
@@ -8,30 +8,28 @@ from pathlib import Path
 
 from everybuild.cli.progress import Reporter, style_for
 from everybuild.model import Presence, Report
-from everybuild.report.github import annotations, job_summary
+from everybuild.model.repair import Repair
+from everybuild.report.formats import REPORT_FORMATS
 from everybuild.report.json import as_json
-from everybuild.report.junit import as_junit
-from everybuild.report.sarif import as_sarif
+from everybuild.report.repair import repair_bytes, summary
 from everybuild.report.style import Style, without_commands
 
 
 def deliver(
     arguments: Namespace, reporter: Reporter, answer: object, as_text: Callable[[Style], str], root: Path | None = None
 ) -> None:
-    """`root` is where the paths of a report start; by default, here."""
+    """Write the result. A report's paths are relative to `root`, which is by default the current directory."""
     reporter.close()
-    root = root or Path.cwd()
     if arguments.format == "json":
         text = as_json(answer)
-    elif arguments.format in ("sarif", "junit") and isinstance(answer, Report):
-        text = (as_sarif if arguments.format == "sarif" else as_junit)(answer, root)
     else:
         text = as_text(Style() if arguments.output else style_for(sys.stdout))
-        if isinstance(answer, Report | Presence):  # other answers, such as a patch, must arrive as they are
+        if isinstance(answer, Report | Presence):  # other results, such as a matrix for CI, must not be altered
             text = without_commands(text)
-    if arguments.format == "github" and isinstance(answer, Report):
-        text = annotations(answer, root) + text
-        _add_summary(job_summary(answer, root), reporter)
+    if isinstance(answer, Report) and (chosen := REPORT_FORMATS.get(arguments.format)):
+        text = chosen.render(answer, root or Path.cwd()) + (text if chosen.with_text else "")
+        if chosen.job_summary:
+            _add_job_summary(chosen.job_summary(answer), reporter)
     if arguments.output:
         try:
             Path(arguments.output).write_text(text, encoding="utf-8")
@@ -43,10 +41,24 @@ def deliver(
     sys.stdout.flush()
 
 
-def _add_summary(summary: str, reporter: Reporter) -> None:
+def deliver_patch(repair: Repair, output: str | None, reporter: Reporter) -> None:
+    """Write the result of `fix` as bytes, because the locale must not recode a patch."""
+    reporter.close()
+    on_terminal = not output and sys.stdout.isatty()
+    data = repair_bytes(repair, style_for(sys.stdout) if on_terminal else Style(), on_terminal)
+    if output:
+        Path(output).write_bytes(data)
+    else:
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+    if sys.stderr.isatty() and not on_terminal:  # otherwise `fix | git apply` would hide a call for review
+        reporter.notice(summary(repair))
+
+
+def _add_job_summary(text: str, reporter: Reporter) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "a", encoding="utf-8") as file:
-                file.write(summary)
+                file.write(text)
         except OSError as error:
             reporter.notice(f"the job summary was not written to {path} (GITHUB_STEP_SUMMARY): {error.strerror}")

@@ -4,8 +4,11 @@ import argparse
 import math
 import re
 from collections.abc import Callable
+from typing import get_args
 
 from everybuild.buildsystems import CHOICES
+from everybuild.model.report import Depth
+from everybuild.report.formats import REPORT_FORMATS
 from everybuild.version import __version__
 
 _DESCRIPTION = "Find every configuration in which a CUDA or HIP project fails to build, with no GPU."
@@ -17,10 +20,11 @@ examples:
 
 exit codes:
   0  no finding
-  1  findings
-  2  the command could not run: bad usage or bad settings
+  1  at least one finding
+  2  the command could not run: invalid options or settings
   3  no finding, but something could not be checked
 """
+_PATHS_HELP = "the project's directory (default: .), or files and directories in it"
 _UNITS = {"h": 3600, "m": 60, "min": 60, "s": 1, "": 1}
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(min|[hms]?)\s*"
 
@@ -29,13 +33,13 @@ def seconds(text: str) -> float:
     if text.lower() == "none":
         return math.inf
     if not re.fullmatch(rf"(?:(?>{_AMOUNT}))+", text.lower()):
-        raise argparse.ArgumentTypeError(f"`{text}` is no duration: write 90s, 5m, 1h30m or none")
+        raise argparse.ArgumentTypeError(f"`{text}` is not a duration: write 90s, 5m, 1h30m or none")
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_AMOUNT, text.lower()))
 
 
 def place(text: str) -> tuple[str, int]:
     if not (found := re.fullmatch(r"(.+?)(?::(\d+)(?::\d+)?:?|\((\d+)\):?)", text)):
-        raise argparse.ArgumentTypeError(f"`{text}` is no place: write FILE:LINE, as in src/kernel.cu:42")
+        raise argparse.ArgumentTypeError(f"`{text}` is not a place in a file: write FILE:LINE, as in src/kernel.cu:42")
     return found[1], int(found[2] or found[3])
 
 
@@ -51,51 +55,56 @@ def parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, epilog=epilog, formatter_class=raw, allow_abbrev=False
         )
 
-    check = command("check", "say which configurations fail, where and why", _EPILOG)
-    check.add_argument("paths", nargs="*", metavar="PATH", help="the project (default: .), or files and folders in it")
+    check = command("check", "find the configurations that fail to build, and show where and why", _EPILOG)
+    check.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
     _add_space(check)
     _add_work(check)
-    _add_output(check, "sarif", "github", "junit", html=True)
-    _add_share(check)
-    _add_baseline(check)
+    _add_output(check, *REPORT_FORMATS, html=True)
+    add = check.add_argument_group("splitting the work").add_argument
+    add("--since", metavar="REV", help="check only what changed since this git revision, committed or not")
+    add("--shard", metavar="I/N", help="run only part I of N equal parts of the plan, as in 2/4")
+    add("--cluster", metavar="ADDRESS", help="build on the workers of this Dask scheduler, as in tcp://HOST:8786")
+    add = check.add_argument_group("known findings").add_argument
+    add("--baseline", metavar="FILE", help="report only findings that are not in FILE, or now fail more widely")
+    add("--write-baseline", metavar="FILE", help="record the findings in FILE as known")
 
-    explain = command("explain", "say why a build failed, who else is hit, and what builds")
-    explain.add_argument("log", metavar="LOG", help="the build's output; `-` is standard input")
-    explain.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project (default: .)")
+    explain = command("explain", "read a build log: show why it failed, what else fails, and what builds instead")
+    explain.add_argument("log", metavar="LOG", help="the file with the build's output, or `-` for standard input")
+    explain.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project's directory (default: .)")
     _add_space(explain)
     _add_work(explain)
-    _add_output(explain, "sarif", "github", "junit")
+    _add_output(explain, *REPORT_FORMATS)
 
-    fix = command("fix", "print a patch that the compilers have verified, or write it")
-    fix.add_argument("paths", nargs="*", metavar="PATH", help="the project (default: .), or files and folders in it")
-    fix.add_argument("--apply", action="store_true", help="write it, if it is fully verified and leaves no finding")
-    fix.add_argument("--partial", action="store_true", help="let --apply write a patch that leaves other findings")
+    fix = command("fix", "print or apply a patch for the findings, verified with the compilers")
+    fix.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
+    fix.add_argument("--apply", action="store_true", help="apply the patch if it is verified and fixes everything")
+    fix.add_argument("--partial", action="store_true", help="let --apply use a patch that fixes only some findings")
     _add_space(fix)
     _add_work(fix, checking=False)
     _add_output(fix)
 
-    init = command("init", "write everybuild.toml from what the project's build files say")
-    init.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project (default: .)")
+    init = command("init", "write everybuild.toml, with settings inferred from the project's build files")
+    init.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project's directory (default: .)")
     _add_tools(init.add_argument)
     init.set_defaults(config=None, only=None, output=None)
 
-    matrix = command("matrix", "show the space, and the fewest whole builds that compile every line")
-    matrix.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project (default: .)")
+    matrix = command("matrix", "show the configurations, and the fewest whole builds that compile every line")
+    matrix.add_argument("path", nargs="?", default=".", metavar="PATH", help="the project's directory (default: .)")
     _add_space(matrix)
     _add_output(matrix, "github")
 
-    when = command("when", "say in which configurations a line is compiled")
-    when.add_argument("place", type=place, metavar="FILE:LINE")
+    when = command("when", "show in which configurations a line is compiled")
+    when.add_argument("place", type=place, metavar="FILE:LINE", help="the line, as in src/kernel.cu:42")
     _add_space(when)
     _add_output(when)
 
-    tools = command("toolchains", "list the compilers at hand, or install or remove some")
+    tools = command("toolchains", "list the available toolkits, compilers and linkers, or install or remove some")
     tools.add_argument("action", nargs="?", default="list", choices=("list", "install", "remove"))
     tools.add_argument("names", nargs="*", metavar="NAME", help="such as cuda-12.6, gcc-12, lld or mold")
     tools.add_argument("--offline", action="store_true", help="download nothing")
     _add_output(tools)
 
-    cache = command("cache", "show the size of the cache, or clear it; toolchains stay")
+    cache = command("cache", "show the size of the cache, or clear it (toolchains are kept)")
     cache.add_argument("action", nargs="?", default="show", choices=("show", "clear"))
     _add_output(cache)
     return top
@@ -103,60 +112,42 @@ def parser() -> argparse.ArgumentParser:
 
 def _add_space(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("the configurations").add_argument
-    add("--config", metavar="FILE", help="settings to use in place of the project's everybuild.toml")
-    add("--only", action="append", metavar="CONDITION", help="narrow the space, as in 'arch <= sm_70 and not NDEBUG'")
+    add("--config", metavar="FILE", help="read the settings from FILE instead of the project's everybuild.toml")
+    add("--only", action="append", metavar="CONDITION", help="only where it is true, as in 'arch <= sm_70 and FP16'")
     _add_tools(add)
 
 
 def _add_tools(add: Callable[..., object]) -> None:
-    add("--toolkit", action="append", metavar="LIST", help="as in cuda-12.2,rocm-6.2; a path; or `system`")
-    add("--arch", action="append", metavar="LIST", help="as in sm_70,sm_80+sm_90,gfx90a,default")
-    add(
-        "--build-system",
-        choices=CHOICES,
-        default="auto",
-        help="`none` runs no script of the project's",
-    )
-    add("--offline", action="store_true", help="download nothing, and keep the build scripts off the network")
-    add("--no-sandbox", action="store_true", help="run the build scripts unconfined: they can change any file of yours")
+    add("--toolkit", action="append", metavar="LIST", help="toolkits, as in cuda-12.2,rocm-6.2; a path; or `system`")
+    add("--arch", action="append", metavar="LIST", help="GPU architectures, as in sm_70,sm_80+sm_90,gfx90a,default")
+    add("--build-system", choices=CHOICES, default="auto", help="default: auto; `none` runs no build script")
+    add("--offline", action="store_true", help="download nothing, and give the build scripts no network access")
+    add("--no-sandbox", action="store_true", help="no sandbox for build scripts: they can change any of your files")
 
 
 def _add_work(command: argparse.ArgumentParser, checking: bool = True) -> None:
     add = command.add_argument_group("the work").add_argument
     add(
         "--depth",
-        choices=("predict", "quick", "cover", "exact"),
+        choices=get_args(Depth),
         default="cover",
-        help="predict: read the source and build nothing; quick: also build each suspect; "
-        "cover (default): every line meets every toolkit and every other condition; "
-        "exact: the same verdicts as building the whole matrix",
+        help="predict: read the source and compile nothing; quick: also compile each possible error that this finds; "
+        "cover (default): compile every line with every toolkit, and with every other #if both true and false; "
+        "exact: give the same results as building every configuration",
     )
-    add("--budget", type=seconds, metavar="TIME", help="stop after, say, 5m (default: 10m on a terminal, else none)")
-    add("--require-complete", action="store_true", help="exit with 3 if the budget runs out")
-    add("--jobs", "-j", type=int, metavar="N", help="tools to run at once (default: one a core, as memory allows)")
-    add("--timeout", type=seconds, default="30m", metavar="TIME", help="the limit for one run of a tool (default: 30m)")
-    add("--no-cache", action="store_true", help="forget earlier results about the project")
+    add("--budget", type=seconds, metavar="TIME", help="time limit, as in 5m (default: 10m on a terminal, else none)")
+    add("--require-complete", action="store_true", help="exit with code 3 if the time limit of --budget is reached")
+    add("--jobs", "-j", type=int, metavar="N", help="parallel jobs (default: one per core, if memory allows)")
+    add("--timeout", type=seconds, default="30m", metavar="TIME", help="time limit for one tool run (default: 30m)")
+    add("--no-cache", action="store_true", help="do not reuse earlier results for this project")
     if checking:
         add("--dry-run", action="store_true", help="print the plan and its estimated time, and build nothing")
-        add("--no-classes", action="store_true", help="give every distinct command line to the real preprocessor")
-
-
-def _add_share(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("part of the work, or elsewhere").add_argument
-    add("--since", metavar="REV", help="only what differs from this git revision, uncommitted changes included")
-    add("--shard", metavar="I/N", help="only one of N even parts of the plan, as in 2/4")
-    add("--cluster", metavar="ADDRESS", help="build on the workers of this Dask scheduler, as in tcp://HOST:8786")
-
-
-def _add_baseline(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("known findings").add_argument
-    add("--baseline", metavar="FILE", help="report only the findings that it does not hold, or that have spread")
-    add("--write-baseline", metavar="FILE", help="record the findings there as known")
+        add("--no-classes", action="store_true", help="run the real preprocessor on each distinct command line")
 
 
 def _add_output(command: argparse.ArgumentParser, *formats: str, html: bool = False) -> None:
-    add = command.add_argument_group("the answer").add_argument
-    add("--format", choices=("text", "json", *formats), default="text")
-    add("--output", "-o", metavar="FILE", help="write it there, and not to standard output")
+    add = command.add_argument_group("output").add_argument
+    add("--format", choices=("text", "json", *formats), default="text", help="default: text")
+    add("--output", "-o", metavar="FILE", help="write to FILE instead of standard output")
     if html:
-        add("--html", metavar="FILE", help="also write the report as one page for a browser")
+        add("--html", metavar="FILE", help="also write the report as one self-contained HTML page")

@@ -25,7 +25,7 @@ def _say(lines: str) -> None:
 
 
 class Reporter(Events):
-    """A bar on a terminal, and a line now and then in a log."""
+    """Shows the events of a run: as a progress bar on a terminal, or as an occasional line in a log."""
 
     def __init__(self) -> None:
         self.style = style_for(sys.stderr)
@@ -59,7 +59,7 @@ class Reporter(Events):
         self._show(f"{finished:,} of {planned:,} compiles and links{left}", finished, planned)
 
     def confirmed(self, kind: str, message: str, location: Location) -> None:
-        line = self.style(f"found[{kind}]", "red") + self.style(f" {location.file}:{location.line}: {message}")
+        line = self.style(f"found[{kind}]", "red") + self.style(f" {location}: {message}")
         _say(line)  # the bar, if there is one, moves down
 
     def _show(self, text: str, finished: int, planned: int | None) -> None:
@@ -73,9 +73,8 @@ class Reporter(Events):
             from rich.progress import BarColumn, Progress, TextColumn
 
             console = Console(stderr=True, color_system="auto" if self.style.colour else None)
-            self._bar = Progress(
-                BarColumn(), TextColumn("{task.description}", markup=False), console=console, transient=True
-            )
+            columns = BarColumn(), TextColumn("{task.description}", markup=False)
+            self._bar = Progress(*columns, console=console, transient=True)
             self._bar.add_task("", total=None)
             self._bar.start()
         self._bar.update(self._bar.task_ids[0], description=self.style(text), completed=finished, total=planned)

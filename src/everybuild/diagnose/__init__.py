@@ -1,4 +1,4 @@
-"""From failed jobs to findings: one a cause, with its place and its exact condition."""
+"""From failed jobs to findings: one for each cause, with its place and its exact condition."""
 
 from everybuild.diagnose.evidence import Evidence
 from everybuild.diagnose.findings import findings_of

@@ -1,33 +1,29 @@
 """Group errors by cause.
 
-The first error of a stage leads a cause. A later one belongs to the error before it unless it shows a life of its own:
-it also leads somewhere, or is absent where the other is present, and cannot be the other's aftermath. Leading errors
-are one cause when they have one place, or are about one name, or lie under one guard and fail together.
+The first error of a stage is the leader of a cause. A later error follows an earlier leader unless it is independent:
+it is the first error of another stage, or it is absent where the leader is present and cannot result from it. Leaders
+are one cause if they have the same place, or are about the same name, or are under one guard and fail together.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from everybuild.diagnose.evidence import Evidence, FailedStage
 from everybuild.diagnose.locate import SYMBOL_KINDS, Error
-from everybuild.plan import Task
+from everybuild.model.kinds import FAULT_KINDS
 from everybuild.preprocessor.guards import Guards
-from everybuild.preprocessor.scan import Block, SourceFile
+from everybuild.preprocessor.scan import Block
 from everybuild.space import Cond, implies
 from everybuild.toolchains.kinds import base_name
 
 CauseKey = tuple[object, ...]
 
-_DERAILING = ("unbalanced", "other", "missing-include")
-"""After these, what else the compiler says means little."""
-_SPOILING = ("undeclared", "redefinition", "conflicting-declaration")
-_AFTERMATH = ("undeclared", "no-matching-overload", "unused")
-
 
 @dataclass(eq=False)
 class Cause:
+    """Errors that have one cause: where its leading errors were seen, and the errors that follow from them."""
+
     when: Cond
     seen: list[tuple[FailedStage, Error]]
     followers: list[Error] = field(default_factory=list)
@@ -39,11 +35,9 @@ def causes_of(evidence: Evidence) -> list[Cause]:
 
 class _Grouping:
     def __init__(self, evidence: Evidence) -> None:
-        self.space, self.preprocessed = evidence.space, evidence.classes.preprocessed
-        targets = {target: number for number, target in enumerate(evidence.classes.project.targets.values())}
-        self.failed_stages = sorted(
-            evidence.failed_stages, key=lambda s: (targets[s.task.target], evidence.classes.witness(s.task))
-        )
+        self.evidence, self.space = evidence, evidence.space
+        order, witness = {t: at for at, t in enumerate(evidence.project.targets.values())}, evidence.classes.witness
+        self.failed_stages = sorted(evidence.failed_stages, key=lambda s: (order[s.task.target], witness(s.task)))
         self.seen: defaultdict[CauseKey, list[tuple[FailedStage, Error]]] = defaultdict(list)
         for failed_stage in self.failed_stages:
             for key, error in {error.key: error for error in reversed(failed_stage.errors)}.items():
@@ -55,10 +49,8 @@ class _Grouping:
         for failed_stage in self.failed_stages:
             leaders: list[Error] = []
             for error in failed_stage.errors:
-                owner = (
-                    None if error.key in leading else next((e for e in leaders[::-1] if self.follows(error, e)), None)
-                )
-                if owner:
+                owners = (leader for leader in reversed(leaders) if self.follows(error, leader))
+                if error.key not in leading and (owner := next(owners, None)):
                     followers[owner.key].setdefault(error.key, error)
                 else:
                     leading[error.key] = None
@@ -76,30 +68,26 @@ class _Grouping:
         return causes
 
     def follows(self, error: Error, leader: Error) -> bool:
-        if leader.kind in _DERAILING or error.kind in _DERAILING or error.foreign or _same_name(error, leader):
+        first, later = FAULT_KINDS[leader.kind], FAULT_KINDS[error.kind]
+        if first.explains_later_errors or later.explains_later_errors or error.foreign or _same_name(error, leader):
             return True
-        if error.kind not in SYMBOL_KINDS and word_in(base_name(error.subject), self.statement(leader)):
-            return True  # the leader spoiled its declaration
-        if (
-            leader.kind == "undeclared"
-            and error.kind in _AFTERMATH[1:]
-            and self.guard(error) in (None, self.guard(leader))
-        ):
+        name = "" if later.about_symbol else base_name(error.subject)
+        if name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.statement(leader)):
+            return True  # the leader broke its declaration
+        after_undeclared = leader.kind == "undeclared" and error.kind != leader.kind and later.follows_broken_name
+        if after_undeclared and self.guard(error) in (None, self.guard(leader)):
             return True
-        if leader.kind in _SPOILING and error.kind in _AFTERMATH:
+        if first.breaks_name and later.follows_broken_name:
             return self.always_together(error, leader)
         apart = error.kind != leader.kind and self.guard(error) is not self.guard(leader)
         return self.always_together(error, leader) and not apart
 
     def always_together(self, error: Error, leader: Error) -> bool:
-        own = {failed_stage.task for failed_stage, _ in self.seen[error.key]}
+        own = [failed_stage.task for failed_stage, _ in self.seen[error.key]]
         targets = {task.target for task in own}
         others = [failed_stage.task for failed_stage, _ in self.seen[leader.key] if failed_stage.task.target in targets]
-        # Linkers differ in how many errors they print.
-        return implies(self.but_for_linker(others), self.but_for_linker(list(own)))
-
-    def but_for_linker(self, tasks: Sequence[Task]) -> Cond:
-        return self.space.forget(self.space.any(task.when for task in tasks), self.space.with_role("linker"))
+        linker = self.space.with_role("linker")  # ignored, because linkers differ in how many errors they print
+        return implies(*(self.space.forget(self.space.any(t.when for t in tasks), linker) for tasks in (others, own)))
 
     def are_one(self, first: Cause, second: Cause) -> bool:
         a, b = first.seen[0][1], second.seen[0][1]
@@ -113,31 +101,16 @@ class _Grouping:
         alike = a.text == b.text or a.kind == "unsupported-arch" or (guard is not None and guard is self.guard(b))
         return alike and first.when == second.when
 
-    def file(self, error: Error) -> SourceFile | None:
-        return (
-            self.preprocessed.library.known(str(self.preprocessed.project.root / error.at.file))
-            if error.placed
-            else None
-        )
-
     def statement(self, error: Error) -> str:
-        file = self.file(error)
+        file = self.evidence.source_file(error.at.file) if error.placed else None
         return " ".join(file.lines[error.at.line - 1 : error.at.line + 2]).partition(";")[0] if file else ""
 
     def guard(self, error: Error) -> Block | None:
-        file = self.file(error)
-        unit_sources = {
-            self.preprocessed.unit_sources.get(failed_stage.task.target.name): None
-            for failed_stage, _ in self.seen[error.key][:1]
-        }
-        own = [unit_source for unit_source in unit_sources if unit_source] or list(
-            self.preprocessed.unit_sources.values()
-        )
-        return Guards(self.space, own).innermost(file, error.at.line) if file else None
-
-
-def word_in(word: str, text: str) -> bool:
-    return bool(word) and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) is not None
+        if not error.placed or not (file := self.evidence.source_file(error.at.file)):
+            return None
+        unit_sources = self.evidence.preprocessed.unit_sources
+        own = unit_sources.get(self.seen[error.key][0][0].task.target.name)
+        return Guards(self.space, [own] if own else list(unit_sources.values())).innermost(file, error.at.line)
 
 
 def _same_name(a: Error, b: Error) -> bool:

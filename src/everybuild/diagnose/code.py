@@ -17,6 +17,8 @@ _LOOKAHEAD = 12
 
 @dataclass(frozen=True)
 class Hit:
+    """A match of a search, in one line of a file."""
+
     file: SourceFile
     line: int
     start: int
@@ -28,41 +30,36 @@ class Hit:
 
     @property
     def role(self) -> str:
-        """`use`, `declaration` or `definition`, told from the shape of the code around the name."""
+        """`use`, `declaration` or `definition`, guessed from the code around the name."""
         before = re.sub(r"(?:\w+(?:<[^<>]*>)?::)+$", "", self.text[: self.start])
         after = " ".join([self.text[self.end :], *self.file.lines[self.line : self.line + _LOOKAHEAD]])
         ending = re.search(r"[{;]", after)
-        opens_body = bool(
-            ending and ending[0] == "{" and after.lstrip().startswith(("(", "<")) and "<<<" not in after[: ending.end()]
-        )
+        is_variable = not after.lstrip().startswith(("(", "<"))
+        opens_body = ending and ending[0] == "{" and not is_variable and "<<<" not in after[: ending.end()]
         if _BEFORE_A_USE.search(before) and not (opens_body and not before.strip()):
             return "use"
-        is_variable = not after.lstrip().startswith(("(", "<"))
         return "definition" if opens_body or (is_variable and "extern" not in before) else "declaration"
 
 
 def word_pattern(name: str) -> re.Pattern[str]:
-    spaced = spaced_pattern(name)
-    return re.compile(
-        rf"(?<!\w){spaced}(?!\w)" if name[-1:].isalnum() or name[-1:] == "_" else rf"(?<!\w){spaced}(?![-+=<>&|*])"
-    )
+    end = r"(?!\w)" if name[-1:].isalnum() or name[-1:] == "_" else r"(?![-+=<>&|*])"
+    return re.compile(rf"(?<!\w){spaced_pattern(name)}{end}")
 
 
 def search(unit_sources: Sequence[UnitSource], pattern: re.Pattern[str], point: Cond | None) -> Iterator[Hit]:
     """Matches on the lines that are active at `point`, or on all lines; in each unit's own source first."""
-    unmet: dict[SourceFile, list[Hit]] = {}  # thousands of units may share a header
+    remaining: dict[SourceFile, list[Hit]] = {}  # thousands of units may share a header
     for unit_source in unit_sources:
-        for file in sorted(
-            unit_source.own_files, key=lambda file: not (unit_source.unit.source or "").endswith(file.name or "")
-        ):
-            hits = unmet[file] if file in unmet else _matches(file, pattern)
-            unmet[file] = []
+        source = unit_source.unit.source or ""
+        for file in sorted(unit_source.own_files, key=lambda file: not source.endswith(file.name or "")):
+            hits = remaining[file] if file in remaining else _matches(file, pattern)
+            remaining[file] = []
             for hit in hits:
                 where = unit_source.blocks.get(file.body.inner(hit.line))
                 if point is None or (where is not None and (where & point).satisfiable()):
                     yield hit
                 else:
-                    unmet[file].append(hit)
+                    remaining[file].append(hit)
 
 
 def _matches(file: SourceFile, pattern: re.Pattern[str]) -> list[Hit]:
@@ -89,13 +86,9 @@ def header_that_declares(unit_source: UnitSource, signature: str, point: Cond) -
     return min(found, key=lambda item: item[0])[1] if found else None
 
 
-def lopsided_conditionals(
-    space: Space, unit_source: UnitSource, file: SourceFile, point: Cond
-) -> list[list[Block]] | None:
+def lopsided_conditionals(space: Space, unit: UnitSource, file: SourceFile, point: Cond) -> list[list[Block]] | None:
     """None if the file's braces balance at `point`; else the conditionals whose branches differ in their braces."""
-    counts = [
-        (unit_source.blocks[block] & point, own_braces(block)) for block in file.blocks if block in unit_source.blocks
-    ]
+    counts = [(unit.blocks[block] & point, own_braces(block)) for block in file.blocks if block in unit.blocks]
     if not any(sum(count for where, count in counts if (where & one).satisfiable()) for one in space.passes):
         return None
     return lopsided(file)

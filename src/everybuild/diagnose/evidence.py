@@ -1,4 +1,4 @@
-"""All that the tools have said so far: which errors, where each target builds, and what could not be checked."""
+"""The results of the tools so far: the errors, where each target builds, and what could not be checked."""
 
 import os
 from collections import defaultdict
@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from everybuild.diagnose.locate import SYMBOL_KINDS, Error, Locator
-from everybuild.model import Failure, Outcome, Phase, Target, UncheckedRegion
+from everybuild.model import Command, Failure, Outcome, Phase, Target, UncheckedRegion
 from everybuild.plan import InputClasses, Task
 from everybuild.preprocessor.headers import excuse_for
+from everybuild.preprocessor.scan import SourceFile
 from everybuild.space import Cond, unite
 from everybuild.toolchains.kinds import base_name
 from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages
@@ -29,18 +30,21 @@ class FailedStage:
 
 
 class Evidence:
+    """The outcomes of all finished tasks of a run."""
+
     def __init__(self, classes: InputClasses, gaps: Iterable[UncheckedRegion] = ()) -> None:
         self.classes, self.space = classes, classes.space
+        self.project, self.preprocessed = classes.project, classes.preprocessed
         self.failed_stages: list[FailedStage] = []
         self.tasks: list[Task] = []
-        """Those that gave a verdict."""
+        """The tasks that gave a verdict."""
         self.gaps: list[UncheckedRegion] = [*classes.project.gaps, *gaps]
         self.passed: set[Task] = set()
-        """Those in which no tool found what it was asked about."""
+        """The tasks in which no tool reported the error that was looked for."""
         self._reached: defaultdict[Target, dict[tuple[int, Phase | None], Cond]] = defaultdict(dict)
 
     def reached(self, target: Target, phase: Phase, screens_until: Phase | None = None) -> Cond:
-        """Where the target has been through every stage up to this phase with the real flags.
+        """The configurations in which the target has passed through every stage up to this phase with the real flags.
 
         With `screens_until`, also with cheaper ones, in a task that went at least so far.
         """
@@ -49,6 +53,13 @@ class Evidence:
             for (reached, screen), when in self._reached[target].items()
             if reached >= phase and (screen is None or (screens_until is not None and screen >= screens_until))
         )
+
+    def command(self, task: Task) -> Command:
+        return task.target.case_at(self.space.point(self.classes.witness(task))).command
+
+    def source_file(self, name: str) -> SourceFile | None:
+        """The file at this path from the project's root, if the preprocessor has read it."""
+        return self.preprocessed.library.known(str(self.project.root / name))
 
     def record(self, services: Services, task: Task, outcome: Outcome) -> list[FailedStage]:
         if task.partial_link and outcome.status != "unchecked":
@@ -61,9 +72,8 @@ class Evidence:
             if errors := self._errors(services, task, failure):
                 fresh.append(FailedStage(task, failure, errors, hidden=bool(fresh)))
         if fresh and not task.target.checked:
-            self._gap(
-                task, f"it is ignored and does not compile, so what links it was not linked: {fresh[0].errors[0].text}"
-            )
+            error = fresh[0].errors[0].text
+            self._gap(task, f"it is ignored and does not compile, so the links that need it were not run: {error}")
             fresh = []
         if outcome.status == "built":
             self._compare_with_walk(task, outcome)
@@ -75,20 +85,18 @@ class Evidence:
         return fresh
 
     def _of_partial_link(self, services: Services, task: Task, symbol: str, outcome: Outcome) -> list[FailedStage]:
-        """It shows that the whole link fails, or that it does not for this symbol, or nothing."""
-        said = "".join(failure.output for failure in outcome.failures)
-        messages = read_messages(said)
+        """Record a partial link. It shows that the symbol fails the whole link, or that it does not, or neither."""
+        output = "".join(failure.output for failure in outcome.failures)
+        messages = read_messages(output)
         own = [message for message in messages if message.kind in SYMBOL_KINDS and base_name(message.subject) == symbol]
         if own:
             locator = Locator(services, self.classes, task, outcome.failures[0])
-            self.failed_stages.append(
-                FailedStage(task, outcome.failures[0], list(map(locator.error, own[:_ERRORS_KEPT])), False)
-            )
+            errors = list(map(locator.error, own[:_ERRORS_KEPT]))
+            self.failed_stages.append(FailedStage(task, outcome.failures[0], errors, hidden=False))
             return self.failed_stages[-1:]
-        flags = task.target.case_at(self.space.point(self.classes.witness(task))).command.argv
-        is_all_said = "too many errors" not in said and not any("gc-sections" in flag for flag in flags)
+        is_complete = "too many errors" not in output and not any("gc-sections" in w for w in self.command(task).argv)
         resolved = outcome.status == "built" or (messages and all(message.kind in SYMBOL_KINDS for message in messages))
-        if resolved and is_all_said and not any(symbol in message.text for message in messages):
+        if resolved and is_complete and not any(symbol in message.text for message in messages):
             self.passed.add(task)
         return []
 
@@ -97,18 +105,18 @@ class Evidence:
 
     def _errors(self, services: Services, task: Task, failure: Failure) -> list[Error]:
         if line := lacking_tool(failure.output):
-            self._gap(task, f"the toolchain is incomplete ({line}): mend it, or give another toolkit")
+            self._gap(task, f"the toolchain is incomplete ({line}): fix it, or use another toolkit")
             return []
         if failure.phase == Phase.LINK and (library := missing_library(failure.output)):
-            own = {os.path.basename(link.name).partition(".")[0] for link in self.classes.project.links}
+            own = {os.path.basename(link.name).partition(".")[0] for link in self.project.links}
             if f"lib{library.removeprefix('-l')}" not in own:  # else some other configuration builds it
-                self._gap(task, f"{library} was not found: install that library, or add its folder to link-flags")
+                self._gap(task, f"{library} was not found: install that library, or add its directory to link-flags")
                 return []
         messages = read_messages(failure.output)[:_ERRORS_KEPT]
         if not messages and "PLEASE submit" not in failure.output and "exited with -" not in failure.output:
             messages = [Message(" ".join(failure.output.split())[-300:])]
         if not messages:
-            self._gap(task, f"{failure.tool} crashed without naming an error: run again, and report it to its makers")
+            self._gap(task, f"{failure.tool} crashed with no error message: run again, and report it to its vendor")
         locator = Locator(services, self.classes, task, failure)
         errors = []
         for message in messages:
@@ -119,21 +127,18 @@ class Evidence:
         return errors
 
     def _not_the_projects_fault(self, task: Task, message: Message) -> str | None:
-        command = task.target.case_at(self.space.point(self.classes.witness(task))).command
-        unit_source = self.classes.preprocessed.unit_sources.get(task.target.name)
-        return excuse_for(self.classes.project, unit_source, message.subject, command.toolkit)
+        unit_source = self.preprocessed.unit_sources.get(task.target.name)
+        return excuse_for(self.project, unit_source, message.subject, self.command(task).toolkit)
 
     def _compare_with_walk(self, task: Task, outcome: Outcome) -> None:
-        """The classes rest on the symbolic walk, so hold it against each real run of the preprocessor."""
-        unit_source = self.classes.preprocessed.unit_sources.get(task.target.name)
-        if unit_source is None or unit_source.problem or not self.classes.preprocessed.needs.symbolic:
+        """Compare the symbolic walk, on which the input classes depend, with the files that a real compile read."""
+        unit_source = self.preprocessed.unit_sources.get(task.target.name)
+        if unit_source is None or unit_source.problem or not self.preprocessed.needs.symbolic:
             return
         point = self.space.point(self.classes.witness(task))
         for name in outcome.read:
-            path = self.classes.project.root / name
-            file = self.classes.preprocessed.library.known(str(path))
-            if path.exists() and not (
-                file and (unit_source.blocks.get(file.body, self.space.false) & point).satisfiable()
-            ):
-                self._gap(task, f"the preprocessor read {name}, which was not foreseen: run with --no-classes")
+            file = self.source_file(name)
+            predicted = file and (unit_source.blocks.get(file.body, self.space.false) & point).satisfiable()
+            if not predicted and (self.project.root / name).exists():
+                self._gap(task, f"the preprocessor read {name}, which was not predicted: run with --no-classes")
                 return

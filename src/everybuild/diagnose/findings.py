@@ -10,8 +10,9 @@ from everybuild.diagnose.evidence import Evidence
 from everybuild.diagnose.locate import Error
 from everybuild.diagnose.reproduce import reproduction
 from everybuild.model import ConfigureFailure, Finding, Grid, Location, Note, Phase, Target
+from everybuild.model.kinds import FAULT_KINDS
 from everybuild.model.places import GPU_COMPILER
-from everybuild.model.report import Cell
+from everybuild.model.report import Cell, OtherError
 from everybuild.preprocessor.guards import Guards
 from everybuild.rules.prediction import PredictedCause, clearest
 from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Value, boxes, format_condition, implies
@@ -22,12 +23,6 @@ from everybuild.toolchains.services import Services
 _MAX_RELATED = 12
 _MAX_BOXES = 200
 _MAX_UNITS = 8
-_HEADLINES = {
-    "redefinition": "{} is defined twice",
-    "duplicate-symbol": "{} is defined in more than one object file",
-    "undefined-symbol": "{} is used, but its definition is not there",
-    "missing-include": "{} is not there to include",
-}
 
 
 @dataclass(frozen=True)
@@ -47,19 +42,20 @@ class _PendingFinding:
 
 
 def headline(error: Error) -> str:
-    if error.subject and error.kind in _HEADLINES:
-        return _HEADLINES[error.kind].format(error.subject)
+    if error.subject and (template := FAULT_KINDS[error.kind].headline):
+        return template.format(error.subject)
     return re.sub(r" \((?:declared|previous definition) at line [^()]*\)", "", error.text)
 
 
 def findings_of(
     services: Services, evidence: Evidence, predicted_causes: Sequence[PredictedCause] = (), confirming: bool = True
 ) -> list[Finding]:
-    """While `confirming`, a forecast is never a finding itself: it only says how far a confirmed one may reach."""
+    """One finding for each cause. While `confirming`, predictions only help to estimate the extent of the others."""
     drafts = [_of_cause(services, evidence, cause, predicted_causes) for cause in causes_of(evidence)]
-    drafts += [] if confirming else [_of_prediction(evidence, predicted) for predicted in predicted_causes]
+    if not confirming:
+        drafts += [_of_prediction(evidence, predicted) for predicted in predicted_causes]
     by_place: dict[tuple[str, int], list[ConfigureFailure]] = {}
-    for refusal in evidence.classes.project.refusals:
+    for refusal in evidence.project.refusals:
         by_place.setdefault((refusal.at.file, refusal.at.line), []).append(refusal)
     drafts += [_of_refusals(evidence, refusals) for refusals in by_place.values()]
     failing = evidence.space.false
@@ -72,7 +68,7 @@ def findings_of(
 
 
 def _of_refusals(evidence: Evidence, refusals: Sequence[ConfigureFailure]) -> _PendingFinding:
-    space, project, first = evidence.space, evidence.classes.project, refusals[0]
+    space, project, first = evidence.space, evidence.project, refusals[0]
     fails = space.any(refusal.when for refusal in refusals)
     passes = space.any(target.when for target in project.targets.values())
     at = Note(first.at.file, first.at.line, "")
@@ -85,27 +81,20 @@ def _of_refusals(evidence: Evidence, refusals: Sequence[ConfigureFailure]) -> _P
 def _of_prediction(evidence: Evidence, predicted: PredictedCause) -> _PendingFinding:
     space, first = evidence.space, predicted.first
     error = Error(first.kind, first.message, first.subject, first.at, list(first.related))
-    others = [Note(s.at.file, s.at.line, f"also: {s.message}") for s in predicted.members[1:]]
+    others = [OtherError.at(s.at, s.message) for s in predicted.members[1:]]
     targets = list(dict.fromkeys(suspect.target for suspect in predicted.members))
     related = [*_related(evidence, error, targets), *list(dict.fromkeys(others))[:5]]
-    witness = space.pick(clearest(evidence.classes.preprocessed, first))
-    script = evidence.classes.project.script(first.target, witness)
-    return _PendingFinding(
-        error, related, first.phase, predicted.when, space.false, False, witness, script, "", targets
-    )
+    witness = space.pick(clearest(evidence.preprocessed, first))
+    script, passes = evidence.project.script(first.target, witness), space.false
+    return _PendingFinding(error, related, first.phase, predicted.when, passes, False, witness, script, "", targets)
 
 
 def _related(evidence: Evidence, error: Error, targets: Sequence[Target]) -> list[Note]:
     """The error's other places, and the directives that guard them all."""
-    preprocessed = evidence.classes.preprocessed
-    unit_sources = [preprocessed.unit_sources[t.name] for t in targets[:_MAX_UNITS] if t.source] or list(
-        preprocessed.unit_sources.values()
-    )
-    guards = Guards(evidence.space, unit_sources)
-    places = [error.at, *error.related[:3]]
-    sources = [
-        (preprocessed.library.known(str(preprocessed.project.root / place.file)), place.line) for place in places
-    ]
+    unit_sources = evidence.preprocessed.unit_sources
+    failing = [unit_sources[target.name] for target in targets[:_MAX_UNITS] if target.source]
+    guards = Guards(evidence.space, failing or list(unit_sources.values()))
+    sources = [(evidence.source_file(place.file), place.line) for place in (error.at, *error.related[:3])]
     own, *others = [guards.directives(file, line) if file and error.placed else [] for file, line in sources]
     return [*own[:2], *error.related[:3], *own[2:], *(note for notes in others for note in notes), *error.related[3:]]
 
@@ -113,29 +102,26 @@ def _related(evidence: Evidence, error: Error, targets: Sequence[Target]) -> lis
 def _of_cause(
     services: Services, evidence: Evidence, cause: Cause, predicted_causes: Sequence[PredictedCause]
 ) -> _PendingFinding:
-    space, classes = evidence.space, evidence.classes
-    project, preprocessed = classes.project, classes.preprocessed
+    space, classes, project = evidence.space, evidence.classes, evidence.project
+    unit_sources = evidence.preprocessed.unit_sources
     # The best witness is one whose plain build stops at this very error, and then the default configuration.
     nearest = sorted(cause.seen, key=lambda seen: classes.witness(seen[0].task) != space.default)
     failed_stage, error = min(nearest, key=lambda seen: (seen[0].hidden, seen[0].errors[0] is not seen[1]))
     task, phase, witness = failed_stage.task, failed_stage.failure.phase, classes.witness(failed_stage.task)
     targets = list(dict.fromkeys(seen.task.target for seen, _ in cause.seen))
 
-    file = preprocessed.library.known(str(project.root / error.at.file))
+    file = evidence.source_file(error.at.file)
     exposed = project.links if phase == Phase.LINK else [unit for unit in project.units if unit.checked]
     if phase != Phase.LINK and file and error.placed:
-        exposed = [
-            unit for unit in exposed if unit in targets or file in preprocessed.unit_sources[unit.name].own_files
-        ]
-    unconfigured = space.any(gap.when for gap in project.gaps if gap.whole) | space.any(
-        r.when for r in project.refusals
-    )
+        exposed = [unit for unit in exposed if unit in targets or file in unit_sources[unit.name].own_files]
+    unconfigured = space.any(gap.when for gap in project.gaps if gap.whole)
+    unconfigured |= space.any(refusal.when for refusal in project.refusals)
 
     def unknown(among: Sequence[Target], screens: Phase | None = None) -> Cond:
         return space.universe & (unconfigured | space.any(t.when & ~evidence.reached(t, phase, screens) for t in among))
 
     proven = implies(unknown(exposed), cause.when) and not project.real_job
-    # Cheaper flags that have shown this error somewhere speak for its absence elsewhere.
+    # If cheaper flags showed this error somewhere, a pass with those flags counts elsewhere.
     screens = min((seen.task.until for seen, _ in cause.seen if seen.task.screen), default=None)
     passes = space.universe & ~unknown([task.target] if not proven else targets, screens) & ~cause.when
     fails = cause.when
@@ -143,39 +129,34 @@ def _of_cause(
         seen = [seen.task for seen, _ in cause.seen[:_MAX_BOXES]]
         around = (_box_around(evidence, cause.when, passes, one.target, classes.witness(one)) for one in seen)
         places = {(place.file, place.line) for place in (error.at, *error.related)}
-        foreseen = [f.when for f in predicted_causes if any((s.at.file, s.at.line) in places for s in f.members)]
-        foreseen = [when for when in foreseen if implies(cause.when, when) and not (when & passes).satisfiable()]
-        # The fault is not where its line is not compiled.
-        guards = Guards(space, [preprocessed.unit_sources[t.name] for t in targets if t.source])
+        predicted = [f.when for f in predicted_causes if any((s.at.file, s.at.line) in places for s in f.members)]
+        predicted = [when for when in predicted if implies(cause.when, when) and not (when & passes).satisfiable()]
+        # The fault can occur only where its line is compiled.
+        guards = Guards(space, [unit_sources[t.name] for t in targets if t.source])
         present = space.in_any_pass(guards.presence(file.body.inner(error.at.line))) if file else space.false
         spans = (box & present if implies(cause.when, present) else box for box in around)
-        fails |= max((*spans, *foreseen), key=space.count) & ~passes
+        fails |= max((*spans, *predicted), key=space.count) & ~passes
 
     related = _related(evidence, error, targets)
-    related += [
-        Note(other.at.file, other.at.line, f"also: {headline(other)}") for other in cause.followers if other.placed
-    ][:5]
+    related += [OtherError.at(other.at, headline(other)) for other in cause.followers if other.placed][:5]
 
     script = project.script(task.target, witness)
     toolchain = services.toolbox.toolchain(space.toolchain(witness))
-    if (
-        failed_stage.hidden
-        and script[-1][0] == GPU_COMPILER
-        and (flags := toolchain.vendor.one_side_flags(failed_stage.failure.device))
-    ):
+    is_hidden = failed_stage.hidden and script[-1][0] == GPU_COMPILER
+    if is_hidden and (flags := toolchain.vendor.one_side_flags(failed_stage.failure.device)):
         script[-1] = [part for word in script[-1] for part in (flags if word == "-c" else [word])]
-    by_driver = task.target.case_at(space.point(witness)).command.argv[0] == GPU_COMPILER
-    tool = (
-        toolchain.title if by_driver and phase != Phase.LINK else f"{failed_stage.failure.tool} with {toolchain.title}"
-    )
+    by_driver = evidence.command(task).argv[0] == GPU_COMPILER
+    tool = "" if by_driver and phase != Phase.LINK else f"{failed_stage.failure.tool} with "
+    tool += toolchain.title
     tool += f", on the objects that name {task.partial_link.symbol}" if task.partial_link else ""
     return _PendingFinding(error, related, phase, fails, passes, proven, witness, script, tool, targets)
 
 
 def _box_around(evidence: Evidence, fails: Cond, passes: Cond, target: Target, witness: Config) -> Cond:
-    """Take it that changes which each still fail when made alone also fail together.
+    """Estimate the extent of a failure from the neighbours of its witness.
 
-    And that a toolkit or an architecture which was not built fails, if the nearest built ones on both sides do.
+    It assumes that changes which each fail alone also fail together, and that a toolkit or an architecture which was
+    not built fails if the nearest built ones on both sides do.
     """
     space, box = evidence.space, target.when
     for at, cells in enumerate(space.cells):
@@ -224,7 +205,7 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
         configurations=space.count(draft.fails),
         confirmed_by=draft.tool,
         builds_with=tuple(_changes(evidence, witness, draft.passes & ~failing)),
-        label=error.at.note or (error.text if message != error.text and error.kind in _HEADLINES else ""),
+        label=error.at.note or (error.text if message != error.text and FAULT_KINDS[error.kind].headline else ""),
         subject=error.subject,
         units=tuple(dict.fromkeys(target.label for target in draft.targets)),
         grid=_grid(evidence, draft, failing),
@@ -235,7 +216,7 @@ def _changes(evidence: Evidence, witness: Config, builds: Cond) -> list[dict[str
     """For each axis the nearest value that builds when changed alone; failing that, the nearest configuration."""
     space = evidence.space
     alone = (builds & space.forget(space.point(witness), [at]) for at in range(len(space.axes)))
-    parts = [part for part in alone if part.satisfiable()] or [builds] * builds.satisfiable()
+    parts = [part for part in alone if part.satisfiable()] or ([builds] if builds.satisfiable() else [])
     before = space.describe(witness).items()
     changes = (space.describe(space.pick(part, witness)).items() for part in parts)
     return [dict(new for new, old in zip(after, before, strict=False) if repr(new) != repr(old)) for after in changes]

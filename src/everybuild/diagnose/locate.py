@@ -5,32 +5,25 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from everybuild.diagnose.code import (
-    Hit,
-    header_that_declares,
-    lopsided_conditionals,
-    parameter_words,
-    search,
-    word_pattern,
-)
+from everybuild.diagnose import code
 from everybuild.model import Failure, Note, Phase, Target
+from everybuild.model.kinds import FAULT_KINDS, Kind
 from everybuild.model.places import BUILD, PROJECT, in_project, resolved
-from everybuild.model.report import Kind
 from everybuild.plan import InputClasses, Task
 from everybuild.preprocessor import UnitSource
-from everybuild.space import ToolchainId
 from everybuild.store import Damaged
 from everybuild.toolchains.kinds import base_name, demangled
 from everybuild.toolchains.messages import Mention, Message
 from everybuild.toolchains.services import Services
 
-SYMBOL_KINDS = ("duplicate-symbol", "undefined-symbol")
-_CLASHES = ("redefinition", "conflicting-declaration")
+SYMBOL_KINDS = tuple(name for name, kind in FAULT_KINDS.items() if kind.about_symbol)
 _SYNTAX = re.compile(r"expected|not allowed|unexpected|is not permitted|expects")
 
 
 @dataclass
 class Error:
+    """One error of a tool, with its place in the project."""
+
     kind: Kind
     text: str
     subject: str
@@ -43,7 +36,7 @@ class Error:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """The same for every sighting of one error, in any unit, configuration and tool."""
+        """Identifies the error: it is the same in every translation unit, configuration and tool."""
         if self.kind in (*SYMBOL_KINDS, "unsupported-arch") and self.subject:
             return self.kind, self.subject
         if self.kind == "unbalanced":
@@ -52,7 +45,7 @@ class Error:
 
 
 class Locator:
-    """For the errors of one stage of one task."""
+    """Finds the place in the project of each error of one failed stage."""
 
     def __init__(self, services: Services, classes: InputClasses, task: Task, failure: Failure) -> None:
         self.services, self.classes, self.task, self.failure = services, classes, task, failure
@@ -61,9 +54,9 @@ class Locator:
         self.unit_sources = [self.preprocessed.unit_sources[unit.name] for unit in self._units(task)]
 
     def _units(self, task: Task) -> list[Target]:
-        return (
-            [task.target] if task.target.source else [u for need in self.classes.needs(task) for u in self._units(need)]
-        )
+        if task.target.source:
+            return [task.target]
+        return [unit for need in self.classes.needs(task) for unit in self._units(need)]
 
     def error(self, message: Message) -> Error:
         text = re.sub(r"\$\{\w+\}/|\{project\}/", "", demangled(message.text))
@@ -81,62 +74,50 @@ class Locator:
         if mention is None:
             return None
         path = resolved(mention.file.replace("{project}", PROJECT).replace("$$", "$"), self.failure.cwd)
-        places = self.services.tool_places(self._toolkit)
+        places = self.services.tool_places(self.task.target.case_at(self.point).command.toolkit)
         name = in_project(path) or in_project(places.conceal_path(path))
         if not name and path == resolved(self.task.target.source or "/", self.failure.cwd) and BUILD not in path:
             name = os.path.relpath(places.expand(path), self.project.root)  # a source beside the project
         return Note(name, max(mention.line, 1), mention.note) if name and (self.project.root / name).is_file() else None
 
-    @property
-    def _toolkit(self) -> ToolchainId:
-        return self.task.target.case_at(self.point).command.toolkit
-
     def _named(self, message: Message) -> list[Note]:
         """The places in the project that the tool itself names."""
         others, trail = ([note for m in group if (note := self._own(m))] for group in (message.others, message.trail))
         foreign = [m for m in (message.at, *message.others) if m and not self._own(m)]
+        clash = FAULT_KINDS[message.kind].declarations_clash
         if at := self._own(message.at):
-            clash = foreign and message.kind in _CLASHES
-            label = f"{os.path.basename(foreign[0].file)}:{foreign[0].line} has it too" if clash else ""
-            others = others or self._earlier(message, at)
-            if message.kind in _CLASHES and not others and not label:
-                header = header_that_declares(self.unit_sources[0], message.subject, self.point)
+            label = f"{_short(foreign[0])} has it too" if clash and foreign else ""
+            if clash and not message.others:
+                others = self._earlier(message, at)
+            if clash and not others and not label:
+                header = code.header_that_declares(self.unit_sources[0], message.subject, self.point)
                 label = f"{header} has it too" if header else ""
             return [Note(at.file, at.line, label), *others, *trail]
-        places = [*others, *trail] if message.kind in _CLASHES else [*trail, *others]
-        if message.kind in _CLASHES and not others:
-            places = [*self._of_name(message), *places]
+        places = [*(others or self._of_name(message)), *trail] if clash else [*trail, *others]
         if places and message.at:
-            label = f"the error is at {os.path.basename(message.at.file)}:{message.at.line}"
-            places[0] = Note(places[0].file, places[0].line, label)
+            places[0] = Note(places[0].file, places[0].line, f"the error is at {_short(message.at)}")
         return places
 
     def _earlier(self, message: Message, at: Note) -> list[Note]:
-        """Older compilers do not name the other definition."""
-        if message.kind not in _CLASHES or message.others:
-            return []
-        hits = [
-            hit for hit in self._hits(message) if hit.role != "use" and (hit.file.name, hit.line) != (at.file, at.line)
-        ]
-        hits = [hit for hit in hits if parameter_words(message.subject) <= set(re.findall(r"\w+", hit.text))]
+        """Search for the other declaration of a clash, which older compilers do not name."""
+        hits = [h for h in self._hits(message) if h.role != "use" and (h.file.name, h.line) != (at.file, at.line)]
+        hits = [hit for hit in hits if code.parameter_words(message.subject) <= set(re.findall(r"\w+", hit.text))]
         hits = [hit for hit in hits if "(" not in message.subject or hit.text.count(",") == message.subject.count(",")]
         return [_note(hit, f"another {hit.role}") for hit in hits[:1]]
 
-    def _hits(
-        self, message: Message, unit_sources: list[UnitSource] | None = None, anywhere: bool = False
-    ) -> list[Hit]:
+    def _hits(self, message: Message, units: list[UnitSource] | None = None, anywhere: bool = False) -> list[code.Hit]:
         if not (name := base_name(message.subject)):
             return []
-        return list(search(unit_sources or self.unit_sources, word_pattern(name), None if anywhere else self.point))
+        return list(code.search(units or self.unit_sources, code.word_pattern(name), None if anywhere else self.point))
 
     def _of_name(self, message: Message) -> list[Note]:
-        if message.kind not in (*_CLASHES, "resource-limit"):
+        if not FAULT_KINDS[message.kind].declarations_clash and message.kind != "resource-limit":
             return []
         definitions = [hit for hit in self._hits(message) if hit.role != "use"]
         definitions.sort(key=lambda hit: hit.role != "definition")
         places = [_note(hit, "") for hit in definitions[:1]]
         if places and "shared" in message.text:
-            arrays = search(self.unit_sources, re.compile(r"(?<!extern )__shared__"), self.point)
+            arrays = code.search(self.unit_sources, re.compile(r"(?<!extern )__shared__"), self.point)
             after = [hit for hit in arrays if hit.file is definitions[0].file and hit.line >= definitions[0].line]
             places += [_note(hit, "shared memory") for hit in after[:1]]
         return places
@@ -158,17 +139,13 @@ class Locator:
             parts = opcode.split(".")
             for size in range(len(parts), min(len(parts), 2) - 1, -1):  # its end may come from a macro or an operand
                 pattern = re.compile(rf'"(?:[^"]*(?:[^\w."]|\\[nt]))?{re.escape(".".join(parts[:size]))}(?!\w)')
-                if hit := next(search(self.unit_sources, pattern, self.point), None):
+                if hit := next(code.search(self.unit_sources, pattern, self.point), None):
                     return [_note(hit, ""), *callers]
         return callers
 
     def _blamed(self, message: Message) -> list[UnitSource]:
-        def is_blamed(name: str) -> bool:
-            return any(
-                f"/{found}".endswith(f"/{name}") or f"/{name}".endswith(f"/{found}") for found in message.objects
-            )
-
-        return [unit_source for unit_source in self.unit_sources if is_blamed(unit_source.unit.name)]
+        """The translation units of the object files that a linker names."""
+        return [u for u in self.unit_sources if any(_same_file(u.unit.name, found) for found in message.objects)]
 
     def _of_symbol(self, message: Message) -> list[Note]:
         if message.kind not in SYMBOL_KINDS:
@@ -181,24 +158,20 @@ class Locator:
             if not definitions:
                 return []
             header = definitions[0].file
-            includes = [
-                i for r in blamed for i in r.inclusions if i.file is header and (i.when & self.point).satisfiable()
-            ]
+            includes = [i for unit_source in blamed for i in unit_source.inclusions if i.file is header]
+            includes = [i for i in includes if (i.when & self.point).satisfiable()]
             others = [Note(i.block.file.name, i.line, "included here") for i in includes if i.block.file.name]
-            return [
-                _note(definitions[0], ""),
-                *(others or [_note(hit, "also defined here") for hit in definitions[1:3]]),
-            ]
+            others = others or [_note(hit, "also defined here") for hit in definitions[1:3]]
+            return [_note(definitions[0], ""), *others]
         # Of several calls to one template, take the one whose arguments are the symbol's.
         words = set(re.findall(r"\w+", " ".join(re.findall(r"<(.*)>", message.subject.partition("(")[0]))))
-        uses = sorted(
-            (hit for hit in hits if hit.role == "use"), key=lambda hit: -len(words & set(re.findall(r"\w+", hit.text)))
-        )
+        uses = [hit for hit in hits if hit.role == "use"]
+        uses.sort(key=lambda hit: -len(words & set(re.findall(r"\w+", hit.text))))
         declarations = [_note(hit, "declared here") for hit in hits if hit.role == "declaration"]
         everywhere = self._hits(message, list(self.preprocessed.unit_sources.values()), anywhere=True)
         definitions = [hit for hit in everywhere if hit.role == "definition"][:2]
         places = [*(_note(hit, "") for hit in uses[:1]), *declarations[:1]]
-        places += [_note(hit, "a definition that this step does not get") for hit in definitions]
+        places += [_note(hit, "a definition that this compile or link does not include") for hit in definitions]
         linked = {unit_source.unit for unit_source in self.unit_sources}
         absent = [unit for unit in self.project.units if unit not in linked and self.failure.phase == Phase.LINK]
         owners = [unit for unit in absent if any(hit.file.name == unit.label for hit in definitions)]
@@ -207,24 +180,22 @@ class Locator:
     def _of_flag(self, message: Message) -> list[Note]:
         if not message.at and (flag := re.search(r"(?:option|argument):? '(-[^']+)'", message.text)):
             return self.project.in_build_files(re.escape(flag[1]), "", ("everybuild.toml",))
-        named = self.project.naming_arch(message.subject) if message.kind == "unsupported-arch" else []
-        return [*named, *self.task.target.origin] if message.kind == "unsupported-arch" else []
+        if message.kind == "unsupported-arch":
+            return [*self.project.naming_arch(message.subject), *self.task.target.origin]
+        return []
 
     def _through_include(self, message: Message) -> list[Note]:
         """The project's #include that leads to the header in which the error lies."""
         if not message.at or not self.task.target.source:
             return []
         command = self.task.target.case_at(self.point).command
-        file = self.preprocessed.library.known(
-            self.services.places(command).expand(resolved(message.at.file, command.cwd))
-        )
+        path = self.services.places(command).expand(resolved(message.at.file, command.cwd))
         active = [i for i in self.unit_sources[0].inclusions if (i.when & self.point).satisfiable()]
-        reaching = {file}
+        reaching = {self.preprocessed.library.known(path)}
         while outer := [i for i in active if i.file in reaching and i.block.file not in reaching]:
             for inclusion in outer:
                 if inclusion.block.file.name:
-                    label = f"the error is at {os.path.basename(message.at.file)}:{message.at.line}"
-                    return [Note(inclusion.block.file.name, inclusion.line, label)]
+                    return [Note(inclusion.block.file.name, inclusion.line, f"the error is at {_short(message.at)}")]
             reaching.update(inclusion.block.file for inclusion in outer)
         return []
 
@@ -237,20 +208,27 @@ class Locator:
         return places or [Note(next(iter(self.project.build_files), "."), 1, "")]
 
     def _check_braces(self, error: Error) -> None:
-        """A brace that one branch forgets shows as a syntax error much further down."""
+        """Recognise a brace that is missing from one branch, which shows as a syntax error much further down."""
         if error.kind not in ("other", "unbalanced") or not self.task.target.source:
             return
         unit_source = self.unit_sources[0]
         for file in sorted(unit_source.own_files, key=lambda file: file.name != error.at.file):
-            groups = lopsided_conditionals(self.classes.space, unit_source, file, self.point)
+            groups = code.lopsided_conditionals(self.classes.space, unit_source, file, self.point)
             if groups or (groups is not None and file.name == error.at.file and _SYNTAX.search(error.text)):
                 error.kind = "unbalanced"
                 guards = [branch.guard.line for group in groups for branch in group if branch.guard]
-                error.related[:0] = [
-                    Note(file.name or "", line, "its branches differ in their braces") for line in guards[:4]
-                ]
+                remark = "its branches have different numbers of braces"
+                error.related[:0] = [Note(file.name or "", line, remark) for line in guards[:4]]
                 return
 
 
-def _note(hit: Hit, note: str) -> Note:
+def _note(hit: code.Hit, note: str) -> Note:
     return Note(hit.file.name or "", hit.line, note)
+
+
+def _short(mention: Mention) -> str:
+    return f"{os.path.basename(mention.file)}:{mention.line}"
+
+
+def _same_file(a: str, b: str) -> bool:
+    return f"/{a}".endswith(f"/{b}") or f"/{b}".endswith(f"/{a}")

@@ -1,4 +1,4 @@
-"""Put first the findings that the project's own architectures meet, and gather those that only old ones do."""
+"""Put first the findings for the project's own architectures, and group those that only old architectures have."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from everybuild.space import Space, names, spell
 
 _MANY = 3
 _OLD_SHARE = 0.4
-"""Of a vendor's architectures, for a project that lists none."""
+"""If the project lists no architectures, this share of a vendor's counts as too old."""
 
 
 def ordered(findings: Sequence[Finding], space: Space, own: Sequence[str]) -> tuple[list[Finding], list[Gathered]]:
@@ -21,7 +21,7 @@ def ordered(findings: Sequence[Finding], space: Space, own: Sequence[str]) -> tu
 
     inside = {*own, names.DEFAULT_ARCH} if own else set(axis.keys)
     rest = sorted(findings, key=lambda finding: inside.isdisjoint(archs(finding)))
-    groups: list[tuple[list[Finding], str]] = []
+    groups: list[tuple[list[Finding], str, str]] = []
     for family in dict.fromkeys(names.arch_rank(arch)[0] for arch in single):
         ranked = [arch for arch in single if names.arch_rank(arch)[0] == family]
         listed = [at for at, arch in enumerate(ranked) if arch in own]
@@ -31,10 +31,11 @@ def ordered(findings: Sequence[Finding], space: Space, own: Sequence[str]) -> tu
         if len(group) >= _MANY:
             met = set().union(*map(archs, group))
             bound = ranked[max(at for at, arch in enumerate(ranked) if arch in met) + 1]
-            groups.append((group, f"arch < {bound}" + " or arch == default" * (names.DEFAULT_ARCH in met)))
+            or_default = " or arch == default" if names.DEFAULT_ARCH in met else ""
+            groups.append((group, bound, f"arch < {bound}{or_default}"))
             rest = [finding for finding in rest if finding not in group]
     gathered = []
-    for group, exclude in groups:
-        gathered.append(Gathered(exclude.split()[2], exclude, tuple(range(len(rest), len(rest) + len(group)))))
+    for group, bound, exclude in groups:
+        gathered.append(Gathered(bound, exclude, tuple(range(len(rest), len(rest) + len(group)))))
         rest += group
     return rest, gathered

@@ -12,28 +12,29 @@ from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import PROGRAMS
 
 _GARBLED = re.compile(r"""['"`$,\\]""")
-"""nvcc and hipcc cannot take these in a flag, so a project whose path has one is entered through a link."""
+"""nvcc and hipcc cannot handle these in a flag, so a project whose path has one is entered through a symlink."""
 _THROUGH_A_LINK = 'ln -s "$PWD" "$d/.project" && cd "$d/.project" && '
 
 
 def reproduction(
     services: Services, toolkit: ToolchainId, linker: str, script: Sequence[Sequence[str]]
 ) -> tuple[str, str]:
-    """The command, and the one that installs its tools."""
+    """The shell command that runs `script`, and the one that installs its tools."""
     toolbox, toolchain = services.toolbox, services.toolbox.toolchain(toolkit)
     used = [name for name in dict.fromkeys([linker, *(line[0] for line in script)]) if name in PROGRAMS]
     programs = [*map(toolbox.program, used), *(line[0] for line in script if os.path.basename(line[0]) == "cmake")]
     installs = {path: setup for path in programs if (setup := toolbox.installer.setup_command(path))}
-    linked = bool(_GARBLED.search(str(services.root)))
-    alone = len(script) == 1 and not linked
-    folders = [*toolchain.installation.folders, *([] if alone else toolchain.driver_folders)]
-    path = [*map(shell_path, folders), '"$PATH"']
+    enter = _THROUGH_A_LINK if _GARBLED.search(str(services.root)) else ""
+    alone = len(script) == 1 and not enter
+    directories = [*toolchain.installation.folders, *([] if alone else toolchain.driver_folders)]
+    path = [*map(shell_path, directories), '"$PATH"']
     path += [shell_path(os.path.dirname(program)) for program in installs]
     env = {name: value for name, value in toolbox.tool_env.items() if name != "LD_LIBRARY_PATH"} | toolchain.vendor.env
     if not alone:  # a compile alone needs no stand-in for the driver
         env |= {name: toolbox.env(toolchain)[name] for name in toolchain.env}
     settings = [f"{name}={shell_path(value)}" for name, value in sorted(env.items())]
-    settings += [f"PATH={':'.join(path)}"] * (len(path) > 1)
+    if len(path) > 1:
+        settings.append(f"PATH={':'.join(path)}")
 
     names = {name: shell_path(path) for name, path in toolbox.paths(toolchain).items()}
     names |= {PROJECT: '"$PWD"', WORK: '"$(mktemp -d)"' if alone else '"$d"'}
@@ -44,14 +45,13 @@ def reproduction(
             return shlex.quote(os.path.basename(toolchain.installation.compiler))
         if word in installs:
             return shell_path(word)
-        return (
-            "".join(names.get(piece) or shlex.quote(piece) for piece in re.split(r"(\$\{\w+\})", word) if piece) or "''"
-        )
+        pieces = filter(None, re.split(r"(\$\{\w+\})", word))
+        return "".join(names.get(piece) or shlex.quote(piece) for piece in pieces) or "''"
 
     lines = " && ".join(" ".join(map(spelled, line)) for line in script)
     if alone:
         command = " ".join([*settings, lines])
     else:
-        exports = " ".join([*settings, 'TMPDIR="$d"'])  # hipcc and clang leave folders there
-        command = f"""(d=$(mktemp -d); trap 'rm -rf "$d"' EXIT; export {exports}; {_THROUGH_A_LINK * linked}{lines})"""
+        exports = " ".join([*settings, 'TMPDIR="$d"'])  # hipcc and clang leave directories there
+        command = f"""(d=$(mktemp -d); trap 'rm -rf "$d"' EXIT; export {exports}; {enter}{lines})"""
     return command, " && ".join([*installs.values(), toolchain.setup])

@@ -1,4 +1,4 @@
-"""The frozen records that pass between packages."""
+"""The records that pass between packages."""
 
 from everybuild.model.events import Events
 from everybuild.model.jobs import Command, Failure, Job, Outcome, Phase
@@ -6,24 +6,6 @@ from everybuild.model.project import CommandCase, ConfigureFailure, Project, Tar
 from everybuild.model.report import Finding, Grid, Location, Note, Plan, Presence, Report, Unchecked, Work
 
 __all__ = [
-    "Command",
-    "CommandCase",
-    "ConfigureFailure",
-    "Events",
-    "Failure",
-    "Finding",
-    "Grid",
-    "Job",
-    "Location",
-    "Note",
-    "Outcome",
-    "Phase",
-    "Plan",
-    "Presence",
-    "Project",
-    "Report",
-    "Target",
-    "Unchecked",
-    "UncheckedRegion",
-    "Work",
+    "Command", "CommandCase", "ConfigureFailure", "Events", "Failure", "Finding", "Grid", "Job", "Location", "Note",
+    "Outcome", "Phase", "Plan", "Presence", "Project", "Report", "Target", "Unchecked", "UncheckedRegion", "Work",
 ]  # fmt: skip

@@ -1,8 +1,9 @@
-"""What a build's log holds, and the answer to it."""
+"""What a build log contains, and the result of `explain`."""
 
 from msgspec import Struct
 
-from everybuild.model.report import Kind, Location, Report
+from everybuild.model.kinds import Kind
+from everybuild.model.report import Location, Report
 from everybuild.space import Value
 
 
@@ -17,14 +18,16 @@ class Setup(Struct, frozen=True, kw_only=True):
     linker: str = ""
     host: str = ""
     macros: dict[str, str | bool] | None = None
-    """Those of the compile command, if the log has that."""
+    """The macros of the compile command, if the log shows that command."""
     options: dict[str, str] = {}
     """What CMake or make was given."""
     flags: tuple[str, ...] = ()
-    """Only those that are known to be harmless."""
+    """Only the flags that are known to be harmless."""
 
 
 class LoggedError(Struct, frozen=True, kw_only=True):
+    """One error in a log."""
+
     kind: Kind
     message: str
     subject: str
@@ -37,7 +40,7 @@ class LoggedError(Struct, frozen=True, kw_only=True):
 
 
 class FailedStep(Struct, frozen=True, kw_only=True):
-    """One compile, link or run of CMake."""
+    """One compile, link or run of CMake that failed."""
 
     action: str
     """`compile`, `link` or `configure`."""
@@ -48,6 +51,8 @@ class FailedStep(Struct, frozen=True, kw_only=True):
 
 
 class Log(Struct, frozen=True, kw_only=True):
+    """The failures that were read from a build log."""
+
     steps: tuple[FailedStep, ...]
     last_failure: str = ""
     """A line that shows that the build failed, although it may name no error."""
@@ -63,12 +68,14 @@ class Remedy(Struct, frozen=True, kw_only=True):
     advice: str
     change: dict[str, Value]
     built: tuple[str, ...]
-    """The units and links that were built with the change. None, if it is only predicted."""
+    """The translation units and links that were built with the change. Empty if it is only predicted."""
     whole: bool
-    """They are all that the project builds there."""
+    """`built` is everything that the project builds in that configuration."""
 
 
 class Explanation(Report, frozen=True, kw_only=True):
+    """The result of `explain`: a report on the errors of a log, with changes that avoid them."""
+
     log: Log
     reproduced: bool
     """A real tool gave each failed step's error again."""

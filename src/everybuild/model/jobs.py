@@ -1,4 +1,4 @@
-"""Work for the tools, and what came of it. Paths use the names in `places`."""
+"""Jobs for the compilers and linkers, and their results. Paths use the placeholders of `places`."""
 
 from enum import IntEnum
 from typing import Literal
@@ -9,7 +9,7 @@ from everybuild.space import ToolchainId
 
 
 class Phase(IntEnum):
-    """How far into a build a stage lies."""
+    """The phases of a build, in order."""
 
     PREPROCESS = 0
     FRONT_END = 1
@@ -19,6 +19,8 @@ class Phase(IntEnum):
 
 
 class Command(Struct, frozen=True, cache_hash=True):
+    """A command line, with the toolchain and the directory that it runs in."""
+
     toolkit: ToolchainId
     argv: tuple[str, ...]
     cwd: str
@@ -28,7 +30,7 @@ class Command(Struct, frozen=True, cache_hash=True):
 
 
 class Job(Struct, frozen=True, cache_hash=True):
-    """Compile `source`, or without one link what `inputs` make, into `output`."""
+    """A compile of `source`, or else a link of the outputs of `inputs`, that writes `output`."""
 
     command: Command
     output: str
@@ -36,11 +38,11 @@ class Job(Struct, frozen=True, cache_hash=True):
     inputs: tuple["Job", ...] = ()
     until: Phase = Phase.LINK
     screen: bool = False
-    """Cheaper flags will do, as long as nothing fails."""
+    """Cheaper flags may be used, as long as nothing fails."""
 
 
 class Failure(Struct, frozen=True):
-    """A real tool rejected its input."""
+    """The output of a real tool that rejected its input."""
 
     phase: Phase
     tool: str
@@ -52,8 +54,9 @@ class Failure(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
+    """The result of a job. It is `blocked` if one of the job's inputs failed."""
+
     status: Literal["built", "failed", "blocked", "unchecked"]
-    """`blocked`: one of the job's inputs failed."""
     failures: tuple[Failure, ...] = ()
     why: str = ""
     products: dict[str, str] = {}
@@ -63,6 +66,6 @@ class Outcome(Struct, frozen=True):
     screened: bool = False
     """Some stage had cheaper flags than the real ones."""
     read: frozenset[str] = frozenset()
-    """The project's files that the preprocessor entered, from its root."""
+    """The project's files that the preprocessor read, relative to its root."""
     seconds: float = 0.0
-    """What its stages took when they ran, now or in an earlier run."""
+    """The time that its stages took when they ran, now or in an earlier run."""

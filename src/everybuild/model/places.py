@@ -1,4 +1,4 @@
-"""Names that stand for folders and tools in commands, so that jobs and cache entries hold no path of a machine."""
+"""Placeholders for directories and tools, so that jobs and cache entries contain no path of one machine."""
 
 import os
 import re
@@ -8,7 +8,7 @@ PROJECT = "${project}"
 BUILD = "${build}"
 """The files that configuring generated."""
 WORK = "${work}"
-"""The scratch folder of one process, with the inputs that other processes made for it."""
+"""The scratch directory of one process, with the inputs that other processes made for it."""
 TOOLKIT = "${toolkit}"
 GPU_COMPILER = "${gpu}"
 CXX = "${cxx}"
@@ -16,7 +16,7 @@ CC = "${cc}"
 SOURCE = "${source}"
 OUTPUT = "${output}"
 ELSEWHERE = "elsewhere/"
-"""In a work folder: for outputs that a project wants outside its build folder."""
+"""In a work directory: for outputs that a project wants outside its build directory."""
 SWITCHES = "-DEVERYBUILD_SWITCHES"
 """Where the -D flags of macro axes go. It is itself a harmless flag, so that it survives a build system."""
 
@@ -28,7 +28,7 @@ _PATH_START = re.compile(r"(?<![\w./+}-])|(?<=-[ILB])|(?<=-isystem)|(?<=-iquote)
 
 
 class Places:
-    """What the names stand for on this machine."""
+    """The path that each placeholder stands for on this machine."""
 
     def __init__(self, paths: Mapping[str, str]) -> None:
         self.paths = dict(paths)
@@ -45,7 +45,7 @@ class Places:
     def conceal(self, text: str) -> str:
         if not any(path in text for path in self._names):
             return text
-        # What precedes a path is tested apart: in the pattern it would be tried at every character of a long log.
+        # What precedes a path is tested separately: in the pattern it would be tried at every character of a long log.
         return re.sub(self._pattern, lambda p: self._names[p[0]] if _PATH_START.match(text, p.start()) else p[0], text)
 
     def conceal_path(self, path: str) -> str:
@@ -56,7 +56,7 @@ class Places:
 
 
 def resolved(path: str, cwd: str) -> str:
-    """A path that a tool printed while it ran in `cwd`, from its named folder or from the root."""
+    """Normalise a path that a tool printed while it ran in `cwd`, so that it starts with a placeholder or `/`."""
     if path.startswith("${") and "/" in path:
         name, _, rest = path.partition("/")
         return f"{name}/{os.path.normpath(rest.lstrip('/'))}"
@@ -64,13 +64,13 @@ def resolved(path: str, cwd: str) -> str:
 
 
 def in_project(path: str) -> str | None:
-    """The path from the project's root, if it lies there."""
+    """The path relative to the project's root, or None if it is outside the project."""
     inside = path.removeprefix(f"{PROJECT}/")
     return None if inside == path or f"{inside}/".startswith("../") else inside
 
 
 def project_at(root: str, prefix: str) -> dict[str, str]:
-    """The places of a stand-in for the project, whose parent directories up to `prefix` stand in for the real ones."""
+    """The placeholders for a copy of the project at `root`, and for its parent directories up to `prefix`."""
     places = {(name := PROJECT): root}
     while root.startswith(f"{prefix}/"):
         name, root = f"{name}/..", os.path.dirname(root)

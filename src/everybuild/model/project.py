@@ -17,15 +17,17 @@ Switches = tuple[tuple[Cond, tuple[str, ...]], ...]
 
 @dataclass(frozen=True)
 class CommandCase:
+    """The command that builds a target in some configurations."""
+
     when: Cond
     command: Command
     inputs: tuple[str, ...] = ()
-    """For a link, the names of the targets that it takes."""
+    """For a link, the names of its input targets."""
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """A unit, which compiles `source`, or a link. Its variants have disjoint conditions."""
+    """A translation unit, which compiles `source`, or a link. Its cases have disjoint conditions."""
 
     name: str
     source: str | None
@@ -34,13 +36,13 @@ class Target:
     origin: tuple[Note, ...] = ()
     """The places in the build files that declare it."""
     checked: bool = True
-    """False if it is built only for the links that take it."""
+    """False if it is built only as an input of links."""
     switches: Switches = ()
-    """Where the build is learned from samples: the -D flags that its commands leave out, since they vary."""
+    """If the build is learned from samples: the -D flags that its commands leave out, since they vary."""
     splitters: tuple[Cond, ...] = ()
     """Likewise, the conditions of the other flags that vary."""
     takes: Mapping[str, Cond] = field(default_factory=dict)
-    """Likewise, where a link takes each of its variants' inputs."""
+    """Likewise, the condition under which a link uses each input."""
 
     @property
     def label(self) -> str:
@@ -57,7 +59,7 @@ class Target:
 
 @dataclass(frozen=True)
 class ConfigureFailure:
-    """The build files stop with an error of their own."""
+    """An error with which the build files stop in some configurations."""
 
     when: Cond
     at: Note
@@ -68,7 +70,7 @@ class ConfigureFailure:
 
 @dataclass(frozen=True)
 class UncheckedRegion:
-    """Something that could not be checked."""
+    """Something that could not be checked in some configurations."""
 
     when: Cond
     what: str
@@ -79,14 +81,16 @@ class UncheckedRegion:
 
 @dataclass(frozen=True, eq=False)
 class Project:
+    """The space of a project, and what its build system builds in each configuration."""
+
     root: Path
     space: Space
     targets: Mapping[str, Target]
-    """By name; each comes after those that it takes."""
+    """By name; each comes after its inputs."""
     switches: Switches
     """The -D and -U flags that take the place of `SWITCHES` in a command."""
     script: Callable[[Target | None, Config], list[list[str]]]
-    """The commands that build a target (or only configure) from the root, writing under `WORK` alone."""
+    """The commands that build a target (or only configure) from the root, writing only under `WORK`."""
     refusals: tuple[ConfigureFailure, ...] = ()
     gaps: tuple[UncheckedRegion, ...] = ()
     notes: tuple[str, ...] = ()
@@ -96,9 +100,9 @@ class Project:
     is_inferred: bool = False
     """No settings list its configurations."""
     real_job: Callable[[str, Config], Job] | None = None
-    """Set if the targets are learned from samples, and only steer: it configures a witness for real."""
+    """Runs a real configure for a witness. Set if the targets are learned from samples, and only guide the plan."""
     surprises: list[UncheckedRegion] = field(default_factory=list)
-    """What those configures showed that the samples had not."""
+    """Where those configures contradicted the samples."""
 
     @property
     def units(self) -> list[Target]:

@@ -1,46 +1,53 @@
-"""The answers: the records that the library returns and the JSON shows."""
+"""The results: the records that the library returns and the JSON shows."""
 
 from typing import Literal
 
 from msgspec import Struct
 
+from everybuild.model.kinds import Kind
 from everybuild.space import Value
 
-Kind = Literal[
-    "redefinition",
-    "conflicting-declaration",
-    "undeclared",
-    "no-matching-overload",
-    "missing-include",
-    "unsupported-instruction",
-    "unsupported-arch",
-    "resource-limit",
-    "unbalanced",
-    "static-error",
-    "unused",
-    "duplicate-symbol",
-    "undefined-symbol",
-    "other",
-]
 Depth = Literal["predict", "quick", "cover", "exact"]
-
 Ending = Literal["budget", "interrupt", "dry-run"] | None
 Cell = Literal["builds", "fails", "partly", "other", "unknown", "outside"]
 
+_ALWAYS = "always"
+"""The condition language's keyword for every configuration."""
+
+
+def when_clause(condition: str, separator: str = "") -> str:
+    """The end of a sentence that says when something holds. Empty if it always does."""
+    return "" if condition == _ALWAYS else f"{separator} when {condition}"
+
 
 class Location(Struct, frozen=True):
+    """A line of a file. The path is relative to the project's root."""
+
     file: str
     line: int
 
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
 
 class Note(Struct, frozen=True):
+    """A remark about a line of a file."""
+
     file: str
     line: int
     note: str
 
 
+class OtherError(Note, frozen=True):
+    """Another error with the same cause as the finding. In the JSON it is an ordinary note."""
+
+    @classmethod
+    def at(cls, place: Location | Note, message: str) -> "OtherError":
+        return cls(place.file, place.line, f"also: {message}")
+
+
 class Grid(Struct, frozen=True):
-    """A finding by toolkit (rows) and architecture. `other` cells fail for another cause."""
+    """Where a finding occurs, by toolkit (rows) and architecture. `other` cells fail for another cause."""
 
     toolkits: tuple[str, ...]
     archs: tuple[str, ...]
@@ -48,6 +55,8 @@ class Grid(Struct, frozen=True):
 
 
 class Finding(Struct, frozen=True, kw_only=True):
+    """One cause of build failures: its place, the configurations that fail, and how to reproduce it."""
+
     kind: Kind
     message: str
     location: Location
@@ -60,34 +69,38 @@ class Finding(Struct, frozen=True, kw_only=True):
     reproduce: str
     setup: str
     configurations: int
-    """How many it fails in."""
+    """The number of configurations that fail."""
     confirmed_by: str
     builds_with: tuple[dict[str, Value], ...]
-    """The smallest changes to the witness that were seen to get past this finding and to meet no other."""
+    """The smallest changes to the witness that were seen to avoid this finding and every other."""
     label: str
-    """What to say under the line itself."""
+    """The remark to show under the line of source."""
     subject: str
     """The name that the error is about, if there is one."""
     units: tuple[str, ...]
     grid: Grid
     fix: str = ""
-    """The edit that `everybuild fix` would try first. No compiler has seen it."""
+    """The edit that `everybuild fix` would try first. It has not been compiled."""
 
 
 class Hazard(Struct, frozen=True):
+    """A risk that makes no checked configuration fail."""
+
     kind: str
     message: str
     location: Location
 
 
 class Unchecked(Struct, frozen=True):
+    """Something that could not be checked, and why. It never counts as a pass."""
+
     what: str
     why: str
-    condition: str = "always"
+    condition: str = _ALWAYS
 
 
 class Stages(Struct, frozen=True):
-    """Compiles, by what sees them. One that fails is always run with the real flags."""
+    """The number of compiles, by how thorough they are. One that fails is always run with the real flags."""
 
     real: int = 0
     """With the project's own flags."""
@@ -98,17 +111,19 @@ class Stages(Struct, frozen=True):
 
 
 class Suspects(Struct, frozen=True):
-    """What reading the source gave the compiler to decide."""
+    """The number of possible errors that were found by reading the source, and then tried with a compiler."""
 
     raised: int = 0
     tried: int = 0
     refuted: int = 0
-    """Their witnesses built."""
+    """Those whose witness built without the error."""
     refuted_predictions: int = 0
-    """Those of the refuted that depth `predict` reports. It keeps the less sure ones to itself."""
+    """Those of the refuted that depth `predict` reports. It does not report the less certain ones."""
 
 
 class Work(Struct, frozen=True, kw_only=True):
+    """How much work a run did."""
+
     compiler_runs: int
     cache_hits: int
     planned_runs: int
@@ -120,15 +135,17 @@ class Work(Struct, frozen=True, kw_only=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
+    """The size of the planned work."""
+
     units: int
     matrix_compiles: int
-    """What building every configuration outright would take."""
+    """The compiles needed to build every configuration in full."""
     compiles: int
     links: int
     truncated: bool
     """The plan was too large to count: it has at least this many runs."""
     estimated_seconds: float
-    """If nothing is cached."""
+    """The time needed if nothing is cached."""
     runs: dict[str, int]
     """By source file or link."""
     stages: Stages = Stages()
@@ -145,21 +162,25 @@ class Gathered(Struct, frozen=True):
 
 
 class Mended(Struct, frozen=True):
+    """A baseline entry whose fault has been fixed."""
+
     kind: str
     message: str
     file: str
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    """How a run stands to a baseline."""
+    """The result of comparing a run with a baseline."""
 
     known: tuple[Finding, ...]
     mended: tuple[Mended, ...]
     not_checked: int
-    """The entries that this run neither met nor could show to be mended."""
+    """The entries that this run neither found nor could show to be fixed."""
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    """The result of `check`."""
+
     schema: int = 1
     depth: Depth
     configurations: int
@@ -175,7 +196,7 @@ class Report(Struct, frozen=True, kw_only=True):
     hazards: tuple[Hazard, ...] = ()
     unchecked: tuple[Unchecked, ...]
     share: str = ""
-    """Which part of the work was asked for, if not all: `complete` and the findings speak of that part alone."""
+    """Which part of the work was asked for, if not all: `complete` and the findings cover only that part."""
     left_out: tuple[Unchecked, ...] = ()
     """What `--since` did not check."""
     notes: tuple[str, ...]
@@ -190,7 +211,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 class Builds(Struct, frozen=True, kw_only=True):
-    """A space, and few whole builds that between them compile every line."""
+    """The result of `matrix`: the space, and a few whole builds that together compile every line."""
 
     schema: int = 1
     configurations: int
@@ -203,7 +224,7 @@ class Builds(Struct, frozen=True, kw_only=True):
 
 
 class Presence(Struct, frozen=True, kw_only=True):
-    """Where a line is compiled."""
+    """The result of `when`: the configurations in which a line is compiled."""
 
     schema: int = 1
     location: Location

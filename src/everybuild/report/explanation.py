@@ -1,4 +1,4 @@
-"""The answer to a log, as text for people."""
+"""The result of `explain`, as text for people."""
 
 from pathlib import Path
 
@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from everybuild.model import Finding
 from everybuild.model.explanation import Explanation, FailedStep, Remedy, Setup
-from everybuild.report.style import Style, counted, duration, listed, why_stopped
-from everybuild.report.text import remarks_text, report_text
+from everybuild.report.style import Style, counted, duration, listed
+from everybuild.report.text import closing_lines, error_line, finding_sections, joined, remark_sections
+from everybuild.report.wording import why_stopped
 
 _STEPS_SHOWN, _WORDS_SHOWN, _WIDEST = 3, 6, 300
 
@@ -15,36 +16,30 @@ _STEPS_SHOWN, _WORDS_SHOWN, _WIDEST = 3, 6, 300
 def explanation_text(explanation: Explanation, root: Path, style: Style) -> str:
     steps, findings = explanation.log.steps, explanation.findings
     sections = [_step(step, style) for step in steps[:_STEPS_SHOWN]]
-    sections += [[f"and {counted(len(steps[_STEPS_SHOWN:]), 'more failed step')}"]] * (len(steps) > _STEPS_SHOWN)
+    if len(steps) > _STEPS_SHOWN:
+        sections.append([f"and {counted(len(steps) - _STEPS_SHOWN, 'more failed step')}"])
     in_project = any(finding.reproduce for finding in findings)
     helps = [_help(explanation, number, style) for number in range(len(findings))]
-    summary = _summary(explanation, style)
     if in_project:
         # The remedies say what `builds_with` would.
         shown = tuple(replace(f, builds_with=()) if f.units else f for f in findings)
-        plain = replace(explanation, findings=shown, notes=(), unchecked=(), stopped=None)
-        body, _, last = report_text(plain, root, style).rpartition("\n\n")
-        sections += [[body], *helps]
-        summary = summary if explanation.stopped else last.strip()
+        plain = replace(explanation, findings=shown, unchecked=(), stopped=None)
+        sections += [*finding_sections(plain, root, style), *helps]
     else:
         sections += [[*_guess(finding, style), *lines] for finding, lines in zip(findings, helps, strict=True)]
-    sections += [[remarks_text(explanation.unchecked, explanation.notes, style).strip("\n")], [summary]]
-    return "\n\n".join("\n".join(lines) for lines in sections if any(lines)) + "\n"
-
-
-def _row(title: str, text: str, style: Style, look: str = "") -> str:
-    return f"  {style(f'{title:<11}', 'bold')} {style(text[:_WIDEST], look)}"
+    ending = closing_lines(plain, style) if in_project and not explanation.stopped else [_summary(explanation, style)]
+    return joined([*sections, *remark_sections(explanation.unchecked, explanation.notes, style), ending])
 
 
 def _step(step: FailedStep, style: Style) -> list[str]:
     first = step.errors[0]
     place = "".join(f"{place.file.rpartition('/')[2]}:{place.line}: " for place in first.places[:1])
-    more = f"  (and {len(step.errors) - 1} more)" * (len(step.errors) > 1)
+    more = f"  (and {len(step.errors) - 1} more)" if len(step.errors) > 1 else ""
     target = f" of {step.target.rpartition('/')[2]}" if step.target else ""
     return [
         style("log", "blue") + style(f": a failed {step.action}{target}"[:_WIDEST], "bold"),
-        _row("error", f"{place}{first.message}"[:200] + more, style),
-        *(_row(title, text, style) for title, text in _configuration(step.configuration) if text),
+        style.row("error", style(f"{place}{first.message}"[:200] + more)),
+        *(style.row(title, style(text[:_WIDEST])) for title, text in _configuration(step.configuration) if text),
     ]
 
 
@@ -60,18 +55,18 @@ def _configuration(setup: Setup) -> list[tuple[str, str]]:
 
 
 def _guess(finding: Finding, style: Style) -> list[str]:
-    lines = [style(f"error[{finding.kind}]", "red") + style(f": {finding.message[:_WIDEST]}", "bold")]
+    lines = [error_line(finding.kind, finding.message[:_WIDEST], style)]
     if finding.label:
-        lines.append(_row("because", finding.label, style))
-        return [*lines, _row("fails when", f"{finding.condition}     predicted, not built", style)]
-    return [*lines, _row("fails when", "the log alone does not tell     predicted, not built", style)]
+        lines.append(style.row("because", style(finding.label[:_WIDEST])))
+    condition = finding.condition if finding.label else "unknown from the log alone"
+    return [*lines, style.row("fails when", style(f"{condition}     predicted, not built"[:_WIDEST]))]
 
 
 def _help(explanation: Explanation, number: int, style: Style) -> list[str]:
     finding = explanation.findings[number]
     remedies = [remedy for remedy in explanation.remedies if remedy.finding == number]
     several = len(explanation.findings) > 1 and bool(finding.reproduce)
-    title = style("help", "green") + style(f" for {finding.location.file}:{finding.location.line}" * several + ": ")
+    title = style("help", "green") + style(f" for {finding.location}: " if several else ": ")
     if not remedies:
         tried = finding.proof == "confirmed" and finding.units and not explanation.stopped
         return [f"{title}no nearby configuration was seen to build"] if tried else []
@@ -94,10 +89,9 @@ def _summary(explanation: Explanation, style: Style) -> str:
     if explanation.stopped == "dry-run":
         return "The log was only read. 0% of the plan done (dry run)."
     if explanation.stopped:
-        reason = why_stopped(explanation.stopped)
         share = 100 * work.finished_runs // max(work.planned_runs, work.finished_runs + 1)
-        return f"{found}. At most {share}% of the plan done; {reason}, and the next run goes on from here."
+        return f"{found}. At most {share}% of the plan done{why_stopped(explanation)}."
     if not explanation.log.steps:
-        return f"{found}: the log holds no error of a compiler, a linker or CMake. 100% of the plan done."
-    basis = ", predicted from the log and the toolkits alone" if count else ": the log's error is not explained"
+        return f"{found}: the log holds no error from a compiler, a linker or CMake. 100% of the plan done."
+    basis = ", predicted from the log and the toolkits alone" if count else ": the cause of the log's error is unknown"
     return f"{found}{basis}. 100% of the plan done ({duration(work.seconds)})."

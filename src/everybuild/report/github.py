@@ -9,7 +9,7 @@ from everybuild.report.style import printable
 from everybuild.report.wording import details, from_repository, hazard_line, reach, summary, unchecked_line
 
 _ANNOTATIONS_SHOWN = 10
-"""GitHub drops those of a step that come after so many of their level."""
+"""GitHub shows only this many annotations of each level for a step."""
 _LONGEST_TEXT = 4000
 _LARGEST_SECTION = 200_000
 """In bytes. GitHub rejects a whole summary of more than 1 MiB."""
@@ -24,7 +24,7 @@ def annotations(report: Report, root: Path) -> str:
     errors = [command("error", f"everybuild: {f.kind}", details(f, report), f.location) for f in report.findings]
     warnings = [command("warning", "everybuild: unchecked", unchecked_line(item)) for item in report.unchecked]
     if not report.complete:
-        warnings.insert(0, command("warning", "everybuild: incomplete", summary(report, root)))
+        warnings.insert(0, command("warning", "everybuild: incomplete", summary(report)))
     if len(errors) > _ANNOTATIONS_SHOWN:
         rest = f"{len(errors) - _ANNOTATIONS_SHOWN:,} more findings are in the log and the job summary."
         warnings.insert(0, command("warning", "everybuild: more findings", rest))
@@ -40,11 +40,11 @@ def _property(text: str) -> str:
     return _data(text).replace(":", "%3A").replace(",", "%2C")
 
 
-def job_summary(report: Report, root: Path) -> str:
+def job_summary(report: Report) -> str:
     """Markdown whose blocks are HTML, each on one line, so that nothing in them is read as Markdown."""
     blocks = [
         "## everybuild",
-        f"<p>{escape(summary(report, root))}</p>",
+        f"<p>{escape(summary(report))}</p>",
         *_section("Findings", (_finding(finding, report) for finding in report.findings)),
         *_section("Unchecked", map(_item, map(unchecked_line, report.unchecked))),
         *_section("Hazards", map(_item, map(hazard_line, report.hazards))),
@@ -63,10 +63,9 @@ def _item(text: str) -> str:
 
 
 def _finding(finding: Finding, report: Report) -> str:
-    place = f"{finding.location.file}:{finding.location.line}"
     command = f"<details><summary>Reproduce</summary><pre>{_code(finding.reproduce)}</pre></details>"
     return (
-        f"<li><b>{finding.kind}</b> at {_code(place)}<br>{_code(finding.message)}<br>"
+        f"<li><b>{finding.kind}</b> at {_code(str(finding.location))}<br>{_code(finding.message)}<br>"
         f"Fails when {_code(finding.condition)}: {escape(printable(reach(finding, report)))}."
         f"{command if finding.reproduce else ''}</li>"
     )

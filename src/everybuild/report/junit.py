@@ -14,7 +14,7 @@ def as_junit(report: Report, root: Path) -> str:
     named: Counter[tuple[str, str]] = Counter()
 
     def case(group: str, name: str, **place: str) -> Element:
-        named[group, name] += 1  # readers take cases of one name for one
+        named[group, name] += 1  # readers merge cases that have the same name
         again = f" ({named[group, name]})" if named[group, name] > 1 else ""
         return SubElement(suite, "testcase", place, classname=f"everybuild.{group}", name=name + again)
 
@@ -25,12 +25,12 @@ def as_junit(report: Report, root: Path) -> str:
 
     for finding in report.findings:
         failure = SubElement(case_of(finding), "failure", type=finding.kind, message=finding.message)
-        failure.text = f"{finding.location.file}:{finding.location.line}: {details(finding, report)}"
+        failure.text = f"{finding.location}: {details(finding, report)}"
     for finding in report.baseline.known if report.baseline else ():
         SubElement(case_of(finding), "skipped", message=f"in the baseline; fails when {finding.condition}")
     for item in report.unchecked:
         SubElement(case("unchecked", item.what), "error", type="unchecked", message=unchecked_line(item))
-    plan, last_line = case("plan", f"the plan at depth {report.depth} is done"), summary(report, root)
+    plan, last_line = case("plan", f"the plan at depth {report.depth} is done"), summary(report)
     if not report.complete:
         SubElement(plan, "skipped", message=last_line)
     hazards = [f"hazard: {hazard_line(hazard)}" for hazard in report.hazards]
@@ -50,6 +50,6 @@ def _serialized(top: Element) -> str:
         element.text = element.text and printable(element.text)
     indent(top)
     text = tostring(top, encoding="us-ascii").decode()
-    # Spelled so, they are the same characters to XML, and no commands to a CI runner that reads the log.
+    # Escaped, they are the same characters in XML, but not commands to a CI runner that reads the log.
     text = INLINE_COMMAND.sub("&#35;", text).replace("::", "&#58;:")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'

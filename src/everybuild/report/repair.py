@@ -1,52 +1,51 @@
-"""The answer of `fix` as text: a diff, between comments that `git apply` and `patch` pass over."""
+"""The result of `fix` as text: a diff, between comments that `git apply` and `patch` ignore."""
 
 from everybuild.model import Finding
 from everybuild.model.repair import Fix, Repair, Unfixed
-from everybuild.report.style import Style, counted, duration, why_stopped
+from everybuild.report.style import Style, counted, duration
+from everybuild.report.wording import percent_done, why_stopped
 
 _LOOKS = {"+": "green", "-": "red", "@": "blue"}
 
 
 def repair_bytes(repair: Repair, style: Style, on_terminal: bool) -> bytes:
-    """The patch keeps the bytes of the files, unless a terminal would act on them."""
-    sections = [_fixed(fix, repair) for fix in repair.fixes] + [_unfixed(left) for left in repair.unfixed]
-    sections += [[f"unchecked: {item.what}, when {item.condition}", f"  {item.why}"] for item in repair.unchecked]
-    comments = [
-        style(f"# {line}".rstrip(), "yellow" if line.startswith(("  review", "not fixed")) else "")
-        for lines in sections
-        for line in (*(part for text in lines for part in text.split("\n")), "")
-    ]
+    """The comments and the patch. The patch keeps the bytes of the files, unless a terminal would act on them."""
+    comments = "".join(_fixed(fix, repair, style) for fix in repair.fixes)
+    comments += "".join(_unfixed(left, style) for left in repair.unfixed)
+    for item in repair.unchecked:
+        comments += _comment([f"unchecked: {item.what}, when {item.condition}", f"  {item.why}", ""], style)
     patch = repair.patch
     if on_terminal:
         lines = (line.rstrip("\r").expandtabs() for line in patch.split("\n"))
         patch = "\n".join(style(line, _LOOKS.get(line[:1], "")) for line in lines)
-    text = "".join(f"{line}\n" for line in comments) + patch + style(f"# {summary(repair)}", "bold") + "\n"
+    text = comments + patch + style(f"# {summary(repair)}", "bold") + "\n"
     return text.encode("utf-8", "surrogateescape")
 
 
-def _finding(verdict: str, finding: Finding) -> list[str]:
-    place = f"{finding.location.file}:{finding.location.line}"
-    return [f"{verdict}[{finding.kind}] {place}: {finding.message}", f"  fails when   {finding.condition}"]
+def _comment(texts: list[str], style: Style, look: str = "") -> str:
+    return "".join(style(f"# {line}".rstrip(), look) + "\n" for text in texts for line in text.split("\n"))
 
 
-def _fixed(fix: Fix, repair: Repair) -> list[str]:
+def _finding(verdict: str, finding: Finding, style: Style, look: str = "") -> str:
+    headline = _comment([f"{verdict}[{finding.kind}] {finding.location}: {finding.message}"], style, look)
+    return headline + _comment([f"  fails when   {finding.condition}"], style)
+
+
+def _fixed(fix: Fix, repair: Repair, style: Style) -> str:
     verdict = "fix" if fix.verified == "fully" else "partly verified fix"
     builds = f"{fix.builds:,} {'compile or link' if fix.builds == 1 else 'compiles and links'}"
-    return [
-        *(line for finding in fix.findings for line in _finding(verdict, finding)),
-        *(f"  edit         {edit}" for edit in fix.edits),
-        f"  verified     {fix.verified}, at depth {repair.depth}, by {builds}",
-        *["  tokens       the same in every configuration that built before"] * fix.same_tokens,
-        *(f"  review       {note}" for note in fix.review),
-    ]
+    rows = [f"  edit         {edit}" for edit in fix.edits]
+    rows.append(f"  verified     {fix.verified}, at depth {repair.depth}, by {builds}")
+    if fix.same_tokens:
+        rows.append("  tokens       the same in every configuration that built before")
+    review = _comment([f"  review       {note}" for note in fix.review], style, "yellow")
+    return "".join(_finding(verdict, one, style) for one in fix.findings) + f"{_comment(rows, style)}{review}#\n"
 
 
-def _unfixed(left: Unfixed) -> list[str]:
-    return [
-        *_finding("not fixed", left.finding),
-        *(f"  tried        {attempt.edit}; but {attempt.why_not}" for attempt in left.tried),
-        f"  next         {left.decide}",
-    ]
+def _unfixed(left: Unfixed, style: Style) -> str:
+    rows = [f"  tried        {attempt.edit}; but {attempt.why_not}" for attempt in left.tried]
+    rows += [f"  next         {left.decide}", ""]
+    return _finding("not fixed", left.finding, style, "yellow") + _comment(rows, style)
 
 
 def summary(repair: Repair) -> str:
@@ -55,14 +54,10 @@ def summary(repair: Repair) -> str:
     if not repair.fixes:
         text = f"No patch for {found}" if repair.unfixed else "No finding to fix"
     else:
-        partly = ", partly verified" * any(fix.verified != "fully" for fix in repair.fixes)
+        partly = ", partly verified" if any(fix.verified != "fully" for fix in repair.fixes) else ""
         text = f"{'Applied a' if repair.applied else 'A'} patch for {fixed:,} of {found}{partly}"
-        text += ", marked for review" * any(fix.review for fix in repair.fixes)
-    share = 100 * work.finished_runs // work.planned_runs if work.planned_runs else 100 * (not repair.stopped)
+        text += ", marked for review" if any(fix.review for fix in repair.fixes) else ""
     text += f", in {counted(repair.configurations, 'configuration')} at depth {repair.depth}. "
-    text += f"Not applied: {repair.withheld}. " * bool(repair.withheld)
-    text += f"{share}% of the plan{' so far' * bool(repair.stopped)} done "
-    text += f"({counted(work.compiler_runs, 'tool run')}, {duration(work.seconds)})"
-    if repair.stopped:
-        text += f"; {why_stopped(repair.stopped)}, and the next run goes on from here"
-    return f"{text}."
+    text += f"Not applied: {repair.withheld}. " if repair.withheld else ""
+    text += f"{percent_done(repair)}% of the plan{' so far' if repair.stopped else ''} done"
+    return f"{text} ({counted(work.compiler_runs, 'tool run')}, {duration(work.seconds)}){why_stopped(repair)}."

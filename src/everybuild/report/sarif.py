@@ -8,11 +8,11 @@ from typing import Any
 from urllib.parse import quote
 
 from everybuild.model import Finding, Location, Note, Report
+from everybuild.model.kinds import FAULT_KINDS
 from everybuild.model.report import Hazard
-from everybuild.report.excerpt import lines_of
 from everybuild.report.json import as_json
 from everybuild.report.style import printable
-from everybuild.report.wording import details, from_repository, summary, unchecked_line
+from everybuild.report.wording import details, from_repository, lines_of, summary, unchecked_line
 from everybuild.store import digest_of
 from everybuild.toolchains.kinds import base_name
 from everybuild.version import __version__
@@ -21,24 +21,8 @@ Json = dict[str, Any]
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _MOST_RESULTS = 5000
-"""GitHub keeps no more of a run."""
+"""GitHub keeps only this many results of a run."""
 _LONGEST_TEXT = 4000
-_TITLES = {
-    "redefinition": "Something is defined twice",
-    "conflicting-declaration": "Two declarations of one name disagree",
-    "undeclared": "A name is used where it is not declared",
-    "no-matching-overload": "No overload fits a call",
-    "missing-include": "A header is not there to include",
-    "unsupported-instruction": "The architecture lacks an instruction",
-    "unsupported-arch": "The toolkit does not support an architecture",
-    "resource-limit": "A kernel exceeds a limit of the architecture",
-    "unbalanced": "Braces or conditionals do not balance",
-    "static-error": "An #error, a static assertion or a build file stops the build",
-    "unused": "Something is unused, and warnings are errors",
-    "duplicate-symbol": "More than one object file defines a symbol",
-    "undefined-symbol": "No object file defines a symbol",
-    "other": "A tool rejects the code",
-}
 
 
 def as_sarif(report: Report, root: Path) -> str:
@@ -49,7 +33,7 @@ def as_sarif(report: Report, root: Path) -> str:
         results.add_hazard(hazard)
     notices = [("warning", f"Unchecked: {unchecked_line(item)}") for item in report.unchecked]
     notices += [("note", note) for note in report.notes]
-    notices.insert(0, ("note" if report.complete else "warning", summary(report, root)))
+    notices.insert(0, ("note" if report.complete else "warning", summary(report)))
     if (dropped := len(results.results) - _MOST_RESULTS) > 0:
         notices.insert(1, ("warning", f"{dropped:,} results are left out: see --format json"))
     invocation = {
@@ -67,7 +51,7 @@ def as_sarif(report: Report, root: Path) -> str:
 
 
 def _message(text: str) -> Json:
-    """Even in plain text, SARIF reads `[words](target)` as a link and `{0}` as a placeholder."""
+    """An escaped message. Even in plain text, SARIF reads `[words](target)` as a link and `{0}` as a placeholder."""
     text = re.sub(r"[\\\[\]]", r"\\\g<0>", text) if "](" in text else text
     return {"text": re.sub(r"\{\d+\}", r"{\g<0>}", printable(text[:_LONGEST_TEXT]))}
 
@@ -80,7 +64,7 @@ class _Results:
         self._alike: Counter[str] = Counter()
 
     def add_finding(self, finding: Finding, report: Report) -> None:
-        title = _TITLES[finding.kind]
+        title = FAULT_KINDS[finding.kind].title
         meaning = f"{title}, so some configurations of the project fail to build."
         advice = "The message says which configurations fail. Its command, run in the project's root, shows the error."
         self._rule(finding.kind, "error", title, meaning, advice)
@@ -94,7 +78,7 @@ class _Results:
 
     def add_hazard(self, hazard: Hazard) -> None:
         rule, title = f"hazard/{hazard.kind}", f"Hazard: {hazard.kind.replace('-', ' ')}"
-        meaning = "A risk that no configuration at hand fails on."
+        meaning = "A risk that makes no checked configuration fail."
         self._rule(rule, "note", title, meaning, "A hazard never changes the exit code. The message says what to do.")
         self._result(rule, hazard.message, hazard.location, "")
 
@@ -111,16 +95,15 @@ class _Results:
         code = "".join("".join(lines_of(self.root / at.file)[at.line - 1 : at.line]).split())
         identity = digest_of(ascii((rule, at.file, name or code)).encode())[:16]
         self._alike[identity] += 1
-        self.results.append(
-            {
-                "ruleId": rule,
-                "level": self.rules[rule]["defaultConfiguration"]["level"],
-                "message": _message(text),
-                "locations": [self._location(at)],
-                "partialFingerprints": {"primaryLocationLineHash": f"{identity}:{self._alike[identity]}"},
-            }
-        )
-        return self.results[-1]
+        result = {
+            "ruleId": rule,
+            "level": self.rules[rule]["defaultConfiguration"]["level"],
+            "message": _message(text),
+            "locations": [self._location(at)],
+            "partialFingerprints": {"primaryLocationLineHash": f"{identity}:{self._alike[identity]}"},
+        }
+        self.results.append(result)
+        return result
 
     def _location(self, at: Location | Note) -> Json:
         artifact = {"uri": quote(os.fsencode(from_repository(self.root, at.file))), "uriBaseId": "%SRCROOT%"}

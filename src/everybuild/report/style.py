@@ -12,13 +12,18 @@ _CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "1;33
 
 @dataclass(frozen=True)
 class Style:
+    """What the output stream can show. Call it to make a text safe to print, and to colour it."""
+
     colour: bool = False
     unicode: bool = True
 
     def __call__(self, text: str, look: str = "") -> str:
-        """Text from the project or a tool goes through here, so that escape codes in it do nothing."""
+        """All text from the project or a tool must pass through here, which disables its escape codes."""
         text = printable(text)
         return f"\x1b[{_CODES[look]}m{text}\x1b[0m" if self.colour and look and text else text
+
+    def row(self, title: str, styled_text: str, width: int = 11) -> str:
+        return f"  {self(f'{title:<{width}}', 'bold')} {styled_text}"
 
 
 def printable(text: str) -> str:
@@ -26,7 +31,7 @@ def printable(text: str) -> str:
 
 
 def without_commands(lines: str) -> str:
-    """Whole lines for a log, where a CI runner may be looking for commands."""
+    """Disable anything in these lines that a CI runner would read as a command."""
     return _LOG_COMMAND.sub(r"\1?", lines)
 
 
@@ -39,10 +44,6 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
     return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
-
-
-def why_stopped(stopped: str) -> str:
-    return "the budget ran out" if stopped == "budget" else "interrupted"
 
 
 def megabytes(size: float) -> str:

@@ -1,23 +1,66 @@
-"""What the formats for other programs all say about a report."""
+"""The sentences, paths and lines of source that several formats share."""
 
 import os
 from pathlib import Path
 
-from everybuild.model import Finding, Report, Unchecked
-from everybuild.model.report import Hazard
-from everybuild.report.style import Style, counted
-from everybuild.report.text import report_text
+from everybuild.model import Finding, Plan, Report, Unchecked
+from everybuild.model.repair import Repair
+from everybuild.model.report import Hazard, when_clause
+from everybuild.report.style import Style, counted, duration
+from everybuild.space import Value
+
+_PLAIN = Style()
 
 
-def summary(report: Report, root: Path) -> str:
-    """The last line of the text report, which says what share of the plan was done."""
-    return report_text(report, root, Style()).rstrip("\n").rpartition("\n")[2]
+def summary(report: Report, style: Style = _PLAIN) -> str:
+    """The last line of a report: the number of findings, and how much of the plan was done."""
+    if report.stopped == "dry-run":
+        return f"{plan_size(report.plan)} 0% of the plan done (dry run)."
+    work, done = report.work, percent_done(report)
+    noun = "new finding" if report.baseline else "finding"
+    found = counted(len(report.findings), noun) if report.findings else f"No {noun}"
+    if report.unchecked and not (report.findings or work.planned_runs or report.depth == "predict"):
+        found, done = "Nothing was built", 0
+    runs = "nothing was compiled"
+    if report.depth != "predict":
+        runs = f"{work.finished_runs:,} of {'at least ' if report.plan.truncated else ''}{work.planned_runs:,} "
+        runs += f"compiles and links; {counted(work.compiler_runs, 'tool run')}, {work.cache_hits:,} cached"
+    part = f"{style(report.share)}, a part of " if report.share else ""
+    unchecked = f"; {len(report.unchecked):,} unchecked" if report.unchecked else ""
+    return (
+        style(found, "red" if report.findings else "green" if report.complete else "yellow")
+        + f" in {part}{counted(report.configurations, 'configuration')} at depth {report.depth}. "
+        + f"{done}% of the plan done ({runs}, {duration(work.seconds)}){unchecked}{why_stopped(report)}."
+    )
+
+
+def plan_size(plan: Plan) -> str:
+    return (
+        f"{'At least ' if plan.truncated else ''}{counted(plan.compiles, 'compile')} and {counted(plan.links, 'link')},"
+        f" where the whole matrix has {counted(plan.matrix_compiles, 'compile')}:"
+        f" roughly {duration(plan.estimated_seconds)} if nothing is cached."
+    )
+
+
+def percent_done(result: Report | Repair) -> int:
+    work = result.work
+    return 100 * work.finished_runs // work.planned_runs if work.planned_runs else 0 if result.stopped else 100
+
+
+def why_stopped(result: Report | Repair) -> str:
+    reason = "the budget ran out" if result.stopped == "budget" else "interrupted"
+    return f"; {reason}, and the next run continues from here" if result.stopped else ""
 
 
 def reach(finding: Finding, report: Report) -> str:
     about = "" if finding.extent == "proven" else "an estimated "
     proof = f"confirmed by {finding.confirmed_by}" if finding.proof == "confirmed" else "predicted, not built"
     return f"{about}{finding.configurations:,} of {counted(report.configurations, 'configuration')}, {proof}"
+
+
+def varying(finding: Finding, report: Report) -> dict[str, Value]:
+    """The finding's witness, without the axes that have only one value."""
+    return {name: value for name, value in finding.witness.items() if len(report.axes.get(name, "several")) > 1}
 
 
 def details(finding: Finding, report: Report) -> str:
@@ -27,19 +70,22 @@ def details(finding: Finding, report: Report) -> str:
 
 
 def unchecked_line(item: Unchecked) -> str:
-    return f"{item.what}{'' if item.condition == 'always' else f', when {item.condition}'}: {item.why}"
+    return f"{item.what}{when_clause(item.condition, ',')}: {item.why}"
 
 
 def hazard_line(hazard: Hazard) -> str:
-    return f"{hazard.location.file}:{hazard.location.line}: {hazard.message}"
-
-
-def repository_of(root: Path) -> Path:
-    """CI services want paths from the top of the checkout, which may lie above the project, or above its submodule."""
-    checkouts = [folder for folder in (root, *root.parents) if (folder / ".git").exists()]
-    workspace = Path(os.environ.get("GITHUB_WORKSPACE") or root.anchor).resolve()
-    return workspace if workspace in checkouts else next(iter(checkouts), root)
+    return f"{hazard.location}: {hazard.message}"
 
 
 def from_repository(root: Path, file: str) -> str:
-    return os.path.relpath(root / file, repository_of(root))
+    """A path as CI services want it: from the top of the checkout, which may be above the project or its submodule."""
+    checkouts = [directory for directory in (root, *root.parents) if (directory / ".git").exists()]
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE") or root.anchor).resolve()
+    return os.path.relpath(root / file, workspace if workspace in checkouts else next(iter(checkouts), root))
+
+
+def lines_of(path: Path) -> list[str]:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    except OSError:
+        return []

@@ -3,21 +3,24 @@
 import re
 from dataclasses import dataclass, field
 
-from everybuild.model.report import Kind
+from everybuild.model.kinds import Kind
 from everybuild.toolchains.kinds import classify
 
 
 @dataclass(frozen=True)
 class Mention:
-    """A place that a tool names, spelled as it did."""
+    """A place that a tool names, with the path as the tool printed it."""
 
     file: str
     line: int
     note: str = ""
+    is_include: bool = False
 
 
 @dataclass
 class Message:
+    """One error that a tool printed, with the places that it names."""
+
     text: str
     at: Mention | None = None
     trail: list[Mention] = field(default_factory=list)
@@ -25,7 +28,7 @@ class Message:
     others: list[Mention] = field(default_factory=list)
     """What the error clashes with, such as an earlier definition."""
     objects: list[str] = field(default_factory=list)
-    """The object files that a linker blames."""
+    """The object files that a linker names."""
     kind: Kind = "other"
     subject: str = ""
 
@@ -70,7 +73,7 @@ _MISSING_LIBRARY = re.compile(
     r"(?:cannot find|unable to find library|library not found:|cannot open|Could not open input file) '?([^\s:']+)"
     r"|error: (?:no such file or directory: '([^']+)'|(\S+): No such file)"
 )
-_LACKING = re.compile(
+_MISSING_TOOL = re.compile(
     r"Failed to preprocess host compiler properties|Cannot find compiler|cannot find 'ld'|invalid linker name"
     r"|cannot execute '|unable to execute command: (?!Segm|Abort)|^(?:sh: \d+: )?\S+: (?:command )?not found$"
     r"|error while loading shared libraries|cannot find (?:ROCm device library;|HIP runtime)|unsupported GNU version",
@@ -80,7 +83,7 @@ _LACKING = re.compile(
 
 def lacking_tool(output: str) -> str | None:
     """The line that shows that the toolchain itself is incomplete, if there is one."""
-    return next((line.strip() for line in output.splitlines() if line[:1] != " " and _LACKING.search(line)), None)
+    return next((line.strip() for line in output.splitlines() if line[:1] != " " and _MISSING_TOOL.search(line)), None)
 
 
 def missing_library(output: str) -> str | None:
@@ -102,7 +105,7 @@ def _mention(found: re.Match[str], note: str = "") -> Mention:
 
 
 class MessageReader:
-    """Takes a line at a time. Later lines may add to the last of `messages`."""
+    """Reads a tool's output one line at a time. Later lines may add to the last of `messages`."""
 
     def __init__(self) -> None:
         self.messages: list[Message] = []
@@ -139,7 +142,8 @@ class MessageReader:
         if self.includes_ended:
             self.includes, self.includes_ended = [], False
         # gcc lists the innermost include first and indents the rest; clang lists the outermost first.
-        self.includes.insert(len(self.includes) if line[0].isspace() else 0, _mention(found, "included here"))
+        at = len(self.includes) if line[0].isspace() else 0
+        self.includes.insert(at, Mention(found["file"], int(found["line"]), "included here", is_include=True))
 
     def begin(self, text: str, at: Mention | None = None) -> Message:
         message = Message(" ".join(text.split()), at)
@@ -155,7 +159,7 @@ class MessageReader:
             if self.open and not re.match(r"candidate|no known conversion|expanded from|instantiated into", text):
                 trail = self.open.trail
                 if _TRAIL.search(text):
-                    trail.insert(sum(step.note != "included here" for step in trail), _mention(found, "used here"))
+                    trail.insert(sum(not step.is_include for step in trail), _mention(found, "used here"))
                 else:
                     self.open.others.append(_mention(found, text))
         elif "error" in level:
@@ -176,7 +180,5 @@ class MessageReader:
 
     @staticmethod
     def lines_named(text: str, file: str, note: str) -> list[Mention]:
-        return [
-            Mention((found["file"] or file).strip(), int(found["line"]), note or found["note"].strip())
-            for found in (_LINE_OF.finditer(text) if "at line" in text else ())
-        ]
+        named = _LINE_OF.finditer(text) if "at line" in text else ()
+        return [Mention((at["file"] or file).strip(), int(at["line"]), note or at["note"].strip()) for at in named]

@@ -1,4 +1,4 @@
-"""Tighten or correct a guard, so that the failing configurations take the way that the project has for the others."""
+"""Tighten or correct a guard, so that the failing configurations take a branch that the project already has."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,12 +28,14 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
         for site in group:
             by_block.setdefault(site.block, site)
         options = [dict(_options(fault, site)) for site in by_block.values()]
-        for way in options[0] if options else ():
-            yield together(found.get(way, next(iter(found.values()))) for found in options if found)
+        if not options:
+            continue
+        for approach in options[0]:
+            yield together(found.get(approach, next(iter(found.values()))) for found in options if found)
 
 
 def _options(fault: Fault, site: EditSite) -> Iterator[tuple[object, Candidate]]:
-    """Each with a name for its way, so that several sites can be mended alike."""
+    """The candidates for one site, each with a key for its approach, so that several sites can be fixed alike."""
     for level, branch in enumerate(branches_around(site.block)[:_LEVELS]):
         if not _may_leave(fault, site, branch):
             continue
@@ -46,11 +48,10 @@ def _options(fault: Fault, site: EditSite) -> Iterator[tuple[object, Candidate]]
 
         for depth, steering in enumerate([branch, *_setters(fault, site, branch)]):
             for candidate in narrowed(fault, steering, on, off):
-                way = level, depth, candidate.rank
-                loses = fault.kind == "conflicting-declaration" or not (
-                    _is_covered(fault, site) or _has_fallback(branch)
-                )
-                yield way, replace(candidate, rank=EditRank.LEAVES_OUT) if loses else candidate
+                has_substitute = _is_covered(fault, site) or _has_fallback(branch)
+                loses = fault.kind == "conflicting-declaration" or not has_substitute
+                approach = level, depth, candidate.rank
+                yield approach, replace(candidate, rank=EditRank.LEAVES_OUT) if loses else candidate
 
 
 def _setters(fault: Fault, site: EditSite, branch: Block) -> Iterator[Block]:
@@ -68,7 +69,7 @@ def _has_fallback(branch: Block) -> bool:
 
 
 def _is_covered(fault: Fault, site: EditSite) -> bool:
-    """An #include is no work, and in a clash the other declaration takes the place."""
+    """Whether no code is lost: the site is only an #include, or the other side of a clash replaces it."""
     return fault.kind in CLASHES or (site.is_include and not site.block.texts)
 
 

@@ -1,4 +1,4 @@
-"""A report as one page for a browser. It holds all that it needs, and may load nothing."""
+"""A report as one self-contained page for a browser. It may load nothing else."""
 
 import base64
 import hashlib
@@ -20,7 +20,7 @@ _SCRIPTS = ("dom.js", "matrix.js", "findings.js", "source.js", "main.js")
 
 
 def write_page(path: StrPath, report: Report, root: Path, space: Space | None, evidence: Evidence | None) -> None:
-    """Without evidence, no configuration counts as checked and no source is shown but the findings' own."""
+    """Write the page. Without evidence, no configuration counts as checked, and only excerpts of source are shown."""
     # A run may be stopped before its space is known.
     nothing = Space([Axis.plain("toolkit", "toolkit", [""]), Axis.plain("arch", "arch", [""])])
     space = space or nothing.restricted(nothing.false)
@@ -30,14 +30,9 @@ def write_page(path: StrPath, report: Report, root: Path, space: Space | None, e
     with deep_work():
         contents = _plain(contents_of(report, root, space, evidence))
     data = json.dumps(contents, separators=(",", ":")).replace("<", "\\u003c")
-    page = Template(own.joinpath("page.html").read_text(encoding="utf-8")).substitute(
-        style=style,
-        style_hash=_hash(style),
-        script=script,
-        script_hash=_hash(script),
-        data=data,
-    )
-    Path(path).write_text(page, encoding="utf-8")
+    template = Template(own.joinpath("page.html").read_text(encoding="utf-8"))
+    hashes = {"style_hash": _hash(style), "script_hash": _hash(script)}
+    Path(path).write_text(template.substitute(hashes, style=style, script=script, data=data), encoding="utf-8")
 
 
 def _hash(text: str) -> str:

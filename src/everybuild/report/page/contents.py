@@ -7,10 +7,8 @@ from typing import Any
 
 from everybuild.diagnose import Evidence
 from everybuild.model import Finding, Note, Phase, Report
-from everybuild.report.excerpt import lines_of
-from everybuild.report.page.diagram import Diagram
 from everybuild.report.page.regions import sources_of
-from everybuild.report.wording import hazard_line, reach, summary, unchecked_line
+from everybuild.report.wording import hazard_line, lines_of, reach, summary, unchecked_line, varying
 from everybuild.space import Cond, Space, spell
 from everybuild.space.reading import from_boxes
 from everybuild.version import __version__
@@ -20,22 +18,17 @@ _WIDEST_LINE = 400
 _LINES_AROUND = 2
 _NOTES_SHOWN = 6
 _EXACT_WITNESSES = 500
-"""With more, the page is told only which toolkits and architectures they had, since each adds a path to the diagram."""
+"""Each witness adds a path to the diagram. With more, only their toolkits and architectures are recorded."""
 
 
 def contents_of(report: Report, root: Path, space: Space, evidence: Evidence | None) -> dict[str, Any]:
-    diagram, lines = Diagram(space), cache(lambda file: lines_of(root / file))
+    diagram, lines = _Diagram(space), cache(lambda file: lines_of(root / file))
     known = report.baseline.known if report.baseline else ()
     findings = [(finding, from_boxes(space, finding.fails_in)) for finding in (*report.findings, *known)]
     failing = space.any(fails for _, fails in findings)
     settled, touched, built = _coverage(evidence) if evidence else (space.false,) * 3
-    conditions = {
-        "universe": space.true,
-        "failing": failing,
-        "passing": settled & ~failing,
-        "touched": touched,
-        "built": built,
-    }
+    passing = settled & ~failing
+    conditions = {"universe": space.true, "failing": failing, "passing": passing, "touched": touched, "built": built}
     shown = [
         _finding(finding, report, lines) | {"node": diagram.add(fails), "known": number >= len(report.findings)}
         for number, (finding, fails) in enumerate(findings[:_MOST_ITEMS])
@@ -45,7 +38,7 @@ def contents_of(report: Report, root: Path, space: Space, evidence: Evidence | N
     return {
         "project": root.name,
         "version": __version__,
-        "summary": summary(report, root),
+        "summary": summary(report),
         "verdict": "fails" if report.findings else "built" if is_clean else "partly",
         "axes": [
             {"name": axis.name, "values": list(map(spell, axis.values)), "used": space.values_in(space.universe, at)}
@@ -64,20 +57,19 @@ def contents_of(report: Report, root: Path, space: Space, evidence: Evidence | N
 
 def _some(items: Sequence[str]) -> list[str]:
     rest = len(items) - _MOST_ITEMS
-    return [*items[:_MOST_ITEMS], *[f"and {rest:,} more, in --format json"] * (rest > 0)]
+    return [*items[:_MOST_ITEMS], f"and {rest:,} more: see --format json"] if rest > 0 else list(items)
 
 
 def _coverage(evidence: Evidence) -> tuple[Cond, Cond, Cond]:
     """Where all that is checked builds, where some of it has a verdict, and where the tools were run."""
-    space, classes, project = evidence.space, evidence.classes, evidence.classes.project
+    space, classes, project = evidence.space, evidence.classes, evidence.project
     targets = [unit for unit in project.units if unit.checked]
     targets += [link for link in project.links if any(unit.checked for unit in classes.units_of(link))]
     touched = space.any(evidence.reached(target, Phase.PREPROCESS, Phase.FRONT_END) for target in targets)
     settled = space.all(~t.when | evidence.reached(t, Phase.OBJECT if t.source else Phase.LINK) for t in targets)
     settled &= touched & ~space.any(gap.when for gap in (*evidence.gaps, *project.surprises))
-    settled &= ~space.any(seen.task.when for seen in evidence.failed_stages) & ~space.any(
-        r.when for r in project.refusals
-    )
+    settled &= ~space.any(seen.task.when for seen in evidence.failed_stages)
+    settled &= ~space.any(refusal.when for refusal in project.refusals)
     witnesses = {classes.witness(task) for task in {task.when: task for task in evidence.tasks}.values()}
     told = range(len(space.axes) if len(witnesses) <= _EXACT_WITNESSES else 2)
     return settled, touched, space.any(space.agreeing(witness, told) for witness in witnesses)
@@ -94,7 +86,6 @@ def _finding(finding: Finding, report: Report, lines: Callable[[str], list[str]]
         rows = [[n, "".join(lines(file)[n - 1 : n])[:_WIDEST_LINE], remarks.get(n, "")] for n in numbers]
         excerpts.append({"file": file, "rows": rows})
     changes = (" and ".join(f"{name} = {spell(v)}" for name, v in change.items()) for change in finding.builds_with)
-    varying = {name: value for name, value in finding.witness.items() if len(report.axes.get(name, "several")) > 1}
     return {
         "kind": finding.kind,
         "message": finding.message,
@@ -103,9 +94,33 @@ def _finding(finding: Finding, report: Report, lines: Callable[[str], list[str]]
         "condition": finding.condition,
         "reach": reach(finding, report),
         "certain": finding.extent == "proven",
-        "witness": ", ".join(f"{name} = {spell(value)}" for name, value in varying.items()),
+        "witness": ", ".join(f"{name} = {spell(value)}" for name, value in varying(finding, report).items()),
         "buildsWith": ", or ".join(changes),
         "reproduce": finding.reproduce,
         "setup": finding.setup,
         "excerpts": excerpts,
     }
+
+
+class _Diagram:
+    """Conditions as one decision diagram that branches on whole axes, with which the page counts configurations.
+
+    Node 0 is false and node 1 is true. Any other is an axis, then the node for each of its values.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.nodes: list[list[int]] = [[], []]
+        self._numbers = {space.false: 0, space.true: 1}
+
+    def add(self, condition: Cond) -> int:
+        """The node for those configurations of the space in which a condition holds."""
+        return self._node(self.space.in_any_pass(condition) & self.space.universe, 0)
+
+    def _node(self, condition: Cond, first_axis: int) -> int:
+        if condition not in self._numbers:
+            space = self.space
+            at = next(at for at in range(first_axis, len(space.axes)) if space.forget(condition, [at]) != condition)
+            self.nodes.append([at, *(self._node(space.forget(condition & c, [at]), at + 1) for c in space.cells[at])])
+            self._numbers[condition] = len(self.nodes) - 1
+        return self._numbers[condition]

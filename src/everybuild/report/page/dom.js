@@ -1,4 +1,4 @@
-// The scripts of this folder are joined into one, this one first.
+// The scripts of this directory are joined into one, this one first.
 "use strict";
 
 const byId = (id) => document.getElementById(id);

@@ -1,4 +1,4 @@
-// The head of the page, its lists, and the start.
+// The page's header and lists, and the code that starts it.
 
 function setUpTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)");

@@ -5,7 +5,7 @@ const ARCH = 1;
 const STATES = {
   fails: ["✗", "fails; the stronger the colour, the larger the share"],
   built: ["✓", "checked: built here, and nothing fails"],
-  equal: ["=", "shown equal to what was built elsewhere"],
+  equal: ["=", "equivalent to a configuration that was built"],
   partly: ["◐", "checked in part"],
   unchecked: ["?", "unchecked"],
   outside: ["·", "outside the space"],
@@ -47,7 +47,7 @@ function inWords({ state, all, failing, passing, estimated }) {
   if (state === "outside") return STATES.outside[1];
   const parts = [
     [failing, estimated ? "estimated to fail" : "failing"],
-    [passing, state === "equal" ? "shown equal to what builds" : "passing"],
+    [passing, state === "equal" ? "equivalent to ones that build" : "passing"],
     [all - failing - passing, state === "unchecked" ? "unchecked" : "not checked in full"],
   ];
   const said = parts.filter(([number]) => number).map(([number, words]) => `${inFull(number)} ${words}`);

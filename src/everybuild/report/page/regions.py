@@ -9,7 +9,7 @@ from typing import Any
 from everybuild.diagnose import Evidence
 from everybuild.model import Phase
 from everybuild.preprocessor.scan import Block, SourceFile
-from everybuild.report.excerpt import lines_of
+from everybuild.report.wording import lines_of
 from everybuild.space import Cond, format_condition, unite
 
 _MOST_FILES = 1000
@@ -18,7 +18,7 @@ _BYTES_A_REGION = 150
 
 
 def sources_of(evidence: Evidence, wanted: Sequence[str]) -> dict[str, Any]:
-    """As many as fit: those that are `wanted`, then those with regions that no compiler saw, then the rest."""
+    """As many files as fit: first those `wanted`, then those with regions that no compiler saw, then the rest."""
     regions = _Regions(evidence)
     first = set(wanted)
     files = sorted(regions.files, key=lambda f: (f.name not in first, -regions.unseen(f), -len(f.blocks), f.name))
@@ -38,17 +38,12 @@ class _Regions:
         self._present: dict[Block, Cond] = {}
         self._seen: defaultdict[Block, Cond] = defaultdict(lambda: space.false)
         self._words = cache(lambda where: format_condition(space, where))
-        unit_sources = [
-            unit_source
-            for unit_source in evidence.classes.preprocessed.unit_sources.values()
-            if unit_source.unit.checked
-        ]
+        unit_sources = [source for source in evidence.preprocessed.unit_sources.values() if source.unit.checked]
         self.files = {file for unit_source in unit_sources for file in unit_source.own_files}
         for unit_source in unit_sources:
             compiled = evidence.reached(unit_source.unit, Phase.FRONT_END, Phase.FRONT_END)
-            for block in (
-                block for file in unit_source.own_files for block in file.blocks if block in unit_source.blocks
-            ):
+            blocks = (block for file in unit_source.own_files for block in file.blocks if block in unit_source.blocks)
+            for block in blocks:
                 where = unit_source.blocks[block] & unit_source.unit.when & space.universe
                 unite(self._present, block, where)
                 self._seen[block] |= where & compiled

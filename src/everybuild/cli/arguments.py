@@ -77,7 +77,7 @@ def parser() -> argparse.ArgumentParser:
 
     fix = command("fix", "print or apply a patch for the findings, verified with the compilers")
     fix.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
-    fix.add_argument("--apply", action="store_true", help="apply the patch if it is verified and fixes everything")
+    fix.add_argument("--apply", action="store_true", help="apply the patch, if fully verified and no finding is left")
     fix.add_argument("--partial", action="store_true", help="let --apply use a patch that fixes only some findings")
     _add_space(fix)
     _add_work(fix, checking=False)

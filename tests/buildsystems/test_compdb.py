@@ -100,7 +100,7 @@ def test_what_cannot_be_run_is_named(project):
     database(project, [{"directory": ".", "file": file, "command": line} for file, line in lines.items()])
     found = configured(project)
     assert [edge.name for edge in found.edges] == ["a.o"]
-    causes = {"b.o": "gone.rsp", "c.cpp": "no compile", "d.o": "clang++", "made.o": "is not there"}
+    causes = {"b.o": "gone.rsp", "c.cpp": "not a compile", "d.o": "clang++", "made.o": "not found"}
     assert found.skipped.keys() == causes.keys() and all(causes[name] in found.skipped[name] for name in causes)
 
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from everybuild.errors import EverybuildError
-from everybuild.explain.logs import read_log
 from everybuild.explain.logs.matching import Paths
+from everybuild.explain.logs.reading import read_log
 
 LOG = """\
 -- The CXX compiler identification is GNU 11.4.0

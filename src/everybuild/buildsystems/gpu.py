@@ -1,37 +1,36 @@
-"""Tell GPU code from the rest, by a build's commands."""
+"""Find the GPU compiles of a build, and their architectures, from its commands."""
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from everybuild.buildsystems.backend import Configured, Edge
 from everybuild.model.places import GPU_COMPILER, TOOLKIT
 from everybuild.space import names
+from everybuild.toolchains.arguments import ARCH_FLAGS
+from everybuild.toolchains.toolbox import VENDORS
 
-_ARCH_FLAG = re.compile(r"-{1,2}(?:gencode|generate-code|arch|gpu-arch|code|offload-arch|amdgpu-target|cuda-gpu-arch)")
+_ARCH_FLAG = re.compile("|".join(f"--?{flag.lstrip('-')}" for flag in ARCH_FLAGS))
 _ARCH = re.compile(r"(?<![a-z\d_])(?:(?:sm|compute)_\d+[af]?|gfx\d[\da-f]+)")
 _FOR_A_GPU = re.compile(rf"{re.escape(TOOLKIT)}|__HIP_PLATFORM|--offload-arch|--cuda-gpu-arch")
 
 
 def is_gpu(edge: Edge) -> bool:
-    """A compile by the GPU compiler, or one that is given the toolkit's headers."""
+    """Whether the edge is a compile by the GPU compiler, or one that is given the toolkit's headers."""
     return bool(edge.source) and (edge.argv[0] == GPU_COMPILER or _FOR_A_GPU.search(" ".join(edge.argv)) is not None)
 
 
 def gpu_edges(configured: Configured, family: str) -> list[Edge]:
-    """Nothing, if the project took the other vendor's compiler instead."""
-    other = "nvcc" if family == "rocm" else "hipcc"
-    return (
-        [] if any(edge.argv[0].endswith(other) for edge in configured.edges) else list(filter(is_gpu, configured.edges))
-    )
+    """The GPU compiles of a build. Empty if the project chose another vendor's compiler."""
+    others = tuple(vendor.compiler_name for vendor in VENDORS.values() if vendor.family != family)
+    if any(edge.argv[0].endswith(others) for edge in configured.edges):
+        return []
+    return list(filter(is_gpu, configured.edges))
 
 
 def archs_in(argv: Iterable[str]) -> frozenset[str]:
-    words = list(argv)
-    flags = (
-        word
-        for word, before in zip(words, ["", *words], strict=False)
-        if _ARCH_FLAG.match(word) or _ARCH_FLAG.fullmatch(before)
-    )
+    """The architectures that a command builds for."""
+    flags = (word for before, word in pairwise(["", *argv]) if _ARCH_FLAG.match(word) or _ARCH_FLAG.fullmatch(before))
     return frozenset(filter(None, map(names.arch_key, _ARCH.findall(" ".join(flags)))))
 
 

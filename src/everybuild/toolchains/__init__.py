@@ -1,4 +1,4 @@
-"""Find or install compilers and linkers, ask what they support, spell their commands and read their errors."""
+"""Find or install compilers and linkers, ask what they support, write their commands and read their errors."""
 
 from everybuild.toolchains.records import Recipe, Stage, Toolchain
 from everybuild.toolchains.toolbox import Toolbox

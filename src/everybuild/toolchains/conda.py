@@ -1,48 +1,130 @@
-"""Install programs from conda-forge, each into a folder of its own.
+"""Install programs from conda-forge, each into its own directory.
 
-A folder counts only once its marker is there, and the marker is written last, under a lock that dies with its process.
-So two runs may install at once, and what a killed run left is thrown away. So is a folder whose files have lost their
-sizes, since the compiler would blame the project.
+A directory counts as installed only once it has a marker file. The marker is written last, under a lock that dies with
+its process, so two runs may install at once, and what a killed run left is discarded. So is a directory whose files
+have changed in size, since a damaged compiler would report errors in the project.
 """
 
+import atexit
 import json
 import os
+import re
 import shlex
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from everybuild.errors import Unavailable
 from everybuild.model import Events
-from everybuild.toolchains.channel import Channel, Records, finished
 from everybuild.toolchains.libraries import LIBRARIES
+
+if TYPE_CHECKING:
+    from rattler import Gateway, RepoDataRecord
+
+T = TypeVar("T")
+Records = list["RepoDataRecord"]
 
 TOOLCHAINS_VARIABLE = "EVERYBUILD_TOOLCHAINS"
 CHANNEL_VARIABLE = "EVERYBUILD_CHANNEL"
 _MARKER, _SIZES = ".installed", ".sizes"
-_ANSWERS_LAST = 24 * 3600
-"""For how long the channel is believed that it has something or has not, in seconds."""
+_ANSWER_LIFETIME = 24 * 3600
+"""For how long to trust the channel's answer on whether it has a package, in seconds."""
 _NVIDIA_LICENCE = "NVIDIA's End User License Agreement (https://docs.nvidia.com/cuda/eula/)"
+_SMALL = 10e6
+"""In bytes. A library's headers and stubs are smaller than this, and its binaries are larger."""
+_MINOR_VERSIONS = 10
 
 
 class NotOffered(Unavailable):
-    """The channel has no such packages."""
+    """The channel does not have the requested packages."""
+
+
+def _run(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine to its end, in a new thread if this one already runs an event loop, as in a notebook."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return asyncio.run(work)
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, work).result()
+
+
+class _Channel:
+    """Queries conda-forge, or a mirror of it."""
+
+    def __init__(self, name: str, index: Path) -> None:
+        self.name, self._index = name, index
+
+    @cached_property
+    def _gateway(self) -> "Gateway":
+        import rattler
+
+        # Python may crash if it shuts down while one of rattler's threads is still handing over a result.
+        atexit.register(time.sleep, 0.05)
+        return rattler.Gateway(cache_dir=self._index)
+
+    async def solve(self, packages: Sequence[str]) -> Records:
+        """The packages with all their dependencies; empty if they are unavailable."""
+        import rattler
+        from rattler.exceptions import SolverError
+
+        try:
+            machine = rattler.VirtualPackage.detect()
+            return await rattler.solve([self.name], list(packages), gateway=self._gateway, virtual_packages=machine)
+        except SolverError:
+            return []
+
+    async def small_part(self, package: str, version: tuple[int, ...], tied: bool) -> Records:
+        """A CUDA library's development package, and of its dependencies only the library's own small ones."""
+        minors = [version[1]] if tied else range(version[1], _MINOR_VERSIONS)
+        records = await self._newest_first(package)
+        chosen = next((record for minor in minors for record in records if _suits(record, version[0], minor)), None)
+        if chosen is None:
+            return []
+        found = [chosen]
+        for name in (spec.split()[0] for spec in chosen.depends):
+            if name.startswith(package.removesuffix("-dev")):
+                matching = [record for record in await self._newest_first(name) if record.version == chosen.version]
+                found += [record for record in matching[:1] if (record.size or 0) < _SMALL]
+        return found
+
+    async def _newest_first(self, name: str) -> Records:
+        import rattler
+
+        platforms = [rattler.Platform.current(), rattler.Platform("noarch")]
+        lists = await self._gateway.query([self.name], platforms, [name], recursive=False)
+        records = [record for listed in lists for record in listed]
+        return sorted(records, key=lambda record: (record.version, record.build_number), reverse=True)
+
+
+def _suits(record: "RepoDataRecord", major: int, minor: int) -> bool:
+    import rattler
+
+    specs = (re.match(r"cuda-version (\S+)", spec) for spec in record.depends)
+    return any(rattler.VersionSpec(spec[1]).matches(rattler.Version(f"{major}.{minor}")) for spec in specs if spec)
 
 
 class Installer:
+    """Installs, lists and removes the toolchains in everybuild's own directory."""
+
     def __init__(self, cache: Path, events: Events, offline: bool) -> None:
         self.home = Path(os.environ.get(TOOLCHAINS_VARIABLE) or cache / "toolchains").expanduser().resolve()
         self.events, self.offline = events, offline
-        self.channel = Channel(os.environ.get(CHANNEL_VARIABLE) or "conda-forge", self.home / ".index")
+        self.channel = _Channel(os.environ.get(CHANNEL_VARIABLE) or "conda-forge", self.home / ".index")
         self._consent: bool | None = None
         self._checked: set[str] = set()
 
     def prefix(self, name: str) -> Path | None:
         return self.home / name if (self.home / name / _MARKER).is_file() else None
 
-    def _whole(self, name: str) -> Path | None:
+    def _intact(self, name: str) -> Path | None:
         prefix = self.prefix(name)
         if not prefix or (name not in self._checked and _is_damaged(prefix)):
             return None
@@ -53,32 +135,35 @@ class Installer:
         return sorted(marker.parent.name for marker in self.home.glob(f"*/{_MARKER}"))
 
     def setup_command(self, path: str) -> str | None:
-        """How to install, without everybuild, the folder of ours in which `path` lies."""
+        """The command that installs the toolchain containing `path` without everybuild, if everybuild installed it."""
         if not Path(path).is_relative_to(self.home):
             return None
         prefix = self.home / Path(path).relative_to(self.home).parts[0]
         return install_command(str(prefix), (prefix / _MARKER).read_text().split())
 
     def ensure(self, name: str, packages: Sequence[str]) -> Path:
-        if prefix := self._whole(name):
+        if prefix := self._intact(name):
             return prefix
         if self.offline:
             state = "damaged" if self.prefix(name) else "not installed"
             raise Unavailable(f"{name} is {state}, and --offline forbids a download: run once without it")
         with self._installing(name):
-            if not self._whole(name):
-                if not (records := finished(self.channel.solve(packages))):
+            if not self._intact(name):
+                if not (records := _run(self.channel.solve(packages))):
                     raise NotOffered(f"{self.channel.name} does not offer {name} for this machine")
                 self._ask(name, records, name)
                 self._install(name, records, packages)
         return self.home / name
 
+    def executable(self, name: str, program: str, packages: Sequence[str]) -> str:
+        return str(self.ensure(name, packages) / "bin" / program)
+
     def libraries(self, toolkit: str, version: tuple[int, ...], packages: Sequence[str]) -> dict[str, Path]:
-        """The folders with the headers and stubs of those packages that are to be had."""
+        """Install the headers and stubs of the packages that are available, and return their directories."""
         names = {package: f"{toolkit}+{package}" for package in packages}
 
         def missing() -> list[str]:
-            return [package for package, name in names.items() if not self._whole(name) and self._said(name) != "no"]
+            return [package for package, name in names.items() if not self._intact(name) and self._answer(name) != "no"]
 
         if missing() and not self.offline and self._consent is not False:
             try:
@@ -86,12 +171,12 @@ class Installer:
                     self._install_libraries(toolkit, version, {package: names[package] for package in missing()})
             except Unavailable as error:
                 self.events.notice(str(error))
-        return {package: prefix for package, name in names.items() if (prefix := self._whole(name))}
+        return {package: prefix for package, name in names.items() if (prefix := self._intact(name))}
 
     def _install_libraries(self, toolkit: str, version: tuple[int, ...], names: Mapping[str, str]) -> None:
         found = {}
         for package, name in names.items():
-            if records := finished(self.channel.small_part(package, version, LIBRARIES[package].tied)):
+            if records := _run(self.channel.small_part(package, version, LIBRARIES[package].tied)):
                 found[package] = records
             else:
                 self._remember(name, "no")
@@ -102,22 +187,21 @@ class Installer:
             self._install(names[package], records, [package])
 
     def offers(self, choices: Mapping[str, Sequence[str]]) -> list[str]:
-        """The names whose packages are installed or can be. With no network, only the former."""
+        """The names whose packages are installed or can be. Offline, only those that are installed."""
         if self.offline:
-            return [name for name in choices if self.prefix(name)]
-        if unknown := {name: choices[name] for name in choices if not self.prefix(name) and not self._said(name)}:
+            return list(filter(self.prefix, choices))
+        if unknown := {name: choices[name] for name in choices if not self.prefix(name) and not self._answer(name)}:
             with suppress(Unavailable), self._installing("the list of toolkits"):
-                solvable = finished(self.channel.solvable(unknown))
-                for name in unknown:
-                    self._remember(name, "yes" if name in solvable else "no")
-        return [name for name in choices if self.prefix(name) or self._said(name) == "yes"]
+                for name, packages in unknown.items():
+                    self._remember(name, "yes" if _run(self.channel.solve(packages)) else "no")
+        return [name for name in choices if self.prefix(name) or self._answer(name) == "yes"]
 
-    def _said(self, name: str) -> str:
-        """What this channel lately answered on whether it has something."""
+    def _answer(self, name: str) -> str:
+        """The channel's recent answer on whether it has `name`: `yes`, `no`, or empty if unknown."""
         with suppress(OSError):
             path = self.home / ".answers" / name
             answer, _, channel = path.read_text().partition(" ")
-            if channel == self.channel.name and time.time() - path.stat().st_mtime < _ANSWERS_LAST:
+            if channel == self.channel.name and time.time() - path.stat().st_mtime < _ANSWER_LIFETIME:
                 return answer
         return ""
 
@@ -126,7 +210,7 @@ class Installer:
         (self.home / ".answers" / name).write_text(f"{answer} {self.channel.name}")
 
     def remove(self, name: str) -> None:
-        """A toolkit takes its libraries with it."""
+        """Remove a toolchain, with the libraries that were installed for it."""
         with self._locked():
             for prefix in (self.home / name, *self.home.glob(f"{name}+*")):
                 (prefix / _MARKER).unlink(missing_ok=True)
@@ -134,13 +218,11 @@ class Installer:
             # Installed files are links to these or copies of them, so the other toolchains do not need them.
             shutil.rmtree(self.home / ".packages", ignore_errors=True)
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self) -> AbstractContextManager[object]:
         from filelock import FileLock
 
         self.home.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.home / ".lock"):
-            yield
+        return FileLock(self.home / ".lock")
 
     @contextmanager
     def _installing(self, name: str) -> Iterator[None]:
@@ -151,7 +233,7 @@ class Installer:
             raise
         except OSError as error:
             raise Unavailable(
-                f"{name} could not be installed ({error.strerror}): set {TOOLCHAINS_VARIABLE} to a folder with room"
+                f"{name} could not be installed ({error.strerror}): set {TOOLCHAINS_VARIABLE} to a directory with space"
             ) from error
         except Exception as error:  # rattler's errors have no common base
             raise Unavailable(
@@ -162,21 +244,19 @@ class Installer:
     def _install(self, name: str, records: Records, packages: Sequence[str]) -> None:
         import rattler
 
-        if self.prefix(name):  # it is damaged, and its files may be links to these
-            shutil.rmtree(self.home / ".packages", ignore_errors=True)
-        (self.home / name / _MARKER).unlink(missing_ok=True)
-        shutil.rmtree(self.home / name, ignore_errors=True)
-        takes_long = _megabytes(records) > 10
-        finished(
-            rattler.install(records, self.home / name, cache_dir=self.home / ".packages", show_progress=takes_long)
-        )
-        _record_sizes(self.home / name)
-        marker = self.home / name / _MARKER
-        marker.with_suffix(".new").write_text(" ".join(packages))
-        marker.with_suffix(".new").replace(marker)
+        prefix, downloads = self.home / name, self.home / ".packages"
+        if self.prefix(name):  # it is damaged, and its files may be links to the downloads
+            shutil.rmtree(downloads, ignore_errors=True)
+        (prefix / _MARKER).unlink(missing_ok=True)
+        shutil.rmtree(prefix, ignore_errors=True)
+        _run(rattler.install(records, prefix, cache_dir=downloads, show_progress=_megabytes(records) > 10))
+        sizes = {str(path.relative_to(prefix)): path.lstat().st_size for path in prefix.rglob("*") if not path.is_dir()}
+        (prefix / _SIZES).write_text(json.dumps(sizes))
+        (draft := prefix / f"{_MARKER}.new").write_text(" ".join(packages))
+        draft.replace(prefix / _MARKER)
 
     def _ask(self, title: str, records: Records, name: str) -> None:
-        """`name` is what `toolchains install` takes for it, if anything."""
+        """Announce a download and ask for consent. `name` is its argument for `toolchains install`, if it has one."""
         if self._consent is not False:
             nvidia = any("NVIDIA" in (record.license or "") for record in records)
             largest = max(records, key=lambda record: record.size or 0)
@@ -189,13 +269,8 @@ class Installer:
         if self._consent is None:
             self._consent = self.events.may_download()
         if not self._consent:
-            way_out = f": run `everybuild toolchains install {name}`" if name else ""
-            raise Unavailable(f"the download of {title} was declined{way_out}")
-
-
-def _record_sizes(prefix: Path) -> None:
-    sizes = {str(path.relative_to(prefix)): path.lstat().st_size for path in prefix.rglob("*") if not path.is_dir()}
-    (prefix / _SIZES).write_text(json.dumps(sizes))
+            advice = f": run `everybuild toolchains install {name}`" if name else ""
+            raise Unavailable(f"the download of {title} was declined{advice}")
 
 
 def _is_damaged(prefix: Path) -> bool:

@@ -1,57 +1,54 @@
-"""NVIDIA's toolkit: where it lies, what it supports, and how its flags are spelled."""
+"""NVIDIA's toolkit."""
 
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from glob import glob
 from pathlib import Path
 
 from everybuild.model.places import CXX, GPU_COMPILER
 from everybuild.space import ToolchainId, names
-from everybuild.toolchains.records import Ask, Installation, Toolchain
+from everybuild.toolchains.records import Ask, Installation, Toolchain, Vendor
 
 _TOOLS = ("nvcc", "nvcc.profile", "cudafe++", "cicc", "ptxas", "fatbinary", "nvlink", "crt/link.stub")
 _OLDEST_ON_CONDA_FORGE = (12, 0)
 
 
-class Cuda:
+class Cuda(Vendor):
+    """The vendor of CUDA and nvcc."""
+
     family = "cuda"
     compiler_name = "nvcc"
-    cmake_languages: tuple[str, ...] = ("CUDA",)
+    cmake_languages = ("CUDA",)
+    root_pattern = r"/.*/(?i:cuda(?:-?toolkit)?)(?:[-_/]v?[\d.]+)?(?:/targets/\w+-linux)?|/.*/targets/\w+-linux"
 
-    def __init__(self) -> None:
-        self.env: dict[str, str] = {}
-
-    def candidates(self) -> list[str]:
-        homes = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT")]
+    def usual_roots(self) -> list[str]:
+        named = map(os.environ.get, ("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"))
         usual = ("/usr/local/cuda*", "/opt/cuda*", "/opt/nvidia/hpc_sdk/*/*/cuda/*")
-        homes += [home for pattern in usual for home in sorted(glob(pattern))]
-        on_path = [shutil.which("nvcc", path=folder) for folder in os.get_exec_path()]
-        return [path for path in (*on_path, *(f"{home}/bin/nvcc" for home in homes if home)) if path]
+        return [*filter(None, named), *(root for pattern in usual for root in sorted(glob(pattern)))]
 
     def inspect(self, compiler: str, ask: Ask) -> Installation | None:
-        release = re.search(r"release (\d+\.\d+)", ask([compiler, "--version"]).text)
+        release = re.search(r"release (\d+)\.(\d+)", ask([compiler, "--version"]).text)
         if not release:
             return None
-        # A dry run prints nvcc's own folders, also when `compiler` is a wrapper script.
-        told = dict(re.findall(r"^#\$ (\w+)=(.*)", ask([compiler, "--dryrun", "-E", "-x", "cu", "-"]).stderr, re.M))
-        here = os.path.normpath(told.get("_HERE_") or os.path.dirname(os.path.realpath(compiler)))
+        # A dry run prints nvcc's own directories, also when `compiler` is a wrapper script.
+        env = dict(re.findall(r"^#\$ (\w+)=(.*)", ask([compiler, "--dryrun", "-E", "-x", "cu", "-"]).stderr, re.M))
+        here = os.path.normpath(env.get("_HERE_") or os.path.dirname(os.path.realpath(compiler)))
         root = os.path.dirname(here)
-        folders = [folder for folder in (here, f"{root}/nvvm/bin") if os.path.isdir(folder)]
-        parts = [path for folder in folders for tool in _TOOLS if os.path.isfile(path := f"{folder}/{tool}")]
+        folders = [path for path in (here, f"{root}/nvvm/bin") if os.path.isdir(path)]
+        parts = [part for path in folders for tool in _TOOLS if os.path.isfile(part := f"{path}/{tool}")]
         parts += sorted(glob(f"{root}/nvvm/libdevice/*.bc"))
         archs = set(re.findall(r"\bsm_\d+[af]?\b", ask([compiler, "--list-gpu-code"]).text))
         listed = set(re.findall(r"'(sm_\d+[af]?)'", ask([compiler, "--help"]).text))
         archs |= {arch for arch in listed if not archs or arch.rstrip("af") in archs}
-        own = [os.path.normpath(path) for path in re.findall(r'"-[IL]([^"]+)"', " ".join(told.values()))]
+        own = [os.path.normpath(path) for path in re.findall(r'"-[IL]([^"]+)"', " ".join(env.values()))]
         own = [path for path in own if path.startswith(f"{root}/") and root != "/usr"]
         headers = next((path for path in own if os.path.isfile(f"{path}/cuda_runtime.h")), "")
         limits = _host_config(root)
         newest_gcc = re.search(r"__GNUC__ > (\d+)\s+#error", limits)
         too_new_clang = re.search(r"__clang_major__ >= (\d+)", limits)
         return Installation(
-            key=ToolchainId.named(f"cuda-{release[1]}"),
+            key=ToolchainId(self.family, (int(release[1]), int(release[2]))),
             compiler=compiler,
             root=root,
             folders=tuple(folders),
@@ -73,9 +70,6 @@ class Cuda:
 
     def how_to_get(self, key: ToolchainId) -> str:
         return f"install {key} from developer.nvidia.com/cuda-toolkit-archive, then set CUDA_HOME or give its path"
-
-    def is_current(self, arch: str) -> bool:
-        return True
 
     def arch_flags(self, arch: str) -> list[str]:
         members = names.arch_members(arch)

@@ -1,42 +1,29 @@
-"""Take compiler command lines apart."""
+"""Read and edit the flags of a compiler command. The results are part of cache keys."""
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-_FOLDER_FLAGS = (
-    "-internal-externc-isystem", "-internal-isystem", "-cxx-isystem", "-c-isystem", "-idirafter", "-isystem", "-iquote",
-    "-I",
-)  # fmt: skip
-_FORCED_FLAGS = ("-include", "-imacros")
-_PASS_ON = ("-Xcompiler", "--compiler-options", "-Xlinker", "--linker-options", "-Xptxas", "-Xcudafe", "-Xclang")
+from everybuild.toolchains.arguments import FORCED_INCLUDE_FLAGS, FORWARDING, INCLUDE_PATH_FLAGS, find_flags
+
+_SEARCH_FLAGS = ("-internal-externc-isystem", "-internal-isystem", "-cxx-isystem", "-c-isystem", *INCLUDE_PATH_FLAGS)
+"""With those that clang's driver gives to `clang -cc1`."""
+_WRAPPED = ("-Wp,-D", "-Wp,-U")
 _SIDE_OUTPUTS = re.compile(
     r"-M{1,2}D|-MP|-P|-{1,2}save-temps(=.*)?|-{1,2}keep|--generate-dependencies-with-compile|-Wp,-M{1,2}D,.*"
     r"|-Wl,-{1,2}(Map|dependency-file)[=,].*|-fmodules-ts|-fmodule-mapper=.*|-fdeps-(format|file|target)=.*"
     r"|-{1,2}keep-dir=.*|-M[FTQ].+|--?time=.*"
 )
-_SIDE_OUTPUTS_WITH_VALUE = frozenset(
-    {"-MF", "-MT", "-MQ", "-MJ", "--keep-dir", "-keep-dir", "--dependency-output", "--time", "-time"}
-)
+_WITH_SIDE_FILE = {"-MF", "-MT", "-MQ", "-MJ", "--keep-dir", "-keep-dir", "--dependency-output", "--time", "-time"}
+_LINKER_MAPS = (("-Xlinker", "-Map", "-Xlinker"), ("-Xlinker", "--Map", "-Xlinker"))
 _MAX_RESPONSE_NESTING = 16
-
-
-def _options(argv: Sequence[str], flags: Sequence[str]) -> Iterator[tuple[str, str, Sequence[str]]]:
-    """Each word or pair of words, as (one of `flags` or "", its value, the words)."""
-    at = 0
-    while at < len(argv):
-        word, size = argv[at], 1
-        flag = next((flag for flag in flags if word.startswith(flag)), "")
-        if word in _PASS_ON or word == "-mllvm" or word == flag:
-            size = 2
-        value = "".join(argv[at + 1 : at + size]) if word == flag else word[len(flag) :]
-        yield flag, value, argv[at : at + size]
-        at += size
 
 
 @dataclass(frozen=True)
 class PreprocessorFlags:
+    """The macros, forced includes and include directories of a command."""
+
     defines: tuple[tuple[str, str], ...]
     """(-D or -U, its value), in order."""
     forced: tuple[str, ...]
@@ -44,19 +31,19 @@ class PreprocessorFlags:
     with_folders: tuple[str, ...]
     """The command without its macros and forced includes."""
     bare: tuple[str, ...]
-    """That, without its include folders."""
+    """The same, without its include directories."""
 
     @classmethod
     def of(cls, argv: Sequence[str]) -> "PreprocessorFlags":
-        """For gcc and clang. nvcc has by now turned its own spellings into these."""
+        """Parse a command of gcc or clang. nvcc has already translated its own flags into theirs."""
         defines, forced, folders = [], [], []
         with_folders: list[str] = []
         bare: list[str] = []
         unwrapped = [part for word in argv for part in (word.split(",")[1:] if word[:6] in _WRAPPED else [word])]
-        for flag, value, words in _options(unwrapped, ("-D", "-U", *_FORCED_FLAGS, *_FOLDER_FLAGS)):
+        for flag, value, words in find_flags(unwrapped, ("-D", "-U", *FORCED_INCLUDE_FLAGS, *_SEARCH_FLAGS)):
             if flag in ("-D", "-U"):
                 defines.append((flag, value))
-            elif flag in _FORCED_FLAGS:
+            elif flag in FORCED_INCLUDE_FLAGS:
                 forced.append(value)
             else:
                 with_folders += words
@@ -67,15 +54,12 @@ class PreprocessorFlags:
         return cls(tuple(defines), tuple(forced), tuple(folders), tuple(with_folders), tuple(bare))
 
 
-_WRAPPED = ("-Wp,-D", "-Wp,-U")
-
-
 def split_defines(argv: Sequence[str], mark: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The command with `mark` in place of its -D flags, and those flags, `mark` among them if it was there.
 
     A macro that is also undefined stays in the command: nvcc applies every -U first, and the others go in order.
     """
-    options = list(_options(argv, ("-D", "-U")))
+    options = list(find_flags(argv, ("-D", "-U")))
     undefined = {value for flag, value, _ in options if flag == "-U"}
     rest: list[str] = []
     defines: list[str] = []
@@ -92,18 +76,15 @@ def split_defines(argv: Sequence[str], mark: str) -> tuple[tuple[str, ...], tupl
 
 
 def without_side_outputs(argv: Sequence[str]) -> list[str]:
-    """Drop the flags that write other files or need ones that nothing here makes. None of them changes a verdict."""
+    """Drop the flags that write extra files, or need files that are not built. They do not change what compiles."""
     kept: list[str] = []
     at = 0
     while at < len(argv):
-        if list(argv[at : at + 2]) == ["-Xclang", "-include-pch"] or list(argv[at : at + 3]) in (
-            ["-Xlinker", "-Map", "-Xlinker"],
-            ["-Xlinker", "--Map", "-Xlinker"],
-        ):
+        if tuple(argv[at : at + 2]) == ("-Xclang", "-include-pch") or tuple(argv[at : at + 3]) in _LINKER_MAPS:
             at += 4
-        elif argv[at] in _SIDE_OUTPUTS_WITH_VALUE:
+        elif argv[at] in _WITH_SIDE_FILE:
             at += 2
-        elif argv[at] in _PASS_ON:
+        elif argv[at] in FORWARDING:
             if not _SIDE_OUTPUTS.fullmatch(value := "".join(argv[at + 1 : at + 2])) and not value.startswith("-Map="):
                 kept += argv[at : at + 2]
             at += 2
@@ -115,20 +96,20 @@ def without_side_outputs(argv: Sequence[str]) -> list[str]:
 
 
 def with_response_files(argv: Sequence[str], read: Callable[[str], str | None], depth: int = 0) -> list[str]:
-    """Write out `@file` and `--options-file file`, so that their flags are part of the cache key."""
+    """Expand `@file` and `--options-file file`, so that their flags are part of the cache key."""
     words: list[str] = []
-    for flag, value, spelled in _options(argv, ("@", "--options-file", "-optf")):
-        if for_host := re.fullmatch(r"(?:-Xcompiler|--compiler-options)[ =](@[^,]+)", " ".join(spelled)):
+    for flag, value, original in find_flags(argv, ("@", "--options-file", "-optf")):
+        if for_host := re.fullmatch(r"(?:-Xcompiler|--compiler-options)[ =](@[^,]+)", " ".join(original)):
             words += [f"-Xcompiler={word}" for word in with_response_files([for_host[1]], read, depth + 1)]
             continue
         texts = [read(name) for name in value.removeprefix("=").split(",")] if flag else [None]
         if None in texts or depth > _MAX_RESPONSE_NESTING:
-            words += spelled
+            words += original
             continue
         try:
             words += with_response_files(shlex.split(" ".join(filter(None, texts))), read, depth + 1)
         except ValueError:
-            words += spelled
+            words += original
     return words
 
 
@@ -141,30 +122,25 @@ def without_option(argv: Sequence[str], flag: str) -> tuple[str, ...]:
     return tuple(word for at, word in enumerate(argv) if word != flag and (at == 0 or argv[at - 1] != flag))
 
 
-def is_archiver(tool: str) -> bool:
-    return re.search(r"(?:^|[/-])ar(?:-\d+)?$", tool) is not None
-
-
 def link_options(argv: Sequence[str], flag: str) -> list[str]:
     """The values of -l or -L, also behind -Wl."""
-    words = [part for word in argv for part in word.split(",")]
-    return [value for found, value, _ in _options([word for word in words if word not in _PASS_ON], [flag]) if found]
+    words = [part for word in argv for part in word.split(",") if part not in FORWARDING]
+    return [value for found, value, _ in find_flags(words, [flag]) if found]
 
 
 def anchored(flags: Sequence[str], root: str) -> list[str]:
-    """The flags with their relative folders and forced includes starting from `root`, for use in another folder."""
+    """Resolve relative directories and forced includes against `root`, so that the flags work anywhere."""
     words: list[str] = []
-    for flag, value, spelled in _options(flags, (*_FORCED_FLAGS, *_FOLDER_FLAGS, "-L")):
+    for flag, value, original in find_flags(flags, (*FORCED_INCLUDE_FLAGS, *_SEARCH_FLAGS, "-L")):
         value = value.removeprefix("=")
-        if not flag or value.startswith("/") or (flag in _FORCED_FLAGS and "/" not in value):
-            words += spelled
+        if not flag or value.startswith("/") or (flag in FORCED_INCLUDE_FLAGS and "/" not in value):
+            words += original
         else:
             words += [f"{flag}{root}/{value}"] if flag in ("-I", "-L") else [flag, f"{root}/{value}"]
     return words
 
 
 def preprocessor_words(flags: Sequence[str]) -> list[str]:
-    """Those flags that every compiler takes alike."""
-    return [
-        word for flag, _, words in _options(flags, ("-D", "-U", "-I", "-isystem", "-include")) if flag for word in words
-    ]
+    """The preprocessor flags that every compiler accepts in the same spelling."""
+    found = find_flags(flags, ("-D", "-U", "-I", "-isystem", "-include"))
+    return [word for flag, _, words in found if flag for word in words]

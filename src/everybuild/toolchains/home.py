@@ -1,7 +1,7 @@
-"""A CUDA toolkit and the libraries that it was given, as one folder of links in NVIDIA's classic layout.
+"""A CUDA toolkit and its added libraries, as one directory of links in NVIDIA's classic layout: its "home".
 
-nvcc looks for everything beside the name under which it was started, and build systems look beside nvcc. So they all
-find the libraries with no flag, and the toolkit itself is never written to.
+nvcc looks for everything relative to the path by which it was started, and build systems look relative to nvcc. So they
+all find the libraries with no flag, and the toolkit itself is never written to.
 """
 
 import os
@@ -22,10 +22,11 @@ _CONTENTS = "contents.txt"
 
 
 def lacks(found: Installation, package: str) -> bool:
-    folders = [found.headers, f"{found.libraries}/stubs"]
+    """Whether the library of this package is missing from the toolkit."""
+    directories = [found.headers, f"{found.libraries}/stubs"]
     if package == "libcudnn-dev":  # no part of any toolkit, and its installer puts it here
-        folders += ["/usr/include", *map(str, Path("/usr/include").glob("*-linux-gnu"))]
-    return not any(os.path.exists(f"{folder}/{LIBRARIES[package].sign}") for folder in folders)
+        directories += ["/usr/include", *map(str, Path("/usr/include").glob("*-linux-gnu"))]
+    return not any(os.path.exists(f"{directory}/{LIBRARIES[package].sign}") for directory in directories)
 
 
 def merged(store: Store, found: Installation, prefixes: Sequence[Path]) -> Installation:
@@ -45,12 +46,12 @@ def merged(store: Store, found: Installation, prefixes: Sequence[Path]) -> Insta
 
 
 def lay_out_home(
-    store: Store, home: Path, files: Mapping[str, str], links: Mapping[str, str], folders: Iterable[str] = ()
+    store: Store, home: Path, files: Mapping[str, str], links: Mapping[str, str], directories: Iterable[str] = ()
 ) -> None:
-    """One that is there already is mended."""
+    """Create a home, or repair an existing one."""
     try:
-        for folder in folders:
-            store.layout.folder(home / folder)
+        for directory in directories:
+            store.layout.folder(home / directory)
         for name, target in links.items():
             store.layout.link(home / name, target)
         for name, text in files.items():
@@ -60,18 +61,18 @@ def lay_out_home(
 
 
 def classic_layout_command(prefix: str) -> str:
-    """Gives a toolkit from conda-forge the folders that a home has."""
+    """The shell command that gives a toolkit from conda-forge the directories of a home."""
     at = shell_path(prefix)
     return f"cp -rsn {at}/targets/*/include {at} && ln -s {at}/targets/*/lib {at}/lib64"
 
 
 def _links(found: Installation, prefixes: Sequence[Path]) -> dict[str, str]:
-    """Where two have one name, the first counts: the toolkit's own."""
+    """The target of each link of a home. If names clash, the toolkit's own file wins."""
     links = {name: f"{found.root}/{name}" for name in ("nvvm", "extras", "version.json", "version.txt")}
     links = {name: target for name, target in links.items() if os.path.exists(target)}
 
-    def add(inside: str, folders: Iterable[Path]) -> None:
-        for path in (path for folder in folders for path in sorted(folder.glob("*"))):
+    def add(inside: str, directories: Iterable[Path]) -> None:
+        for path in (path for directory in directories for path in sorted(directory.glob("*"))):
             if path.name != "stubs" and path.exists():  # a link to a binary that was left out leads nowhere
                 links.setdefault(f"{inside}/{path.name}", str(path))
 
@@ -80,10 +81,10 @@ def _links(found: Installation, prefixes: Sequence[Path]) -> dict[str, str]:
     add("include", [Path(found.headers), *(part / "include" for part in parts)])
     libraries = [Path(found.libraries), *(part / "lib" for part in parts)]
     add("lib64", libraries)
-    add("lib64/stubs", (folder / "stubs" for folder in libraries))
+    add("lib64/stubs", (directory / "stubs" for directory in libraries))
     for name, stub in list(links.items()):
         if name.startswith("lib64/stubs/") and name.endswith(".so"):
-            # A stub stands in for its library, also under the name by which another library asks for it.
+            # A stub replaces its library, also under the name by which another library asks for it.
             for alias in (os.path.basename(name), *_soname(Path(stub))):
                 links.setdefault(f"lib64/stubs/{alias}", stub)
                 if not alias.startswith(("libcuda.", "libnvidia-")):  # those come with the driver, not the toolkit

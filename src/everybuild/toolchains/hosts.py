@@ -1,4 +1,4 @@
-"""nvcc's host compiler: on the machine, else from conda-forge."""
+"""nvcc's host compiler: found on the machine, or else installed from conda-forge."""
 
 import re
 import shutil
@@ -11,10 +11,12 @@ from everybuild.toolchains.records import Ask, Installation
 
 _DEFAULT_GCC = 13
 _GCC_UNDER_CLANG = 12
-"""clang has no C++ library of its own, and would be given the newest, which it and nvcc may be too old for."""
+"""clang uses gcc's C++ library. Without a pin it would get the newest, which may be too new for it and for nvcc."""
 
 
 class Host(NamedTuple):
+    """A host compiler's family and major version, as in `gcc-12`."""
+
     family: str
     major: int
 
@@ -22,10 +24,6 @@ class Host(NamedTuple):
     def named(cls, name: str) -> "Host | None":
         found = re.fullmatch(r"(gcc|clang)-(\d+)", name)
         return cls(found[1], int(found[2])) if found else None
-
-    @property
-    def name(self) -> str:
-        return f"{self.family}-{self.major}"
 
     @property
     def driver(self) -> str:
@@ -43,11 +41,13 @@ class Host(NamedTuple):
 
 
 class Hosts:
+    """Finds or installs host compilers."""
+
     def __init__(self, files: Files, installer: Installer, path: str, ask: Ask) -> None:
         self.files, self.installer, self.path, self.ask = files, installer, path, ask
 
     def default(self, toolkit: Installation, chosen: str | None) -> tuple[str, bool]:
-        """One that the toolkit accepts, and whether that is another than the `g++` which it would take by itself."""
+        """A host compiler that the toolkit accepts, and whether it differs from nvcc's default, `g++`."""
         if chosen is not None:
             if path := shutil.which(chosen, path=self.path):
                 return path, True
@@ -57,23 +57,26 @@ class Hosts:
             path = shutil.which(name, path=self.path)
             if path and (not toolkit.newest_gcc or self._major(path) <= newest):
                 return path, name != "g++"
-        return self._installed(Host("gcc", newest)), True
+        return self.compiler(Host("gcc", newest)), True
 
     def compiler(self, host: Host) -> str:
         for name in (f"{host.driver}-{host.major}", host.driver):
             if (path := shutil.which(name, path=self.path)) and self._major(path) == host.major:
                 return path
-        return self._installed(host)
-
-    def _installed(self, host: Host) -> str:
-        return str(self.installer.ensure(host.name, host.packages) / "bin" / host.driver)
+        return self.installer.executable(f"{host.family}-{host.major}", host.driver, host.packages)
 
     def _major(self, path: str) -> int:
-        def learn() -> tuple[int, list[str]]:
-            major = re.match(r"\d+", self.ask([path, "-dumpversion"]).text)
-            return int(major[0]) if major else 0, [path]
+        return max(program_version(self.files, self.ask, path, "-dumpversion", r"^(\d+)"), default=0)
 
-        return self.files.fact(key_of(compiler_major=path), int, learn)
+
+def program_version(files: Files, ask: Ask, program: str, flag: str, pattern: str) -> tuple[int, ...]:
+    """The numbers that `pattern` finds in the output of `program flag`, cached. Empty if it finds none."""
+
+    def learn() -> tuple[list[int], list[str]]:
+        found = re.search(pattern, ask([program, flag]).text)
+        return list(map(int, found.groups())) if found else [], [program]
+
+    return tuple(files.fact(key_of(version=program, flag=flag), list[int], learn))
 
 
 def c_compiler(cxx: str) -> str:

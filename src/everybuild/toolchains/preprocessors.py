@@ -26,10 +26,12 @@ KNOWS_ELIFDEF = "__everybuild_elifdef"
 
 
 class RejectedFlags(Unavailable):
-    """nvcc may pass a flag that it does not know on to the host compiler."""
+    """The preprocessor rejects a flag. nvcc may pass a flag that it does not know on to the host compiler."""
 
 
 class Start(Struct, frozen=True):
+    """The state of a preprocessor before it reads a file."""
+
     macros: tuple[str, ...]
     """Each as the text after `#define`."""
     tests: tuple[str, ...]
@@ -45,7 +47,7 @@ def stage_env(toolbox: Toolbox, command: Command, recipe: Recipe, places: Places
 
 
 class Preprocessor:
-    """The preprocessor of one stage. It is only ever given files that are made up here."""
+    """The real preprocessor of one stage. It is given only small generated files, never the project's."""
 
     def __init__(
         self, toolbox: Toolbox, command: Command, recipe: Recipe, stage: Stage, suffix: str, places: Places
@@ -56,21 +58,18 @@ class Preprocessor:
         self.env = stage_env(toolbox, command, recipe, places)
         self.flags = PreprocessorFlags.of(_as_preprocess(stage))
         self.is_clang = "-cc1" in stage.argv
-        self._tool = (
-            toolbox.identities.of_tool(places.expand(stage.argv[0]), self.env),
-            suffix,
-            sorted(toolbox.tool_env.items()),
-        )
+        identity = toolbox.identities.of_tool(places.expand(stage.argv[0]), self.env)
+        self._tool = (identity, suffix, sorted(toolbox.tool_env.items()))
         self.answers_key = key_of(answers=self.flags.bare, tool=self._tool)
-        """Preprocessors with one key give the same answers."""
+        """Preprocessors with the same key give the same answers."""
 
     def _run(self, argv: Sequence[str], text: str, *extra: str) -> Finished:
-        with self.toolbox.files.store.scratch() as folder:
-            source = folder / f"probe{self.suffix}"
+        with self.toolbox.files.store.scratch() as scratch:
+            source = scratch / f"probe{self.suffix}"
             source.write_text(text, errors="replace")
             places = self.places.also({SOURCE: str(source), UNIT_ID: "0"})
             words = [*map(places.expand, argv), *extra]
-            return run_compiler(self.toolbox.processes, words, folder, self.cwd, self.env, self.places)
+            return run_compiler(self.toolbox.processes, words, scratch, self.cwd, self.env, self.places)
 
     def start(self) -> Start:
         def learn() -> tuple[Start, list[str]]:
@@ -79,8 +78,7 @@ class Preprocessor:
             done = self._run(self.flags.with_folders, text, "-dM", "-v", "-w")
             lists = re.search(r'"\.\.\." search starts here:\n(.*?)(?:#include <.*?\n(.*?))?End of', done.stderr, re.S)
             if done.code or not lists:
-                errors = re.findall(r"(?m)^\S+: (?:fatal )?error: .*", self.places.conceal(done.stderr))
-                if errors:
+                if errors := re.findall(r"(?m)^\S+: (?:fatal )?error: .*", self.places.conceal(done.stderr)):
                     raise RejectedFlags(errors[0])
                 raise Unavailable(f"the preprocessor does not run: {done.stderr.strip()[-200:]}")
             macros = re.findall(r"^#define (.*)", done.stdout.decode("latin-1"), re.M)
@@ -93,26 +91,26 @@ class Preprocessor:
                 folders=self._concealed((lists[2] or "").splitlines()),
                 absent_folders=self._concealed(absent),
             )
-            return start, [folder for folder in start.absent_folders if os.path.isabs(folder)]
+            return start, [path for path in start.absent_folders if os.path.isabs(path)]
 
         present = [os.path.isdir(os.path.join(self.cwd, self.places.expand(path))) for path in self.flags.folders]
         key = key_of(start=self.flags.with_folders, present=present, tool=self._tool)
         return self.toolbox.files.fact(key, Start, learn)
 
     def _concealed(self, folders: Iterable[str]) -> tuple[str, ...]:
-        return tuple(self.places.conceal_path(folder.strip()) for folder in folders)
+        return tuple(self.places.conceal_path(path.strip()) for path in folders)
 
     def answer(self, questions: Sequence[str]) -> dict[str, str]:
         """The values of built-in tests such as `__has_builtin(x)`; those that it rejects are left out."""
         text = "".join(f"answer {number} {question}\n" for number, question in enumerate(questions))
-        said = self._run(self.flags.bare, text, "-P", "-w").stdout.decode("latin-1")
-        return {questions[int(number)]: value for number, value in re.findall(r"answer (\d+) +(\d+)L?\s*$", said, re.M)}
+        output = self._run(self.flags.bare, text, "-P", "-w").stdout.decode("latin-1")
+        answers = re.findall(r"answer (\d+) +(\d+)L?\s*$", output, re.M)
+        return {questions[int(number)]: value for number, value in answers}
 
 
 def _as_preprocess(stage: Stage) -> list[str]:
     if stage.reads != "depfile":
         return list(stage.argv)
     argv = without_option(without_option(stage.argv, "-o"), "-MF")
-    return [
-        "-E" if word == "-c" else SOURCE if word.endswith(".cudafe1.cpp") else word for word in argv if word != "-MD"
-    ]
+    words = ("-E" if word == "-c" else word for word in argv if word != "-MD")
+    return [SOURCE if word.endswith(".cudafe1.cpp") else word for word in words]

@@ -1,4 +1,4 @@
-"""Ask the real assemblers whether they take an instruction. They are given only code that is made up here."""
+"""Ask the real assemblers whether they accept an instruction. They are given only small generated files."""
 
 import os
 import re
@@ -17,15 +17,18 @@ _MAX_ROUNDS = 40
 
 Statement = tuple[str, tuple[str, ...]]
 """Inline assembly: its text and its operands' constraints."""
+_Errors = dict[Statement, str]
 
 
 class Assembler(NamedTuple):
+    """An assembler program and the architecture that it assembles for."""
+
     tool: str
     target: str
 
 
 def assembler_of(preprocessor: Preprocessor) -> Assembler | None:
-    """What assembles the code of a device pass. Some PTX is only embedded, and then nothing does."""
+    """The assembler of a device pass. None if the PTX is only embedded."""
     stage, stages = preprocessor.stage, preprocessor.recipe.stages
     if not stage.device:
         return None
@@ -40,10 +43,8 @@ def assembler_of(preprocessor: Preprocessor) -> Assembler | None:
     return None
 
 
-def complaints(
-    preprocessor: Preprocessor, assembler: Assembler, statements: Sequence[Statement]
-) -> dict[Statement, str]:
-    """What the assembler says of each statement: nothing, if it takes it."""
+def complaints(preprocessor: Preprocessor, assembler: Assembler, statements: Sequence[Statement]) -> _Errors:
+    """The assembler's error for each statement; empty if it accepts the statement."""
     toolbox = preprocessor.toolbox
     key = key_of(assembler=assembler, stamp=toolbox.identities.stamp([assembler.tool], preprocessor.env))
     known = toolbox.files.store.get("facts", key, dict[str, str]) or {}
@@ -59,27 +60,28 @@ def complaints(
     return {statement: known.get(repr(statement), "") for statement in statements}
 
 
-def _ask_ptxas(
-    preprocessor: Preprocessor, assembler: Assembler, statements: Sequence[Statement]
-) -> dict[Statement, str]:
+def _ask_ptxas(preprocessor: Preprocessor, assembler: Assembler, statements: Sequence[Statement]) -> _Errors:
     toolbox = preprocessor.toolbox
 
     def assemble(text: str) -> str:
-        with toolbox.files.store.scratch() as folder:
-            (folder / "probe.ptx").write_text(text, errors="replace")
+        with toolbox.files.store.scratch() as scratch:
+            (scratch / "probe.ptx").write_text(text, errors="replace")
             argv = [assembler.tool, f"-arch={assembler.target}", "-O0", "probe.ptx"]
-            return toolbox.processes.run(argv, folder, env=preprocessor.env).text
+            return toolbox.processes.run(argv, scratch, env=preprocessor.env).text
 
     def newest() -> tuple[str, list[str]]:
-        said = re.search(r"current version is '([\d.]+)'", assemble(".version 99.9\n"))
-        return said[1] if said else "7.0", [assembler.tool]
+        found = re.search(r"current version is '([\d.]+)'", assemble(".version 99.9\n"))
+        return found[1] if found else "7.0", [assembler.tool]
 
     version = toolbox.files.fact(key_of(ptx_version=assembler.tool), str, newest)
-    lines = [f".version {version}", f".target {assembler.target}", ".address_size 64"]
-    lines += [
-        f".visible .entry probe{number}() {{ {_ptx(*statement)} }}" for number, statement in enumerate(statements)
-    ]
-    return _blamed(assemble("\n".join(lines) + "\n"), statements, first_line=4)
+    head = [f".version {version}", f".target {assembler.target}", ".address_size 64"]
+    entries = [f".visible .entry probe{at}() {{ {_ptx(*statement)} }}" for at, statement in enumerate(statements)]
+    by_line, output = dict(enumerate(statements, len(head) + 1)), assemble("\n".join([*head, *entries, ""]))
+    errors: _Errors = {}
+    for message in sorted(read_messages(output), key=lambda message: message.kind != "unsupported-instruction"):
+        if message.at and message.at.line in by_line:
+            errors.setdefault(by_line[message.at.line], message.text)
+    return errors
 
 
 def _ptx(text: str, constraints: Sequence[str]) -> str:
@@ -93,23 +95,13 @@ def _ptx(text: str, constraints: Sequence[str]) -> str:
     return registers + " ".join(re.sub(r"%(%|\d+)", operand, re.sub(r"//.*", "", text)).split())
 
 
-def _ask_clang(
-    preprocessor: Preprocessor, assembler: Assembler, statements: Sequence[Statement]
-) -> dict[Statement, str]:
-    """Mnemonics alone: the assembler tells an instruction that the target lacks from one that lacks its operands."""
+def _ask_clang(preprocessor: Preprocessor, assembler: Assembler, statements: Sequence[Statement]) -> _Errors:
+    """Try the mnemonics alone: an unsupported instruction gives a different error than missing operands."""
     mnemonics = [re.findall(r"(?m)^\s*([a-z]\w+)(?![\w:])", text) for text, _ in statements]
-    with preprocessor.toolbox.files.store.scratch() as folder:
+    with preprocessor.toolbox.files.store.scratch() as scratch:
         flat = [(name, statement) for names, statement in zip(mnemonics, statements, strict=True) for name in names]
-        (folder / "probe.s").write_text("".join(f"{name}\n" for name, _ in flat))
+        (scratch / "probe.s").write_text("".join(f"{name}\n" for name, _ in flat))
         argv = [assembler.tool, "-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", assembler.target, "probe.s"]
-        said = preprocessor.toolbox.processes.run([*argv, "-o", "out"], folder, env=preprocessor.env).stderr
-    lacking = [m.at.line for m in read_messages(said) if m.at and "not supported on this GPU" in m.text]
-    return {flat[line - 1][1]: f"{flat[line - 1][0]}: instruction not supported on this GPU" for line in lacking}
-
-
-def _blamed(output: str, statements: Sequence[Statement], first_line: int) -> dict[Statement, str]:
-    errors: dict[Statement, str] = {}
-    for message in sorted(read_messages(output), key=lambda message: message.kind != "unsupported-instruction"):
-        if message.at and 0 <= message.at.line - first_line < len(statements):
-            errors.setdefault(statements[message.at.line - first_line], message.text)
-    return errors
+        output = preprocessor.toolbox.processes.run([*argv, "-o", "out"], scratch, env=preprocessor.env).stderr
+    unsupported = [m.at.line for m in read_messages(output) if m.at and "not supported on this GPU" in m.text]
+    return {flat[line - 1][1]: f"{flat[line - 1][0]}: instruction not supported on this GPU" for line in unsupported}

@@ -2,50 +2,52 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from msgspec import Struct
 
 from everybuild.model import Phase
 from everybuild.space import ToolchainId, names
-from everybuild.store import Finished
+from everybuild.store import Finished, Store
 
 Ask = Callable[[Sequence[str]], Finished]
-"""Runs a tool with no file of the project's."""
+"""Runs a tool that is given none of the project's files."""
 
 
 class Installation(Struct, frozen=True):
-    """What a GPU compiler says of itself."""
+    """An installed toolkit, as its GPU compiler describes it."""
 
     key: ToolchainId
     compiler: str
     root: str
     folders: tuple[str, ...]
-    """They must be on PATH."""
+    """The directories that must be on PATH."""
     archs: tuple[str, ...]
     parts: tuple[str, ...]
-    """The files that make up its identity."""
+    """The files that identify it in cache keys."""
     newest_gcc: int | None = None
     newest_clang: int | None = None
     headers: str = ""
     libraries: str = ""
-    """The folders that the compiler searches by itself, if they are the toolkit's own and not the system's."""
+    """The compiler's default header and library directories, if they are the toolkit's and not the system's."""
     stubs: str = ""
-    """A folder that stands in for the GPU's driver."""
+    """A directory of stub libraries that replace the GPU driver."""
     clang: str = ""
     device_libraries: str = ""
     amd_layout: str = ""
-    """A folder with this ROCm as AMD lays it out."""
+    """A directory that holds this ROCm in AMD's layout."""
 
 
 @dataclass(frozen=True)
 class Toolchain:
+    """A toolkit together with a host compiler."""
+
     vendor: "Vendor"
     installation: Installation
     cxx: str
     cc: str
     special_host: bool
-    """The GPU compiler must be told of `cxx`."""
+    """Whether `cxx` must be passed to the GPU compiler, because it is not the default."""
     setup: str
     """The command that installs it on another machine."""
 
@@ -69,13 +71,15 @@ class Toolchain:
 
 
 class Stage(Struct, frozen=True):
+    """One process of a compile, such as the preprocessor or ptxas."""
+
     phase: Phase
     argv: tuple[str, ...]
     device: bool = False
     needs: tuple[str, ...] = ()
-    """Files in the work folder that earlier stages make."""
+    """Files in the work directory that earlier stages make."""
     reads: Literal["nothing", "markers", "depfile", "source"] = "nothing"
-    """How to learn which other files it read. `source`: the same as the preprocessor that made `text`."""
+    """How to find out which other files it read. `source`: the same as the preprocessor that made `text`."""
     text: str = ""
     """The name of the preprocessed text that it makes, or that stands for its input."""
     optional: str = ""
@@ -86,7 +90,7 @@ class Stage(Struct, frozen=True):
 
 
 class Recipe(Struct, frozen=True):
-    """A compile of `SOURCE` into `OBJECT`, as its driver would run it, or the driver's refusal."""
+    """The stages that a compiler driver runs to compile `SOURCE` into `OBJECT`, or the driver's error."""
 
     stages: tuple[Stage, ...] = ()
     env: dict[str, str] = {}
@@ -99,37 +103,53 @@ UNIT_ID = "${unit-id}"
 
 
 class Vendor(Protocol):
+    """What differs between CUDA and ROCm: where a toolkit is, what it supports, and how its flags are spelled."""
+
     family: str
     compiler_name: str
     cmake_languages: tuple[str, ...]
-    """Those whose files its compiler is given."""
-    env: dict[str, str]
+    """The CMake languages that its compiler compiles."""
+    env: ClassVar[dict[str, str]] = {}
+    root_pattern: str
+    """Matches a toolkit's directory on any machine, up to its `include` or `lib`."""
 
-    def candidates(self) -> list[str]:
-        """Where the machine may have this vendor's compiler."""
+    def usual_roots(self) -> list[str]:
+        """The directories in which the machine may have a toolkit."""
+
+    def wrappers(self, store: Store, roots: Sequence[str]) -> list[str]:
+        """Scripts that replace the compiler in those of the toolkits that come without it."""
+        return []
 
     def inspect(self, compiler: str, ask: Ask) -> Installation | None: ...
 
     def releases(self) -> dict[int, Sequence[int]]:
-        """The minor versions of each major one, as far as they are known."""
+        """The minor versions of each major version that are known to exist."""
+
+    def released(self) -> list[ToolchainId]:
+        releases = self.releases()
+        return [ToolchainId(self.family, (major, minor)) for major in releases for minor in releases[major]]
 
     def packages(self, version: tuple[int, ...]) -> list[str]:
-        """What to install from conda-forge; nothing if it is not to be had there."""
+        """What to install from conda-forge; empty if it is unavailable there."""
+        return []
 
     def how_to_get(self, key: ToolchainId) -> str: ...
 
     def is_current(self, arch: str) -> bool:
         """Whether to check this architecture when the settings list none."""
+        return True
 
     def arch_flags(self, arch: str) -> list[str]: ...
 
     def for_host(self, flag: str) -> str:
-        """A flag of the host compiler's, as the GPU compiler takes it."""
+        """How to pass a flag through the GPU compiler to the host compiler."""
+        return flag
 
-    def host_flags(self, toolchain: Toolchain) -> list[str]: ...
+    def host_flags(self, toolchain: Toolchain) -> list[str]:
+        return []
 
     def cmake_variables(self, toolchain: Toolchain, arch: str, hip_language: bool = False) -> dict[str, str]:
-        """`hip_language`: the project enables it, so its C++ files are not HIP."""
+        """The variables that select this toolchain. With CMake's `hip_language` enabled, C++ files are not HIP."""
 
     def one_side_flags(self, device: bool) -> list[str]:
         """In place of `-c`: compile only device code, or only host code. Empty if there is no such flag."""

@@ -1,38 +1,39 @@
-"""AMD's toolkit: where it lies, what it supports, and how its flags are spelled."""
+"""AMD's toolkit."""
 
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from glob import glob
+from typing import ClassVar
 
 from everybuild.model.places import GPU_COMPILER
 from everybuild.space import ToolchainId, names
-from everybuild.toolchains.records import Ask, Installation, Toolchain
+from everybuild.store import Store
+from everybuild.toolchains.records import Ask, Installation, Toolchain, Vendor
+from everybuild.toolchains.rocm_home import without_hipcc
 
 CLANG = "${clang}"
 AMD_LAYOUT = "${rocm}"
 _ANY_TARGET = "--offload-arch=gfx906"  # without one, hipcc looks for a GPU
 
 
-def usual_roots() -> list[str]:
-    return list(filter(None, [os.environ.get("ROCM_PATH"), os.environ.get("HIP_PATH"), *sorted(glob("/opt/rocm*"))]))
+class Rocm(Vendor):
+    """The vendor of ROCm and hipcc."""
 
-
-class Rocm:
     family = "rocm"
     compiler_name = "hipcc"
-    cmake_languages: tuple[str, ...] = ("CXX", "HIP")
+    cmake_languages = ("CXX", "HIP")
+    env: ClassVar[dict[str, str]] = {"HIP_PLATFORM": "amd"}  # else hipcc may pick nvcc
+    root_pattern = r"/.*/rocm(?:[-_/][\d.]+)?(?:/hip)?"
 
-    def __init__(self) -> None:
-        self.env = {"HIP_PLATFORM": "amd"}  # else hipcc may pick nvcc
+    def usual_roots(self) -> list[str]:
+        return [*filter(None, map(os.environ.get, ("ROCM_PATH", "HIP_PATH"))), *sorted(glob("/opt/rocm*"))]
 
-    def candidates(self) -> list[str]:
-        on_path = [shutil.which("hipcc", path=folder) for folder in os.get_exec_path()]
-        return [path for path in (*on_path, *(f"{home}/bin/hipcc" for home in usual_roots())) if path]
+    def wrappers(self, store: Store, roots: Sequence[str]) -> list[str]:
+        return [hipcc for root in roots if (hipcc := without_hipcc(store, os.path.abspath(root)))]
 
     def inspect(self, compiler: str, ask: Ask) -> Installation | None:
-        version = re.search(r"HIP version: (\d+\.\d+)", ask([compiler, _ANY_TARGET, "--version"]).text)
+        version = re.search(r"HIP version: (\d+)\.(\d+)", ask([compiler, _ANY_TARGET, "--version"]).text)
         listing = ask([compiler, "-###", _ANY_TARGET, "-x", "hip", "-c", os.devnull]).stderr
         library = re.search(r'"([^"]*)/oclc_isa_version_906\.bc"', listing)
         tools = [os.path.realpath(tool) for tool in re.findall(r'^ "([^"]+)"', listing, re.M)]
@@ -45,9 +46,8 @@ class Rocm:
         archs = [arch for arch in archs if f"gfx{arch}" in known] or archs
         real = os.path.realpath(compiler)
         root = os.path.dirname(os.path.dirname(real))
-        is_laid_out = os.path.isfile(f"{root}/llvm/bin/clang++")
         return Installation(
-            key=ToolchainId.named(f"rocm-{version[1]}"),
+            key=ToolchainId(self.family, (int(version[1]), int(version[2]))),
             compiler=compiler,
             root=root,
             folders=(),
@@ -55,14 +55,11 @@ class Rocm:
             parts=tuple(dict.fromkeys([real, *glob(f"{real}.*"), *tools, *libraries])),
             clang=tools[0],
             device_libraries=library[1],
-            amd_layout=root if is_laid_out else "",
+            amd_layout=root if os.path.isfile(f"{root}/llvm/bin/clang++") else "",
         )
 
     def releases(self) -> dict[int, Sequence[int]]:
         return {4: (0, 1, 2, 3, 5), 5: range(8), 6: range(5), 7: range(3)}
-
-    def packages(self, version: tuple[int, ...]) -> list[str]:
-        return []
 
     def how_to_get(self, key: ToolchainId) -> str:
         return (
@@ -75,12 +72,6 @@ class Rocm:
 
     def arch_flags(self, arch: str) -> list[str]:
         return [f"--offload-arch={member}" for member in names.arch_members(arch)]
-
-    def for_host(self, flag: str) -> str:
-        return flag
-
-    def host_flags(self, toolchain: Toolchain) -> list[str]:
-        return []
 
     def cmake_variables(self, toolchain: Toolchain, arch: str, hip_language: bool = False) -> dict[str, str]:
         variables = {"CMAKE_CXX_COMPILER": CLANG if hip_language else GPU_COMPILER}

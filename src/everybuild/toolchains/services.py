@@ -1,4 +1,4 @@
-"""What the stages of a run need of the machine."""
+"""The shared objects that every stage of a run is given."""
 
 import os
 import re

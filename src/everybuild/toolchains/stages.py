@@ -1,7 +1,7 @@
 """Split a compile into the stages that its driver would run.
 
-`nvcc --dryrun` and `clang -###` list them. The listing is asked for an empty stand-in file, so that it is a fact about
-the toolchain and the flags, which all units share.
+`nvcc --dryrun` and `clang -###` list them. They are given an empty source file, so that the listing depends only on the
+toolchain and the flags, and translation units can share it.
 """
 
 import dataclasses
@@ -51,10 +51,10 @@ def recipe_for(toolbox: Toolbox, command: Command, suffix: str, places: Places) 
     env = toolbox.env(toolchain)
 
     def learn() -> tuple[Recipe, list[str]]:
-        with toolbox.files.store.scratch() as folder:
-            recipe = _ask_driver(toolbox, command, folder, suffix, places, env)
+        with toolbox.files.store.scratch() as work:
+            recipe = _ask_driver(toolbox, command, work, suffix, places, env)
         tools = {places.expand(stage.argv[0]) for stage in recipe.stages}
-        # A refusal may be over a tool that is missing today.
+        # The driver may have failed only because a tool is not installed yet.
         return recipe, sorted(filter(os.path.isabs, tools)) if tools else env["PATH"].split(os.pathsep)
 
     key = key_of(
@@ -67,23 +67,23 @@ def recipe_for(toolbox: Toolbox, command: Command, suffix: str, places: Places) 
 
 
 def _ask_driver(
-    toolbox: Toolbox, command: Command, folder: Path, suffix: str, places: Places, env: dict[str, str]
+    toolbox: Toolbox, command: Command, work: Path, suffix: str, places: Places, env: dict[str, str]
 ) -> Recipe:
-    source = folder / "source" / f"unit{suffix}"
+    source = work / "source" / f"unit{suffix}"
     source.parent.mkdir()
     source.touch()
-    (folder / "tmp").mkdir()
-    places = places.also({WORK: str(folder), SOURCE: str(source)})
-    links = plain_links({name: places.paths[name] for name in (PROJECT, BUILD) if name in places.paths}, folder)
+    (work / "tmp").mkdir()
+    places = places.also({WORK: str(work), SOURCE: str(source)})
+    links = plain_links({name: places.paths[name] for name in (PROJECT, BUILD) if name in places.paths}, work)
     argv = [places.also(links).expand(word.replace(OUTPUT, f"{WORK}/{OBJECT}")) for word in command.argv]
     nvcc = driver_of(command) == "nvcc"
-    argv[1:1] = ["--dryrun", "--keep", "--keep-dir", str(folder)] if nvcc else ["-###"]
-    env = env | {"TMPDIR": str(folder / "tmp")}
-    done = run_compiler(toolbox.processes, argv, folder, places.expand(command.cwd), env, places)
+    argv[1:1] = ["--dryrun", "--keep", "--keep-dir", str(work)] if nvcc else ["-###"]
+    env = env | {"TMPDIR": str(work / "tmp")}
+    done = run_compiler(toolbox.processes, argv, work, places.expand(command.cwd), env, places)
     done = dataclasses.replace(done, stderr=Places(links).conceal(done.stderr))
     if done.code or re.search(r"^\S*clang\S*: (fatal )?error:", done.stderr, re.M):
-        said = [line for line in done.text.splitlines() if not line.startswith(("#$ ", ' "'))]
-        return Recipe(error=places.conceal("\n".join(said)) or f"{argv[0]} exited with {done.code}")
+        lines = [line for line in done.text.splitlines() if not line.startswith(("#$ ", ' "'))]
+        return Recipe(error=places.conceal("\n".join(lines)) or f"{argv[0]} exited with {done.code}")
     try:
         recipe = _nvcc_recipe(done.stderr, places, env["PATH"]) if nvcc else _clang_recipe(done.stderr, places)
     except ValueError as error:
@@ -96,8 +96,8 @@ def _ask_driver(
 def _from_source(argv: Sequence[str], number: int, actions: Sequence[str], device: bool = False) -> list[Stage]:
     """Compile from the source, keyed on its preprocessed text: some warnings depend on which tokens a macro made."""
     text = f"text{number}"
-    preprocess = [word for word in without_option(argv, "-o") if word not in (*actions, "-emit-llvm-uselists")]
-    preprocess = list(without_option(preprocess, "-fcuda-include-gpubinary"))
+    rest = without_option(without_option(argv, "-o"), "-fcuda-include-gpubinary")
+    preprocess = [word for word in rest if word not in (*actions, "-emit-llvm-uselists")]
     preprocess.insert(2 if "-cc1" in argv else 1, "-E")
     return [
         Stage(Phase.PREPROCESS, tuple(preprocess), device, reads="markers", text=text),
@@ -128,7 +128,7 @@ def _nvcc_recipe(listing: str, places: Places, path: str) -> Recipe:
             stages.append(Stage(Phase.PREPROCESS, without_option(argv, "-o"), device, reads="markers", text=text))
         else:
             stages += _from_source(argv, len(stages), ("-c",))
-    return Recipe(_wired(stages), {name: places.conceal(value) for name, value in env.items()})
+    return Recipe(_with_dependencies(stages), {name: places.conceal(value) for name, value in env.items()})
 
 
 def _nvidia_stage(tool: str, argv: tuple[str, ...]) -> Stage:
@@ -143,13 +143,13 @@ def _nvidia_stage(tool: str, argv: tuple[str, ...]) -> Stage:
 def _clang_recipe(listing: str, places: Places) -> Recipe:
     temporary: dict[str, str] = {}
 
-    def steady(path: re.Match[str]) -> str:
+    def stable(path: re.Match[str]) -> str:
         return temporary.setdefault(path[0], f"{WORK}/part{len(temporary)}{os.path.splitext(path[0])[1]}")
 
     stages: list[Stage] = []
     for line in re.findall(r'^ (".*)', listing, re.M):
         words = [re.sub(r"\\(.)", r"\1", word) for word in re.findall(r'"((?:[^"\\]|\\.)*)"', line)]
-        words = [re.sub(re.escape(WORK) + r"/tmp/[^,]+", steady, places.conceal(word)) for word in words]
+        words = [re.sub(re.escape(WORK) + r"/tmp/[^,]+", stable, places.conceal(word)) for word in words]
         argv = tuple(f"-cuid={UNIT_ID}" if word.startswith("-cuid=") else word for word in words)
         if SOURCE in argv:
             preprocess, compile_ = _from_source(argv, len(stages), CLANG_ACTIONS, "-fcuda-is-device" in argv)
@@ -160,18 +160,18 @@ def _clang_recipe(listing: str, places: Places) -> Recipe:
         else:
             packs = re.search("bundler|packager", argv[0])
             stages.append(Stage(Phase.ASSEMBLE, argv, device=True, counted=not packs))
-    return Recipe(_wired(stages))
+    return Recipe(_with_dependencies(stages))
 
 
-def _wired(stages: Sequence[Stage]) -> tuple[Stage, ...]:
-    """The first stage to name a work file makes it, and the later ones need it."""
+def _with_dependencies(stages: Sequence[Stage]) -> tuple[Stage, ...]:
+    """Fill in `needs`: the first stage that names a work file makes it, and the later ones depend on it."""
     made: list[str] = []
-    wired = []
+    result = []
     for stage in stages:
         named = _WORK_FILE.findall(" ".join(stage.argv))
         needs = [name for name in made if name in named]
         if stage.reads == "depfile":  # generated C++ includes the other generated files
             needs = [name for name in made if name.endswith(_TEXTUAL)]
-        wired.append(replace(stage, needs=tuple(needs)))
+        result.append(replace(stage, needs=tuple(needs)))
         made += [name for name in dict.fromkeys([*named, stage.text]) if name and name not in made]
-    return tuple(wired)
+    return tuple(result)

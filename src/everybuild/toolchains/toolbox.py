@@ -1,12 +1,13 @@
-"""The tools of one run: found on the machine, else installed."""
+"""Find each tool on the machine, or else install it, and identify it for cache keys."""
 
 import os
 import re
 import shutil
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from glob import glob
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,30 +17,29 @@ from everybuild.model import Events
 from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
 from everybuild.space import ToolchainId, names
 from everybuild.store import Files, Finished, Processes, key_of
+from everybuild.store.files import signature
 from everybuild.store.process import FULL_DISK
-from everybuild.toolchains.cmake import USUAL_CMAKE, cmake_from
 from everybuild.toolchains.conda import Installer, NotOffered, install_command
 from everybuild.toolchains.cuda import Cuda
 from everybuild.toolchains.home import classic_layout_command, lacks, merged
-from everybuild.toolchains.hosts import Host, Hosts, c_compiler
-from everybuild.toolchains.identities import Identities
+from everybuild.toolchains.hosts import Host, Hosts, c_compiler, program_version
 from everybuild.toolchains.libraries import installable
-from everybuild.toolchains.records import Installation, Toolchain, Vendor
-from everybuild.toolchains.rocm import AMD_LAYOUT, CLANG, Rocm, usual_roots
-from everybuild.toolchains.rocm_home import NEWER_CLANG, NEWER_PACKAGES, amd_layout, with_newer_clang, without_hipcc
+from everybuild.toolchains.records import Ask, Installation, Toolchain, Vendor
+from everybuild.toolchains.rocm import AMD_LAYOUT, CLANG, Rocm
+from everybuild.toolchains.rocm_home import NEWER_CLANG, NEWER_PACKAGES, amd_layout, with_newer_clang
 
 VENDORS: dict[str, Vendor] = {vendor.family: vendor for vendor in (Cuda(), Rocm())}
 
 FALLBACK_TOOLKIT = ToolchainId("cuda", (12, 9))
-"""For a machine with none: the newest that still has the architectures below sm_75."""
+"""The toolkit for a machine with none: the newest that still supports the architectures below sm_75."""
 
 PROGRAMS = {
     "lld": ("ld.lld", ["lld=19"]),
     "mold": ("ld.mold", ["mold"]),
-    "cmake": ("cmake", USUAL_CMAKE),
+    "cmake": ("cmake", ["cmake=3.31"]),  # the last that accepts projects written for CMake before 3.5
     "ninja": ("ninja", ["ninja"]),
 }
-"""What can be installed besides toolkits and host compilers: its executable and its packages."""
+"""The other programs that can be installed, each with its executable and its packages."""
 
 _READ_BY_TOOLS = re.compile(
     r"CPATH|(C|CPLUS|OBJC)_INCLUDE_PATH|(LD_)?LIBRARY_PATH|LD_RUN_PATH|COMPILER_PATH|GCC_EXEC_PREFIX|SOURCE_DATE_EPOCH"
@@ -53,6 +53,8 @@ def vendor_of(key: ToolchainId) -> Vendor:
 
 
 class Toolbox:
+    """The compilers, linkers and build tools of a run."""
+
     def __init__(
         self, files: Files, processes: Processes, events: Events, *, offline: bool, env: Mapping[str, str]
     ) -> None:
@@ -66,7 +68,7 @@ class Toolbox:
         self.hosts = Hosts(files, self.installer, self._path, self._ask)
         self.identities = Identities(files, lambda: self.tool_env, self._ask)
         self.provided: dict[ToolchainId, tuple[str, ...]] = {}
-        """The packages that each toolkit was given. With these, `provide` makes the same toolkit elsewhere."""
+        """The library packages added to each toolkit. With these, `provide` makes the same toolkit elsewhere."""
         self._homes: dict[ToolchainId, Installation] = {}
         self._changing = threading.RLock()
         self._given: dict[ToolchainId, Installation] = {}
@@ -79,14 +81,14 @@ class Toolbox:
             path.append(os.path.dirname(self.program(linker)))
         own = {"PATH": os.pathsep.join(path), "LC_ALL": "C", "HOME": os.path.expanduser("~")}
         own["CCACHE_DISABLE"] = "1"  # where it poses as the compiler, it could not write to its cache
-        needed = dict(toolchain.env) if toolchain else {}
+        needed = toolchain.env if toolchain else {}
         for name in needed.keys() & self.tool_env.keys():
             if name.endswith("LIBRARY_PATH"):
                 needed[name] = os.pathsep.join([self.tool_env[name], needed[name]])
         return self.tool_env | needed | own
 
     def paths(self, toolchain: Toolchain) -> dict[str, str]:
-        """What the names of tools in a command stand for."""
+        """The path for each placeholder of a tool in a command."""
         found = toolchain.installation
         paths = {GPU_COMPILER: found.compiler, TOOLKIT: found.root, CXX: toolchain.cxx, CC: toolchain.cc}
         if found.amd_layout:
@@ -94,13 +96,13 @@ class Toolbox:
         return paths
 
     def _ask(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Finished:
-        with self.files.store.scratch() as folder:
-            return self.processes.run(argv, folder, env=self.env() | dict(env or {}))
+        with self.files.store.scratch() as scratch:
+            return self.processes.run(argv, scratch, env=self.env() | dict(env or {}))
 
     def _inspect(self, vendor: Vendor, compiler: str) -> Installation | None:
         def learn() -> tuple[list[Installation], list[str]]:
             found = vendor.inspect(compiler, lambda argv: self._ask(argv, vendor.env))
-            # A compiler that did not answer may be mended by installing what it calls.
+            # A compiler that did not answer may work once a program that it calls is installed.
             return ([found], list(found.parts)) if found else ([], [compiler, *os.get_exec_path()])
 
         if not os.path.isfile(compiler) or not os.access(compiler, os.X_OK):
@@ -114,17 +116,16 @@ class Toolbox:
 
     @cached_property
     def on_machine(self) -> dict[ToolchainId, Installation]:
-        """The first of each version."""
+        """The toolkits found on the machine: the first of each version."""
         found: dict[ToolchainId, Installation] = {}
         for vendor in VENDORS.values():
-            for compiler in dict.fromkeys([*vendor.candidates(), *self._stand_ins(vendor, usual_roots())]):
+            name, roots = vendor.compiler_name, vendor.usual_roots()
+            on_path = filter(None, (shutil.which(name, path=directory) for directory in os.get_exec_path()))
+            in_roots = [*(f"{root}/bin/{name}" for root in roots), *vendor.wrappers(self.files.store, roots)]
+            for compiler in dict.fromkeys([*on_path, *in_roots]):
                 if installation := self._inspect(vendor, os.path.abspath(compiler)):
                     found.setdefault(installation.key, installation)
         return found
-
-    def _stand_ins(self, vendor: Vendor, roots: Sequence[str]) -> list[str]:
-        hipccs = (without_hipcc(self.files.store, os.path.abspath(root)) for root in roots if vendor.family == "rocm")
-        return list(filter(None, hipccs))
 
     def identify(self, word: str, folder: Path, taken: Sequence[ToolchainId] = ()) -> ToolchainId:
         """The key of a toolkit that is given by name or by path. Nothing is installed yet."""
@@ -134,20 +135,18 @@ class Toolbox:
         path = os.path.abspath(folder / os.path.expanduser(word))
         for vendor in VENDORS.values():
             compilers = (f"{path}/bin/{vendor.compiler_name}", f"{path}/{vendor.compiler_name}", path)
-            for compiler in (*compilers, *self._stand_ins(vendor, [path])):
+            for compiler in (*compilers, *vendor.wrappers(self.files.store, [path])):
                 if found := self._inspect(vendor, compiler):
                     key = replace(found.key, copy=len(taken)) if found.key in taken else found.key
                     self._given[key] = found
                     return key
-        raise EverybuildError(f"no working nvcc or hipcc at `{word}`: give the toolkit's folder, or its compiler")
+        raise EverybuildError(f"no working nvcc or hipcc at `{word}`: give the toolkit's directory, or its compiler")
 
     def offered(self, family: str) -> list[ToolchainId]:
-        """The keys of the toolkits that are on the machine, installed or to be had from the channel, oldest first."""
+        """The toolkits that are on the machine, installed, or available from the channel, oldest first."""
         vendor = VENDORS[family]
-        versions = [(major, minor) for major, minors in vendor.releases().items() for minor in minors]
-        choices = {f"{family}-{major}.{minor}": vendor.packages((major, minor)) for major, minor in versions}
-        offers = self.installer.offers({name: specs for name, specs in choices.items() if specs})
-        return sorted({*self.at_hand(family), *map(ToolchainId.named, offers)})
+        choices = {str(key): packages for key in vendor.released() if (packages := vendor.packages(key.version))}
+        return sorted({*self.at_hand(family), *map(ToolchainId.named, self.installer.offers(choices))})
 
     def at_hand(self, family: str) -> list[ToolchainId]:
         """The toolkits that need no download, oldest first."""
@@ -168,24 +167,23 @@ class Toolbox:
         return found
 
     def _with_newer_clang(self, rocm: Installation) -> Installation:
-        """It has only the architectures that the ROCm's own clang lacks."""
+        """The ROCm with a newer clang, for only those architectures that its own clang does not support."""
         prefix = self.installer.ensure(f"hip-{NEWER_CLANG}", NEWER_PACKAGES)
         if found := self._inspect(VENDORS["rocm"], with_newer_clang(self.files.store, rocm.root, prefix)):
             archs = tuple(arch for arch in found.archs if arch not in rocm.archs)
             return replace(found, key=replace(rocm.key, compiler=NEWER_CLANG), archs=archs)
-        raise Unavailable(f"{NEWER_CLANG} does not take the headers of {rocm.key}: install a newer ROCm")
+        raise Unavailable(f"{NEWER_CLANG} cannot compile the headers of {rocm.key}: install a newer ROCm")
 
     def toolchain(self, key: ToolchainId) -> Toolchain:
-        """Raises `Unavailable` with the way out."""
+        """The toolchain, installed if necessary. Raises `Unavailable`, saying how to get it."""
         with self._changing:
             if key not in self._toolchains:
-                toolkit, name = key.toolkit, key.host
-                found = self._homes.get(toolkit) or self.installation(toolkit)
-                if host := Host.named(name):
+                found = self._homes.get(key.toolkit) or self.installation(key)
+                if host := Host.named(key.host):
                     cxx, special = self.hosts.compiler(host), True
                 else:
                     cxx, special = self.hosts.default(found, self.project_env.get("CXX"))
-                setup = " && ".join(filter(None, [self.installer.setup_command(cxx), self._setup(toolkit, found)]))
+                setup = " && ".join(filter(None, [self.installer.setup_command(cxx), self._setup(key.toolkit, found)]))
                 self._toolchains[key] = Toolchain(vendor_of(key), found, cxx, c_compiler(cxx), special, setup)
             return self._toolchains[key]
 
@@ -199,7 +197,7 @@ class Toolbox:
         return f"{install} && {classic_layout_command(found.root)}"
 
     def provide(self, key: ToolchainId, packages: Iterable[str]) -> None:
-        """Give a toolkit the headers and stubs of those libraries that it lacks, as far as they are to be had.
+        """Add the headers and stubs of missing libraries to a toolkit, if they are available.
 
         Its `paths` change, so call this before any command is made.
         """
@@ -207,23 +205,23 @@ class Toolbox:
         with self._changing, suppress(Unavailable):
             found = self.installation(toolkit)
             wanted = installable([*packages, *self.provided.get(toolkit, ())]) if found.libraries else []
-            lacking = [package for package in wanted if lacks(found, package)]
-            if prefixes := self.installer.libraries(str(found.key), toolkit.version, lacking):
-                self._move_in(toolkit, merged(self.files.store, found, list(prefixes.values())))
+            missing = [package for package in wanted if lacks(found, package)]
+            if prefixes := self.installer.libraries(str(found.key), toolkit.version, missing):
+                self._use_home(toolkit, merged(self.files.store, found, list(prefixes.values())))
                 self.provided[toolkit] = tuple(prefixes)
 
     def home(self, key: ToolchainId) -> Path:
-        """A folder in the classic layout, for CUDA_HOME or ROCM_PATH. From now on it is the toolkit's in `paths`."""
+        """The toolkit's directory in the classic layout, for CUDA_HOME or ROCM_PATH. `paths` uses it from now on."""
         toolkit = key.toolkit
         with self._changing:
             found = self._homes.get(toolkit) or self.installation(toolkit)
             if not found.libraries:  # a ROCm, or a toolkit that a distribution has spread over /usr
                 return Path(found.amd_layout or Path(found.compiler).parents[1])
-            if not all(os.path.isdir(f"{found.root}/{folder}") for folder in ("include/crt", "lib64")):
-                found = self._move_in(toolkit, merged(self.files.store, found, []))
+            if not all(os.path.isdir(f"{found.root}/{name}") for name in ("include/crt", "lib64")):
+                found = self._use_home(toolkit, merged(self.files.store, found, []))
             return Path(found.root)
 
-    def _move_in(self, toolkit: ToolchainId, home: Installation) -> Installation:
+    def _use_home(self, toolkit: ToolchainId, home: Installation) -> Installation:
         self._homes[toolkit] = home
         self._toolchains = {key: kept for key, kept in self._toolchains.items() if key.toolkit != toolkit}
         return home
@@ -235,25 +233,38 @@ class Toolbox:
             seen = f" (it has {have})" if have else ""
             raise Unavailable(f"{key} is not on this machine{seen}: {vendor.how_to_get(key)}")
         try:
-            prefix = self.installer.ensure(str(key), packages)
+            compiler = self.installer.executable(str(key), vendor.compiler_name, packages)
         except NotOffered as error:
-            major, minor = key.version
-            if minor not in vendor.releases().get(major, ()):
-                raise EverybuildError(f"{key} does not exist, as far as {self.installer.channel.name} knows") from error
+            if all(key.version != known.version for known in vendor.released()):
+                raise EverybuildError(f"{key} does not exist on {self.installer.channel.name}") from error
             raise Unavailable(f"{error}: {vendor.how_to_get(key)}") from error
-        if found := self._inspect(vendor, str(prefix / "bin" / vendor.compiler_name)):
+        if found := self._inspect(vendor, compiler):
             return found
         raise Unavailable(f"the installed {key} does not run: `everybuild toolchains remove {key}`, and try again")
 
     def cmake(self, at_least: tuple[int, ...] = ()) -> str:
         """The machine's CMake if it is new enough, else an installed one. Raises `Unavailable`."""
-        return cmake_from(at_least, self.files, self.installer, self._path, self._ask)
+
+        def is_new_enough(program: str) -> bool:
+            found = program_version(self.files, self._ask, program, "--version", r"version (\d+)\.(\d+)\.(\d+)")
+            return found >= at_least
+
+        at_least, installer = at_least[:3], self.installer
+        if (own := shutil.which("cmake", path=self._path)) and is_new_enough(own):
+            return own
+        if at_least[:2] <= (3, 31) and is_new_enough(usual := installer.executable("cmake", *PROGRAMS["cmake"])):
+            return usual
+        newer = (f"{installer.home}/{name}/bin/cmake" for name in installer.installed() if name.startswith("cmake-"))
+        if found := next(filter(is_new_enough, newer), None):
+            return found
+        wanted = ".".join(map(str, at_least))
+        return installer.executable(f"cmake-{wanted}", "cmake", [f"cmake>={wanted}"])
 
     def program(self, name: str) -> str:
         if name not in self._programs:
             executable, packages = PROGRAMS[name]
             found = shutil.which(executable, path=self._path)
-            self._programs[name] = found or str(self.installer.ensure(name, packages) / "bin" / executable)
+            self._programs[name] = found or self.installer.executable(name, executable, packages)
         return self._programs[name]
 
     def require_linker(self, linker: str) -> None:
@@ -263,8 +274,53 @@ class Toolbox:
             raise Unavailable(f"ld.{linker} is not on PATH: install binutils with it")
 
 
+class Identities:
+    """The hashes that stand for tools in cache keys, so that replacing a tool invalidates its results."""
+
+    def __init__(self, files: Files, tool_env: Callable[[], Mapping[str, str]], ask: Ask) -> None:
+        self._files, self._tool_env, self._ask = files, tool_env, ask
+        self._tools: dict[tuple[str, str], str] = {}
+        self._toolchains: dict[str, str] = {}
+        self._stamps: dict[tuple[str, ...], str] = {}
+
+    def of_tool(self, executable: str, env: Mapping[str, str]) -> str:
+        """The hash of a tool, with the programs and libraries that do its work."""
+        if (place := (executable, env["PATH"])) not in self._tools:
+            path = shutil.which(executable, path=env["PATH"])
+            self._tools[place] = self._files.identity(self._parts(path, env) if path else [])
+        return self._tools[place]
+
+    def of_toolchain(self, toolchain: Toolchain) -> str:
+        if (compiler := toolchain.installation.compiler) not in self._toolchains:
+            self._toolchains[compiler] = self._files.identity(toolchain.installation.parts)
+        return self._toolchains[compiler]
+
+    def stamp(self, executables: Sequence[str], env: Mapping[str, str]) -> str:
+        """A key that changes when one of the tools is replaced. Cheaper than a hash: it reads no file."""
+        if (place := (*executables, env["PATH"])) not in self._stamps:
+            paths = [shutil.which(executable, path=env["PATH"]) or executable for executable in executables]
+            self._stamps[place] = key_of(stamps=[(path, (signature(path) or ())[:3]) for path in paths])
+        return self._stamps[place]
+
+    def _parts(self, path: str, env: Mapping[str, str]) -> list[str]:
+        real = os.path.realpath(path)
+
+        def learn() -> tuple[list[str], list[str]]:
+            helpers = [self._ask([path, f"-print-prog-name={name}"]).text.strip() for name in ("cc1", "cc1plus", "as")]
+            return helpers, [real]
+
+        if re.search(r"clang|lld", os.path.basename(real)):
+            beside = f"{os.path.dirname(real)}/../lib"
+            libraries = [*glob(f"{beside}/libclang-cpp.so*"), *glob(f"{beside}/libLLVM*.so*")]
+            return [real, *sorted(set(map(os.path.realpath, libraries)))]
+        if re.search(r"(?:^|-)(?:gcc|g\+\+|cc|c\+\+)(?:-[\d.]+)?$", os.path.basename(path)):
+            helpers = self._files.fact(key_of(helpers=path, env=sorted(self._tool_env().items())), list[str], learn)
+            return [real, *filter(None, (shutil.which(helper, path=env["PATH"]) for helper in helpers))]
+        return [real]
+
+
 def _require_release(key: ToolchainId) -> None:
-    """Versions just past the known ones may have come out since, so the channel decides on those."""
+    """Reject a version that was never released. One just past the known ones may be new: the channel decides."""
     releases, (major, minor) = vendor_of(key).releases(), key.version
     latest = max(releases)
     if minor in releases.get(major, ()) or (latest <= major <= latest + 1 and minor < 10):

@@ -1,4 +1,4 @@
-"""What the commands and banners in a log say of its configuration. They are searched, never parsed as a shell would."""
+"""Read a configuration from the commands and banners of a log. They may be garbled, so they are only searched."""
 
 import re
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 from everybuild.explain.logs.lines import SOURCE_SUFFIX
 from everybuild.model.explanation import Setup
 from everybuild.space import names
+from everybuild.toolchains.arguments import ARCH_FLAGS, tool_of
 
 _LONGEST_COMMAND = 1 << 15
 _START = r"""(?<![^\s"'])"""
@@ -21,9 +22,8 @@ _OUTPUT = re.compile(r"""\s-o\s+["']?([^\s"']+)""")
 _VALUE = r"""("[^"]*"|'[^']*'|(?:\\.|[^\s"'])*)"""
 _DEFINE = re.compile(rf"""{_START}-D\s?([A-Za-z_]\w*)(?::[A-Z]+)?(?:(=){_VALUE})?""")
 _VARIABLE = re.compile(rf"{_START}([A-Z_][A-Z\d_]*)={_VALUE}")
-_ARCH_FLAG = re.compile(
-    r"""(?:\barch=|-(?:arch|gpu-architecture|code|gpu-code|amdgpu-target)[= ]|\bcode=)[\\"'\[]*([\w,:+-]+)"""
-)
+_ARCH_FLAGS = "|".join(flag.lstrip("-") for flag in ARCH_FLAGS if flag != "-gencode")  # it is found by its `arch=`
+_ARCH_FLAG = re.compile(rf"""(?:\barch=|-(?:{_ARCH_FLAGS})[= ]|\bcode=)[\\"'\[]*([\w,:+-]+)""")
 _ARCH = re.compile(r"(?:sm|compute|lto)_(\d+[af]?)\b|(gfx[\da-f]+)")
 _ARCH_LIST = re.compile(
     r"""(?:(?:CUDA|HIP)_ARCHITECTURES|TORCH_CUDA_ARCH_LIST|GPU_TARGETS|PYTORCH_ROCM_ARCH)(?::STRING)?[=:] ?["']?"""
@@ -46,7 +46,7 @@ _HOSTS = {"GNU": "gcc", "g++": "gcc", "Clang": "clang", "clang++": "clang", "MSV
 
 
 class LoggedCommand(NamedTuple):
-    """A command line. Most belong to steps that went well, so it is searched only when it is asked about."""
+    """A command line in a log. Most belong to steps that succeeded, so its text is searched only on demand."""
 
     tool: str
     text: str
@@ -57,8 +57,11 @@ class LoggedCommand(NamedTuple):
         return self.tool.endswith("make")
 
     @property
-    def is_gpu(self) -> bool:
-        return self.tool in ("nvcc", "hipcc") or "--offload-arch=gfx" in self.text
+    def vendor(self) -> str:
+        """Empty if it is not a GPU compile."""
+        if (kind := tool_of(self.tool)) in ("cuda", "rocm"):
+            return str(kind)
+        return "rocm" if "--offload-arch=gfx" in self.text else ""
 
     @property
     def output(self) -> str:
@@ -67,15 +70,15 @@ class LoggedCommand(NamedTuple):
     @property
     def setup(self) -> Setup:
         defines = [(name, value.strip("\"'") if given else True) for name, given, value in _DEFINE.findall(self.text)]
-        said = overlaid(stated(self.text), Setup(toolkit=toolkit_in_paths(self.text), linker=self._last("-fuse-ld=")))
+        known = overlaid(stated(self.text), Setup(toolkit=toolkit_in_paths(self.text), linker=self._last("-fuse-ld=")))
         if self.configures:
             given = defines if self.tool == "cmake" else _VARIABLE.findall(self.text)
             options = {name: value.strip("\"'") for name, value in given if isinstance(value, str)}
             std = options.get("CMAKE_CUDA_STANDARD") or options.get("CMAKE_CXX_STANDARD") or ""
-            return replace(said, options=options, std=names.std_key(std) or "")
+            return replace(known, options=options, std=names.std_key(std) or "")
         return replace(
-            said,
-            vendor=("cuda" if self.tool == "nvcc" else "rocm") if self.is_gpu else "",
+            known,
+            vendor=self.vendor,
             archs=archs_in(" ".join(_ARCH_FLAG.findall(self.text))),
             std=names.std_key(self._last("-std[= ]")) or "",
             macros=dict(defines) if self.source else None,
@@ -97,7 +100,7 @@ def call_in(piece: str) -> LoggedCommand | None:
 
 
 def stated(text: str) -> Setup:
-    """What a banner, a status line or a variable says."""
+    """The configuration that a banner, a status line or a variable states."""
     versions = (f"{vendor}-{found[1]}" for vendor, banner in _BANNERS.items() if (found := banner.search(text)))
     listed = re.split("[;, ]", "".join(_ARCH_LIST.findall(text)[-1:]))
     archs = (names.arch_key(re.split("[-+:]", word)[0]) for word in listed)
@@ -120,6 +123,6 @@ def archs_in(text: str) -> tuple[str, ...]:
 
 
 def overlaid(*setups: Setup) -> Setup:
-    """Each thing as the last of them says it."""
-    said = (asdict(setup).items() for setup in setups)
-    return Setup(**{name: value for items in said for name, value in items if value or (name, value) == ("macros", {})})
+    """Merge setups: each field comes from the last one that has it."""
+    fields = (field for setup in setups for field in asdict(setup).items())
+    return Setup(**{name: value for name, value in fields if value or (name, value) == ("macros", {})})

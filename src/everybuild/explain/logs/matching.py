@@ -1,4 +1,4 @@
-"""Tell which of a project's files, targets and errors are those of a log from another machine."""
+"""Match the files, targets and errors of a log from another machine to those of the project."""
 
 import re
 from collections import defaultdict
@@ -19,7 +19,7 @@ _INSTALLED = re.compile(
 
 
 class Paths:
-    """A path in a log is the project's file that ends most like it."""
+    """Maps a path in a log to the project's files that share the longest suffix with it."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._by_base: defaultdict[str, list[str]] = defaultdict(list)
@@ -27,7 +27,7 @@ class Paths:
             self._by_base[_last_word(name)].append(name)
 
     def find(self, path: str) -> list[str]:
-        parts = path.lower().split("/")[::-1]  # Windows keeps no case
+        parts = path.lower().split("/")[::-1]  # Windows ignores case
 
         def shared(name: str) -> int:
             own = name.lower().split("/")[::-1]
@@ -39,26 +39,23 @@ class Paths:
 
 
 def _last_word(path: str) -> str:
-    """Of a name with a space in it, a log shows no more for sure."""
+    """The end of a file name. If a name contains a space, only this part can be read reliably from a log."""
     return re.split("[/ ]", path.lower())[-1]
 
 
 class Matcher:
+    """Matches the failed steps of a log to the project's targets and errors."""
+
     def __init__(self, preprocessed: Preprocessed) -> None:
-        self.preprocessed, self.project = preprocessed, preprocessed.project
-        read = (
-            file.name
-            for unit_source in preprocessed.unit_sources.values()
-            for file in unit_source.own_files
-            if file.name
-        )
+        self.sources, self.project = preprocessed.unit_sources, preprocessed.project
+        read = (file.name for source in self.sources.values() for file in source.own_files if file.name)
         self.paths = Paths({*read, *(unit.label for unit in self.project.units), *self.project.build_files})
 
     def files(self, error: LoggedError) -> list[str]:
         return [name for place in error.places for name in self.paths.find(place.file)]
 
     def targets(self, step: FailedStep) -> list[Target]:
-        """Those that the step may have been building. None, if the log names nothing of the project's."""
+        """The targets that the step may have been building. Empty if the log names nothing in the project."""
         if step.action == "link":
             return [link for link in self.project.links if stem(link.name) == stem(step.target)]
         units = [unit for unit in self.project.units if unit.checked]
@@ -66,15 +63,11 @@ class Matcher:
         return (
             [unit for unit in units if unit.label in named]
             or [unit for unit in units if stem(unit.label) == stem(step.target)]
-            or [
-                unit
-                for unit in units
-                if any(f.name in files for f in self.preprocessed.unit_sources[unit.name].own_files)
-            ]
+            or [unit for unit in units if any(file.name in files for file in self.sources[unit.name].own_files)]
         )
 
     def shows(self, step: FailedStep, kind: str, text: str, subject: str, places: Sequence[Note]) -> bool:
-        """Whether the step has this error. Another compiler has other words, and another revision other lines."""
+        """Whether the step has this error. The wording may differ by compiler, and the line by revision."""
         return any(self._is_same(error, kind, text, subject, places) for error in step.errors)
 
     def _is_same(self, logged: LoggedError, kind: str, text: str, subject: str, places: Sequence[Note]) -> bool:

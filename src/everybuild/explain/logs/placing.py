@@ -1,8 +1,8 @@
-"""Put a log's configuration into a project's space, and find it there.
+"""Add a log's configuration to a project's space, and locate it there.
 
-This is the only way by which anything from a log reaches a tool. Tools, architectures and standards are names that
-everybuild knows, flags come from a short list, and values are single plain words. An option can name a program for the
-build system to run, so it gets only a truth value, a number, or words that the build files compare it with.
+This is the only path from a log to a tool. Tools, architectures and standards must be names that everybuild knows,
+flags come from a short list, and values are single plain words. An option can name a program for the build system to
+run, so it gets only a truth value, a number, or a word that the build files compare it with.
 """
 
 import re
@@ -10,18 +10,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from msgspec.structs import replace as replace_in
+
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Project, Target
 from everybuild.model.explanation import FailedStep, Setup
 from everybuild.preprocessor import Preprocessed
 from everybuild.settings import Settings
-from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Role, Space, ToolchainId, Value, names, spell
+from everybuild.space import ARCH, BUILT_IN_AXES, TOOLKIT, Axis, Cond, Role, Space, ToolchainId, Value, names, spell
 from everybuild.space.language import KEYWORDS, is_switch, values_that_are_on
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT, VENDORS
 
 LOGGED_FLAGS = "logged_flags"
-"""The axis of the harmless flags that a log has and the project's own commands lack."""
+"""The axis of the harmless flags that are in a log but missing from the project's own commands."""
 
 _MOST_MACROS, _MOST_OPTIONS = 6, 4
 _PLAIN = re.compile(r"-?[A-Za-z\d_.]{1,40}")
@@ -31,7 +33,7 @@ _LINKERS = ("bfd", "gold", "lld", "mold")
 
 
 def stand_in(toolbox: Toolbox, setup: Setup, present: Sequence[ToolchainId]) -> ToolchainId | None:
-    """The log's toolkit, or the nearest available one. None if one that is present will do, or there is none."""
+    """The log's toolkit, or the nearest available one. None if a present one is enough, or none is available."""
     vendor, logged = setup.vendor, ToolchainId.named(setup.toolkit) if setup.toolkit else None
     if not vendor or (not logged and any(key.platform == vendor for key in present)):
         return None
@@ -39,8 +41,7 @@ def stand_in(toolbox: Toolbox, setup: Setup, present: Sequence[ToolchainId]) -> 
         return logged
     keys = [key for key in (*toolbox.on_machine, FALLBACK_TOOLKIT) if key.platform == vendor]
     if logged:  # within a major version, toolkits differ least
-        releases = VENDORS[vendor].releases().items()
-        released = [ToolchainId(vendor, (major, minor)) for major, minors in releases for minor in minors]
+        released = VENDORS[vendor].released()
         known = sorted({logged, *(key for key in (*released, *present, *keys) if key.platform == vendor)})
         at = known.index(logged)
         keys = sorted(known, key=lambda key: (key.version[0] != logged.version[0], abs(known.index(key) - at)))
@@ -52,7 +53,7 @@ def stand_in(toolbox: Toolbox, setup: Setup, present: Sequence[ToolchainId]) -> 
 
 
 def widened(settings: Settings, space: Space, toolbox: Toolbox, setup: Setup, fixed: Sequence[str]) -> Settings:
-    """With the log's values on the axes that the space has. `fixed` names those that the user chose."""
+    """The settings with the log's values added to the existing axes. `fixed` names the axes that the user chose."""
     toolkits, archs = space.axes[TOOLKIT], space.axes[ARCH]
     if setup.toolkit and setup.toolkit not in toolkits.keys and "toolkit" not in fixed:
         settings = replace(settings, toolkits=(*map(str, toolkits.values), setup.toolkit))
@@ -60,9 +61,9 @@ def widened(settings: Settings, space: Space, toolbox: Toolbox, setup: Setup, fi
     for key in [setup.toolkit] if setup.toolkit and "toolkit" not in fixed else toolkits.keys:
         with suppress(Unavailable):
             toolchains.append(toolbox.toolchain(ToolchainId.named(key)))
-    fresh = [arch for arch in setup.archs if arch not in archs.keys and any(t.supports(arch) for t in toolchains)]
-    if fresh and "arch" not in fixed:
-        settings = replace(settings, archs=(*map(str, archs.values), *fresh))
+    new = [arch for arch in setup.archs if arch not in archs.keys and any(t.supports(arch) for t in toolchains)]
+    if new and "arch" not in fixed:
+        settings = replace(settings, archs=(*map(str, archs.values), *new))
     return replace(settings, axes=tuple(_with_logged_value(axis, setup) for axis in settings.axes))
 
 
@@ -114,14 +115,11 @@ def _position(axis: Axis, value: str | bool) -> int | None:
 def logged_condition(space: Space, setup: Setup) -> tuple[Cond, list[str]]:
     """The configurations that agree with the log, and the log's values that the space does not allow."""
     where, missed = space.universe, []
-    toolkits, archs, listed = space.axes[TOOLKIT].keys, space.axes[ARCH].keys, "+".join(setup.archs)
+    toolkits, archs, listed = space.toolkits, space.axes[ARCH].keys, "+".join(setup.archs)
+    logged = ToolchainId.named(setup.toolkit) if setup.toolkit else None
     demands: list[tuple[str, int, list[int]]] = [
-        (setup.vendor, TOOLKIT, [at for at, key in enumerate(toolkits) if key.startswith(setup.vendor)]),
-        (
-            setup.toolkit,
-            TOOLKIT,
-            [at for at, key in enumerate(space.toolkits) if f"{key.platform}-{key.release}" == setup.toolkit],
-        ),
+        (setup.vendor, TOOLKIT, [at for at, key in enumerate(toolkits) if key.platform == setup.vendor]),
+        (setup.toolkit, TOOLKIT, [at for at, key in enumerate(toolkits) if replace_in(key, copy=0) == logged]),
         (listed, ARCH, [at for at, key in enumerate(archs) if key in (listed, *setup.archs)]),
     ]
     for at, axis in enumerate(space.axes):
@@ -137,7 +135,7 @@ def logged_condition(space: Space, setup: Setup) -> tuple[Cond, list[str]]:
 
 
 def most_alike(space: Space, target: Target, where: Cond, setup: Setup) -> Cond:
-    """Where the log has no line of CMake's, the macros of its command still tell the options."""
+    """The configurations whose macros best match the logged command. They reveal options that the log omits."""
     if setup.macros is None or not target.source:
         return where & target.when
     for when, flags in target.switches:
@@ -158,7 +156,7 @@ def _defined(argv: Sequence[str]) -> set[str]:
 def with_more_axes(
     settings: Settings, preprocessed: Preprocessed, step: FailedStep, targets: Sequence[Target]
 ) -> Settings:
-    """With an axis for each thing that the log has, that the project's commands lack, and that may matter."""
+    """The settings with an axis for each relevant thing that is in the log but not in the project's commands."""
     setup, space, project = step.configuration, preprocessed.space, preprocessed.project
     units = [target for target in targets if target.source] or project.units
     words = {word for unit in units for case in unit.cases for word in case.command.argv}
@@ -177,11 +175,11 @@ def with_more_axes(
             axes.append(Axis.plain(role, role, [*usual[:1], value]))
     flag_sets = dict(settings.flag_sets)
     given = set(re.findall(r"(?<![\w-])--?([\w-]+)", " ".join(words)))
-    lacking = [flag for flag in setup.flags if flag.lstrip("-").partition("=")[0] not in given]
-    if lacking and LOGGED_FLAGS not in taken:
+    missing = [flag for flag in setup.flags if flag.lstrip("-").partition("=")[0] not in given]
+    if missing and LOGGED_FLAGS not in taken:
         for_host = VENDORS[setup.vendor or "cuda"].for_host
-        spelled = tuple(for_host(flag) if flag in ("-Wall", "-Wextra", "-Werror") else flag for flag in lacking)
-        flag_sets[LOGGED_FLAGS] = {"none": (), " ".join(lacking): spelled}
+        spelled = tuple(for_host(flag) if flag in ("-Wall", "-Wextra", "-Werror") else flag for flag in missing)
+        flag_sets[LOGGED_FLAGS] = {"none": (), " ".join(missing): spelled}
         axes.append(Axis.plain(LOGGED_FLAGS, "flags", list(flag_sets[LOGGED_FLAGS])))
     archs = space.axes[ARCH]
     if len(setup.archs) > 1 and set(setup.archs) <= set(archs.keys) and "+".join(setup.archs) not in archs.keys:
@@ -190,14 +188,17 @@ def with_more_axes(
 
 
 def _is_free(name: str, taken: set[str]) -> bool:
-    return name.isascii() and name not in taken and name.lower() not in (*KEYWORDS, "std", "host", "linker")
+    """Whether a new axis may have this name. `toolkit` and `arch` are always in `taken`, and `ARCH` is allowed."""
+    return name.isascii() and name not in taken and name.lower() not in (*KEYWORDS, *BUILT_IN_AXES[ARCH + 1 :])
 
 
 def _macro_axes(preprocessed: Preprocessed, units: Sequence[Target], setup: Setup, taken: set[str]) -> Iterator[Axis]:
-    """Those that the project's own files read come first."""
+    """An axis for each logged macro that the source reads. Those read by the project's own files come first."""
     files = {block.file for unit in units[:8] for block in preprocessed.unit_sources[unit.name].blocks}
     macros = {name: value for name, value in (setup.macros or {}).items() if _is_free(name, taken)}
-    for own in (True, False) if macros else ():
+    if not macros:
+        return
+    for own in (True, False):
         blocks = [block for file in files if bool(file.name) == own for block in file.blocks]
         read = {word for block in blocks if block.guard for word in re.findall(r"\w+", block.guard.text)}
         read.update(*(block.words for block in blocks if own))
@@ -214,13 +215,13 @@ def _option_axes(project: Project, setup: Setup, taken: set[str]) -> Iterator[Ax
             yield Axis.plain(name, "option", [value])
         elif name.startswith("CMAKE_") or not project.in_build_files(rf"\b{name}\b", ""):
             continue
-        elif all(_is_vouched_for(project, name, word) for word in value.split(";")):
+        elif all(_is_safe_value(project, name, word) for word in value.split(";")):
             yield Axis.plain(name, "option", ["0", "1"] if value in ("0", "1") else [value])
         elif value.lower() in _ON + _OFF:
             yield Axis.plain(name, "option", ["OFF", "ON"])
 
 
-def _is_vouched_for(project: Project, name: str, word: str) -> bool:
+def _is_safe_value(project: Project, name: str, word: str) -> bool:
     tested = rf"\b{name}\b.*\b(?:MATCHES|STREQUAL|STRINGS)\b.*\b{word}\b|\b{word}\b.*\bIN_LIST\s+{name}\b"
     tested += rf"|ifn?eq\b.*\b{name}\b.*\b{word}\b"
     plain = word.isascii() and re.fullmatch(r"\w+", word)

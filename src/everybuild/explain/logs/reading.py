@@ -1,8 +1,8 @@
 """Find a log's errors, the step that each belongs to, and that step's configuration.
 
-Under `make -j` an error may stand far from its command, with other commands between. So recent commands are kept by
-the name of their source, and an error waits until something names its source: its own place, a temporary file, the
-includes that lead to it, or the summary that follows it.
+Under `make -j` an error may appear far from its command, with other commands between. So recent commands are kept by
+the name of their source, and an error is pending until something names its source: its own location, a temporary
+file, the includes that lead to it, or the summary that follows it.
 """
 
 import io
@@ -16,11 +16,11 @@ from everybuild.explain.logs.commands import LoggedCommand, archs_in, call_in, o
 from everybuild.explain.logs.lines import SOURCE_SUFFIX, cleaned, pieces, telling_lines
 from everybuild.model import Location
 from everybuild.model.explanation import FailedStep, Log, LoggedError, Setup
-from everybuild.space import names
+from everybuild.space import ToolchainId, names
 from everybuild.toolchains.kinds import classify, demangled
 from everybuild.toolchains.messages import Mention, Message, MessageReader
 
-_MOST_STEPS, _MOST_ERRORS, _MOST_WAITING, _MOST_PLACES = 20, 20, 200, 12
+_MOST_STEPS, _MOST_ERRORS, _MOST_PENDING, _MOST_PLACES = 20, 20, 200, 12
 _MOST_CALLS, _MOST_JOBS = 1024, 64
 _LONGEST_MESSAGE = 4000
 
@@ -43,13 +43,13 @@ _RUN_ON = re.compile(r"(?<![:\s])\s{2,}(?![:\s])| \d+ \| | \^| \[[^\]]*\.vcxproj
 
 
 @dataclass
-class _Waiting:
+class _PendingError:
     message: Message
     links: bool
     call: LoggedCommand | None
     """The last command before it."""
     is_own: bool
-    """That command is surely the one that failed."""
+    """Whether that command is certainly the one that failed."""
     said: Setup
     arch: str
     arguments: str = ""
@@ -58,23 +58,23 @@ class _Waiting:
 @dataclass
 class _BuildJob:
     reader: MessageReader = field(default_factory=MessageReader)
-    waiting: list[_Waiting] = field(default_factory=list)
+    pending: list[_PendingError] = field(default_factory=list)
     said: Setup = field(default_factory=Setup)
     compile: LoggedCommand | None = None
     gpu_compile: LoggedCommand | None = None
     link: LoggedCommand | None = None
     failed: str = ""
-    """What ninja says that it could not make. All that follows is that step's, until the next step."""
+    """The output that ninja reports as failed. The lines up to the next step belong to it."""
     linker: str = ""
 
 
 def read_log(stream: io.BufferedReader) -> Log:
-    unit_source = _LogReader()
+    reader = _LogReader()
     for line, near_error in telling_lines(stream):
-        unit_source.take(cleaned(line), near_error)
-        if len(unit_source.steps) > _MOST_STEPS:
+        reader.take(cleaned(line), near_error)
+        if len(reader.steps) > _MOST_STEPS:
             break
-    return unit_source.log()
+    return reader.log()
 
 
 def stem(path: str) -> str:
@@ -112,14 +112,14 @@ class _LogReader:
         if not (call := call_in(piece)):
             self._learn(job, stated(piece[:_LONGEST_MESSAGE]))
         elif call.configures:
-            self._settle(name)
+            self._assign_errors(name)
             self._learn(job, call.setup)
         elif call.source:
             if self.calls.get(key := (name, stem(call.source)), call) != call:
-                self._settle(name)
+                self._assign_errors(name)
             self.calls.pop(key, None)
             self.calls[key] = job.compile = call
-            job.gpu_compile = call if call.is_gpu else job.gpu_compile
+            job.gpu_compile = call if call.vendor else job.gpu_compile
             if len(self.calls) > _MOST_CALLS:
                 del self.calls[next(iter(self.calls))]
         else:
@@ -130,11 +130,11 @@ class _LogReader:
             job.said, self.said = overlaid(job.said, said), overlaid(self.said, said)
 
     def _message(self, name: str, sort: str, piece: str) -> bool:
-        """Whether the piece was a tool's own word."""
+        """Read the piece as a tool's message, and return whether it is one."""
         job = self.jobs[name]
         if linker := _LINKER.match(piece):
             job.linker = {"ld": "bfd"}.get(linker[1], linker[1] or "")
-        if not (text := _as_the_tool_said(sort, piece)):
+        if not (text := _as_message(sort, piece)):
             self._closing(name, piece)
             return False
         job.reader.take(text)
@@ -147,58 +147,57 @@ class _LogReader:
             arch = _arch_in(message.subject if message.kind == "unsupported-arch" else piece)
             call = job.link if links else job.compile
             is_own = bool(call and job.failed and stem(job.failed) == stem(call.output))
-            job.waiting.append(_Waiting(message, links, call, is_own, said, arch))
+            job.pending.append(_PendingError(message, links, call, is_own, said, arch))
         job.reader.messages.clear()
-        if len(job.waiting) > _MOST_WAITING:
-            self._settle(name)
+        if len(job.pending) > _MOST_PENDING:
+            self._assign_errors(name)
         return True
 
     def _closing(self, name: str, piece: str) -> None:
-        """Lines that follow errors, and say whose they were."""
+        """Read a line that follows errors and says which step they belong to."""
         if (stop := _CMAKE.match(piece)) and not re.search(r"\.o(?:bj)?\b.*\.cmake", stop[1]) and not self.stops:
             place = Location(stop[1], int(stop[2]))
             self.stops.append(LoggedError(kind="other", message=piece.rstrip(":"), subject="", places=(place,)))
         if arguments := _ARGUMENTS.search(piece):
-            for waiting in self.jobs[name].waiting[-1:]:
-                waiting.arguments = arguments[1]
+            for pending in self.jobs[name].pending[-1:]:
+                pending.arguments = arguments[1]
         if re.match(r"\d+ errors? ", piece):
-            for waiting in self.jobs[name].waiting:
-                waiting.arch = waiting.arch or _arch_in(piece)
-                waiting.said = replace(waiting.said, vendor="cuda") if "detected" in piece else waiting.said
+            for pending in self.jobs[name].pending:
+                pending.arch = pending.arch or _arch_in(piece)
+                pending.said = replace(pending.said, vendor="cuda") if "detected" in piece else pending.said
         if summary := _SUMMARY.search(piece):
             source = summary[1] or re.sub(r"\.o(?:bj)?$", "", summary[2])
-            self._settle(name, stem(source) if _TEMPORARY.search(source) else source)
+            self._assign_errors(name, stem(source) if _TEMPORARY.search(source) else source)
 
-    def _settle(self, name: str, summarised: str = "") -> None:
+    def _assign_errors(self, name: str, summarised: str = "") -> None:
         job = self.jobs[name]
-        for waiting in job.waiting:
-            message, call = waiting.message, waiting.call
-            target = (call.output if call else job.failed) if waiting.links else _source_of(message) or summarised
-            if not waiting.links and not waiting.is_own and target:
+        for pending in job.pending:
+            message, call = pending.message, pending.call
+            target = (call.output if call else job.failed) if pending.links else _source_of(message) or summarised
+            if not pending.links and not pending.is_own and target:
                 call = self.calls.get((name, stem(target)))
             target = call.source if call and call.source else target
             # A link, or a file that only the host compiler sees, says nothing of the architectures.
             nearby = job.gpu_compile.setup if job.gpu_compile else Setup()
-            nearby = (
-                nearby if waiting.links else Setup(vendor=nearby.vendor, toolkit=nearby.toolkit, archs=nearby.archs)
-            )
-            setup = overlaid(
-                waiting.said, nearby, job.said, replace(nearby, toolkit=""), call.setup if call else Setup()
-            )
-            key = ("link" if waiting.links else "compile", target.replace("\\", "/"), repr(call and call.setup))
+            if not pending.links:
+                nearby = Setup(vendor=nearby.vendor, toolkit=nearby.toolkit, archs=nearby.archs)
+            own = call.setup if call else Setup()
+            setup = overlaid(pending.said, nearby, job.said, replace(nearby, toolkit=""), own)
+            key = ("link" if pending.links else "compile", target.replace("\\", "/"), repr(call and own))
             errors = self.steps.setdefault(key, (setup, {}))[1]
-            error = _logged(waiting)
+            error = _logged(pending)
             if len(errors) < _MOST_ERRORS:
                 errors.setdefault((error.message, error.places[:1], error.arch), error)
             else:
                 self.truncated = True
-        job.waiting.clear()
+        job.pending.clear()
 
     def log(self) -> Log:
         for name in self.jobs:
-            self._settle(name)
+            self._assign_errors(name)
         found = [(*key[:2], setup, tuple(errors.values())) for key, (setup, errors) in self.steps.items()]
-        found = found or [("configure", "", Setup(), tuple(self.stops))] * bool(self.stops)
+        if self.stops and not found:
+            found = [("configure", "", Setup(), tuple(self.stops))]
         steps = [
             FailedStep(action=action, target=target, configuration=_completed(self.said, setup, errors), errors=errors)
             for action, target, setup, errors in found[:_MOST_STEPS]
@@ -207,7 +206,7 @@ class _LogReader:
         return Log(steps=tuple(steps), last_failure=self.last_failure, truncated=truncated)
 
 
-def _as_the_tool_said(sort: str, piece: str) -> str:
+def _as_message(sort: str, piece: str) -> str:
     """A piece as a line for `MessageReader`, or nothing. Programs of all kinds print errors, so be strict."""
     if sort == "include":
         place = re.split(r"(?<=\d[:,])(?!\d)", piece)[0]
@@ -222,13 +221,10 @@ def _as_the_tool_said(sort: str, piece: str) -> str:
         return re.sub(r"^\S+ : (?:fatal )?error LNK\d+", "link: error", piece)
     if found := _BFD.search(piece):
         return piece[found.start() :]
-    bare = _BARE.search(piece)
-    return f"error: {bare[1]}" if bare and _is_a_compilers(bare[1]) else ""
-
-
-def _is_a_compilers(text: str) -> bool:
-    kind, subject = classify(text)
-    return bool(subject) and kind not in ("missing-include", "unused")
+    if not (bare := _BARE.search(piece)):
+        return ""
+    kind, subject = classify(bare[1])
+    return f"error: {bare[1]}" if subject and kind not in ("missing-include", "unused") else ""
 
 
 def _arch_in(text: str) -> str:
@@ -247,8 +243,8 @@ def _source_of(message: Message) -> str:
     return next((file for file in reversed(list(files)) if re.search(f"{SOURCE_SUFFIX}$", file)), "")
 
 
-def _logged(waiting: _Waiting) -> LoggedError:
-    message = waiting.message
+def _logged(pending: _PendingError) -> LoggedError:
+    message = pending.message
     mentions = (mention for mention in _mentions(message) if not mention.file.endswith(".ptx"))
     places = dict.fromkeys(Location(mention.file.replace("\\", "/"), mention.line) for mention in mentions)
     return LoggedError(
@@ -256,17 +252,18 @@ def _logged(waiting: _Waiting) -> LoggedError:
         message=demangled(message.text),
         subject=message.subject,
         places=tuple(places)[:_MOST_PLACES],
-        arch=waiting.arch,
-        arguments=waiting.arguments,
+        arch=pending.arch,
+        arguments=pending.arguments,
     )
 
 
 def _completed(anywhere: Setup, own: Setup, errors: tuple[LoggedError, ...]) -> Setup:
-    """With what the rest of the log says, such as a version that is pasted below it."""
+    """A step's setup, completed from the rest of the log, such as a version that is pasted below it."""
     setup = overlaid(anywhere, own)
     archs = setup.archs or tuple(dict.fromkeys(error.arch for error in errors if error.arch))
     paths = " ".join(place.file for error in errors for place in error.places)
     toolkit = setup.toolkit or toolkit_in_paths(paths)
-    vendor = setup.vendor or next((names.arch_rank(arch)[0] for arch in archs), toolkit.partition("-")[0])
+    platform = ToolchainId.named(toolkit).platform if toolkit else ""
+    vendor = setup.vendor or next((names.arch_rank(arch)[0] for arch in archs), platform)
     archs = tuple(arch for arch in archs if names.arch_rank(arch)[0] == vendor)
-    return replace(setup, vendor=vendor, archs=archs, toolkit=toolkit if toolkit.startswith(vendor) else "")
+    return replace(setup, vendor=vendor, archs=archs, toolkit=toolkit if platform == vendor else "")

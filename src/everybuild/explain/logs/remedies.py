@@ -1,4 +1,4 @@
-"""The smallest changes to a configuration that fails, in plain words."""
+"""Find the smallest changes that make a failing configuration build, and describe them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -7,9 +7,12 @@ from everybuild.explain.logs.placing import LOGGED_FLAGS
 from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Space, Value, implies, names, spell
 
 _MOST_REMEDIES, _MOST_TRIES, _MOST_FAR_TRIES = 3, 48, 6
+_BUILT_IN_VERBS = {"arch": "build for", "std": "compile as", "linker": "link with"}
 
 
 class ConfigChange(NamedTuple):
+    """A change to a failing configuration, with the advice that describes it."""
+
     advice: str
     values: dict[str, Value]
     configs: list[Config]
@@ -19,7 +22,7 @@ class ConfigChange(NamedTuple):
 def changes(
     space: Space, base: Config, archs: Sequence[str], fails: Callable[[], Cond], works: Callable[[ConfigChange], bool]
 ) -> list[ConfigChange]:
-    """For each axis the nearest value that `works`; failing that, the nearest configuration.
+    """For each axis, the nearest value that `works`. If there is none, the nearest configuration that does.
 
     `archs` are those that the log builds together: a change on another axis must hold for each of them. `fails` says
     what is not worth trying, and may grow with each try.
@@ -29,28 +32,30 @@ def changes(
     together = [config for config in together if implies(space.point(config), space.universe)]
     bases = together if base in together else [base]
 
-    def is_open(change: ConfigChange) -> bool:
+    def may_build(change: ConfigChange) -> bool:
         return implies(space.any(map(space.point, change.configs)), space.universe & ~fails())
 
     found: list[ConfigChange] = []
     tries = 0
     for at in [ARCH, *range(ARCH + 1, len(space.axes)), TOOLKIT]:
         options = _on_arch(space, base, bases, fails) if at == ARCH else _on_axis(space, base, bases, at)
-        for change in filter(is_open, options):
+        for change in filter(may_build, options):
             if len(found) == _MOST_REMEDIES or (tries := tries + 1) > _MOST_TRIES:
                 return found
             if works(change):
                 found.append(change)
                 break
+    if found:
+        return found
     left = space.universe
-    for _ in range(0 if found else _MOST_FAR_TRIES):
+    for _ in range(_MOST_FAR_TRIES):
         if not (left := left & ~fails()).satisfiable():
             break
         config = space.pick(left, base)
         if works(change := _change(space, base, [config])):
             return [change]
         left &= ~space.point(config)
-    return found
+    return []
 
 
 def _on_arch(space: Space, base: Config, bases: list[Config], fails: Callable[[], Cond]) -> Iterator[ConfigChange]:
@@ -92,12 +97,5 @@ def _advice(axis: Axis, old: int, new: int) -> str:
         return f"leave {axis.name} empty"
     if axis.name == LOGGED_FLAGS:
         return f"add {word}" if new else f"drop {axis.keys[old]}"
-    verbs = {
-        "arch": "build for",
-        "std": "compile as",
-        "linker": "link with",
-        "macro": f"define {axis.name} as",
-        "option": f"set {axis.name} to",
-        "flags": f"use {axis.name}",
-    }
-    return f"{verbs.get(axis.role, 'use')} {word}"
+    verbs = {"macro": f"define {axis.name} as", "option": f"set {axis.name} to", "flags": f"use {axis.name}"}
+    return f"{(_BUILT_IN_VERBS | verbs).get(axis.role, 'use')} {word}"

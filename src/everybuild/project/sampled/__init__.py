@@ -1,8 +1,4 @@
-"""A model of a build with too many configurations to configure each, learned from a few of them.
+"""A model of a build with too many configurations to configure each, learned from a sample of them.
 
-The model only steers: it is what the source is read and the plan is made with. Each job comes from a real configure.
+The model is used only to preprocess the source and to plan. The command of each job comes from a real configure.
 """
-
-from everybuild.project.sampled.model import Model
-
-__all__ = ["Model"]

@@ -1,4 +1,4 @@
-"""The targets as the samples show them, and the real job of each witness."""
+"""Learn the targets of a build from the samples, and make the real job for each configuration that is built."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,23 +13,23 @@ from everybuild.model.project import with_switches
 from everybuild.project.exhaustive import Part
 from everybuild.project.matrix import by_vendor
 from everybuild.project.requests import Requests
-from everybuild.project.sampled.commands import Flag, commands_in, learned_flags, weighty_conditions
-from everybuild.project.sampled.facts import Facts
-from everybuild.project.sampled.headers import joined_tree
+from everybuild.project.sampled.facts import Facts, Flag, commands_in, joined_tree, learned_flags, significant
 from everybuild.project.sampled.samples import Sample, Sampler
-from everybuild.space import ARCH, Cond, Config, implies
+from everybuild.space import ARCH, Cond, Config, implies, unite
 from everybuild.space.sample import combinations
 from everybuild.store import Store
 
-_WAY_OUT = "narrow the space with --only, or use --depth exact"
+_ADVICE = "narrow the space with --only, or use --depth exact"
 
 
 class Model:
+    """The targets of a build and their commands, as the sampled configures predict them."""
+
     def __init__(self, requests: Requests, whole: Cond, store: Store, events: Events) -> None:
         self.requests, self.space = requests, requests.space
         self.targets: dict[str, Target] = {}
         self.parts: list[Part] = []
-        """Where each stop holds, and where each sample's remarks do."""
+        """Where each configure error applies, and where each sample's notes do."""
         self.guards: dict[Cond, str] = {}
         """The macros that the joined generated headers test."""
         self.surprises: list[UncheckedRegion] = []
@@ -41,9 +41,8 @@ class Model:
             self.parts += [(sample.support & own, sample.configured) for sample in samples]
             tree = joined_tree(store, samples, own, self.guards)
             for target in self._learned(samples, own, tree):
-                self.targets[target.name] = (
-                    _joined(known, target) if (known := self.targets.get(target.name)) else target
-                )
+                known = self.targets.get(target.name)
+                self.targets[target.name] = _joined(known, target) if known else target
 
     def _without_stops(self, samples: Sequence[Sample], whole: Cond) -> Cond:
         stops: Facts[ConfigureError] = Facts()
@@ -70,9 +69,8 @@ class Model:
             key = (histories[name], when, edge.cwd) if edge.source else name
             takes = {} if edge.source else self._inputs(samples, seen[name], built, whole)
             if key not in shaped:
-                shaped[key] = self._target(
-                    replace_in(edge, inputs=tuple(takes)), when, flags[histories[name]].when, tree
-                )
+                linked = replace_in(edge, inputs=tuple(takes))
+                shaped[key] = self._target(linked, when, flags[histories[name]].when, tree)
             yield replace(shaped[key], name=name, source=edge.source, origin=edge.origin, takes=takes)
 
     def _inputs(
@@ -87,17 +85,15 @@ class Model:
 
     def _target(self, edge: Edge, when: Cond, flags: dict[Flag, Cond], tree: str) -> Target:
         space, requests = self.space, self.requests
-        varying = {
-            flag: where for flag, where in flags.items() if not implies(when, where) and (when & where).satisfiable()
-        }
+        varying = {flag: on for flag, on in flags.items() if not implies(when, on) and (when & on).satisfiable()}
         defines = {flag: where for flag, where in varying.items() if edge.source and flag[0][0].startswith("-D")}
         rest = {flag: where for flag, where in flags.items() if flag not in defines}
-        weighty = weighty_conditions({flag: where for flag, where in varying.items() if flag not in defines})
+        splits = significant({flag: where for flag, where in varying.items() if flag not in defines})
         axes = [at for at in requests.always_read if edge.source or at != ARCH]
         cases = [
             CommandCase(part, requests.command(replace_in(edge, argv=argv), space.pick(part), tree), edge.inputs)
             for context in combinations(space, when, axes)
-            for part, argv in commands_in(context, rest, weighty, self._point)
+            for part, argv in commands_in(context, rest, splits, self._point)
         ]
         switches = [(where & when, ("".join(words),)) for (words, _), where in defines.items()]
         switches += [(where & when, (f"-D{name}",)) for where, name in self.guards.items()]
@@ -105,17 +101,16 @@ class Model:
         return Target(edge.name, edge.source, when, tuple(cases), switches=tuple(switches), splitters=tuple(splitters))
 
     def job(self, name: str, config: Config) -> Job:
-        """Raises `Unavailable` where the real configure belies the model."""
+        """The job from a real configure. Raises `Unavailable` if that contradicts the model."""
         requests, point = self.requests, self.space.point(config)
         configured = requests.answer(config)
         if configured.stop:
-            raise Unavailable(f"{requests.configures.backend.title} stopped, unforeseen: {configured.stop.at.note}")
+            raise Unavailable(f"{requests.configures.backend.title} failed unexpectedly: {configured.stop.at.note}")
         edges = {edge.name: edge for edge in configured.edges}
         self._note_surprises(configured, point)
         if name not in edges:
-            raise Unavailable(
-                configured.skipped.get(name) or f"it is not built here, against what was learned: {_WAY_OUT}"
-            )
+            why = f"this configuration does not build it, although sampling predicted that it would: {_ADVICE}"
+            raise Unavailable(configured.skipped.get(name) or why)
 
         @cache
         def job_of(name: str) -> Job:
@@ -129,15 +124,15 @@ class Model:
     def _note_surprises(self, configured: Configured, point: Cond) -> None:
         for edge in configured.edges:
             if edge.source and edge.name not in self.targets:
-                why = f"only a combination of options builds it, which was not foreseen: {_WAY_OUT}"
+                why = f"only a combination of options builds it, which sampling did not predict: {_ADVICE}"
                 self.surprises.append(UncheckedRegion(point, edge.source.rpartition("}/")[2], why, whole=False))
 
 
 def _joined(first: Target, second: Target) -> Target:
-    """One target for two vendors."""
-    takes = dict(first.takes) | {
-        name: first.takes[name] | when if name in first.takes else when for name, when in second.takes.items()
-    }
+    """Merge what was learned about one target for two vendors."""
+    takes = dict(first.takes)
+    for name, when in second.takes.items():
+        unite(takes, name, when)
     return replace(
         first,
         when=first.when | second.when,

@@ -1,28 +1,32 @@
-"""Choose the configurations to learn from: a base, each value changed alone, and pairs that the build files join."""
+"""Choose the configurations to learn from: a base, each value changed alone, and pairs of options that interact."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+
+from msgspec.structs import replace as replace_in
 
 from everybuild.buildsystems.backend import Configured
 from everybuild.buildsystems.gpu import arch_lists
 from everybuild.model import Events
 from everybuild.project.matrix import likely_bases
 from everybuild.project.requests import Requests
-from everybuild.project.sampled.archs import interpolated, is_named
 from everybuild.space import ARCH, TOOLKIT, Cond, Config, names
 
 _MOST_PAIRS = 48
 
 AxisChange = dict[int, int]
+_Argv = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """One configuration, and the result of configuring it."""
+
     change: AxisChange
-    """The values that set it apart from the base."""
+    """The values in which it differs from the base."""
     support: Cond
     config: Config
     point: Cond
@@ -30,7 +34,7 @@ class Sample:
 
 
 class Sampler:
-    """For the toolkits of one vendor."""
+    """Chooses and configures the samples for the toolkits of one vendor."""
 
     def __init__(self, requests: Requests, whole: Cond, events: Events) -> None:
         self.requests, self.space, self.whole, self.events = requests, requests.space, whole, events
@@ -43,19 +47,19 @@ class Sampler:
         read = [*requests.always_read, *requests.read_axes(self.samples[0].configured)]
         self._take([change for at in read if at != ARCH for change in self._changes(at)], "each value alone")
         self._take_archs()
-        # Learning goes by this order.
+        # The model learns in this order.
         self.samples[1:] = sorted(self.samples[1:], key=lambda s: [(read.index(at), v) for at, v in s.change.items()])
         singles = self.samples[1:]
         # A project's own list of architectures often depends on the toolkit.
         lists = [s for s in singles if s.change.keys() == {ARCH} and self._is_own_list(s.change[ARCH])]
         self._take([s.change | change for s in lists for change in self._changes(TOOLKIT)], "its own architectures")
         pairs = {frozenset(pair.items()): pair for single in singles for pair in self._joined_with(single, read)}
-        self._take(list(islice(pairs.values(), _MOST_PAIRS)), "options that meet")
+        self._take(list(islice(pairs.values(), _MOST_PAIRS)), "options that interact")
         others = [sample for sample in self.samples if len(sample.change) > 1 and self._has_other_list(sample)]
         self._take([s.change | change for s in others for change in self._changes(TOOLKIT)], "its own architectures")
 
     def _base(self) -> Config:
-        """The newest toolkit that configures."""
+        """The base configuration: the one with the newest toolkit that configures."""
         configs = list(likely_bases(self.space, self.whole))
         return next((config for config in configs if not self.requests.answer(config).stop), configs[0])
 
@@ -72,11 +76,11 @@ class Sampler:
         return [{at: value} for value in self.space.values_in(self.whole, at) if value != self.base[at]]
 
     def _take(self, changes: Sequence[AxisChange], what: str) -> None:
-        samples = [sample for change in changes if (sample := self._unasked(change))]
+        samples = [sample for change in changes if (sample := self._pending(change))]
         answers = self.requests.answers([sample.config for sample in samples], self.events, what)
         self.samples += [replace(sample, configured=answer) for sample, answer in zip(samples, answers, strict=True)]
 
-    def _unasked(self, change: AxisChange) -> Sample | None:
+    def _pending(self, change: AxisChange) -> Sample | None:
         space = self.space
         support = space.all(space.cells[at][value] for at, value in change.items())
         if not (support & self.whole).satisfiable():
@@ -85,17 +89,15 @@ class Sampler:
         return Sample(change, support, config, space.point(config), Configured())
 
     def _take_archs(self) -> None:
-        """The ends of each run of like architectures, and its middle where those differ in more than their names."""
+        """Sample the ends of each range of similar architectures, and bisect it if the rest cannot be interpolated."""
         keys, texts = self.space.axes[ARCH].keys, self.requests.configures.texts(self.samples[0].configured)
-        unasked = {s.change[ARCH]: s for change in self._changes(ARCH) if (s := self._unasked(change))}
+        pending = {s.change[ARCH]: s for change in self._changes(ARCH) if (s := self._pending(change))}
         runs: defaultdict[object, list[int]] = defaultdict(list)
-        for value, sample in unasked.items():
+        for value, sample in pending.items():
             is_plain = len(names.arch_members(keys[value])) == 1 and not is_named(keys[value], texts)
             kind = (sample.config[TOOLKIT], re.sub(r"^sm_\d+|^gfx\w+", "", keys[value]))
             runs[kind if is_plain else value].append(value)
-        spans = [
-            sorted(run, key=lambda value: names.arch_rank(keys[value])) if run[1:] else run for run in runs.values()
-        ]
+        spans = [sorted(run, key=lambda at: names.arch_rank(keys[at])) if run[1:] else run for run in runs.values()]
         known: dict[int, Configured] = {}
         while spans:
             ends = dict.fromkeys(value for span in spans for value in (span[0], span[-1]) if value not in known)
@@ -104,25 +106,55 @@ class Sampler:
             halves = []
             for span in (span for span in spans if len(span) > 2):
                 around = {keys[value]: known[value] for value in (span[0], span[-1])}
-                guesses = {value: guess for value in span[1:-1] if (guess := interpolated(around, keys[value]))}
-                self.samples += [replace(unasked[value], configured=guess) for value, guess in guesses.items()]
-                halves += [] if guesses else [span[: len(span) // 2 + 1], span[len(span) // 2 :]]
+                guesses = {value: guess for value in span[1:-1] if (guess := _interpolated(around, keys[value]))}
+                self.samples += [replace(pending[value], configured=guess) for value, guess in guesses.items()]
+                if not guesses:
+                    halves += [span[: len(span) // 2 + 1], span[len(span) // 2 :]]
             spans = halves
 
     def _joined_with(self, single: Sample, read: Sequence[int]) -> Iterator[AxisChange]:
-        """Add each option that is tested in a branch which this change opens, or in one test with it."""
+        """Pair the change with each option that is tested in a branch which it enables, or in the same test."""
         ((changed, value),) = single.change.items()
         if changed in self.requests.always_read and not (changed == ARCH and self._is_own_list(value)):
             opened = [at for at in self.requests.read_axes(single.configured) if at not in read]
         else:
-            before, own = self.samples[0].configured, self._places(single.configured, changed)
+            base, own = self.samples[0].configured, self._places(single.configured, changed)
             places = {at: self._places(single.configured, at) for at in self.requests.read_axes(single.configured)}
-            opened = [
-                at for at, here in places.items() if at not in read or here & own or here - self._places(before, at)
-            ]
+            opened = [at for at, now in places.items() if at not in read or now & own or now - self._places(base, at)]
         yield from (single.change | change for at in opened if at != changed for change in self._changes(at))
 
     def _places(self, configured: Configured, at: int) -> set[str]:
         axis, reads = self.space.axes[at], configured.reads or {}
         places = set(reads.get(axis.setting, ()))
         return places.intersection(reads.get(axis.member, ())) if axis.role == "member" else places
+
+
+def is_named(arch: str, texts: Sequence[str]) -> bool:
+    """Whether a build file mentions the architecture's number, and so may treat it specially."""
+    plain = re.sub(r"(?<=\d)[af]$", "", arch) if arch.startswith("sm_") else arch
+    spelled = "|".join(re.escape(word) for word in (names.number(plain), names.dotted(plain)))
+    return any(map(re.compile(rf"(?<![a-zA-Z\d.])(?:{spelled})(?![\d.]?\d)").search, texts))
+
+
+def _interpolated(ends: Mapping[str, Configured], arch: str) -> Configured | None:
+    """The result for `arch`, if those for the two ends differ only in the name of the architecture."""
+    (low, below), (high, above) = ends.items()
+    if below.stop or above.stop or len(below.edges) != len(above.edges) or below.tree != above.tree:
+        return None
+    commands: dict[tuple[_Argv, _Argv], _Argv | None] = {}
+    edges = []
+    for one, other in zip(below.edges, above.edges, strict=True):
+        if (pair := (one.argv, other.argv)) not in commands:
+            is_alike = len(one.argv) == len(other.argv) and _respelled(*pair, low, high) == other.argv
+            commands[pair] = _respelled(*pair, low, arch) if is_alike else None
+        if (argv := commands[pair]) is None or replace_in(one, argv=other.argv) != other:
+            return None
+        edges.append(replace_in(one, argv=argv))
+    return replace_in(below, edges=tuple(edges))
+
+
+def _respelled(words: _Argv, others: _Argv, old: str, new: str) -> _Argv:
+    """Replace the architecture only in the words that differ: its number may appear in a path by chance."""
+    pattern = re.compile(rf"(?<!\d){re.escape(names.number(old))}(?!\d)")
+    pairs = zip(words, others, strict=True)
+    return tuple(word if word == other else pattern.sub(names.number(new), word) for word, other in pairs)

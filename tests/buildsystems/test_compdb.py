@@ -80,7 +80,7 @@ def test_each_vendor_gets_only_its_own_commands(project):
     database(project, [cuda]).settings(toolkit=(ROCM,), arch=("gfx906",), sources=())
     rocm = next(key for key in session_of(project.root).services.toolbox.on_machine if key.platform == "rocm")
     alone = configured(project, rocm)
-    assert not alone.edges and "nvcc alone" in alone.skipped["the GPU code"]
+    assert not alone.edges and "only with nvcc" in alone.skipped["the GPU code"]
     database(project, [cuda, hip])
     assert [words(edge) for edge in configured(project, rocm, arch="gfx906").edges] == [
         "${gpu} --offload-arch=gfx906 -c ${source} -o ${output}"

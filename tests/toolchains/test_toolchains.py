@@ -113,7 +113,7 @@ def test_a_cmake_that_is_new_enough(project, tmp_path, monkeypatch):
     services = session_of(project.settings().root).services
     toolbox = services.toolbox
     assert toolbox.cmake((3, 16)) == old
-    command, setup = reproduction(services, CUDA, "", [[toolbox.cmake((3, 28)), "--version"]])
+    command, setup = reproduction(services, CUDA_ID, "", [[toolbox.cmake((3, 28)), "--version"]])
     assert "version 3.31" in project.shell(command).stdout and "cmake=3.31" in setup
 
 

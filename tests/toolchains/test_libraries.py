@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import CUDA, CUDA_ID, session_of
+from support import CUDA_ID, session_of
 
 from everybuild.infer.libraries import libraries_wanted
 
@@ -67,7 +67,7 @@ def test_a_home_has_the_classic_layout(project):
     for name in ("bin/nvcc", "include/cublas_v2.h", "lib64/libcublas.so", "lib64/stubs/libcuda.so.1", "nvvm/bin/cicc"):
         assert (home / name).exists()
     assert toolbox.toolchain(CUDA_ID).installation.root == str(home)
-    assert toolbox.provided[CUDA] == ("cuda-driver-dev", "libcublas-dev")
+    assert toolbox.provided[CUDA_ID] == ("cuda-driver-dev", "libcublas-dev")
 
 
 def test_offline_leaves_the_file_unchecked(project, tmp_path, monkeypatch):

@@ -80,7 +80,7 @@ def test_each_vendor_gets_only_its_own_commands(project):
     database(project, [cuda]).settings(toolkit=(ROCM,), arch=("gfx906",), sources=())
     rocm = next(key for key in session_of(project.root).services.toolbox.on_machine if key.platform == "rocm")
     alone = configured(project, rocm)
-    assert not alone.edges and "nvcc alone" in alone.skipped["the GPU code"]
+    assert not alone.edges and "only with nvcc" in alone.skipped["the GPU code"]
     database(project, [cuda, hip])
     assert [words(edge) for edge in configured(project, rocm, arch="gfx906").edges] == [
         "${gpu} --offload-arch=gfx906 -c ${source} -o ${output}"
@@ -100,7 +100,7 @@ def test_what_cannot_be_run_is_named(project):
     database(project, [{"directory": ".", "file": file, "command": line} for file, line in lines.items()])
     found = configured(project)
     assert [edge.name for edge in found.edges] == ["a.o"]
-    causes = {"b.o": "gone.rsp", "c.cpp": "no compile", "d.o": "clang++", "made.o": "is not there"}
+    causes = {"b.o": "gone.rsp", "c.cpp": "not a compile", "d.o": "clang++", "made.o": "not found"}
     assert found.skipped.keys() == causes.keys() and all(causes[name] in found.skipped[name] for name in causes)
 
 

@@ -1,4 +1,4 @@
-"""Past a limit, one file is refused with the cause, and the rest is still checked."""
+"""A file that exceeds a limit is unchecked, with the cause, and the other files are still checked."""
 
 import os
 import signal
@@ -67,7 +67,7 @@ WITHIN = {
 
 @pytest.fixture
 def low_limits(monkeypatch):
-    """Those that take seconds to reach."""
+    """The limits that take seconds to reach."""
     for name, value in {
         "source.scan.MAX_DIRECTIVES": 2000,
         "source.expand.MAX_EXPANSION": 10_000,

@@ -1,4 +1,4 @@
-"""The parsers take any text: they read it or refuse it, and read it alike however an editor saved it."""
+"""The parsers read or reject any text without crashing, and give the same result however an editor saved it."""
 
 from contextlib import suppress
 
@@ -132,7 +132,7 @@ LONGER = {
 
 
 def shape(data):
-    """The guards, and each declaration with the start of the line on which it is said to stand."""
+    """The guards, and each declaration with the start of the line that it is reported on."""
     outline = outline_of(file := scanned(data))
     guards = [(block.guard.kind, block.guard.text.split()) for block in file.blocks[1:]]
     lines = data.splitlines()

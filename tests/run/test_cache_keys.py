@@ -31,7 +31,7 @@ def assert_now_fails(project, words):
 
 @pytest.fixture
 def own_toolkit(project, tmp_path):
-    """A toolkit whose tools may be replaced. nvcc finds them from its own place, so that one file is a real copy."""
+    """A toolkit whose tools may be replaced. nvcc finds them from its own path, so only nvcc is a real copy."""
     real = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA_ID).installation.root)
     shutil.copytree(real, tmp_path / "cuda", symlinks=True, copy_function=os.symlink)
     for name in ("nvcc", "nvcc.profile"):
@@ -116,7 +116,7 @@ def test_a_comment_that_decides_a_warning(project):
         ('#if __has_include("new.h")\n#include "new.h"\n#endif\n', "late/new.h"),
         ("#include <limits.h>\n", "early/limits.h"),
     ],
-    ids=["earlier folder", "new folder", "beside the file", "computed", "has_include", "system header"],
+    ids=["earlier directory", "new directory", "beside the file", "computed", "has_include", "system header"],
 )
 def test_a_header_that_appears_earlier_on_the_path(project, tools, code, new):
     files = {"a.cu": code, "early/other.h": "", "late/lib.h": ""}
@@ -152,7 +152,7 @@ CMAKE = "cmake_minimum_required(VERSION 3.20)\nproject(p CUDA)\nadd_library(p SH
 
 
 @pytest.mark.parametrize("sources", [["*.cu"], None], ids=["sources", "cmake"])
-def test_a_second_run_starts_no_process_even_in_another_folder(project, tmp_path, monkeypatch, sources):
+def test_a_second_run_starts_no_process_even_in_another_directory(project, tmp_path, monkeypatch, sources):
     files = {"a.cu": "const char *name = __FILE__;\n#ifdef BAD\n#error bad\n#endif\n", "CMakeLists.txt": CMAKE}
     first = project.write(files).settings(macros={"BAD": [False, True]}, sources=sources).finding()
     moved = Workspace(tmp_path / "another place é")
@@ -185,7 +185,7 @@ def outline(block):
     return block.first, block.last, guard, items, changes, block.texts, block.starts, block.words
 
 
-def test_a_kept_scan_is_the_same_as_a_fresh_one(project):
+def test_a_cached_scan_is_the_same_as_a_fresh_one(project):
     root = Path(session_of(project.settings().root).services.toolbox.toolchain(CUDA_ID).installation.root)
     headers, macros, store = [*root.glob("**/include/cuda_fp16.h*")], Macros(), Store(project.root / "cache")
     assert headers

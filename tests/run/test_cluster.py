@@ -28,7 +28,7 @@ def scheduler():
 
 @contextmanager
 def worker(address, cache, **env):
-    """A process of its own, so that it can be killed."""
+    """Start a separate process, so that it can be killed."""
     words = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host", "127.0.0.1", "--nthreads", "1"]
     words += ["--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     env = os.environ | {"EVERYBUILD_CACHE": str(cache)} | env
@@ -104,15 +104,16 @@ def test_an_error_of_the_assembler_is_placed_as_it_is_locally(project, address):
     assert (finding.kind, finding.location.line) == ("unsupported-instruction", 3)
 
 
-def test_a_header_that_only_a_worker_lacks_is_no_finding(project, address, tmp_path):
+def test_a_header_missing_only_on_a_worker_is_not_a_finding(project, address, tmp_path):
     outside = Workspace(tmp_path / "outside").write({"x.h": "int x;\n"})
     project.write({"a.cpp": '#define H "sent.h"\n#include H\n#ifdef A\n#include "nowhere/y.h"\n#endif\n', "sent.h": ""})
-    # The walk gives up on #import, so nothing tells which files from outside the unit reads.
+    # The walk does not support #import, so the unit's files outside the project are unknown.
     project.write({"b.cpp": "#import <x.h>\n", "nowhere/y.h": "#error own fault\n"})
     project.settings(macros={"A": [False, True]}, sources=["*.cpp"], build={"flags": [f"-I{outside.root}"]})
     report = project.check(cluster=address)
     assert [finding.location.file for finding in report.findings] == ["nowhere/y.h"]
-    assert [(item.what, item.why.partition(",")[0]) for item in report.unchecked] == [("b.cpp", "a worker lacks x.h")]
+    reasons = [(item.what, item.why.partition(",")[0]) for item in report.unchecked]
+    assert reasons == [("b.cpp", "a worker is missing x.h")]
 
 
 def test_the_tools_on_the_workers_are_confined_and_an_interrupt_ends_them(project, address, tmp_path):
@@ -165,7 +166,7 @@ def test_a_worker_with_other_code_is_refused(project, tmp_path):
                 project.check(cluster=address, events=events)
 
 
-def test_a_scheduler_that_is_not_there_is_bad_usage(project):
+def test_a_scheduler_that_does_not_answer_is_bad_usage(project):
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         closed = f"tcp://127.0.0.1:{ours.getsockname()[1]}"

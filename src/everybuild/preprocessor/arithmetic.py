@@ -9,8 +9,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from everybuild.preprocessor.limits import MAX_NESTING, MAX_WORD, Allowance, PastLimit, bounded
-from everybuild.preprocessor.limits import Unmodelled as Unmodelled
+from everybuild.preprocessor.limits import MAX_NESTING, MAX_WORD, Allowance, PastLimit, Unmodelled, bounded
 from everybuild.space import Cond, unite
 
 Number = tuple[int, bool] | None
@@ -22,31 +21,23 @@ ONE: Number = (1, False)
 
 
 class Malformed(Exception):
-    """The real preprocessor rejects this too."""
+    """An invalid expression or macro call, which the real preprocessor rejects too."""
 
 
 _PRECEDENCE = {
     **dict.fromkeys(("*", "/", "%"), 10), "+": 9, "-": 9, "<<": 8, ">>": 8, **dict.fromkeys(("<", ">", "<=", ">="), 7),
     "==": 6, "!=": 6, "&": 5, "^": 4, "|": 3, "&&": 2, "||": 1, "?": 0, ",": -1,
 }  # fmt: skip
-SPELLED_OUT = {
-    "and": "&&", "or": "||", "not": "!", "not_eq": "!=", "bitand": "&", "bitor": "|", "xor": "^", "compl": "~",
-}  # fmt: skip
 UNARY = ("!", "-", "+", "~")
 _COMPARISONS = {
     "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
 }  # fmt: skip
 _PLAIN = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-}
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "&": operator.and_, "|": operator.or_, "^": operator.xor,
+}  # fmt: skip
 _INTEGER = re.compile(r"(?i)(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)(u?(?:ll?|z)?|(?:ll?|z)u)")
 _ESCAPES = dict(zip("abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?", strict=True))
-_NODES_A_STEP = 16
+_NODES_PER_STEP = 16
 
 
 def _wrapped(value: int, unsigned: bool) -> tuple[int, bool]:
@@ -113,7 +104,7 @@ def _paired(
         for b, where_b in right.items():
             merge(values, function(a, b), where_a & where_b)
     if len(left) > 1 and len(right) > 1:
-        steps.spend(sum(bounded(where).node_count() for where in values.values()) // _NODES_A_STEP)
+        steps.spend(sum(bounded(where).node_count() for where in values.values()) // _NODES_PER_STEP)
     return values
 
 

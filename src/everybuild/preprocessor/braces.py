@@ -10,13 +10,13 @@ _LITERAL = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|(?<!\w)'(?:[^'\\\n]++|\\.)*+'?
 
 @lru_cache(1 << 14)  # each error of a failed compile asks again
 def own_braces(block: Block) -> int:
-    """How many more it opens than closes, not counting the blocks inside it."""
+    """The number of opening braces minus closing braces in a block, without its nested blocks."""
     code = _LITERAL.sub("", "\n".join(text for text in block.texts if not text.startswith("#")))
     return code.count("{") - code.count("}")
 
 
 def lopsided(file: SourceFile) -> list[list[Block]]:
-    """The conditionals whose branches differ in their braces."""
+    """The conditionals whose branches leave different numbers of braces open."""
     net: dict[Block, int] = {}
     for block in reversed(file.blocks[1:]):  # inner ones first
         net[block] = own_braces(block) + sum(net[item[0]] for item in block.items if isinstance(item, list))

@@ -1,23 +1,14 @@
 """Expand the macros in a directive, for many configurations at once.
 
-Where a name has several definitions, each is expanded apart. If every result is a whole operand, they become one
-`Choice` and expansion goes on. Otherwise, and whenever a `Choice` would have to be pasted, stringified or called, the
-directive is `Split`: begun again under each of the narrower conditions.
+Where a name has several definitions, each is expanded separately. If every result is a whole operand, they become one
+`Choice` and expansion continues. Otherwise, and whenever a `Choice` must be pasted, stringified or called, the
+directive is `Split`: expanded again under each of the narrower conditions.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
-from everybuild.preprocessor.arithmetic import (
-    ONE,
-    SPELLED_OUT,
-    UNARY,
-    ZERO,
-    ExpressionValues,
-    Malformed,
-    evaluate,
-    merge,
-)
+from everybuild.preprocessor.arithmetic import ONE, UNARY, ZERO, ExpressionValues, Malformed, evaluate, merge
 from everybuild.preprocessor.limits import MAX_EXPANSION, Allowance, PastLimit, Unmodelled
 from everybuild.preprocessor.macros import BUILT_IN, TOKEN, Macro, MacroEntry, cases
 from everybuild.preprocessor.stream import Choice, Input, Painted, Split, Token, plain, spelled
@@ -26,12 +17,17 @@ from everybuild.space import Cond
 
 T = TypeVar("T")
 
+_SPELLED_OUT = {
+    "and": "&&", "or": "||", "not": "!", "not_eq": "!=", "bitand": "&", "bitor": "|", "xor": "^", "compl": "~",
+}  # fmt: skip
 _MAX_CASES = 4096
-_STEPS_A_CHOICE = 8
+_STEPS_PER_CHOICE = 8
 _TOO_LONG = f"has a directive or macro call that takes more than {MAX_EXPANSION:,} steps to expand"
 
 
 class MacroScope(Protocol):
+    """What expansion needs from its surroundings: macro definitions, headers and the compiler's built-ins."""
+
     def lookup(self, name: str) -> MacroEntry[Macro] | None: ...
 
     def has_include(self, name: str, angled: bool, following: bool) -> Cond: ...
@@ -41,12 +37,12 @@ class MacroScope(Protocol):
     def built_in(self, name: str) -> str: ...
 
     def undefined(self, name: str, where: Cond) -> None:
-        """A name counted as 0, which -Wundef warns of."""
+        """Record that an undefined name was evaluated as 0, which -Wundef warns about."""
 
 
 def truth(scope: MacroScope, text: str, within: Cond, total: Allowance | None = None) -> ExpressionValues:
-    """The value of an #if; None where it is an error. Its steps are also taken from `total`."""
-    tokens, steps = _tokens(text), _allowance()
+    """Evaluate an #if. The value is None where it is an error. The steps are also charged to `total`."""
+    tokens, steps = _tokens(text), Allowance(MAX_EXPANSION, _TOO_LONG)
 
     def attempt(part: Cond) -> ExpressionValues:
         steps.spend(len(tokens))
@@ -57,30 +53,30 @@ def truth(scope: MacroScope, text: str, within: Cond, total: Allowance | None = 
     for part, result in _each_case(within, attempt):
         for number, where in ({None: part} if result is None else result).items():
             merge(values, number, where)
-    _settle(steps, total)
+    _charge(steps, total)
     return values
 
 
 def headers(
     scope: MacroScope, text: str, within: Cond, total: Allowance | None = None
 ) -> list[tuple[Cond, tuple[str, bool] | None]]:
-    """What an #include names, and whether in angle brackets; None where it names nothing."""
+    """The header that an #include names in each case, and whether it is in angle brackets; None if it names none."""
     if text[:1] in ('"', "<") and (end := text.find('"' if text[0] == '"' else ">", 1)) > 0:
         return [(within, (text[1:end], text[0] == "<"))]
-    tokens, steps = _tokens(text), _allowance()
+    tokens, steps = _tokens(text), Allowance(MAX_EXPANSION, _TOO_LONG)
 
     def attempt(part: Cond) -> tuple[str, bool]:
         steps.spend(len(tokens))
         return _header(_Expander(scope, part, False, steps).expand(tokens, set(), testing=False))
 
     named = list(_each_case(within, attempt))
-    _settle(steps, total)
+    _charge(steps, total)
     return named
 
 
 def expansion(scope: MacroScope, tokens: Sequence[str], point: Cond, total: Allowance) -> list[str]:
-    """Code as one pass of one configuration expands it. Raises `Malformed` or `Unmodelled`."""
-    steps = _allowance()
+    """Expand code as one pass of one configuration does. Raises `Malformed` or `Unmodelled`."""
+    steps = Allowance(MAX_EXPANSION, _TOO_LONG)
     try:
         return list(map(plain, _Expander(scope, point, False, steps).expand(tokens, set(), testing=False)))
     finally:
@@ -93,11 +89,7 @@ def _tokens(text: str) -> list[str]:
     return TOKEN.findall(text)
 
 
-def _allowance() -> Allowance:
-    return Allowance(MAX_EXPANSION, _TOO_LONG)
-
-
-def _settle(steps: Allowance, total: Allowance | None) -> None:
+def _charge(steps: Allowance, total: Allowance | None) -> None:
     if total:
         total.spend(MAX_EXPANSION - steps.left)
 
@@ -147,7 +139,7 @@ class _Expander:
         self.scope, self.within, self.choices, self.steps = scope, within, choices, steps
 
     def expand(self, tokens: Sequence[Token], active: set[str], testing: bool) -> list[Token]:
-        """`testing`: these tokens go straight to an #if, so `defined` and `__has_include` take effect."""
+        """Expand all macros. `testing` means that the result is for an #if, so `defined` and `__has_…` apply."""
         source, out = Input(tokens, active), []
         while source.peek() is not None:
             token = source.take()
@@ -181,7 +173,7 @@ class _Expander:
             raise Split(parts)
         call = source.parenthesised() if True in calls else []
         values: ExpressionValues = {}
-        self.steps.spend(len(definitions) * _STEPS_A_CHOICE)
+        self.steps.spend(len(definitions) * _STEPS_PER_CHOICE)
         for part, macro in definitions:
             inner = _Expander(self.scope, part, True, self.steps)
             narrowed = [_isolated(token, part) for token in call]
@@ -189,7 +181,7 @@ class _Expander:
                 body = inner.substituted(macro, narrowed, source.active) if macro else [Painted(name)]
                 tokens = inner.expand(body, source.active | {name}, testing)
                 names = [token for token in tokens if isinstance(token, str) and _is_name(token)]
-                # A name that is left may still be called, or tested, once this is put in its place.
+                # A remaining name may still be called, or tested by `defined`, after this is substituted.
                 live = any(word == "defined" or (word != name and self.scope.lookup(word)) for word in names)
                 if live or not _is_operand(tokens):
                     raise Malformed
@@ -211,8 +203,8 @@ class _Expander:
     def operand(self, token: Token) -> str | ExpressionValues:
         if isinstance(token, Choice):
             return token.values
-        if not _is_name(token) or token in SPELLED_OUT:
-            return SPELLED_OUT.get(token, token)
+        if not _is_name(token) or token in _SPELLED_OUT:
+            return _SPELLED_OUT.get(token, token)
         if token == "true":
             return self.is_defined("__cplusplus")
         if token != "false":
@@ -239,7 +231,7 @@ class _Expander:
         return Choice(self.is_defined(words[0]), ())
 
     def built_in(self, name: str, source: Input, testing: bool) -> list[Token]:
-        if name == "__FLT_EVAL_METHOD__":  # clang lists it with no other macro, but it has a value
+        if name == "__FLT_EVAL_METHOD__":  # clang omits it from its list of macros, but it has a value
             return [Choice(self.scope.answers(name, self.within), ())]
         if not name.startswith(("__has_", "__is_", "__building_")):
             return [self.scope.built_in(name)]
@@ -266,7 +258,7 @@ class _Expander:
         return substitution.of(macro.body)
 
     def is_lenient(self) -> bool:
-        """Whether `F()` omits the arguments of `F(...)`. To gcc in its strict modes it gives one empty argument."""
+        """Whether `F()` omits the arguments of `F(...)`. In gcc's strict modes it passes one empty argument."""
         defined = {}
         for name in ("__STRICT_ANSI__", "__clang__"):
             if len(definitions := cases(self.scope.lookup(name), self.within)) > 1:

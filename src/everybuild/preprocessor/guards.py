@@ -1,4 +1,4 @@
-"""Say where a line is compiled, and which directives make it so."""
+"""Say in which configurations a line is compiled, and which directives decide that."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,8 @@ _MAX_DEFINITIONS = 3
 
 
 class Guards:
+    """The conditions of the project's blocks, over all the given translation units."""
+
     def __init__(self, space: Space, unit_sources: Sequence[UnitSource]) -> None:
         self.space = space
         self._present: dict[Block, Cond] = {}
@@ -34,7 +36,7 @@ class Guards:
         return changes
 
     def presence(self, block: Block) -> Cond:
-        """Of a block in one of the project's files."""
+        """The condition under which a block of a project file is compiled."""
         return self._present.get(block, self.space.false)
 
     def innermost(self, file: SourceFile, line: int) -> Block | None:
@@ -67,8 +69,8 @@ class Guards:
                     notes.append(Note(name, sibling.guard.line, self._phrase(verb, sibling)))
             for word in dict.fromkeys(word for b in tested if b.guard for word in WORD.findall(b.guard.text)):
                 self._definitions(word, notes, met)
-        for inclusion in self._includers.get(block.file, ()) if upwards else ():
-            if inclusion.block not in met:
+        for inclusion in self._includers.get(block.file, ()):
+            if upwards and inclusion.block not in met:
                 if next(self._deciding(inclusion.block), None):
                     notes.append(Note(inclusion.block.file.name or "", inclusion.line, f"includes {name}"))
                 self._explain(inclusion.block, notes, met)
@@ -90,7 +92,6 @@ class Guards:
         parts = []
         for side, where, reached in (("the host pass", host, host_reached), ("device code", device, device_reached)):
             if where.satisfiable():
-                parts.append(
-                    f"in {side}" + ("" if where == reached else f" when {format_condition(self.space, where, reached)}")
-                )
+                when = "" if where == reached else f" when {format_condition(self.space, where, reached)}"
+                parts.append(f"in {side}{when}")
         return f"{verb} {', and '.join(parts)}"

@@ -12,9 +12,9 @@ TOKEN = re.compile(
     r"""|\.?\d(?:[eEpP][+-]|'\w|[\w.])*+|[\w$\x80-\xff]+"""
     r"""|\#\#|->|<<=|<<|>>|[-+*/%&|^<>=!]=|&&|\|\||\.\.\.|::|\+\+|--|\S"""
 )
-"""As to a compiler, a quote that is never closed takes the rest of its line."""
+"""One token. As in a compiler, an unterminated quote extends to the end of its line."""
 BLANKS = " \t\f\v"
-"""Python's own white space has two more, which are bytes of UTF-8 letters such as `à` and `Å`."""
+"""White space. Python's own definition has two more characters, which are bytes of UTF-8 letters such as `à`."""
 _BLANKS = re.compile(f"[{BLANKS}]+")
 _HEAD = re.compile(r"([\w$\x80-\xff]+)(?:\(([^)]*)\))?(.*)", re.S)
 
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 class Macro:
-    """Equal definitions are one object, wherever they stand."""
+    """One macro definition. Equal definitions share one object, wherever they appear."""
 
     def __init__(self, text: str) -> None:
         self.definition, head = text, _HEAD.match(text)
@@ -51,6 +51,8 @@ DEFINED = Macro("<defined>")
 
 
 class Macros:
+    """All macro definitions seen so far, by their text."""
+
     def __init__(self) -> None:
         self.by_text: dict[str, Macro] = {}
 
@@ -68,7 +70,7 @@ class Macros:
 
 
 MacroEntry = tuple[tuple[Cond, T], ...]
-"""Definitions under disjoint conditions. Wherever none holds, the name is undefined."""
+"""Definitions under disjoint conditions. Where none is true, the name is undefined."""
 
 
 def assigned(entry: MacroEntry[T] | None, where: Cond, value: T | None) -> MacroEntry[T] | None:
@@ -89,7 +91,7 @@ def assigned(entry: MacroEntry[T] | None, where: Cond, value: T | None) -> Macro
 
 
 def cases(entry: MacroEntry[T] | None, within: Cond) -> list[tuple[Cond, T | None]]:
-    """`within`, cut into the parts that have each definition, or none."""
+    """Split `within` into one part for each definition, and one where the name is undefined."""
     found: list[tuple[Cond, T | None]] = []
     for condition, value in entry or ():
         part = condition & within

@@ -1,4 +1,4 @@
-"""The answers of the real compilers to `__has_builtin(x)` and its relatives."""
+"""The answers of the real compilers to `__has_builtin(x)` and similar tests."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ _REJECTED = ""
 
 
 class Oracle:
+    """Asks the real preprocessors for the value of a built-in test, and caches the answers."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self._known: dict[str, dict[str, str]] = {}
@@ -34,7 +36,7 @@ class Oracle:
             self._known[key] = self.store.get("facts", key, dict[str, str]) or {}
         known = self._known[key]
         if question not in known:
-            # Starting the compiler is the cost, so also ask what this file, and the other compilers, may need next.
+            # Starting a compiler is expensive, so also ask this file's other tests, and those of other compilers.
             tests = " ".join(block.guard.text for block in file.blocks if block.guard)
             likely = {f"__has_{test.lower()}({name})" for test, name in _LIKELY.findall(tests)}
             likely.update(*self._known.values())

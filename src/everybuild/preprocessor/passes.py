@@ -1,4 +1,4 @@
-"""What the passes of a unit start from: macros, search paths and forced includes, with their conditions."""
+"""The initial state of a translation unit's passes: macros, search paths and forced includes, with conditions."""
 
 import os
 from collections import defaultdict
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from everybuild.model import Command, CommandCase, Project
 from everybuild.model.places import SWITCHES, Places
 from everybuild.model.project import Switches
-from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.macros import BUILT_IN, Macro, MacroEntry, Macros, assigned
 from everybuild.space import Cond, unite
 from everybuild.space.axes import MAX_PASSES
@@ -25,10 +25,13 @@ _DYNAMIC = (
     "__TIMESTAMP__", "_Pragma",
 )  # fmt: skip
 _STRICT_FLAGS = ("-Wundef", "-Werror=undef", "unused-macros", "-Weverything", "expansion-to-defined", "-Wreserved")
+_Defines = dict[tuple[Command, tuple[str, ...]], Cond]
 
 
 @dataclass(frozen=True)
 class SearchPath:
+    """The directories in which one preprocessor looks for headers."""
+
     cwd: str
     quote_folders: tuple[str, ...]
     folders: tuple[str, ...]
@@ -37,11 +40,13 @@ class SearchPath:
 
 @dataclass(frozen=True)
 class Passes:
+    """The initial state of all passes of a translation unit, in all its configurations."""
+
     whole: Cond
     """Each configuration, in each of its passes."""
     count: int
     contexts: tuple[Cond, ...]
-    """The parts of the space that get the same tools and flags, -D flags aside."""
+    """The parts of the space that get the same tools and flags, apart from -D flags."""
     table: dict[str, MacroEntry[Macro] | None]
     defines: tuple[tuple[str, Cond], ...]
     """The macros of the -D flags, and where each flag is given."""
@@ -53,17 +58,15 @@ class Passes:
     each: tuple[tuple[Preprocessor, Cond], ...]
     """Every pass of every context."""
     refusals: tuple[tuple[str, Cond], ...]
-    """What the driver said, where it rejects the flags."""
+    """The compiler driver's error, where it rejects the flags."""
     strict: bool
-    """Warnings are on that look at directives themselves."""
+    """Whether warnings about directives, such as -Wundef, are enabled."""
 
 
-def contexts_of(
-    cases: Sequence[CommandCase],
-) -> tuple[dict[Command, Cond], dict[tuple[Command, tuple[str, ...]], Cond]]:
-    """The variants grouped by their command without its -D flags, and by that and the flags."""
+def contexts_of(cases: Sequence[CommandCase]) -> tuple[dict[Command, Cond], _Defines]:
+    """Group the cases twice: by their command without its -D flags, and by that command and the -D flags."""
     contexts: dict[Command, Cond] = {}
-    defines: dict[tuple[Command, tuple[str, ...]], Cond] = {}
+    defines: _Defines = {}
     for case in cases:
         rest, flags = split_defines(case.command.argv, SWITCHES)
         command = replace(case.command, argv=rest)
@@ -130,7 +133,7 @@ def passes_of(
 
 
 def _preprocessors(services: Services, command: Command, suffix: str) -> tuple[str, dict[int, Preprocessor]]:
-    """The driver's refusal, if any, and the preprocessors by the number of their pass."""
+    """The driver's error, if any, and the preprocessors by the number of their pass."""
     places = services.places(command)
     recipe = recipe_for(services.toolbox, command, suffix, places)
     stages = sorted((stage for stage in recipe.stages if stage.reads == "markers"), key=lambda stage: stage.device)
@@ -150,19 +153,17 @@ def _search_path(cwd: str, quote_folders: Sequence[str], folders: Sequence[str],
     return SearchPath(cwd, real(quote_folders), real(folders), tuple(places.paths.items()))
 
 
-def _learned_defines(contexts: dict[Command, Cond], switches: Switches) -> dict[tuple[Command, tuple[str, ...]], Cond]:
-    one_a_toolkit = {command.toolkit: command for command in contexts}
-    given: dict[tuple[Command, tuple[str, ...]], Cond] = {}
-    for command, within in contexts.items() if switches else ():
+def _learned_defines(contexts: dict[Command, Cond], switches: Switches) -> _Defines:
+    by_toolkit = {command.toolkit: command for command in contexts}
+    given: _Defines = {}
+    for command, within in contexts.items():
         for where, flags in switches:
-            unite(given, (one_a_toolkit[command.toolkit], flags), where & within)
+            unite(given, (by_toolkit[command.toolkit], flags), where & within)
     return given
 
 
-def _user_defines(
-    given: dict[tuple[Command, tuple[str, ...]], Cond], project: Project, services: Services, whole: Cond
-) -> list[tuple[str, Cond]]:
-    """Each definition with where it is given, in an order that keeps that of every command for each macro."""
+def _user_defines(given: _Defines, project: Project, services: Services, whole: Cond) -> list[tuple[str, Cond]]:
+    """Each -D definition with its condition. Definitions of one macro keep the order that they have in each command."""
     by_turn: defaultdict[int, dict[str, Cond]] = defaultdict(dict)
     for (command, flags), when in given.items():
         turns: defaultdict[str, int] = defaultdict(int)

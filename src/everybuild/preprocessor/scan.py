@@ -1,4 +1,4 @@
-"""Cut a file into directives and the blocks of text between them. Nothing here depends on a configuration."""
+"""Split a file into directives and the blocks of text between them. Nothing here depends on a configuration."""
 
 import re
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ WORD = re.compile(r"[\w$\x80-\xff]+")
 _ONLY_WORDS = [chr(code) if WORD.match(chr(code)) else " " for code in range(256)]
 UNTERMINATED = "#if"
 _MAX_NULS = 16
-"""Compilers pass over a stray one."""
+"""Compilers ignore a stray NUL byte."""
 
 CHANGING = ("define", "undef", "push", "pop")
 """The kinds of directive in a block's `changes`."""
@@ -36,9 +36,10 @@ _CONTINUES = ("elif", "elifdef", "elifndef", "else")
 
 @dataclass(eq=False, slots=True)
 class Directive:
+    """One directive. `text` is what follows its name, or only the macro's name if it changes a macro."""
+
     kind: str
     text: str
-    """What follows the directive's name; for those that change a macro, the macro's name."""
     line: int
     macro: Macro | None = None
 
@@ -71,13 +72,13 @@ class Block:
         self.starts.append(line)
 
     def branch(self, guard: Directive, group: "list[Block]", first: int) -> "Block":
-        """A new branch of one of its conditionals."""
+        """Add a branch to one of this block's conditionals."""
         group.append(Block(self.file, first, guard, self, group))
         self.file.blocks.append(group[-1])
         return group[-1]
 
     def inner(self, line: int) -> "Block":
-        """The innermost block that holds a line. A conditional directive lies outside its own branch."""
+        """The innermost block that contains a line. A conditional directive is outside its own branch."""
         for item in self.items:
             for branch in item if isinstance(item, list) else ():
                 if branch.first <= line <= branch.last:
@@ -86,10 +87,12 @@ class Block:
 
 
 class SourceFile:
+    """One scanned file, as a tree of blocks."""
+
     def __init__(self, path: str, name: str | None, data: bytes, macros: Macros) -> None:
         self.path = path
         self.name = name
-        """From the project's root, if it lies there."""
+        """The path relative to the project's root. None for a file outside the project."""
         self.body = Block(self, 1)
         self.blocks = [self.body]
         try:
@@ -101,7 +104,7 @@ class SourceFile:
 
     @cached_property
     def lines(self) -> list[str]:
-        """A project file's lines without comments. A continued line is whole on its first."""
+        """A project file's lines without comments. A continued line is joined onto its first line."""
         return self._code.replace(_FOLDED, "\n").split("\n")
 
     @cached_property

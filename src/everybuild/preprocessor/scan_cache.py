@@ -1,4 +1,4 @@
-"""Keep the scans of headers that are not the project's. They are most of what is read, and seldom change."""
+"""Cache the scans of headers outside the project. They are most of what is read, and rarely change."""
 
 import time
 from collections.abc import Callable
@@ -21,7 +21,7 @@ class _StoredBlock(Struct, array_like=True, gc=False):
     last: int
     guard: _StoredDirective | None
     items: "list[tuple[_StoredDirective | None, list[_StoredBlock]]]"
-    """Each a directive, or else the branches of a conditional."""
+    """Each is a directive, or else the branches of a conditional."""
     texts: list[str]
     starts: list[int]
     words: frozenset[str]
@@ -38,12 +38,12 @@ def foreign_file(path: str, read: Callable[[str], bytes], macros: Macros, store:
         _restore(file.body, kept, macros)
     else:
         file = SourceFile(path, None, read(path), macros)
-        store.put("facts", key, _kept(file.body))
+        store.put("facts", key, _stored(file.body))
     return file
 
 
-def _kept(block: Block) -> _StoredBlock:
-    items = [(None, list(map(_kept, item))) if isinstance(item, list) else (_flat(item), []) for item in block.items]
+def _stored(block: Block) -> _StoredBlock:
+    items = [(None, list(map(_stored, item))) if isinstance(item, list) else (_flat(item), []) for item in block.items]
     guard = _flat(block.guard) if block.guard else None
     return _StoredBlock(block.first, block.last, guard, items, block.texts, block.starts, block.words)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from everybuild.model.places import Places
-from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.macros import Macros
 from everybuild.preprocessor.passes import SearchPath
 from everybuild.preprocessor.scan import SourceFile
@@ -19,26 +19,27 @@ MAX_FILE_SIZE = 64 << 20
 
 
 class Found(NamedTuple):
+    """A header that was found, and the search directory that contains it. `#include_next` continues after that."""
+
     path: str
     folder: str | None
-    """The folder of the search path that held it, where `#include_next` goes on."""
 
 
 class SourceFiles:
     """The files that have been read, by their real paths."""
 
     def __init__(self, root: Path, store: Store | None = None) -> None:
-        """With a store, the scans of files outside the project are kept."""
+        """With a store, the scans of files outside the project are cached."""
         self.root, self._store = f"{root}/".replace("//", "/"), store
         self.macros = Macros()
         self.is_file = cache(os.path.isfile)
-        self._real_folder = cache(os.path.realpath)
+        self._real_path = cache(os.path.realpath)
         self.by_path: dict[str, SourceFile] = {}
 
     def file(self, path: str) -> SourceFile:
         if path not in self.by_path:
-            folder, base = os.path.split(path)
-            real = os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_folder(folder), base)
+            directory, base = os.path.split(path)
+            real = os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_path(directory), base)
             if real not in self.by_path:
                 inside = [known for known in (real, os.path.normpath(path)) if known.startswith(self.root)]
                 name = inside[0].removeprefix(self.root) if inside else None
@@ -65,12 +66,14 @@ def _contents(path: str) -> bytes:
 
 
 class HeaderSearch:
+    """Resolves #include names on several search paths, each with its condition."""
+
     def __init__(self, paths: Sequence[tuple[SearchPath, Cond]], library: SourceFiles) -> None:
         self.paths, self.library = paths, library
         self._found: dict[tuple[str, str | None, str | None, bool], dict[Found | None, Cond]] = {}
 
     def header(self, name: str, beside: str | None, after: str | None, quoted: bool) -> dict[Found | None, Cond]:
-        """Where each configuration finds it: first in `beside` ("" is the command's folder), or only `after`."""
+        """Find a header. Look first in `beside` ("" is the command's directory), or only after `after`."""
         key = (name, beside, after, quoted)
         if key not in self._found:
             self._found[key] = {}

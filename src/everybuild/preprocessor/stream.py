@@ -3,24 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from everybuild.preprocessor.arithmetic import ExpressionValues, Malformed, Unmodelled
+from everybuild.preprocessor.arithmetic import ExpressionValues, Malformed
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.space import Cond
 
 
 class Split(Exception):
+    """Raised when a directive must be expanded separately under each of `parts`."""
+
     def __init__(self, parts: Sequence[Cond]) -> None:
         self.parts = parts
 
 
 @dataclass(eq=False, slots=True)
 class Choice:
+    """An operand whose value depends on the configuration. Within each of `parts`, it is plain tokens."""
+
     values: ExpressionValues
     parts: Sequence[Cond]
-    """Within each of these, it is plain tokens."""
 
 
 class Painted(str):
-    """A macro's name met inside its own expansion: it is never expanded again."""
+    """A macro's name inside its own expansion. It is never expanded again."""
 
     __slots__ = ()
 
@@ -35,7 +39,7 @@ Token = str | Choice
 
 def plain(token: Token) -> str:
     if isinstance(token, Choice):
-        raise Split(token.parts) if token.parts else Unmodelled("it pastes or quotes the value of a built-in test")
+        raise Split(token.parts) if token.parts else Unmodelled("it pastes or stringifies the value of a built-in test")
     return token
 
 
@@ -47,7 +51,7 @@ def spelled(tokens: Sequence[Token]) -> str:
 
 
 class Input:
-    """The tokens still to be read, and the macros whose expansions they lie in."""
+    """The tokens still to be read, and the macros that are being expanded."""
 
     def __init__(self, tokens: Sequence[Token], active: set[str]) -> None:
         self.stack: list[Token | _End] = list(reversed(tokens))
@@ -68,9 +72,8 @@ class Input:
         return Painted(token) if isinstance(token, str) and token in self.active else token
 
     def opens_call(self) -> bool:
-        return (
-            (token := self.peek()) is not None and (isinstance(token, str) or bool(token.parts)) and plain(token) == "("
-        )
+        token = self.peek()
+        return token is not None and (isinstance(token, str) or bool(token.parts)) and plain(token) == "("
 
     def push(self, name: str, tokens: Sequence[Token]) -> None:
         self.active.add(name)

@@ -7,18 +7,14 @@ from everybuild.preprocessor.limits import Allowance
 from everybuild.preprocessor.macros import TOKEN, Macro
 from everybuild.preprocessor.stream import Input, Token, plain, spelled
 
-_CHARACTERS_A_STEP = 16
+_CHARACTERS_PER_STEP = 16
+_Expand = Callable[[Sequence[Token]], list[Token]]
 
 
 class Substitution:
-    def __init__(
-        self,
-        macro: Macro,
-        call: Sequence[Token],
-        omitted: bool,
-        expand: Callable[[Sequence[Token]], list[Token]],
-        steps: Allowance,
-    ) -> None:
+    """One call of a macro, with its arguments matched to the parameters."""
+
+    def __init__(self, macro: Macro, call: Sequence[Token], omitted: bool, expand: _Expand, steps: Allowance) -> None:
         self.macro, self.expand, self.steps = macro, expand, steps
         self._expanded: dict[str, list[Token]] = {}
         count = len(macro.parameters)
@@ -30,8 +26,9 @@ class Substitution:
                 arguments.append([])
             else:
                 arguments[-1].append(token)
-        self.rest_omitted = omitted or (macro.variadic and len(arguments) == count - 1)
-        arguments += [[]] * (macro.variadic and len(arguments) == count - 1)
+        self.rest_omitted = omitted
+        if macro.variadic and len(arguments) == count - 1:
+            self.rest_omitted, arguments = True, [*arguments, []]
         if len(arguments) != count and (count or call):
             raise Malformed
         self.arguments = dict(zip(macro.parameters, arguments, strict=False))
@@ -53,7 +50,7 @@ class Substitution:
             piece, at = self.piece(body, at, pasting)
             if pasting and piece and not left_is_empty:
                 pasted = plain(out.pop()) + plain(piece[0])
-                self.steps.spend(len(pasted) // _CHARACTERS_A_STEP)
+                self.steps.spend(len(pasted) // _CHARACTERS_PER_STEP)
                 if len(TOKEN.findall(pasted)) != 1:
                     raise Malformed
                 piece = [pasted, *piece[1:]]
@@ -62,11 +59,11 @@ class Substitution:
         return out
 
     def piece(self, body: Sequence[str], at: int, pasting: bool) -> tuple[list[Token], int]:
-        """What the body's token at `at` stands for, and where the next one begins."""
+        """The replacement for the body's token at `at`, and the position of the next token."""
         token = body[at]
         if token == "#" and self.macro.takes_arguments and at + 1 < len(body):
             operand, end = self.piece(body, at + 1, pasting=True)
-            self.steps.spend(sum(len(plain(word)) for word in operand) // _CHARACTERS_A_STEP)
+            self.steps.spend(sum(len(plain(word)) for word in operand) // _CHARACTERS_PER_STEP)
             return ['"' + spelled(operand).replace("\\", "\\\\").replace('"', '\\"') + '"'], end
         if token == "__VA_OPT__" and self.rest:
             self.steps.spend(len(body) - at)

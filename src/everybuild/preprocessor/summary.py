@@ -13,6 +13,8 @@ MacroTable = dict[str, MacroEntry[Any] | None]
 
 
 class Inclusion(NamedTuple):
+    """An #include that finds `file` under the condition `when`."""
+
     block: Block
     line: int
     file: SourceFile
@@ -20,31 +22,34 @@ class Inclusion(NamedTuple):
 
 
 class Absence(NamedTuple):
+    """An #include that finds nothing under the condition `when`. Other configurations may find it `elsewhere`."""
+
     block: Block
     line: int
     header: str
     when: Cond
     elsewhere: tuple[str, ...]
-    """Where the search paths of other configurations have it."""
 
 
 @dataclass(eq=False)
 class Summary:
+    """The blocks, includes and macro changes of one walk through a file. `children` are for included files."""
+
     blocks: list[tuple[Block, Cond]] = field(default_factory=list)
     inclusions: list[Inclusion] = field(default_factory=list)
     children: "list[Summary]" = field(default_factory=list)
     verdicts: list[Cond] = field(default_factory=list)
-    """Where a directive itself is in error, or draws a warning."""
+    """The conditions under which a directive itself causes an error or a warning."""
     absences: list[Absence] = field(default_factory=list)
     undefined: list[tuple[Block, str, Cond]] = field(default_factory=list)
-    """Where an #if in the project counts a name as 0."""
+    """Where an #if in the project evaluates an undefined name as 0."""
     seen: MacroTable = field(default_factory=dict)
-    """Each macro that it read or wrote, as it found it."""
+    """Each macro that it read or wrote, with its definitions at the start."""
     written: MacroTable = field(default_factory=dict)
     began: tuple[MacroTable, set[str]] | None = None
     """The table that its unit started from, and the few names that had changed since."""
     digest: object = None
-    """Kept here by whoever works something out from it."""
+    """A place to memoise what `units.py` computes from this summary."""
 
     def within(self, cut: Callable[[Cond], Cond], child: "Callable[[Summary], Summary]") -> "Summary":
         """What the walk would have found in a part of the space. `cut` gives that part of a condition."""

@@ -1,8 +1,8 @@
 """Which of some macros a block of code may expand.
 
 Two configurations with the same active blocks still give different tokens if the code expands a macro that they define
-differently. This errs on one side only: it ignores the order of definitions, and takes a name as used if it stands in
-the block, in any definition of a macro that does, or can be pasted together from those words.
+differently. The answer may include too many macros, never too few. It ignores the order of definitions. A name counts
+as used if it appears in the block or in any definition of a used macro, or can be pasted together from those words.
 """
 
 from collections import defaultdict
@@ -16,6 +16,8 @@ _PASTE = "##"
 
 
 class MacroUses:
+    """Says which of the `watched` macros a block may expand, directly or through other macros."""
+
     def __init__(
         self, macros: Macros, watched: Iterable[str], own_macros: Iterable[str], most_pieces: int = 1000
     ) -> None:
@@ -24,7 +26,7 @@ class MacroUses:
         self._mentioned_by: defaultdict[str, set[str]] = defaultdict(set)
         for macro in macros.by_text.values():
             words = set(WORD.findall(macro.text)) - set(macro.parameters if macro.takes_arguments else ())
-            for word in (*words, *[_PASTE] * (_PASTE in macro.text)):
+            for word in (words | {_PASTE}) if _PASTE in macro.text else words:
                 self._mentions[macro.name].add(word)
                 self._mentioned_by[word].add(macro.name)
         self._leads_to: defaultdict[str, set[str]] = defaultdict(set)
@@ -48,7 +50,7 @@ class MacroUses:
         return self._in_block[block]
 
     def spelled_in(self, block: Block) -> set[str]:
-        """Without pasting, which spells nearly any short name from the words of a large header."""
+        """Like `in_block`, but ignores pasting, which can form nearly any short name in a large header."""
         return set().union(*(self._leads_to[word] for word in self._leads_to.keys() & block.words))
 
     def _with_pasted(self, words: Set[str]) -> set[str]:
@@ -56,9 +58,8 @@ class MacroUses:
         while True:
             starts = set().union(*(self._by_start[word] for word in self._by_start.keys() & known))
             ends = set().union(*(self._by_end[word] for word in self._by_end.keys() & known))
-            if not (
-                pasted := [name for name in (starts & ends) - known if _is_made_of(name, known, self._most_pieces)]
-            ):
+            pasted = [name for name in (starts & ends) - known if _is_made_of(name, known, self._most_pieces)]
+            if not pasted:
                 return known
             known |= _closure(pasted, self._mentions)
 

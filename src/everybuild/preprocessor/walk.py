@@ -1,11 +1,11 @@
-"""Walk a unit's directives once, for all its configurations and passes.
+"""Walk the directives of a translation unit once, for all its configurations and passes.
 
-Every block of text is entered with its presence condition: the configurations in which the real preprocessor would be
-there. A macro has one definition for each part of the space. Projected on any one configuration, the walk is exactly
-that configuration's run of the preprocessor.
+Every block of text is entered with its presence condition: the configurations in which the real preprocessor would
+reach it. In `#ifdef A / #define N 1 / #else / #define N 2 / #endif`, N gets one definition for `A` and one for `not A`,
+and a later `#if N > 1` has the condition `not A`. For any one configuration, the walk equals the real preprocessor.
 
-What an #include in a project file leads to is kept as a `Summary`, with the macros that it read and wrote. The next
-unit that reaches it with those macros unchanged takes the summary, so toolkit headers are walked only once.
+The result of an #include in a project file is kept as a `Summary`, with the macros that it read and wrote. The next
+unit that reaches it with those macros unchanged reuses the summary, so toolkit headers are walked only once.
 """
 
 import os
@@ -14,9 +14,9 @@ from itertools import zip_longest
 from operator import eq
 from typing import Any, NamedTuple
 
-from everybuild.preprocessor.arithmetic import ExpressionValues, Unmodelled
+from everybuild.preprocessor.arithmetic import ExpressionValues
 from everybuild.preprocessor.expand import headers, truth
-from everybuild.preprocessor.limits import MAX_STEPS, Allowance, PastLimit, bounded, cause_of
+from everybuild.preprocessor.limits import MAX_STEPS, Allowance, PastLimit, Unmodelled, bounded, cause_of
 from everybuild.preprocessor.macros import DEFINED, Macro, MacroEntry, assigned, cases
 from everybuild.preprocessor.oracle import Oracle
 from everybuild.preprocessor.passes import Passes
@@ -27,7 +27,7 @@ from everybuild.space import Cond, Space
 from everybuild.toolchains.preprocessors import KNOWS_ELIFDEF
 
 MAX_INCLUDE_DEPTH = 200
-_STEPS_AN_INCLUDE = 16
+_STEPS_PER_INCLUDE = 16
 _FEW_CHANGES = 64
 _ELIFDEF = ("elifdef", "elifndef")
 
@@ -39,11 +39,11 @@ class _Test(NamedTuple):
     error: Cond
     undefined: list[tuple[str, Cond]]
     only_in: Found | None
-    """Set if the result depends on the file in which the test stands."""
+    """Set if the result depends on which file contains the #if."""
 
 
 class Walker:
-    """For units that have the same search paths and compilers."""
+    """Walks translation units that have the same search paths and compilers, and shares summaries between them."""
 
     def __init__(self, space: Space, passes: Passes, library: SourceFiles, oracle: Oracle) -> None:
         self.space, self.library, self.oracle = space, library, oracle
@@ -57,7 +57,7 @@ class Walker:
     def walk(self, source: str, passes: Passes) -> Summary:
         try:
             return self._walk(source, passes)
-        finally:  # a walk that ran out of nodes must let go of them
+        finally:  # a walk that ran out of nodes must release them
             self._table, self._read = {}, {}
             self._top = self._summary = Summary()
 
@@ -80,7 +80,7 @@ class Walker:
         return self._top
 
     def borrow(self, other: "Walker", holds: Callable[[Summary], bool]) -> None:
-        """Take over those of another's summaries that hold here too. Both must have one `Macros`."""
+        """Reuse the summaries of another walker that are valid here too. Both must share one `Macros`."""
         self._summaries |= {key: list(filter(holds, known)) for key, known in other._summaries.items()}
 
     def _enter_each(self, results: dict[Found | None, Cond], within: Cond, remember: bool) -> list[tuple[Found, Cond]]:
@@ -102,7 +102,7 @@ class Walker:
             raise Unmodelled(f"includes nest deeper than {MAX_INCLUDE_DEPTH}, at {file.name or file.path}")
         self._depth += 1
         try:
-            self._steps.spend(_STEPS_AN_INCLUDE)
+            self._steps.spend(_STEPS_PER_INCLUDE)
             self._block(file.body, found, where)
         except (PastLimit, RecursionError, MemoryError) as error:
             raise Unmodelled(f"{file.name or file.path} {cause_of(error)}") from None
@@ -129,7 +129,7 @@ class Walker:
             outer.written.update(summary.written)
 
     def _fits(self, summary: Summary) -> bool:
-        """Near the start of a unit, a few names tell what thousands would."""
+        """Whether a summary's macros are unchanged. Early in a unit, only the few changed names are compared."""
         table, seen = self._table, summary.seen
         if self._changed is not None and summary.began and summary.began[0] is self._start:
             return all(table.get(name) == seen[name] for name in self._changed | summary.began[1] if name in seen)
@@ -211,11 +211,8 @@ class Walker:
             if header:
                 results = self._lookup(*header, directive.kind == "include_next", found)
                 if None in results and (absent := results[None] & where).satisfiable():
-                    self._summary.absences.append(
-                        Absence(
-                            block, directive.line, header[0], absent, tuple(found.path for found in results if found)
-                        )
-                    )
+                    elsewhere = tuple(other.path for other in results if other)
+                    self._summary.absences.append(Absence(block, directive.line, header[0], absent, elsewhere))
             if directive.kind == "import":
                 raise Unmodelled("it uses #import")
             for target, part in self._enter_each(results, where, remember=block.file.name is not None):
@@ -256,7 +253,7 @@ class Walker:
                 self._set(name, where, stack[0])
                 self._set(stack_name, where, stack[1])
 
-    # What follows is the `Scope` in which a directive is expanded.
+    # The methods below implement `MacroScope`.
 
     def lookup(self, name: str) -> MacroEntry[Macro] | None:
         self._read[name] = entry = self._entry(name)

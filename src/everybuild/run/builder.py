@@ -16,12 +16,14 @@ _ATTEMPTS = 20  # each finds one damaged blob, and a compile has about this many
 
 
 class Builder:
+    """Runs one compile or link on this machine. If a cached input is damaged, it builds that input again."""
+
     def __init__(self, services: Services, observer: Observer | None = None) -> None:
         self.services = services
         self.steps = Steps(services.toolbox.files, services.processes, observer)
 
     def outcome(self, job: Job, inputs: Sequence[Outcome] = ()) -> Outcome:
-        """`inputs` are the outcomes of the job's inputs."""
+        """Run a job. `inputs` are the outcomes of the jobs that it depends on."""
         if early := stopped_by(inputs):
             return early
         try:
@@ -30,7 +32,7 @@ class Builder:
                     return self._attempt(job, inputs)
                 except Damaged:
                     inputs = [self._again(needed) for needed in job.inputs] or inputs
-            raise Unavailable("the cache keeps changing what is written to it: set EVERYBUILD_CACHE to another disk")
+            raise Unavailable("files in the cache are repeatedly corrupted: set EVERYBUILD_CACHE to another disk")
         except (Unavailable, OSError) as error:
             return unchecked_by(error)
 

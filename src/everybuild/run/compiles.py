@@ -22,12 +22,14 @@ from everybuild.toolchains.services import Services
 from everybuild.toolchains.stages import recipe_for
 
 _TEXT = "preprocessed text"
-"""Its file name is no part of the command, and differs between compiles that share the stage."""
+"""The cache's name for preprocessor output. The real name differs between compiles that share the stage."""
 _NAMED_HEADER = re.compile(r"""["<]([^"<>\n]+)[">]""")
 NOT_FOUND = re.compile(r"error: '?(.+?)(?:: No such file|' file not found)")
 
 
 class Compile:
+    """One compile job, run as the stages that its compiler driver lists."""
+
     def __init__(self, job: Job, services: Services, steps: Steps) -> None:
         assert job.source
         self.services, toolbox, places = services, services.toolbox, services.places(job.command)
@@ -41,19 +43,19 @@ class Compile:
         self.needed = {OBJECT, *(name for stage in self.recipe.stages for name in stage.needs)}
 
     def outcome(self) -> Outcome:
-        """Every stage whose input exists is run, so that an error in one pass does not hide another's."""
+        """Run every stage whose input exists, so that an error in one pass does not hide an error in another."""
+        cwd = self.job.command.cwd
         if self.recipe.error:
             tool = self.places.expand(self.job.command.argv[0])
-            failure = Failure(Phase.PREPROCESS, os.path.basename(tool), self.recipe.error, self.job.command.cwd)
+            failure = Failure(Phase.PREPROCESS, os.path.basename(tool), self.recipe.error, cwd)
             return Outcome("failed", (failure,), reached=-1)
         failures: list[Failure] = []
         seconds, reached, screened = 0.0, int(Phase.LINK), False
         for stage in self.recipe.stages:
-            missing = {
-                name for name in (*stage.needs, stage.reads == "source" and stage.text) if name
-            } - self.made.keys()
+            needs = (*stage.needs, stage.text) if stage.reads == "source" else stage.needs
+            missing = {name for name in needs if name and name not in self.made}
             if stage.reads == "depfile" and not failures and reached == Phase.LINK:
-                missing = set()  # not every file that a front end is told of gets written
+                missing = set()  # a front end does not write every output file that its command names
             if stage.phase > self.job.until or missing - {stage.optional}:
                 reached = min(reached, stage.phase - 1)
                 continue
@@ -69,11 +71,9 @@ class Compile:
                     return Compile(replace(self.job, screen=False), self.services, self.steps).outcome()
                 tool = os.path.basename(self.places.expand(stage.argv[0]))
                 output = result.output or f"{tool} exited with {result.code}"
-                failures.append(
-                    Failure(stage.phase, tool, output, self.job.command.cwd, stage.device, dict(step.given))
-                )
+                failures.append(Failure(stage.phase, tool, output, cwd, stage.device, dict(step.given)))
         paths = {path for inputs in self.read.values() for path in inputs.files}
-        read = frozenset(filter(None, (in_project(resolved(path, self.job.command.cwd)) for path in paths)))
+        read = frozenset(filter(None, (in_project(resolved(path, cwd)) for path in paths)))
         known = Outcome("built", reached=reached, screened=screened, read=read, seconds=seconds)
         if failures:
             return replace(known, status="failed", failures=tuple(failures))
@@ -138,7 +138,7 @@ class Compile:
             start = preprocessor.start()
             folders += [*start.quote_folders, *start.folders, *start.absent_folders]
         except Unavailable:
-            if read[1:]:  # else it has rejected the same flags for the unit, before it looked for any header
+            if read[1:]:  # otherwise the compile failed on the same flags, before it looked for any header
                 raise
         in_macros = [name for _, value in flags.defines for name in _NAMED_HEADER.findall(value)]
         forced = [name for name in flags.forced if not name.startswith("${")]
@@ -155,7 +155,7 @@ class Compile:
             return Seen(inputs, output=done.stderr)
         if stage.text in self.needed:
             return Seen(inputs, {_TEXT: self.steps.store.add_blob(text)})
-        # The compiler will read the files again, and comments and spacing can decide a warning.
+        # The compiler will read the source files again, and comments and spacing can affect its warnings.
         return Seen(inputs, {_TEXT: key_of(text=digest_of(text), files=sorted(inputs.files.items(), key=str))})
 
     def _look_at_depfile(self, stage: Stage, done: Finished, places: Places) -> Seen:

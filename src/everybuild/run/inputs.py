@@ -1,8 +1,8 @@
-"""What a process read besides its arguments, and whether all that is still as it was.
+"""What a process read besides its arguments, and whether any of that has changed.
 
 A result is stored with the hash of each file that was read. That is not enough: a new header earlier on the search path
 changes the build and touches none of them. So it is also stored with which of the names that those files mention exist
-in which of the folders that were searched.
+in which of the directories that were searched.
 """
 
 import os
@@ -22,10 +22,12 @@ _EMBEDDED = re.compile(rb'(?:#[ \t]*embed[ \t]*|\.incbin[ \t]*\\?)["<]([^"<>\\\n
 
 
 class Inputs(Struct, frozen=True):
+    """The files that one process read, with their hashes, and the results of its searches for files."""
+
     files: dict[str, str | None] = {}
     folders: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
-    """Looked up besides those that the files mention."""
+    """Names that were searched for, in addition to those that the files mention."""
     lookups: str = ""
     """A hash of what the lookups find; empty if none were made."""
     sources: bool = True
@@ -74,7 +76,7 @@ def named_files(argv: Sequence[str]) -> set[str]:
 
 
 class Observer:
-    """Looks at the disk. It remembers which names exist for the length of a run."""
+    """Records a process's inputs, and checks them against the disk. Which files exist is remembered for one run."""
 
     def __init__(self, files: Files) -> None:
         self.files = files
@@ -93,7 +95,7 @@ class Observer:
                 for name in self.mentioned(os.path.join(cwd, places.expand(path)), digests[path])[1]:
                     embedded = [os.path.join(folder, name) for folder in (os.path.dirname(path), "", *folders)]
                     digests |= {candidate: self.digest(candidate, places, cwd) for candidate in embedded}
-            # A computed include need not be spelled anywhere, but the file that it found tells its name.
+            # A computed include may not appear in any text, but the path that it found gives its name.
             tails = (path[len(folder) + 1 :] for path in paths for folder in folders if path.startswith(f"{folder}/"))
             names = [*names, *tails]
         inputs = Inputs(digests, folders, tuple(sorted(set(names))), sources=sources)
@@ -108,7 +110,7 @@ class Observer:
         real = os.path.join(cwd, places.expand(path))
         if not path.startswith(BUILD):
             return self.files.digest(real)
-        try:  # a generated file may spell out where the project lies
+        try:  # a generated file may contain the project's path
             with open(real, encoding="latin-1") as file:
                 return digest_of(places.conceal(file.read()).encode())
         except OSError:
@@ -139,7 +141,7 @@ class Observer:
             mentioned = self.mentioned(real, digest)[0]
             names |= mentioned
             folder = os.path.dirname(real)
-            # A quoted name that a macro holds is looked up beside the file that uses the macro.
+            # A quoted name inside a macro is searched for next to the file that uses the macro.
             sought = mentioned if path.startswith(("/usr/", TOOLKIT)) else mentioned.union(inputs.names)
             beside.append(sorted(name for name in sought if self._has(folder, name)))
         folders = tuple(os.path.join(cwd, places.expand(folder)) for folder in inputs.folders)

@@ -8,15 +8,17 @@ from everybuild.model import Job, Outcome
 from everybuild.run.builder import Builder
 
 _REMEMBERED = 10_000
-"""So that memory does not grow with the plan. A job that is asked for again after this many is found in the cache."""
+"""How many jobs are remembered, so that memory does not grow with the plan. Older ones are found in the cache."""
 
 
 class Scheduler:
+    """A thread pool for jobs. Submitting an equal job again returns the same future."""
+
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
         self.processes = builder.services.processes
         self.notes: list[str] = []
-        # More threads than processes: one that waits for a stage which another is running must not idle a core.
+        # More threads than processes: a thread that waits for another thread's stage must not leave a core idle.
         self._threads = self.processes.jobs + max(1, self.processes.jobs // 2)
         self._pool = ThreadPoolExecutor(self._threads, "everybuild")
         self._futures: OrderedDict[Job, Future[Outcome]] = OrderedDict()
@@ -46,14 +48,14 @@ class Scheduler:
         return wait(futures, seconds, FIRST_COMPLETED).done
 
     def close(self) -> None:
-        """If jobs are left, this stops the processes for good."""
+        """Shut down. If jobs are unfinished, their processes are stopped and no new process can start."""
         if not all(future.done() for future in self._futures.values()):
             self.processes.stop()
         self._pool.shutdown(cancel_futures=True)
 
 
 def finished(outcome: Outcome) -> Future[Outcome]:
-    """For a job that cannot even be started."""
+    """A completed future, for a job that cannot be started."""
     future: Future[Outcome] = Future()
     future.set_result(outcome)
     return future

@@ -11,19 +11,19 @@ from everybuild.toolchains.stages import CLANG_ACTIONS
 
 _NO_CODE = "--no_code_gen"
 _ASSEMBLED_WHOLE = 1 << 20
-"""Unoptimised PTX that is larger takes ptxas longer than the optimised would."""
+"""Above this size, ptxas needs longer for unoptimised PTX than it would for the optimised form."""
 _MUCH_SHARED = 32 << 10
 _FUNCTION = re.compile(rb"\n(?:\.(?:visible|weak) )?\.(?:entry (\w+)|func)")
 _SHARED = re.compile(rb"\.shared \.align \d+ \.b8 \S+\[(\d+)\]")
 
 
 def cheaper(stage: Stage, argv: tuple[str, ...], until: Phase, made: Callable[[str], bytes]) -> tuple[str, ...]:
-    """`made` gives the files that the stage needs."""
+    """The stage's command with cheaper flags. `made` returns the contents of the stage's input files."""
     tool = os.path.basename(argv[0])
     if tool == "cicc":
         return (*argv, _NO_CODE if until <= Phase.FRONT_END else "-O0")
     if tool == "ptxas":
-        entries = [name for ptx in stage.needs if ptx.endswith(".ptx") for name in _telling_kernels(made(ptx))]
+        entries = [name for ptx in stage.needs if ptx.endswith(".ptx") for name in _kernels_to_assemble(made(ptx))]
         kept = (word for word in argv if not re.fullmatch(r"-O\d", word))
         return (*kept, "-O0", *(["--entry", ",".join(entries)] if entries else []))
     if stage.reads == "source" and "-cc1" in argv and until <= Phase.FRONT_END:
@@ -32,12 +32,12 @@ def cheaper(stage: Stage, argv: tuple[str, ...], until: Phase, made: Callable[[s
 
 
 def has_passed(argv: tuple[str, ...], code: int, output: str) -> bool:
-    """With no code to go on with, cicc ends with 1 and no message."""
+    """Whether a stage succeeded. When told to generate no code, cicc exits with 1 and no error message."""
     return not code or (code == 1 and _NO_CODE in argv and not re.search(r"(?i)\berror\b", output))
 
 
-def _telling_kernels(ptx: bytes) -> list[str]:
-    """Those to assemble; none stands for all. ptxas checks the instructions and calls of the others all the same."""
+def _kernels_to_assemble(ptx: bytes) -> list[str]:
+    """The kernels to assemble, or [] for all. ptxas still checks the instructions and calls of the others."""
     if len(ptx) <= _ASSEMBLED_WHOLE:
         return []
     head, *parts = _FUNCTION.split(ptx)

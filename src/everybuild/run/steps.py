@@ -20,6 +20,8 @@ _VERSIONS_KEPT = 8
 
 
 class Result(Struct, frozen=True):
+    """The cached result of one process. `products` maps file names to blob hashes."""
+
     code: int
     output: str
     products: dict[str, str]
@@ -29,7 +31,7 @@ class Result(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Seen:
-    """What a process read, and the products that are not files in its work folder."""
+    """What a process read, and the products that are not files in its work directory."""
 
     inputs: Inputs = field(default_factory=Inputs)
     products: Mapping[str, str] = field(default_factory=dict)
@@ -38,14 +40,16 @@ class Seen:
 
 @dataclass(frozen=True)
 class Step:
+    """One process to run, with everything that its cache key needs."""
+
     argv: tuple[str, ...]
     cwd: str
     env: Mapping[str, str]
     places: Places
     ingredients: Mapping[str, object]
-    """All that decides its result, besides `given` and the files that it reads."""
+    """Everything that affects its result, besides `given` and the files that it reads."""
     given: Mapping[str, str]
-    """The blobs to put in its work folder, by name."""
+    """The blobs to put in its work directory, by name."""
     look: Callable[[Finished, Places], Seen]
     keeps: Callable[[str], bool]
     """Which of the files that it makes are needed later."""
@@ -53,6 +57,8 @@ class Step:
 
 
 class Steps:
+    """Runs steps through the cache, and counts runs and cache hits."""
+
     def __init__(self, files: Files, processes: Processes, observer: Observer | None = None) -> None:
         self.store, self.processes = files.store, processes
         self.observer = observer or Observer(files)
@@ -65,7 +71,7 @@ class Steps:
             self.processes.raise_if_stopped()
             known = self.store.get("results", key, list[Result]) or []
             for result in known:
-                if self._holds(result, step):
+                if self._is_valid(result, step):
                     self.count(hits=step.counted)
                     return result
             result = self._run(step)
@@ -77,13 +83,13 @@ class Steps:
             self.runs += runs
             self.hits += hits
 
-    def _holds(self, result: Result, step: Step) -> bool:
+    def _is_valid(self, result: Result, step: Step) -> bool:
         kept = all(self.store.has_blob(digest) for name, digest in result.products.items() if step.keeps(name))
         return kept and self.observer.unchanged(result.inputs, step.places, step.places.expand(step.cwd))
 
     def _run(self, step: Step) -> Result:
-        with self.store.scratch() as folder:
-            work, temporary = folder / "w", folder / "t"
+        with self.store.scratch() as scratch:
+            work, temporary = scratch / "w", scratch / "t"
             work.mkdir()
             temporary.mkdir()
             for name, digest in step.given.items():
@@ -94,10 +100,10 @@ class Steps:
             # NVIDIA's tools copy the names of their files into what they write, so those stay relative.
             argv = [places.expand(word.replace(f"{WORK}/", "") if step.cwd == WORK else word) for word in step.argv]
             started = time.time_ns()
-            done = run_compiler(self.processes, argv, folder, cwd, {**step.env, "TMPDIR": str(temporary)}, places)
+            done = run_compiler(self.processes, argv, scratch, cwd, {**step.env, "TMPDIR": str(temporary)}, places)
             self.count(runs=step.counted)
             seen = step.look(done, places)
-            _require_steady(seen.inputs, places, cwd, started)
+            _require_unchanged(seen.inputs, places, cwd, started)
             products = dict(seen.products) | ({} if done.code else self._products(work, step))
             output = places.conceal(done.text if seen.output is None else seen.output)
             return Result(done.code, output if done.code else "", products, seen.inputs, done.seconds)
@@ -108,8 +114,8 @@ class Steps:
         return {name: self.store.add_blob(made[name].read_bytes()) for name in wanted}
 
 
-def _require_steady(inputs: Inputs, places: Places, cwd: str, started: int) -> None:
-    """The hashes were taken after the tool ran, so they are those of what it read only if nothing changed meanwhile."""
+def _require_unchanged(inputs: Inputs, places: Places, cwd: str, started: int) -> None:
+    """Raise if an input changed while the tool ran. Hashes are taken afterwards, so they would be wrong."""
     for path in inputs.files:
         now = signature(os.path.join(cwd, places.expand(path)))
         # Installing a toolchain links its files, which moves their change time but not their modification time.

@@ -35,6 +35,8 @@ def spell(value: Value) -> str:
 
 @dataclass(frozen=True)
 class Axis:
+    """One thing that can differ between builds, with its values."""
+
     name: str
     role: Role
     values: tuple[Value, ...]
@@ -48,7 +50,7 @@ class Axis:
 
     @classmethod
     def member_of(cls, option: str, member: str) -> "Axis":
-        """Whether a list-valued option holds `member`. It does by default."""
+        """The axis for whether a list-valued option contains `member`. By default it does."""
         return cls.plain(f"{option}[{member}]", "member", (True, False))
 
     @property
@@ -61,7 +63,7 @@ class Axis:
         return self.name.partition("[")[2][:-1]
 
     def ranks(self, key: str) -> list[names.Rank]:
-        """Where a value lies in the axis's order: nowhere, or in several places for a list of architectures."""
+        """A value's positions in the axis's order: none if it is unordered, several for a list of architectures."""
         if self.role == "toolkit":
             return [rank] if (rank := names.toolkit_rank(key)) else []
         if self.role == "arch":
@@ -76,7 +78,7 @@ class Axis:
 class Space:
     """Axes, and the `universe` of those combinations of their values that exist.
 
-    A space never changes. `restricted` and `with_default` give another, in which the same conditions can be used.
+    A space never changes. `restricted` and `with_default` return a new one that accepts the same conditions.
     """
 
     def __init__(self, axes: Sequence[Axis]) -> None:
@@ -116,7 +118,7 @@ class Space:
         return reduce(or_, conditions, self.false)
 
     def make_room(self) -> None:
-        """Once oxidd has run out of nodes, it frees none by itself, and all later work would fail too."""
+        """Free unused nodes. Once oxidd has run out of nodes it frees none itself, so all later work would fail."""
         # While its own collector runs, a call does nothing, and its count of nodes lags behind.
         for _ in range(_COLLECTIONS):
             if self._manager.num_inner_nodes() <= _MAX_NODES // 4:
@@ -178,14 +180,14 @@ class Space:
         return self.in_any_pass(condition & self.passes[number])
 
     def sides(self, condition: Cond) -> tuple[Cond, Cond]:
-        """A condition in the host pass, and in some device pass."""
+        """Split a condition into where it holds in the host pass, and where it holds in some device pass."""
         return self.in_pass(condition, 0), self.in_any_pass(condition & ~self.passes[0])
 
     def count(self, condition: Cond) -> int:
         return (condition & self.universe & self._counted).sat_count(self._manager.num_vars())
 
     def pick(self, condition: Cond, near: Config | None = None) -> Config:
-        """A configuration of a satisfiable condition that keeps the values of `near`, or the default, where it can."""
+        """Choose a configuration that meets the condition, and is as close as possible to `near` or the default."""
         chosen = []
         for cells, wanted in zip(self.cells, near or self.default, strict=True):
             narrowed = condition & cells[wanted]

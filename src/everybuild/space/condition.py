@@ -5,11 +5,11 @@ from typing import Protocol, TypeVar
 K = TypeVar("K")
 
 MAX_CONDITION_NODES = 50_000
-"""Each further term may double a diagram, so growth is stopped long before the nodes run out."""
+"""The limit for one condition. Each new term may double a diagram, so stop long before the nodes run out."""
 
 
 class Cond(Protocol):
-    """The part of oxidd's interface that is safe to use. Its `<=` compares addresses, so use `implies`."""
+    """A set of configurations, with the safe part of oxidd's interface. Its `<=` compares addresses: use `implies`."""
 
     def __and__(self, other: "Cond", /) -> "Cond": ...
 

@@ -43,7 +43,7 @@ def is_switch(axis: Axis) -> bool:
 
 
 def values_in_order(axis: Axis, comparison: str, bound: names.Rank) -> frozenset[int]:
-    """A list of architectures passes a comparison when any of its members does."""
+    """The values for which an order comparison is true. For a list of architectures, any member is enough."""
     holds = _ORDERS[comparison]
     return frozenset(
         at
@@ -71,7 +71,7 @@ class _Parser:
 
     def bounded(self, condition: Cond) -> Cond:
         if condition.node_count() > MAX_CONDITION_NODES:
-            self.fail(f"it takes more than {MAX_CONDITION_NODES:,} BDD nodes: list the axes that it pairs side by side")
+            self.fail(f"it takes more than {MAX_CONDITION_NODES:,} BDD nodes: put related axes together in [matrix]")
         return condition
 
     def unexpected(self, wanted: str) -> NoReturn:
@@ -197,4 +197,5 @@ class _Parser:
             return word
         if word in axis.values:
             return axis.keys[axis.values.index(word)]
-        return _CANONICAL[axis.role](word) or self.fail(f"`{word}` is no {axis.name}; {suggestion(word, axis.keys)}")
+        key = _CANONICAL[axis.role](word)
+        return key or self.fail(f"`{word}` is not a valid {axis.name}; {suggestion(word, axis.keys)}")

@@ -1,6 +1,6 @@
 """The spellings and the order of toolkits, architectures and C++ standards.
 
-Each `*_key` function gives the canonical spelling of a name, or None if it is no such name.
+Each `*_key` function gives the canonical spelling of a name, or None if the name is not valid.
 """
 
 import re

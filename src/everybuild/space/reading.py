@@ -1,4 +1,4 @@
-"""Read a report's boxes back into a condition."""
+"""Convert a report's `fails_in` back into a condition. Each of its boxes gives the allowed values of some axes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -7,7 +7,7 @@ from everybuild.space.condition import Cond
 
 
 def from_boxes(space: Space, union: Iterable[Mapping[str, Sequence[Value]]]) -> Cond:
-    """Values are spelled as in the settings, or canonically. Axes and values that the space lacks are passed over."""
+    """The union of the boxes. Values are spelled canonically or as in the settings; unknown ones are ignored."""
 
     def among(at: int, values: Sequence[Value]) -> Cond:
         axis, words = space.axes[at], set(map(spell, values))

@@ -1,4 +1,4 @@
-"""Partitions and covering samples of a space. Neither lists its configurations."""
+"""Partitions and covering samples of a space, computed without listing its configurations."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -19,14 +19,14 @@ def partition(whole: Cond, splitters: Iterable[Cond]) -> Iterator[Cond]:
 
 
 def part_holding(point: Cond, whole: Cond, splitters: Iterable[Cond]) -> Cond:
-    """The part of that partition in which one configuration lies."""
+    """The part of `partition(whole, splitters)` that contains the configuration `point`."""
     for splitter in splitters:
         whole &= splitter if implies(point, splitter) else ~splitter
     return whole
 
 
 def covering(space: Space, demands: Sequence[Cond]) -> list[Config]:
-    """Few configurations such that each satisfiable demand holds in one, those that meet the most demands first."""
+    """A few configurations such that each satisfiable demand is true in one. The first meet the most demands."""
     unmet = [demand for demand in dict.fromkeys(demands) if demand.satisfiable()]
     sample = []
     while unmet:
@@ -43,7 +43,7 @@ def covering(space: Space, demands: Sequence[Cond]) -> list[Config]:
 
 
 def combinations(space: Space, whole: Cond, axes: Sequence[int]) -> Iterator[Cond]:
-    """`whole`, cut into one part for each combination of values that it has on `axes`."""
+    """Split `whole` into one part for each combination of values that it has on `axes`."""
     if not axes:
         yield from [whole] if whole.satisfiable() else []
         return

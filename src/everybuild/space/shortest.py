@@ -1,6 +1,6 @@
-"""Write a condition as a union of boxes, and in its shortest words.
+"""Write a condition as short text, or as a union of boxes. A box gives the allowed values of some axes.
 
-A box grows from one configuration until one more value would take in a configuration where the condition is false.
+A box grows from one configuration until one more value would include a configuration where the condition is false.
 Combinations outside the space do not matter, which is what lets `toolkit >= cuda-12.2` stand for one toolkit when the
 later ones have dropped the architecture. Minimal covers are NP-hard, so several growth orders are tried, for the
 condition and for its negation, and the form with the fewest comparisons wins.
@@ -20,7 +20,7 @@ ValueSet = frozenset[int]
 Box = dict[int, ValueSet]
 
 MAX_BOXES = 128
-"""A small diagram may need billions: `a ^ b ^ …` does. Past this many, the rest is left out."""
+"""Boxes beyond this number are omitted. Even a small diagram, such as `a ^ b ^ …`, may need billions."""
 _MAX_BOXES_OF_NEGATION = 16
 _SHOWN_OF_TOO_MANY = 3
 
@@ -52,11 +52,7 @@ def format_condition(space: Space, condition: Cond, care: Cond | None = None) ->
             terms = [_phrases(space, box, target | ~care, negated) for box in shown]
             text = _factored(terms, *(("or", "and") if negated else ("and", "or")))
             forms.append(text if is_whole else f"{text} or …")
-    return min(forms, key=lambda text: (text.endswith(" …"), _cost(text)))
-
-
-def _cost(text: str) -> int:
-    return len(re.findall(r" and | or |, ", text))
+    return min(forms, key=lambda text: (text.endswith(" …"), len(re.findall(r" and | or |, ", text))))
 
 
 def _box(space: Space, box: Box) -> Cond:
@@ -64,7 +60,7 @@ def _box(space: Space, box: Box) -> Cond:
 
 
 def _cover(space: Space, target: Cond, care: Cond, limit: int) -> list[Box]:
-    """With `limit` boxes, it may be only a part."""
+    """Boxes that together cover `target`. If there are `limit` boxes, they may cover only a part of it."""
     allowed = target | ~care
     cover: list[Box] = []
     left = target
@@ -80,7 +76,7 @@ def _cover(space: Space, target: Cond, care: Cond, limit: int) -> list[Box]:
 
 
 def _orders(space: Space, seed: Box, allowed: Cond) -> list[tuple[int, ...]]:
-    """Orders in which to widen the axes that matter. Among equals the first wins, and it keeps `arch` to the last."""
+    """Orders in which to widen the axes that matter. In a tie the first order wins; it widens `arch` last."""
     axes = [at for at in seed if space.forget(allowed, [at]) != allowed]
     axes.sort(key=lambda at: space.axes[at].role == "arch")
     return list(permutations(axes)) if len(axes) <= 4 else [tuple(axes), tuple(reversed(axes))]
@@ -120,7 +116,7 @@ def _phrases(space: Space, box: Box, allowed: Cond, negated: bool) -> list[str]:
 
 
 def _phrase(axis: Axis, least: ValueSet, most: ValueSet) -> tuple[str, ValueSet]:
-    """The shortest words for some set of values that holds all of `least` and only some of `most`."""
+    """The shortest text for a set of values that contains `least` and is contained in `most`."""
     atoms = _atoms(axis)
     for text, values in atoms:
         if least <= values <= most:
@@ -140,7 +136,7 @@ def _phrase(axis: Axis, least: ValueSet, most: ValueSet) -> tuple[str, ValueSet]
 
 @cache
 def _atoms(axis: Axis) -> list[tuple[str, ValueSet]]:
-    """Every single comparison on an axis, the most telling first."""
+    """Every single comparison on an axis, the most informative first."""
     every = frozenset(range(len(axis.values)))
     if axis.role == "member":
         member = _quoted(axis.member)

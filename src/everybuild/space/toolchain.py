@@ -15,14 +15,14 @@ class ToolchainId(Struct, frozen=True, order=True, cache_hash=True):
     """`cuda` or `rocm`."""
     version: tuple[int, int]
     compiler: str = ""
-    """One that replaces the toolkit's own, such as `clang-19`."""
+    """A compiler that replaces the toolkit's own, such as `clang-19`."""
     copy: int = 0
-    """Tells apart toolkits of one version that were given by their paths."""
+    """Distinguishes toolkits of the same version that were given by their paths."""
     host: str = ""
 
     @classmethod
     def named(cls, name: str) -> "ToolchainId":
-        """From a canonical name, such as a key of the toolkit axis."""
+        """Parse a canonical name, such as a key of the toolkit axis."""
         found = _NAME.fullmatch(name)
         assert found, name
         return cls(found[1], (int(found[2]), int(found[3])), found[4] or "", int(found[5] or 0))
@@ -33,11 +33,11 @@ class ToolchainId(Struct, frozen=True, order=True, cache_hash=True):
 
     @property
     def release(self) -> str:
-        """As in `12.2` or `5.2+clang-19`."""
+        """The name without the platform, as in `12.2` or `5.2+clang-19`."""
         return f"{self.version[0]}.{self.version[1]}" + (f"+{self.compiler}" if self.compiler else "")
 
     def with_host(self, host: str | None) -> "ToolchainId":
-        """ROCm's clang is its own host compiler."""
+        """The same toolkit with this host compiler. ROCm ignores it, because its clang is its own host compiler."""
         return replace(self, host=host if host and self.platform == "cuda" else "")
 
     def __str__(self) -> str:

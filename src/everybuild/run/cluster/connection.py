@@ -1,4 +1,4 @@
-"""The line to a Dask scheduler: run a task, or call a worker, and give up when the cluster is gone."""
+"""The connection to a Dask scheduler: send orders, call a worker, and give up when the cluster is gone."""
 
 import asyncio
 import time
@@ -9,22 +9,26 @@ from itertools import count
 from typing import Any, TypeVar
 from uuid import uuid4
 
+import msgspec
+
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.run.cluster import worker
-from everybuild.run.cluster.messages import release
+from everybuild.run.cluster.messages import Order, WorkerReply, release
 
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 4
 _ANSWER_SECONDS = 120
-_PARTING_SECONDS = 5
+_CLOSING_SECONDS = 5
 _POLL_SECONDS = 0.5
+_GATHERING_SECONDS = 0.01
+_LARGEST_BATCH = 32
 _LOST = "the connection to the scheduler was lost: run again"
 
 
 @contextmanager
 def connected(address: str | None, patience: float) -> Iterator["Connection | None"]:
-    """`patience` is how many seconds the cluster may be without workers."""
+    """Connect to `address`, if given. `patience` is how many seconds the cluster may be without workers."""
     if address is None:
         yield None
         return
@@ -44,17 +48,17 @@ def connected(address: str | None, patience: float) -> Iterator["Connection | No
     try:
         connection = Connection(client, patience)
         try:
-            connection.start(connection.greet()).result()
+            connection.start(connection.check_workers()).result()
             yield connection
         finally:
-            connection.part()
+            connection.close()
     finally:
         with suppress(Exception):
-            client.close(timeout=_PARTING_SECONDS)  # type: ignore[no-untyped-call]
+            client.close(timeout=_CLOSING_SECONDS)  # type: ignore[no-untyped-call]
 
 
 class Connection:
-    """Its coroutines run on the loop of Dask's client."""
+    """One run's connection to a cluster. Its coroutines run on the event loop of Dask's client."""
 
     def __init__(self, client: Any, patience: float) -> None:
         self.client, self.patience = client, patience
@@ -69,8 +73,8 @@ class Connection:
     def start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
 
-    async def greet(self) -> None:
-        """Workers that join later are checked with their first job."""
+    async def check_workers(self) -> None:
+        """Check that each worker has this release. Workers that join later are checked with their first job."""
         try:
             self.threads = await self._count_threads()
             answers = await asyncio.wait_for(self.client.run(release, on_error="return"), _ANSWER_SECONDS)
@@ -117,7 +121,7 @@ class Connection:
         raise Unavailable(self._ended.result() if self._ended.done() else _LOST)
 
     async def perform(self, orders: bytes, preferred: str | None) -> bytes:
-        """If its worker dies, Dask gives it to another."""
+        """Run encoded orders on a worker. If that worker dies, Dask gives them to another."""
         from distributed import KilledWorker
 
         place = {"workers": [preferred], "allow_other_workers": True} if preferred else {}
@@ -127,7 +131,7 @@ class Connection:
                 lambda: self.client.submit(worker.perform, self._release, orders, key=key, **place)
             )
         except KilledWorker:
-            raise Unavailable("several workers died while they had this job: give them more memory") from None
+            raise Unavailable("several workers died while running this job: give them more memory") from None
         except (EverybuildError, Unavailable):
             raise
         except Exception as error:
@@ -135,12 +139,12 @@ class Connection:
                 raise Unavailable(_LOST) from None
             raise EverybuildError(
                 f"the cluster cannot run a job ({error!r}): "
-                "install this everybuild and this Dask for the scheduler and every worker"
+                "install the same versions of everybuild and Dask for the scheduler and every worker"
             ) from None
         return replies
 
     async def call(self, address: str, function: Callable[[Any], Awaitable[T]], argument: object) -> T | None:
-        """None if the worker is gone."""
+        """Call a function on one worker. Returns None if the worker is gone."""
         with suppress(ConnectionError, TimeoutError, KeyError):
             answers = await self._unless_ended(
                 lambda: self.client.run(function, argument, workers=[address], on_error="ignore")
@@ -149,14 +153,46 @@ class Connection:
             return answer
         return None
 
-    def part(self) -> None:
-        """Give up what is not done, and end the tools that run for it."""
+    def close(self) -> None:
+        """Abandon the unfinished jobs, and stop their tools on the workers."""
 
-        async def parting() -> None:
+        async def closing() -> None:
             self._end("the run was stopped")
             if self._watching:
                 self._watching.cancel()
                 await self.client.run(worker.finish, self.run, on_error="ignore")
 
         with suppress(Exception):
-            self.start(asyncio.wait_for(parting(), _PARTING_SECONDS)).result(_PARTING_SECONDS + 1)
+            self.start(asyncio.wait_for(closing(), _CLOSING_SECONDS)).result(_CLOSING_SECONDS + 1)
+
+
+class Batches:
+    """Sends several orders as one task while workers answer from their caches, as Dask then costs more than a job."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.size = 1
+        self._open: tuple[list[Order], asyncio.Task[list[WorkerReply]]] | None = None
+
+    async def reply(self, order: Order, preferred: str | None) -> WorkerReply:
+        while not preferred and self.size > 1:
+            if not self._open or len(self._open[0]) >= self.size:
+                self._open = (fresh := list[Order]()), asyncio.create_task(self._send_soon(fresh))
+            orders, sending = self._open
+            orders.append(order)
+            position = len(orders) - 1
+            if position < len(replies := await sending):  # else the worker stopped before it
+                return replies[position]
+        return (await self._send([order], preferred))[0]
+
+    async def _send_soon(self, orders: list[Order]) -> list[WorkerReply]:
+        await asyncio.sleep(_GATHERING_SECONDS)
+        if self._open and self._open[0] is orders:
+            self._open = None
+        return await self._send(orders, None)
+
+    async def _send(self, orders: list[Order], preferred: str | None) -> list[WorkerReply]:
+        packed = await self.connection.perform(msgspec.msgpack.encode(orders), preferred)
+        replies = msgspec.msgpack.decode(packed, type=list[WorkerReply])
+        self.size = min(self.size + len(replies), _LARGEST_BATCH) if replies[-1].was_quick else 1
+        return replies

@@ -1,4 +1,4 @@
-"""What passes between the client and a worker. Files go apart from these, by hash, to a worker that lacks them."""
+"""The messages between the client and a worker. Files are sent separately, by hash, if a worker needs them."""
 
 from msgspec import Struct
 
@@ -7,7 +7,7 @@ from everybuild.store import key_of
 from everybuild.version import __version__
 
 CLIENT = "${client}"
-"""On a worker, the folder below which the client's files lie at their own paths."""
+"""On a worker, the directory that is the prefix of the client's absolute paths."""
 
 
 def release() -> str:
@@ -22,39 +22,41 @@ class Manifest(Struct, frozen=True):
     files: dict[str, str]
     links: dict[str, str]
     """Other spellings of those paths."""
-    folders: list[str]
+    directories: list[str]
 
 
 class Terms(Struct, frozen=True):
-    """What all jobs of one run share."""
+    """The settings that all jobs of one run share."""
 
     run: str
     manifest: str
     env: dict[str, str]
     libraries: list[str]
-    """The packages that a toolkit must be given."""
+    """The library packages to install for each toolkit."""
     offline: bool
     sandbox: bool
     forget: bool
     timeout: float
     linking: bool
-    """Whether anything needs what a job makes."""
+    """Whether the run has links, which need the outputs of jobs."""
 
 
 class Order(Struct, frozen=True):
+    """A request to a worker to run one job. The job has no inputs; `given` replaces them."""
+
     terms: Terms
     job: Job
-    """Without its inputs."""
     expected: tuple[str, ...]
     """Tools and libraries that the command names, and that are not sent."""
     given: dict[str, str] = {}
-    """What its inputs made."""
+    """The output files of its inputs, by name and hash."""
 
 
 class WorkerReply(Struct, frozen=True):
+    """A worker's answer to an order. `outcome` is None if the worker needs files to be sent first."""
+
     worker: str
     outcome: Outcome | None = None
-    """None if the worker lacks some files."""
     blobs: list[bytes] = []
     runs: int = 0
     hits: int = 0

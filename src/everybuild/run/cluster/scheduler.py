@@ -1,4 +1,4 @@
-"""Run jobs on a cluster. Whatever a job makes comes back to this machine's cache, so a worker may die at any time."""
+"""Run jobs on a cluster. Each job's output returns to this machine's cache, so a worker may die at any time."""
 
 import asyncio
 from collections import defaultdict
@@ -13,8 +13,7 @@ from everybuild.model import Job, Outcome, Phase
 from everybuild.preprocessor import Preprocessed
 from everybuild.run.builder import Builder, stopped_by, unchecked_by
 from everybuild.run.cluster import worker
-from everybuild.run.cluster.batches import Batches
-from everybuild.run.cluster.connection import Connection
+from everybuild.run.cluster.connection import Batches, Connection
 from everybuild.run.cluster.messages import Order, WorkerReply
 from everybuild.run.cluster.snapshot import Snapshot
 from everybuild.run.compiles import NOT_FOUND
@@ -24,16 +23,18 @@ from everybuild.store.trees import tree_files
 from everybuild.toolchains.services import Services
 
 _ATTEMPTS = 12
-"""A job comes back from each worker that lacks files, and Dask may then give it to yet another."""
-_BYTES_A_MESSAGE = 32 << 20
+"""A job comes back from each worker that needs files, and Dask may then give it to yet another."""
+_BYTES_PER_MESSAGE = 32 << 20
 _LEAST_TASKS = 8
 
 
 class ClusterScheduler(Scheduler):
+    """A scheduler that sends jobs to Dask workers."""
+
     def __init__(self, builder: Builder, connection: Connection, preprocessed: Preprocessed) -> None:
         super().__init__(builder)
         self.connection, self.preprocessed, self.events = connection, preprocessed, builder.services.events
-        self.toolbox, self.store = builder.services.toolbox, builder.steps.store
+        self.toolbox, self.store = builder.services.toolbox, builder.services.store
         self._batches = Batches(connection)
         self._supplying: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._compilers = cache(partial(worker.compilers_of, self.toolbox))
@@ -61,10 +62,10 @@ class ClusterScheduler(Scheduler):
     def close(self) -> None:
         self._closed = True
         super().close()
-        self.connection.part()
+        self.connection.close()
 
     def _start(self, job: Job, inputs: Sequence[Future[Outcome]]) -> Future[Outcome]:
-        """The order is made on this thread, since the first one reads every file that is to be sent."""
+        """Start a job. The order is made on this thread, because the first one reads every file to be sent."""
         try:
             order = self._snapshot.order(job)
         except (Unavailable, OSError) as error:
@@ -82,7 +83,7 @@ class ClusterScheduler(Scheduler):
             return unchecked_by(error)
 
     async def _through_cache(self, job: Job, order: Order) -> Outcome:
-        """A link reads a worker's libraries, so only that worker can tell whether its result still holds."""
+        """Run a job, or reuse a cached compile. Links use a worker's libraries, so only workers cache those."""
         if not job.source:
             return self._noted(job, await self._reply(order))
         key = key_of(on_cluster=job, files=self._snapshot.key, tools=self._compilers(job.command.toolkit))
@@ -111,17 +112,17 @@ class ClusterScheduler(Scheduler):
                 return reply
             preferred, generated = reply.worker, [tree, *tree_files(self.store, tree).values()] if tree else []
             await self._supply(preferred, [*self._snapshot.blobs, *generated, *order.given.values()])
-        raise Unavailable("the workers do not keep the files that they are sent: check the room in their caches")
+        raise Unavailable("the workers do not keep the files that they are sent: check their free disk space")
 
     async def _supply(self, address: str, digests: Sequence[str]) -> None:
         async with self._supplying[address]:  # so that two jobs do not both send a file
-            pending = await self.connection.call(address, worker.lacking, list(dict.fromkeys(digests))) or []
+            pending = await self.connection.call(address, worker.missing, list(dict.fromkeys(digests))) or []
             while pending:
                 await self.connection.call(address, worker.receive, await asyncio.to_thread(self._some, pending))
 
     def _some(self, pending: list[str]) -> list[bytes]:
         blobs, size = [], 0
-        while pending and size < _BYTES_A_MESSAGE:
+        while pending and size < _BYTES_PER_MESSAGE:
             blobs.append(self.store.blob(pending.pop()))
             size += len(blobs[-1])
         return blobs
@@ -130,19 +131,20 @@ class ClusterScheduler(Scheduler):
         assert reply.outcome
         toolkit = job.command.toolkit
         if reply.tools and reply.tools != self._compilers(toolkit):
-            note = f"some workers have another build of {toolkit} or of its host compiler than this machine has"
-            self.notes += [note] * (note not in self.notes)
+            note = f"{toolkit} or its host compiler differs between some workers and this machine"
+            if note not in self.notes:
+                self.notes.append(note)
         return reply.outcome
 
     async def _checked_here(self, job: Job, there: Outcome) -> Outcome:
-        """A header that only a worker lacks is no fault of the project's."""
+        """Repeat a preprocessor failure locally. A header missing only on a worker is not the project's fault."""
         here = await asyncio.wrap_future(super()._start(replace(job, until=Phase.PREPROCESS), ()))
         absent = [{name for f in outcome.failures for name in NOT_FOUND.findall(f.output)} for outcome in (there, here)]
-        if lacked := absent[0] - absent[1]:
-            raise Unavailable(f"a worker lacks {min(lacked)}, which this machine has: install it on every worker")
+        if missing := absent[0] - absent[1]:
+            raise Unavailable(f"a worker is missing {min(missing)}, which this machine has: install it on every worker")
         if here.status != "failed":
             said = " ".join(there.failures[0].output.split())[:200]
-            raise Unavailable(f"only on a worker is it rejected ({said}): give the workers this machine's compilers")
+            raise Unavailable(f"it fails only on a worker ({said}): install this machine's compilers on the workers")
         return there
 
 

@@ -1,4 +1,4 @@
-"""The files that workers are given, and a job as it must be spelled to find them there."""
+"""The files that are sent to workers, and jobs with their paths rewritten to find those files."""
 
 import os
 import re
@@ -16,27 +16,22 @@ from everybuild.preprocessor import Preprocessed
 from everybuild.run.cluster.messages import CLIENT, Manifest, Order, Terms
 from everybuild.run.inputs import Observer, named_files
 from everybuild.store import digest_of, key_of
-from everybuild.store.folders import entries
 from everybuild.toolchains.flags import PreprocessorFlags
 from everybuild.toolchains.libraries import installable, package_of
 from everybuild.toolchains.services import Services
 
-_SYSTEM_FOLDER = re.compile(r"/usr(/local)?/include(/\w+-linux-\w+|/c\+\+/.*)?/?|.*/lib(64)?/(gcc|clang)/.*")
-"""A worker's compiler needs its own headers here."""
+_SYSTEM_DIRECTORY = re.compile(r"/usr(/local)?/include(/\w+-linux-\w+|/c\+\+/.*)?/?|.*/lib(64)?/(gcc|clang)/.*")
+"""Directories in which a worker's compiler must find the worker's own headers."""
 _INCLUDE_VARIABLE = re.compile(r"CPATH|\w+_INCLUDE_PATH")
 _OF_THE_MACHINE = re.compile(r"\w*(PATH|PREFIX|HOME)|NIX_\w+")
 
 
 class Snapshot:
-    """What the units read or mention, and what their commands name. Nothing else leaves this machine."""
+    """The files that translation units read or mention, and that their commands name. No other file is sent."""
 
     def __init__(self, services: Services, preprocessed: Preprocessed, run: str) -> None:
-        self.preprocessed, self.services, self.toolbox = (
-            preprocessed,
-            services,
-            services.toolbox,
-        )
-        self.store, self.root = self.toolbox.files.store, services.root
+        self.preprocessed, self.services, self.toolbox = preprocessed, services, services.toolbox
+        self.store, self.root = services.store, services.root
         self._portable = cache(self._for_workers)
         self._commands = {case.command for target in preprocessed.project.targets.values() for case in target.cases}
         self._outside = tuple({f"{path}/" for command in self._commands for path in _outside_paths(command)})
@@ -53,22 +48,21 @@ class Snapshot:
             env=self._env(),
             libraries=installable([*packages, *(name for names in self.toolbox.provided.values() for name in names)]),
             offline=self.toolbox.installer.offline,
-            sandbox=self.toolbox.processes.sandbox.enabled,
+            sandbox=services.processes.sandbox.enabled,
             forget=self.store.forgets,
-            timeout=self.toolbox.processes.timeout,
+            timeout=services.processes.timeout,
             linking=bool(preprocessed.project.links),
         )
         self.blobs = [self.terms.manifest, *manifest.files.values()]
         others = self.toolbox.files.identity(path for path in kept if not path.startswith(f"{self.store.home}/trees/"))
         self.key = key_of(manifest=self.terms.manifest, others=others, env=sorted(self.toolbox.tool_env.items()))
-        """It changes with any file that any unit reads."""
+        """A cache key that changes with any file that any unit reads."""
 
     def _is_sent(self, path: str, real: str) -> bool:
         if f"{path}/".startswith(self._outside):
             return True
-        return not real.startswith(self._ours) and (
-            real.startswith(f"{self.root}/") or not real.startswith(self._system)
-        )
+        is_system = real.startswith(self._system) and not real.startswith(f"{self.root}/")
+        return not is_system and not real.startswith(self._ours)
 
     def _manifest(self, paths: dict[str, str]) -> Manifest:
         observer = Observer(self.toolbox.files)
@@ -77,7 +71,7 @@ class Snapshot:
             mentioned, embedded = observer.mentioned(real, self.toolbox.files.digest(real))
             names.update(map(os.path.basename, (*mentioned, *embedded)))
         unknown = any(unit_source.problem for unit_source in self.preprocessed.unit_sources.values())
-        listed = [(f"{self.root}/{name}", entered) for name, entered in entries(self.root, self.store.home)]
+        listed = [(f"{self.root}/{name}", entered) for name, entered in self.services.checkout.listing]
         named = (path for path, _ in listed if (unknown or os.path.basename(path) in names) and os.path.isfile(path))
         paths = {path: os.path.realpath(path) for path in named} | paths
         files = {}
@@ -91,12 +85,14 @@ class Snapshot:
     def _env(self) -> dict[str, str]:
         env = {name: value for name, value in self.toolbox.tool_env.items() if not is_of_the_machine(name)}
         for name in filter(_INCLUDE_VARIABLE.fullmatch, env):
-            env[name] = os.pathsep.join(_on_worker(folder) for folder in env[name].split(os.pathsep))
+            env[name] = os.pathsep.join(_on_worker(path) for path in env[name].split(os.pathsep))
         return env
 
     def order(self, job: Job) -> Order:
         if job.command.toolkit.copy:
-            raise Unavailable("workers find a toolkit by its version, and two have this one: run without --cluster")
+            raise Unavailable(
+                "two toolkits have this version, so workers cannot tell them apart: run without --cluster"
+            )
         command, expected = self._portable(job.command)
         source = job.source and (CLIENT + job.source if os.path.isabs(job.source) else job.source)
         return Order(self.terms, replace(job, command=command, source=source, inputs=()), expected)
@@ -114,16 +110,16 @@ class Snapshot:
 
 
 def is_of_the_machine(variable: str) -> bool:
-    """Whether a worker keeps its own value."""
+    """Whether a worker keeps its own value of this environment variable."""
     return bool(_OF_THE_MACHINE.fullmatch(variable)) and not _INCLUDE_VARIABLE.fullmatch(variable)
 
 
 def _on_worker(path: str) -> str:
-    return CLIENT + path if os.path.isabs(path) and not _SYSTEM_FOLDER.fullmatch(path) else path
+    return CLIENT + path if os.path.isabs(path) and not _SYSTEM_DIRECTORY.fullmatch(path) else path
 
 
 def _outside_paths(command: Command) -> list[str]:
-    """The include folders and forced includes that it gives by absolute path."""
+    """The include directories and forced includes that a command names by absolute path."""
     flags = PreprocessorFlags.of(command.argv)
     paths = (path.removeprefix("=") for path in (*flags.folders, *flags.forced))
     return [path for path in paths if _on_worker(path) != path]

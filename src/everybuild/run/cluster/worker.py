@@ -1,4 +1,4 @@
-"""What runs on a worker. It keeps files and results in a cache of its own, and nothing there is needed by another."""
+"""The code that runs on a worker. Each worker has its own cache of files and results, which no other needs."""
 
 import asyncio
 import os
@@ -27,17 +27,18 @@ from everybuild.toolchains import Toolbox
 from everybuild.toolchains.services import Services
 
 _RUNS_KEPT = 16
-"""A client that is killed never says that its run is over."""
+"""The number of runs is limited, because a client that is killed never says that its run is over."""
 
-_benches: dict[str, "_WorkerRun"] = {}
+_runs: dict[str, "_WorkerRun"] = {}
 _over: deque[str] = deque(maxlen=_RUNS_KEPT)
 _guard = threading.Lock()
+_store = cache(Store)
 
 
 def perform(wanted_release: str, orders: bytes) -> bytes:
     """The task that Dask runs. Every release must keep this signature, so that it can refuse another's orders.
 
-    It answers orders up to the first that needs a tool: the rest would wait here, while other threads may be idle.
+    It stops after the first order that needs a tool. Otherwise the rest would wait here while other threads are idle.
     """
     from distributed import get_worker
 
@@ -46,7 +47,7 @@ def perform(wanted_release: str, orders: bytes) -> bytes:
         raise EverybuildError(mismatch(worker.address, release(), wanted_release))
     for order in msgspec.msgpack.decode(orders, type=list[Order]):
         try:
-            replies.append(_bench(order.terms, worker.state.nthreads).perform(order, worker.address))
+            replies.append(_run_for(order.terms, worker.state.nthreads).perform(order, worker.address))
         except Damaged:
             replies.append(WorkerReply(worker.address))
         except (Unavailable, EverybuildError, OSError, Stopped) as error:
@@ -60,7 +61,7 @@ def mismatch(worker: str, its: str, ours: str) -> str:
     return f"the worker {worker} has everybuild {its}, and this machine {ours}: install the same on both"
 
 
-async def lacking(digests: Sequence[str]) -> list[str]:
+async def missing(digests: Sequence[str]) -> list[str]:
     return await asyncio.to_thread(lambda: [digest for digest in digests if not _store().has_blob(digest)])
 
 
@@ -69,11 +70,11 @@ async def receive(blobs: Sequence[bytes]) -> None:
 
 
 def finish(run: str) -> None:
-    """Dask cannot stop a task that has started, so end its tools."""
+    """End a run. Dask cannot stop a task that has started, so this stops its tools."""
     if run not in _over:
         _over.append(run)
-    if bench := _benches.pop(run, None):
-        bench.toolbox.processes.stop()
+    if worker_run := _runs.pop(run, None):
+        worker_run.toolbox.processes.stop()
 
 
 def compilers_of(toolbox: Toolbox, toolkit: ToolchainId) -> str:
@@ -81,19 +82,14 @@ def compilers_of(toolbox: Toolbox, toolkit: ToolchainId) -> str:
     return identities.of_toolchain(toolchain) + identities.of_tool(toolchain.cxx, toolbox.env(toolchain))
 
 
-@cache
-def _store() -> Store:
-    return Store()
-
-
-def _bench(terms: Terms, threads: int) -> "_WorkerRun":
+def _run_for(terms: Terms, threads: int) -> "_WorkerRun":
     with _guard:
-        _benches[terms.run] = bench = _benches.get(terms.run) or _WorkerRun(terms, threads)
-        if len(_benches) > _RUNS_KEPT:
-            del _benches[next(iter(_benches))]
+        _runs[terms.run] = worker_run = _runs.get(terms.run) or _WorkerRun(terms, threads)
+        if len(_runs) > _RUNS_KEPT:
+            del _runs[next(iter(_runs))]
     if terms.run in _over:
         finish(terms.run)
-    return bench
+    return worker_run
 
 
 class _WorkerServices(Services):
@@ -131,7 +127,7 @@ class _WorkerRun:
         for digest in order.given.values():
             self.store.blob(digest)
         if absent := [path for path in order.expected if not os.path.isfile(places.expand(path))]:
-            raise Unavailable(f"a worker lacks {absent[0]}, which the command names: install it on every worker")
+            raise Unavailable(f"a worker is missing {absent[0]}, which the command names: install it on every worker")
         if os.path.isabs(tool := command.argv[0]) and not os.path.exists(tool):
             job = replace(job, command=replace(command, argv=(os.path.basename(tool), *command.argv[1:])))
         builder = Builder(self.services, self.observer)
@@ -145,19 +141,18 @@ class _WorkerRun:
         wanted |= {*outcome.products.values()} - {*order.given.values()} if order.terms.linking else set()
         blobs = list(map(self.store.blob, wanted))
         tools = compilers_of(self.toolbox, command.toolkit)
-        return WorkerReply(
-            worker, replace(outcome, failures=failures), blobs, builder.steps.runs, builder.steps.hits, tools
-        )
+        outcome = replace(outcome, failures=failures)
+        return WorkerReply(worker, outcome, blobs, builder.steps.runs, builder.steps.hits, tools)
 
 
 def _lay_out(manifest: Manifest, prefix: str, store: Store) -> None:
-    """What is there already is mended. Workers may share a cache, and none may replace a file that another reads."""
+    """Create or repair the client's files. Workers may share a cache, so a correct file is never replaced."""
     if not all(map(store.has_blob, manifest.files.values())):
         raise Damaged(prefix)
     store.layout.folder(Path(prefix))
     with FileLock(f"{prefix}/.lock"):
-        for folder in manifest.folders:
-            store.layout.folder(Path(prefix + folder))
+        for directory in manifest.directories:
+            store.layout.folder(Path(prefix + directory))
         for name, digest in manifest.files.items():
             path = Path(prefix + name)
             if not path.is_file() or digest_of(path.read_bytes()) != digest:

@@ -182,6 +182,6 @@ def test_a_log_that_cannot_be_read_is_named(tmp_path):
         everybuild.explain(tmp_path / "build.log", tmp_path)
 
 
-@pytest.mark.parametrize("written", [as_sarif, as_junit, annotations, job_summary])
+@pytest.mark.parametrize("written", [as_sarif, as_junit, annotations, lambda report, _: job_summary(report)])
 def test_a_finding_from_the_log_alone_fits_every_format(tmp_path, written):
     assert "is odd" in written(explain("a.cu(3): error: this is odd", tmp_path), tmp_path)

@@ -276,7 +276,7 @@ def test_a_guard_that_a_missing_header_may_decide_raises_no_alarm(project):
 @pytest.mark.parametrize("depth", ["predict", "exact"])
 def test_angle_brackets_do_not_find_a_header_beside_the_file(project, depth):
     report = project.write({"a.cu": "#include <near.h>\n", "near.h": ""}).settings().check(depth)
-    assert not report.findings and "add its folder to flags" in report.unchecked[0].why
+    assert not report.findings and "add its directory to flags" in report.unchecked[0].why
 
 
 def test_hazards_do_not_change_the_exit_code(project):

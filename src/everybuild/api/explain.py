@@ -9,7 +9,7 @@ from everybuild.engine.cancellation import Cancellation
 from everybuild.engine.options import ExplainOptions, Options
 from everybuild.errors import EverybuildError
 from everybuild.explain.investigation import Investigation
-from everybuild.explain.logs import read_log
+from everybuild.explain.logs.reading import read_log
 from everybuild.model.explanation import Explanation, Log
 from everybuild.report.output import StrPath
 

@@ -8,8 +8,8 @@ from everybuild.engine.results import unchecked_of
 from everybuild.engine.session import load_project, open_session, within_requirements
 from everybuild.errors import EverybuildError
 from everybuild.model import Location, Presence, UncheckedRegion
-from everybuild.preprocessor.arithmetic import Unmodelled
 from everybuild.preprocessor.guards import Guards
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.units import preprocess
 from everybuild.report.output import StrPath
 from everybuild.space import boxes, format_condition

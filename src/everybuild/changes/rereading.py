@@ -8,7 +8,7 @@ from everybuild.changes.files import ChangedFiles
 from everybuild.errors import Unavailable
 from everybuild.model import Project, Target
 from everybuild.preprocessor import Preprocessed, UnitSource
-from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.passes import Passes, passes_of
 from everybuild.preprocessor.search import SourceFiles
 from everybuild.preprocessor.summary import Summary

@@ -16,6 +16,7 @@ from everybuild.diagnose.code import parameter_words, word_pattern
 from everybuild.engine.session import Session, load_project
 from everybuild.errors import Unavailable
 from everybuild.model.explanation import LoggedError
+from everybuild.model.kinds import FAULT_KINDS
 from everybuild.outline import SymbolIndex, UnitSymbols
 from everybuild.preprocessor.arithmetic import ZERO
 from everybuild.preprocessor.units import deep_work, preprocess
@@ -25,10 +26,7 @@ from everybuild.toolchains.kinds import base_name
 from everybuild.toolchains.libraries import package_of
 from everybuild.toolchains.probes import assembler_of, complaints
 
-KINDS = (
-    "undeclared", "no-matching-overload", "redefinition", "missing-include", "unsupported-instruction",
-    "unsupported-arch",
-)  # fmt: skip
+KINDS = tuple(name for name, kind in FAULT_KINDS.items() if kind.toolkit_lookup)
 """The kinds of error that the toolkits alone can explain."""
 
 _ENTRY_HEADERS = {

@@ -11,8 +11,9 @@ from everybuild.errors import Unavailable
 from everybuild.explain.logs.placing import logged_condition, stand_in
 from everybuild.explain.logs.remedies import ConfigChange, changes
 from everybuild.explain.toolkit_lookup import KINDS, ToolkitAnswer, ToolkitLookup, write_probe
-from everybuild.model import Finding, Grid, Location, Note
+from everybuild.model import Finding, Grid, Location
 from everybuild.model.explanation import FailedStep, LoggedError, Remedy, Setup
+from everybuild.model.report import OtherError
 from everybuild.space import TOOLKIT, Space, Value, boxes, format_condition
 from everybuild.toolchains import Toolbox
 
@@ -92,7 +93,7 @@ def _as_logged(step: FailedStep, error: LoggedError, others: Sequence[LoggedErro
         kind=error.kind,
         message=error.message,
         location=_relative(error.places[0] if error.places else Location(step.target, 1)),
-        related=tuple(Note(place.file, place.line, f"also: {other.message}") for place, other in also)[:5],
+        related=tuple(OtherError.at(place, other.message) for place, other in also)[:5],
         condition=" and ".join(f"{name} == {value}" for name, value in witness.items()) or "unknown",
         fails_in=({name: [value] for name, value in witness.items()},) if witness else (),
         extent="estimated",

@@ -9,9 +9,9 @@ from everybuild.fix.faults import EditSite
 from everybuild.fix.scope import ScopeAt
 from everybuild.outline import UnitSymbols
 from everybuild.outline.tokens import ASSEMBLY, BUILT_IN_TYPES, UNEVALUATED, is_name
-from everybuild.preprocessor.arithmetic import Malformed, Unmodelled
+from everybuild.preprocessor.arithmetic import Malformed
 from everybuild.preprocessor.expand import expansion
-from everybuild.preprocessor.limits import MAX_STEPS, Allowance
+from everybuild.preprocessor.limits import MAX_STEPS, Allowance, Unmodelled
 from everybuild.space import Cond
 
 JUMPS = frozenset({"return", "break", "continue", "goto", "throw", "co_return", "co_yield"})

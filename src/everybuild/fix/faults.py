@@ -11,6 +11,7 @@ from everybuild.diagnose.causes import causes_of
 from everybuild.diagnose.evidence import FailedStage
 from everybuild.fix.draft import Draft
 from everybuild.model import Finding, Location, Note, Phase
+from everybuild.model.kinds import FAULT_KINDS
 from everybuild.outline import Declaration, UnitSymbols
 from everybuild.preprocessor.scan import Block, SourceFile
 from everybuild.rules import Context, Suspect
@@ -20,7 +21,7 @@ from everybuild.space import Cond, Space, ToolchainId, implies
 from everybuild.space.reading import from_boxes
 from everybuild.toolchains.kinds import base_name
 
-CLASHES = ("redefinition", "conflicting-declaration", "duplicate-symbol")
+CLASHES = tuple(name for name, kind in FAULT_KINDS.items() if kind.has_two_sides)
 _MAX_SITES = 24
 _MAX_VIEWS = 6
 

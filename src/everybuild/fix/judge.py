@@ -16,7 +16,7 @@ from everybuild.outline.agreement import PassComparison
 from everybuild.outline.skim import Skimmer
 from everybuild.outline.tokens import Origin, Tokens
 from everybuild.outline.variants import respelled
-from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.macros import TOKEN, Macros
 from everybuild.preprocessor.scan import SourceFile
 from everybuild.preprocessor.units import deep_work

@@ -18,7 +18,7 @@ from everybuild.fix.statements import Code, Span
 from everybuild.outline import Declaration, UnitSymbols
 from everybuild.outline.agreement import PassComparison
 from everybuild.outline.records import ON_THE_DEVICE
-from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.scan import SourceFile
 from everybuild.preprocessor.units import deep_work
 from everybuild.space import Cond, format_condition, unite

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from everybuild.fix.faults import EditSite
 from everybuild.outline import UnitSymbols
 from everybuild.outline.variants import MacroChange
-from everybuild.preprocessor.arithmetic import ExpressionValues, Malformed, Unmodelled
+from everybuild.preprocessor.arithmetic import ExpressionValues, Malformed
 from everybuild.preprocessor.expand import truth
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.macros import Macro, MacroEntry, assigned
 from everybuild.space import Cond
 

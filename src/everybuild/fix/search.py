@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from everybuild.changes.tokens import where_changed
 from everybuild.errors import Stopped, Unavailable
-from everybuild.fix.decisions import decision_for
 from everybuild.fix.edits import candidates_for
 from everybuild.fix.edits.polyfills import arrival_in_space, first_toolkit, is_exact
 from everybuild.fix.faults import Fault
@@ -18,7 +17,7 @@ from everybuild.fix.meaning import audited, passes_disagree
 from everybuild.fix.records import Candidate
 from everybuild.fix.trials import Trial, TrialState, Verifier, WitnessBuild
 from everybuild.model import Finding, Phase, UncheckedRegion
-from everybuild.model.repair import Attempt, Fix, Unfixed
+from everybuild.model.repair import Attempt, Fix, Unfixed, decision_for
 from everybuild.space import format_condition
 
 _MAX_TRIALS = 16

@@ -21,7 +21,7 @@ from everybuild.model.places import C_LIKE, SWITCHES, in_project, resolved
 from everybuild.project.configures import Configures, why_stopped
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, matrix_of
 from everybuild.project.requests import Requests
-from everybuild.project.sampled.archs import is_named
+from everybuild.project.sampled.samples import is_named
 from everybuild.settings import Settings
 from everybuild.space import ARCH, TOOLKIT, Axis, ToolchainId, names
 from everybuild.store.trees import tree_files

@@ -14,7 +14,7 @@ from everybuild.infer.files import VENDORED
 from everybuild.model import Events
 from everybuild.model.places import C_LIKE
 from everybuild.project.configures import ARCH_VARIABLE, Configures, chooses_vendor
-from everybuild.project.sampled.commands import flags_of
+from everybuild.project.sampled.facts import flags_of
 from everybuild.space import Axis
 from everybuild.space.language import KEYWORDS
 from everybuild.space.names import DEFAULT_ARCH

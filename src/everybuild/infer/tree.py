@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from everybuild.infer.files import GPU_SUFFIXES, VENDORED, project_files
-from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.scan import WORD, SourceFile
 from everybuild.preprocessor.search import SourceFiles
 from everybuild.space.language import KEYWORDS

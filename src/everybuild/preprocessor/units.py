@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from everybuild.errors import Unavailable
 from everybuild.model import Project, Target
-from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.oracle import Oracle
 from everybuild.preprocessor.passes import Passes, passes_of
 from everybuild.preprocessor.scan import Block, SourceFile

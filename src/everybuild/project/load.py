@@ -14,7 +14,7 @@ from everybuild.project.exhaustive import Part, explored, joined_targets
 from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, linker_gaps
 from everybuild.project.requests import Requests
-from everybuild.project.sampled import Model
+from everybuild.project.sampled.model import Model
 from everybuild.settings import Settings
 from everybuild.space import Cond, Space
 from everybuild.space.language import is_switch, values_that_are_on

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from everybuild.model import Note, Phase, Target, UncheckedRegion
-from everybuild.model.report import Hazard, Kind
+from everybuild.model.kinds import Kind
+from everybuild.model.report import Hazard
 from everybuild.outline import Declaration, Outline, SymbolIndex, UnitSymbols, Use
 from everybuild.outline.reach import Reachability
 from everybuild.outline.symbols import SummaryIndex

@@ -7,7 +7,7 @@ from everybuild.model import Project, Target
 from everybuild.outline import Declaration, Placed, UnitSymbols
 from everybuild.outline.records import UNNAMED
 from everybuild.space import Cond, unite
-from everybuild.toolchains.flags import is_archiver
+from everybuild.toolchains.arguments import is_archiver
 
 
 @dataclass

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from everybuild.model import Target, UncheckedRegion
+from everybuild.model.kinds import FAULT_KINDS
 from everybuild.model.report import Hazard
 from everybuild.preprocessor import Preprocessed
 from everybuild.preprocessor.guards import Guards
@@ -17,7 +18,7 @@ from everybuild.rules.hazards import hazards
 from everybuild.space import Cond, implies
 from everybuild.toolchains.services import Services
 
-_DERAILING = ("unbalanced", "missing-include", "static-error", "unsupported-arch")
+_DERAILING = tuple(name for name, kind in FAULT_KINDS.items() if kind.hides_suspects)
 """Where a unit has one of these, what else seems wrong with it is likely its aftermath."""
 
 

@@ -10,7 +10,8 @@ from everybuild.run.inputs import library_names
 from everybuild.run.steps import Seen, Step, Steps
 from everybuild.store import Finished
 from everybuild.toolchains import Toolbox
-from everybuild.toolchains.flags import is_archiver, link_options
+from everybuild.toolchains.arguments import is_archiver
+from everybuild.toolchains.flags import link_options
 
 _NEEDED = "needed"
 """The directory in which a linker finds the shared libraries that its inputs need, by their sonames."""

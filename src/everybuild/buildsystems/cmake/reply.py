@@ -29,7 +29,8 @@ from everybuild.model.places import (
     in_project,
     resolved,
 )
-from everybuild.toolchains.flags import is_archiver, with_response_files, without_side_outputs
+from everybuild.toolchains.arguments import is_archiver
+from everybuild.toolchains.flags import with_response_files, without_side_outputs
 
 QUERIES = ("codemodel-v2", "toolchains-v1", "cmakeFiles-v1")
 _C_FAMILY = ("C", "CXX", "CUDA", "HIP", "ASM")

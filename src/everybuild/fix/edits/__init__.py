@@ -8,7 +8,7 @@ from importlib import import_module
 from everybuild.fix.draft import is_inside, overlap
 from everybuild.fix.faults import Fault
 from everybuild.fix.records import Candidate
-from everybuild.preprocessor.arithmetic import Unmodelled
+from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.units import deep_work
 
 _NAMES = (

@@ -1,12 +1,10 @@
-"""The text of a file that people edit: the settings, a compile database or a baseline."""
+"""Decode a file that people edit: the settings, a compile database or a baseline."""
 
-import json
-from codecs import BOM_UTF8
+from json import detect_encoding
+
+from bs4.dammit import UnicodeDammit
 
 
 def text_of(data: bytes) -> str:
-    """UTF-8, or UTF-16 as from PowerShell, with or without a mark. What is neither is taken for Latin-1."""
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        return data.removeprefix(BOM_UTF8).decode("latin-1")
+    """Reads UTF-8 or UTF-16, with or without a byte-order mark, or else Latin-1. Nothing is guessed by statistics."""
+    return str(UnicodeDammit(data, user_encodings=[detect_encoding(data), "latin-1"]).unicode_markup)

@@ -1,10 +1,9 @@
 """From the bytes of a log to the few lines that matter, in bounded memory.
 
-Logs come with every kind of prefix, and some lose their line ends in a paste. So nothing here knows prefixes: a line is
-cut wherever a tool's message or a build's step begins, and what stands before the cut is a piece like any other.
+Logs come with every kind of prefix, and some lose their line ends in a paste. So prefixes are not recognised: a line
+is cut wherever a tool's message or a build step begins, and the text before the cut is a piece like any other.
 """
 
-import codecs
 import gzip
 import io
 import re
@@ -13,15 +12,17 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import pairwise
 
+import webencodings  # type: ignore[import-untyped]
+
 from everybuild.errors import EverybuildError
 
 SOURCE_SUFFIX = r"\.(?:cu|hip|cpp|cxx|cc|c)"
 
 _CHUNK = 1 << 18
 _BEFORE, _AFTER = 30, 60
-"""The lines around an error in which its includes, instantiations and notes stand."""
+"""How many lines around an error may hold its includes, instantiations and notes."""
 _LONGEST_NEAR = 8000
-_MOST_ALIKE, _MOST_SHAPES = 50, 4096
+_MAX_SIMILAR, _MAX_SHAPES = 50, 4096
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9")
 
@@ -34,7 +35,7 @@ _COLOUR = re.compile(
     r"|\[(?:\d\d?(?:;\d\d?)*m(?:\[K)?|m\[K)"  # a paste may lose the escape character
 )
 _MAY_BE_COLOURED = re.compile(r"\[[\d;]*[mK]")
-"""Far quicker to look for."""
+"""A much faster test than `_COLOUR`."""
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\xa0", "''\"\" ")
 _CONTINUED = re.compile(r" \\\n(?=[\s>]*-)")
 _GLUED = re.compile(r"( [a-z]+)(?=/(?:home|tmp|usr|root)/)")
@@ -57,7 +58,7 @@ _START = re.compile(
 
 
 def telling_lines(stream: io.BufferedReader) -> Iterator[tuple[str, bool]]:
-    """Each line that may tell something, and whether it is an error or near one."""
+    """Yields each line that may be relevant, and whether it is an error or near one."""
     before: deque[str] = deque(maxlen=_BEFORE)
     shapes: Counter[int] = Counter()
     after = 0
@@ -68,37 +69,37 @@ def telling_lines(stream: io.BufferedReader) -> Iterator[tuple[str, bool]]:
             before.extend(line for line in lines[-_BEFORE:] if len(line) < _LONGEST_NEAR)
             continue
         for line in lines:
-            if suspicious and (_ERROR.search(line) or _holds(line, errors)):
-                if len(shapes) > _MOST_SHAPES:
+            if suspicious and (_ERROR.search(line) or _contains_any(line, errors)):
+                if len(shapes) > _MAX_SHAPES:
                     shapes.clear()
                 shapes[shape := hash(line.translate(_NO_DIGITS))] += 1
-                if shapes[shape] <= _MOST_ALIKE:  # ptxas repeats one complaint for each line of its input
+                if shapes[shape] <= _MAX_SIMILAR:  # ptxas repeats one error for each line of its input
                     yield from ((near, True) for near in (*before, line))
                     after = _AFTER
                 before.clear()
             elif after:
                 after -= 1
                 yield line, len(line) < _LONGEST_NEAR
-            elif steps and _holds(line, steps) and not line.endswith((":", ",")):  # as an error's lead-in does
+            elif steps and _contains_any(line, steps) and not line.endswith((":", ",")):  # those introduce an error
                 yield line, False
             elif len(line) < _LONGEST_NEAR:
                 before.append(line)
 
 
-def _holds(line: str, signs: list[str]) -> bool:
+def _contains_any(line: str, signs: list[str]) -> bool:
     return any(map(line.__contains__, signs))
 
 
 def _texts(raw: io.BufferedReader) -> Iterator[str]:
-    """Runs of whole lines. A line that is longer than a run is cut between words."""
+    """Yields the text in chunks of whole lines. A line that is longer than a chunk is cut between words."""
     if raw.peek(8).startswith(_ARCHIVES):
         raise EverybuildError("the log is an archive: unpack it, and give the file of the step that failed")
     try:
         data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-        encoding = "utf-16" if data.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        chunks, _ = webencodings.iter_decode(iter(lambda: data.read(_CHUNK), b""), "utf-8", errors="replace")
         rest = ""
-        for chunk in codecs.iterdecode(iter(lambda: data.read(_CHUNK), b""), encoding, "replace"):
-            # Dropping NULs also reads UTF-16 that has no mark, as after PowerShell's `>>`.
+        for chunk in chunks:
+            # NULs mean nothing in a log. PowerShell's `>>` leaves one beside each ASCII character.
             text = rest + chunk.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
             end = next(end for end in (text.rfind("\n"), text.rfind(" "), len(text)) if len(text) - end < _CHUNK)
             rest = text[end + 1 :]

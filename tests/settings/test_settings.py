@@ -25,7 +25,7 @@ BUILD = '[build]\nsources = ["*.cu"]\n'
         ('[matrix]\ntoolkit = ["cuda12"]\n', r"did you mean `cuda-12.0`\?"),
         ('[matrix]\ntoolkit = ["/nowhere"]\n', r":2: matrix.toolkit: no working nvcc or hipcc"),
         ('[matrix]\nlinker = ["ldd"]\n', r"did you mean `lld`\?"),
-        ('[matrix]\nstd = ["c++18"]\n', r":2: matrix.std: `c\+\+18` is no C\+\+ standard"),
+        ('[matrix]\nstd = ["c++18"]\n', r":2: matrix.std: `c\+\+18` is not a C\+\+ standard"),
         (f'[matrix]\ntoolkit = ["{CUDA}"]\nexclude = ["arh < sm_80"]\n', r":3: matrix.exclude: .*did you mean `arch`"),
         (f'[matrix]\ntoolkit = ["{CUDA}"]\nexclude = ["always"]\n', r"excludes every configuration"),
         (f'[matrix]\ntoolkit = ["{CUDA}"]\narch = ["gfx906"]\n', r"no configuration is left"),
@@ -36,10 +36,14 @@ BUILD = '[build]\nsources = ["*.cu"]\n'
             r":2: matrix.options.TYPES.subset: .*did you mean `subsets`",
         ),
         (f'[matrix]\ntoolkit = ["{CUDA}"]\n[matrix.options]\nX = ["ON"]\n', r":4: .*list it under \[matrix.macros\]"),
+        ('[matrix.macros]\n"A=1" = [1]\n', r":2: matrix.macros.A=1: a name consists of"),
+        ('[matrix.options]\nT = { subsets = ["a;b"] }\n', r":2: matrix.options.T.subsets: expected members without"),
+        ('[matrix]\nexclude = ["\\u0000"]\n', r":2: matrix.exclude: a value contains a NUL"),
+        ("[matrix]\nmacros = 1\n", r":2: matrix.macros: expected a table"),
         ("[matrix]\narch = [sm_80]\n", r":2: this is not valid TOML"),
     ],
 )
-def test_bad_settings_name_the_line_the_key_and_the_way_out(project, text, said):
+def test_bad_settings_name_the_line_the_key_and_the_fix(project, text, said):
     project.write({"a.cu": KERNEL, "everybuild.toml": text + BUILD})
     with pytest.raises(EverybuildError, match=said):
         project.check()

@@ -1,4 +1,4 @@
-"""A TOML file that can say on which line a key stands."""
+"""Parse TOML, and report a problem with the line of its key."""
 
 import re
 import tomllib
@@ -17,6 +17,8 @@ _DOTTED = rf"{_PART}(?:\s*\.\s*{_PART})*"
 
 @dataclass(frozen=True)
 class Document:
+    """The text of a settings file, and the name that messages give it."""
+
     name: str
     text: str = ""
 
@@ -38,7 +40,7 @@ class Document:
             raise EverybuildError(f"{self.name}:{line}: this is not valid TOML: {error}\n  {shown}") from error
 
     def line_of(self, key: SettingsKey, value: object = None) -> int:
-        """The line of the longest start of `key` that is written out, or of the rest or of `value` after it."""
+        """The first line with `value`, or else with the last part of `key`, from where `key` is best matched."""
         lines = self.text.split("\n")
         table: SettingsKey = ()
         best, depth = 0, 0

@@ -2,34 +2,40 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from everybuild.errors import EverybuildError, suggestion
-from everybuild.settings.document import Document, SettingsKey
+from everybuild.settings.document import Document
 from everybuild.settings.records import SYSTEM, Build, Settings
-from everybuild.space import Axis, Role, Value, names, spell
+from everybuild.settings.schema import validate
+from everybuild.space import BUILT_IN_AXES, Axis, names, spell
 from everybuild.space.language import KEYWORDS
 
 FILE_NAME = "everybuild.toml"
-
-_TABLES = {
-    "matrix": ("toolkit", "arch", "std", "host", "linker", "exclude", "macros", "options", "flags"),
-    "build": ("sources", "flags", "link", "link-flags", "ignore", "configure-args", "env", "pass-env", "python"),
-}
-_LINKERS = ("bfd", "gold", "lld", "mold")
-_LINKS = ("none", "shared", "executable")
-_RESERVED = KEYWORDS | {"toolkit", "arch", "std", "host", "linker"}
-
-T = TypeVar("T")
 
 
 def load(root: Path, config: Path | None) -> Settings:
     path = config or root / FILE_NAME
     if config is None and not os.path.lexists(path):
         return Settings(Document(FILE_NAME), root)
-    return _SettingsReader(Document.read(path, str(config or FILE_NAME))).settings(path.absolute().parent)
+    document = Document.read(path, str(config or FILE_NAME))
+    validate(document, data := document.parse())
+    matrix = data.get("matrix", {})
+    flag_sets = matrix.get("flags", {})
+    return Settings(
+        document,
+        path.absolute().parent,
+        toolkits=_distinct(matrix.get("toolkit", ()), partial(_canonical, document, "toolkit")),
+        archs=_distinct(matrix.get("arch", ()), partial(_canonical, document, "arch")),
+        axes=(*_compiler_axes(document, matrix), *_named_axes(document, matrix)),
+        exclude=tuple(matrix.get("exclude", ())),
+        flag_sets={name: {label: tuple(flags) for label, flags in flag_sets[name].items()} for name in flag_sets},
+        build=_build(data.get("build", {})),
+        is_open=matrix.keys() <= {"toolkit", "host", "exclude"},
+    )
 
 
 def toolkit_list(words: Iterable[str]) -> tuple[str, ...]:
@@ -55,7 +61,7 @@ def _toolkit(word: str) -> str:
     version = re.search(r"\d+(\.\d+)?", word)
     vendor = "rocm" if re.search("roc|hip", word.lower()) else "cuda"
     likely = f"did you mean `{vendor}-{version[0]}{'' if version[1] else '.0'}`? " if version else ""
-    raise EverybuildError(f"`{word}` is no toolkit; {likely}Write `cuda-12.6`, `rocm-6.2`, `system` or a path")
+    raise EverybuildError(f"`{word}` is not a toolkit; {likely}Write `cuda-12.6`, `rocm-6.2`, `system` or a path")
 
 
 def _arch(word: str) -> str:
@@ -64,166 +70,60 @@ def _arch(word: str) -> str:
     digits = re.search(r"\d[\da-f.]+", word.lower())
     guess = digits and names.arch_key(("gfx" if word.lower().startswith("g") else "") + digits[0])
     likely = f"did you mean `{guess}`? " if guess else ""
-    raise EverybuildError(f"`{word}` is no architecture; {likely}Write `sm_80`, `gfx90a`, `sm_70+sm_90` or `default`")
+    examples = "`sm_80`, `gfx90a`, `sm_70+sm_90` or `default`"
+    raise EverybuildError(f"`{word}` is not an architecture; {likely}Write {examples}")
 
 
 def _std(word: str) -> str:
     if key := names.std_key(word):
         return key
-    raise EverybuildError(f"`{word}` is no C++ standard; {suggestion(word, ('c++14', 'c++17', 'c++20', 'c++23'))}")
+    raise EverybuildError(f"`{word}` is not a C++ standard; {suggestion(word, ('c++14', 'c++17', 'c++20', 'c++23'))}")
 
 
 def _host(word: str) -> str:
     if key := names.host_key(word):
         return key
-    raise EverybuildError(f"`{word}` is no host compiler; write its name and major version, as `gcc-12` or `clang-15`")
+    raise EverybuildError(f"`{word}` is not a host compiler; write its name and major version: `gcc-12`, `clang-15`")
 
 
-def _one_of(choices: Sequence[str]) -> Callable[[str], str]:
-    def chosen(word: str) -> str:
-        if word.lower() not in choices:
-            raise EverybuildError(f"`{word}` is not known; {suggestion(word, choices)}")
-        return word.lower()
-
-    return chosen
+_CANONICAL = {"toolkit": _toolkit, "arch": _arch, "std": _std, "host": _host, "linker": str.lower}
 
 
-class _SettingsReader:
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self.data = document.parse()
+def _canonical(document: Document, axis: str, word: str) -> str:
+    try:
+        return _CANONICAL[axis](word)
+    except EverybuildError as error:
+        document.reject(("matrix", axis), str(error), word)
 
-    def settings(self, folder: Path) -> Settings:
-        self.check_keys()
-        flag_sets = {
-            name: {label: self.words("matrix", "flags", name, label) for label in self.table("matrix", "flags", name)}
-            for name in self.table("matrix", "flags")
-        }
-        return Settings(
-            self.document,
-            folder,
-            toolkits=self.choices("toolkit", _toolkit),
-            archs=self.choices("arch", _arch),
-            axes=tuple(self.axes(flag_sets)),
-            exclude=self.words("matrix", "exclude"),
-            flag_sets=flag_sets,
-            build=self.build(),
-            is_open=self.table("matrix").keys() <= {"toolkit", "host", "exclude"},
-        )
 
-    def check_keys(self) -> None:
-        for name in self.data:
-            if name not in _TABLES:
-                self.unknown((name,), _TABLES)
-            for key in self.table(name):
-                if key not in _TABLES[name]:
-                    self.unknown((name, key), _TABLES[name])
+def _compiler_axes(document: Document, matrix: dict[str, Any]) -> Iterator[Axis]:
+    for role in BUILT_IN_AXES:
+        if role in matrix and role not in ("toolkit", "arch"):
+            canonical = partial(_canonical, document, role)
+            values = _distinct(matrix[role], canonical)
+            yield Axis(role, role, values, tuple(map(canonical, values)))
 
-    def unknown(self, key: SettingsKey, choices: Iterable[str]) -> None:
-        homes = [f"[{table}]" for table, keys in _TABLES.items() if key[-1] in keys]
-        hint = f"it belongs under {' or '.join(homes)}" if homes else suggestion(key[-1], choices)
-        self.document.reject(key, f"unknown key; {hint}")
 
-    def get(self, *key: str) -> Any:
-        return self.table(*key[:-1]).get(key[-1])
+def _named_axes(document: Document, matrix: dict[str, Any]) -> Iterator[Axis]:
+    taken: set[str] = set(BUILT_IN_AXES)
+    for table in ("macros", "options", "flags"):
+        for name, values in matrix.get(table, {}).items():
+            if name in taken or name.lower() in KEYWORDS:
+                problem = "this name is taken by another axis or by the condition language"
+                document.reject(("matrix", table, name), problem)
+            taken.add(name)
+            if table == "flags":
+                yield Axis.plain(name, "flags", list(values))
+            elif isinstance(values, dict):
+                yield from (Axis.member_of(name, member) for member in dict.fromkeys(values["subsets"]))
+            else:
+                distinct = list({spell(value): value for value in values}.values())
+                yield Axis.plain(name, "macro" if table == "macros" else "option", distinct)
 
-    def table(self, *key: str) -> dict[str, Any]:
-        value = self.get(*key) if key else self.data
-        if value is not None and not isinstance(value, dict):
-            self.document.reject(key, f"expected a table: write [{'.'.join(key)}] and its keys below")
-        return value or {}
 
-    def words(self, *key: str) -> tuple[str, ...]:
-        value = self.get(*key)
-        if value is not None and not (isinstance(value, list) and all(isinstance(word, str) for word in value)):
-            example = spell(value[0] if isinstance(value, list) else value) if not isinstance(value, dict) else "…"
-            self.document.reject(key, f'expected a list of strings, as in {key[-1]} = ["{example}"]')
-        if any("\0" in word for word in value or ()):
-            self.document.reject(key, "a value holds a NUL character; remove it")
-        return tuple(value or ())
-
-    def text(self, *key: str) -> str | None:
-        value = self.get(*key)
-        if value is not None and not isinstance(value, str):
-            self.document.reject(key, "expected one string")
-        return value
-
-    def checked(self, key: SettingsKey, word: str, validate: Callable[[str], T]) -> T:
-        try:
-            return validate(word)
-        except EverybuildError as error:
-            self.document.reject(key, str(error), word)
-
-    def choices(self, name: str, canonical: Callable[[str], str]) -> tuple[str, ...]:
-        key = ("matrix", name)
-        if self.get(*key) == []:
-            self.document.reject(key, "the list is empty; give a value or remove the key")
-        return _distinct(self.words(*key), lambda word: self.checked(key, word, canonical))
-
-    def axes(self, flag_sets: dict[str, dict[str, tuple[str, ...]]]) -> list[Axis]:
-        axes = []
-        fixed: list[tuple[Role, Callable[[str], str]]] = [("std", _std), ("host", _host), ("linker", _one_of(_LINKERS))]
-        for role, canonical in fixed:
-            if values := self.choices(role, canonical):
-                axes.append(Axis(role, role, values, tuple(map(canonical, values))))
-        taken: set[str] = set()
-        for table in ("macros", "options", "flags"):
-            for name in self.table("matrix", table):
-                key = ("matrix", table, name)
-                if name in taken or name.lower() in KEYWORDS or name in _RESERVED:
-                    self.document.reject(key, "this name is taken by another axis or by the condition language")
-                if not re.fullmatch(r"[A-Za-z_]\w*" if table == "macros" else r"[A-Za-z_][\w.+-]*", name):
-                    self.document.reject(key, "a name is letters, digits and `_`; the values go in the list")
-                taken.add(name)
-                if table == "flags":
-                    axes.append(Axis.plain(name, "flags", self.values(key, list(flag_sets[name]))))
-                elif table == "options" and isinstance(self.get(*key), dict):
-                    axes += self.members(key)
-                else:
-                    role = "macro" if table == "macros" else "option"
-                    axes.append(Axis.plain(name, role, self.values(key, self.get(*key))))
-        return axes
-
-    def values(self, key: SettingsKey, values: Any) -> list[Value]:
-        if not isinstance(values, list) or not values or not all(isinstance(value, Value) for value in values):
-            self.document.reject(key, "expected one or more values, as in [false, true] or [32, 128]")
-        if any("\0" in spell(value) for value in values):
-            self.document.reject(key, "a value holds a NUL character; remove it")
-        return list({spell(value): value for value in values}.values())
-
-    def members(self, key: SettingsKey) -> list[Axis]:
-        for inner in self.table(*key):
-            if inner != "subsets":
-                self.unknown((*key, inner), ["subsets"])
-        members = dict.fromkeys(self.words(*key, "subsets"))
-        if not members or not all(re.fullmatch(r"[^;\[\]]+", member) for member in members):
-            self.document.reject(key, 'expected members without `;`, as in { subsets = ["fp32", "fp16"] }')
-        return [Axis.member_of(key[-1], member) for member in members]
-
-    def build(self) -> Build:
-        env = self.table("build", "env")
-        for name, value in env.items():
-            if (
-                not isinstance(value, str | int)
-                or isinstance(value, bool)
-                or not re.fullmatch(r"\w+=[^\0]*", f"{name}={value}")
-            ):
-                self.document.reject(("build", "env", name), 'expected a variable and a string, as in MAX_JOBS = "1"')
-        for name in self.words("build", "pass-env"):
-            if not re.fullmatch(r"[A-Za-z_]\w*", name):
-                problem = 'expected names of variables, as in pass-env = ["MY_TOKEN"]; values go under `env`'
-                self.document.reject(("build", "pass-env"), problem, name.partition("=")[0])
-        has_sources = self.get("build", "sources") is not None
-        given = self.text("build", "link")
-        link = "none" if given is None else self.checked(("build", "link"), given, _one_of(_LINKS))
-        return Build(
-            sources=self.words("build", "sources") if has_sources else None,
-            flags=self.words("build", "flags"),
-            link=link,
-            link_flags=self.words("build", "link-flags"),
-            ignore=self.words("build", "ignore"),
-            configure_args=self.words("build", "configure-args"),
-            env={name: str(value) for name, value in env.items()},
-            pass_env=self.words("build", "pass-env"),
-            python=self.text("build", "python"),
-        )
+def _build(table: dict[str, Any]) -> Build:
+    """Each key of [build] is a field of `Build`."""
+    fields: dict[str, Any] = {key.replace("-", "_"): tuple(v) if isinstance(v, list) else v for key, v in table.items()}
+    fields["env"] = {name: str(value) for name, value in table.get("env", {}).items()}
+    fields["link"] = table.get("link", Build.link).lower()
+    return Build(**fields)

@@ -7,11 +7,13 @@ from everybuild.settings.document import Document
 from everybuild.space import Axis
 
 SYSTEM = "system"
-"""As a toolkit: whatever the machine has."""
+"""The name of the toolkit that is installed on the machine."""
 
 
 @dataclass(frozen=True)
 class Build:
+    """The [build] table: how to build one configuration."""
+
     sources: tuple[str, ...] | None = None
     flags: tuple[str, ...] = ()
     link: str = "none"
@@ -22,18 +24,20 @@ class Build:
     pass_env: tuple[str, ...] = ()
     python: str | None = None
     by_suffix: bool = False
-    """The sources were found in the folder, so `.hip` files are for ROCm alone, and then the others for CUDA."""
+    """The sources were found by listing the directory. If some are `.hip`, those are for ROCm and the rest for CUDA."""
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The settings file, after the command line and inference have been applied to it."""
+
     document: Document
     folder: Path
-    """Where a relative path to a toolkit starts."""
+    """The directory from which a relative path to a toolkit starts."""
     toolkits: tuple[str, ...] = ()
     archs: tuple[str, ...] = ()
     axes: tuple[Axis, ...] = ()
-    """Those other than toolkit and architecture, which the toolchains settle."""
+    """All axes except toolkit and architecture, whose values depend on the available toolchains."""
     exclude: tuple[str, ...] = ()
     flag_sets: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
     build: Build = field(default_factory=Build)

@@ -1,0 +1,3 @@
+#ifdef EXTRA
+#include "fill.cuh"
+#endif

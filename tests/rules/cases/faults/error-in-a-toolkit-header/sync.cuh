@@ -1,0 +1,1 @@
+#include <cuda/barrier> // expect: static-error when arch <= sm_60

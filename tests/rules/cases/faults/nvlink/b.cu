@@ -1,0 +1,3 @@
+#ifdef EXTRA
+__device__ int helper() { return 1; }
+#endif

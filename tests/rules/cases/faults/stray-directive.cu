@@ -1,0 +1,4 @@
+// matrix.macros.EXTRA = [false, true]
+
+int x;
+#endif // expect: unbalanced

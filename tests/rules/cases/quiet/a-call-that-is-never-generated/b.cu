@@ -1,0 +1,3 @@
+#ifdef EXTRA
+void far() {}
+#endif

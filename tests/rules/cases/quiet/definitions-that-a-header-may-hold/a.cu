@@ -1,0 +1,4 @@
+// matrix.macros.EXTRA = [false, true]
+// build.link = "shared"
+
+#include "h.h"

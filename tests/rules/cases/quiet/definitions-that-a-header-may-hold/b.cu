@@ -1,0 +1,3 @@
+#ifdef EXTRA
+#include "h.h"
+#endif

@@ -9,9 +9,9 @@ INTRODUCTION = """\
 
 <!-- Written by `make docs` from the docstrings in src/everybuild/rules. -->
 
-Depth `predict` finds these kinds from the source alone. The rules know names and shapes, and no types, so they argue
-from differences between configurations. Where one is unsure it keeps quiet, and `quick` builds its suspect.
-`resource-limit` and `other` always take a compiler.
+Depth `predict` finds these kinds of fault from the source alone. The rules know names and the form of declarations, but
+no types, so they look for differences between configurations. An error that a rule is unsure of is not reported at
+`predict`; `quick` compiles it to find out. `resource-limit` and `other` always need a compiler.
 """
 
 sections = [f"## `{rule.KIND}`\n\n{rule.__doc__}" for rule in RULES] + [f"## Hazards\n\n{hazards.__doc__}"]

@@ -1,6 +1,6 @@
-"""The outline of a unit: its declarations and uses, each with its condition."""
+"""The outline of a translation unit: its declarations and uses, each with its condition."""
 
-from everybuild.outline.records import Assembly, Body, Declaration, Outline, Use
-from everybuild.outline.symbols import Placed, SymbolIndex, UnitSymbols
+from everybuild.outline.records import Assembly, Declaration, Outline, Use
+from everybuild.outline.symbols import Placed, SymbolIndex, UnitSymbols, note_at
 
-__all__ = ["Assembly", "Body", "Declaration", "Outline", "Placed", "SymbolIndex", "UnitSymbols", "Use"]
+__all__ = ["Assembly", "Declaration", "Outline", "Placed", "SymbolIndex", "UnitSymbols", "Use", "note_at"]

@@ -14,7 +14,7 @@ from everybuild.space import Cond, Space, unite
 
 
 class PassComparison:
-    """The comparison of one unit's passes. Each answer is the configurations in which they disagree."""
+    """Compares the passes of one translation unit. Each method returns the configurations in which they disagree."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class PassComparison:
         return cls(view.space, view.passes.whole, view.outlines_with, view.changes)
 
     def disagreements(self, outlines: Iterable[Outline]) -> dict[str, Cond]:
-        """On what the outlines declare or launch, by its description."""
+        """Where the passes disagree on each thing that the outlines declare or launch, keyed by its description."""
         found: dict[str, Cond] = {}
         for outline in outlines:
             for d in outline.declarations:
@@ -57,7 +57,7 @@ class PassComparison:
         return [d for outline in self.outlines(name) for d in outline.by_name.get(name, ())]
 
     def _alike(self, one: Declaration) -> list[Declaration]:
-        """Its definitions, or else its declarations."""
+        """The definitions of the same name in the same scope, or else its declarations."""
         alike = [d for d in self._named(one.name) if d.scope.names == one.scope.names and d.sort != "vague"]
         alike = [d for d in alike if d.is_kernel == one.is_kernel]
         return [d for d in alike if d.defines] or alike
@@ -67,21 +67,21 @@ class PassComparison:
         return self._apart([self.space.any(d.when for d in self._alike(one))], ~unread)
 
     def _of_instances(self, name: str) -> Cond:
-        """A device pass generates only the instances that it sees launched."""
+        """Where the host launches an instance of a kernel template that a device pass does not see and generate."""
         space, where, launched = self.space, self.space.false, dict[Words, Cond]()
         for owner, use in (found for outline in self.outlines(name) for found in outline.uses_by_name.get(name, ())):
             unite(launched, use.template_arguments, use.when)
             where |= self._of_names(use.template_arguments, owner.scope if owner else NameScope())
-        lacking = space.any(space.in_pass(when, 0) & ~when for when in launched.values())
-        return where | space.in_any_pass(lacking & self.whole)
+        missing = space.any(space.in_pass(when, 0) & ~when for when in launched.values())
+        return where | space.in_any_pass(missing & self.whole)
 
     def _of_definition(self, one: Declaration) -> Cond:
-        """What only one side has, the other cannot misread."""
+        """Where both passes define it, but differently. What only one pass has, the other cannot misread."""
         if (key := (one.scope.names, one.name)) not in self._definitions:
             self._definitions[key] = self.space.false  # a class may name itself
             alike = self._alike(one)
             both = self.space.any(d.sure for d in alike)
-            parts = [*alike, *(member for d in alike for member in d.members if _takes_room(member))]
+            parts = [*alike, *(member for d in alike for member in d.members if _affects_layout(member))]
             where = self._of_forms(parts, lambda d: (d.name, d.type, d.value), both)
             self._definitions[key] = where | self.space.any(self._of_words(d, d.type + d.value) for d in parts)
         return self._definitions[key]
@@ -113,7 +113,7 @@ class PassComparison:
         return self._apart(forms.values(), both & ~unread)
 
     def _apart(self, conditions: Iterable[Cond], within: Cond) -> Cond:
-        """Where one holds in the host pass and not in some device pass, or the other way round."""
+        """Where a condition holds in the host pass and not in some device pass, or the other way round."""
         space, apart = self.space, self.space.false
         for condition in conditions:
             host = space.in_pass(condition, 0)
@@ -122,6 +122,6 @@ class PassComparison:
         return space.in_any_pass(apart & within) & space.in_pass(within, 0)
 
 
-def _takes_room(member: Declaration) -> bool:
+def _affects_layout(member: Declaration) -> bool:
     is_field = member.sort == "variable" and "static" not in member.specifiers
     return is_field or member.sort == "enumerator" or "virtual" in member.specifiers

@@ -1,15 +1,14 @@
-"""Find the locals, the uses and the inline assembly in a stretch of code.
+"""Find the locals, the uses and the inline assembly in a piece of code.
 
 Without types, `a * b` cannot be told from a declaration. Where in doubt, a name counts as both declared and used, which
-can hide a fault but cannot make one up.
+can hide a fault but cannot cause a false alarm.
 """
 
 import re
 from bisect import bisect_left
 from operator import attrgetter
-from typing import Literal
 
-from everybuild.outline.records import Assembly, Body, Declaration, NameScope, Sort, Use
+from everybuild.outline.records import Assembly, Body, Declaration, Form, Gate, NameScope, Sort, Use, Words
 from everybuild.outline.tokens import (
     ASSEMBLY,
     ATTRIBUTES,
@@ -26,6 +25,7 @@ from everybuild.outline.tokens import (
 _TYPE_ENDINGS = BUILT_IN_TYPES | QUALIFIERS | CLASS_KEYS
 _BEFORE_A_TYPE = QUALIFIERS | SPECIFIERS | CLASS_KEYS
 _POINTERS = frozenset({"*", "&", "&&", "..."})
+_IN_A_TYPE = _POINTERS | _TYPE_ENDINGS | {"::"}
 _AFTER_A_DECLARATOR = frozenset({"=", ";", ",", ")", "[", "(", "{", ":", "__attribute__"})
 _STATEMENT_STARTS = frozenset({";", "{", "}", ":", "else", ""})
 _CONTROL = frozenset({"if", "for", "while", "switch", "catch", "]", "constexpr"})
@@ -34,10 +34,10 @@ _ESCAPES = {"n": "\n", "t": " "}
 _STEPS_A_BRANCH = 4
 _LINE = attrgetter("line")
 
-Gate = frozenset[str] | None
-
 
 class BodyReader:
+    """Adds the locals, uses and inline assembly of one declaration to its `Body`."""
+
     def __init__(self, tokens: Tokens, body: Body, scope: NameScope) -> None:
         self.tokens, self.texts, self.body, self.scope = tokens, tokens.texts, body, scope
         tokens.steps.left -= len(body.locals)
@@ -53,7 +53,9 @@ class BodyReader:
                 self.statement(at, end)
             if not text.isidentifier():
                 if text == "{" and statements:
-                    outer, self.block = self.block, self.tokens.origins[at].line * 1000 + at - self.line_start(at)
+                    line = self.tokens.origins[at].line
+                    column = at - bisect_left(self.tokens.origins, line, 0, at, key=_LINE)
+                    outer, self.block = self.block, line * 1000 + column
                     self.read(at + 1, min(self.tokens.partner[at], end), gate)
                     self.block, at = outer, self.tokens.partner[at]
                 elif text == "[" and texts[at + 1] == "[":
@@ -79,15 +81,12 @@ class BodyReader:
                 at += 1
             at += 1
 
-    def line_start(self, at: int) -> int:
-        return bisect_left(self.tokens.origins, self.tokens.origins[at].line, 0, at, key=_LINE)
-
     def mention(self, opener: int) -> None:
         for at in range(opener, self.tokens.partner[opener]):
             if is_name(self.texts[at]):
                 self.local(at, "vague")
 
-    def local(self, at: int, sort: Sort, specifiers: frozenset[str] = frozenset(), type_: tuple[str, ...] = ()) -> None:
+    def local(self, at: int, sort: Sort, specifiers: frozenset[str] = frozenset(), type_: Words = ()) -> None:
         line, when = self.tokens.origins[at]
         made = Declaration(self.texts[at], sort, line, when, when, self.scope, specifiers, type_, block=self.block)
         self.body.locals.setdefault((made.name, line if sort != "vague" else 0, when), made)
@@ -146,9 +145,7 @@ class BodyReader:
         text, before, after = texts[at], texts[at - 1], texts[at + 1]
         if before == "template":
             before = texts[at - 2]
-        form: Literal["name", "member", "qualified"] = (
-            "member" if before in (".", "->") else "qualified" if before == "::" else "name"
-        )
+        form: Form = "member" if before in (".", "->") else "qualified" if before == "::" else "name"
         if form == "name" and self.may_be_declared(at, before, after):
             self.local(at, "vague")
             self.at_run_time.add(text)
@@ -172,12 +169,11 @@ class BodyReader:
     def arguments(self, opener: int) -> tuple[int, tuple[str, ...]]:
         texts, close = self.texts, self.tokens.partner[opener]
         spans = self.tokens.split(opener + 1, close)
-        doubtful = "..." in texts[opener:close] or (
-            "<" in texts[opener:close] and spans != self.tokens.split(opener + 1, close, False)
-        )
+        words = texts[opener:close]
+        ambiguous = "..." in words or ("<" in words and spans != self.tokens.split(opener + 1, close, False))
         plain = tuple(_plain_argument(texts[first:last]) for first, last in spans)
         # Where a conditional cuts through the arguments, another configuration may have more of them.
-        return -1 if doubtful or len(self.tokens.conditions(opener, close)) > 1 else len(spans), plain
+        return -1 if ambiguous or len(self.tokens.conditions(opener, close)) > 1 else len(spans), plain
 
     def may_be_declared(self, at: int, before: str, after: str) -> bool:
         texts = self.texts
@@ -193,24 +189,18 @@ class BodyReader:
             return False
         if before == ">":
             return "<" in texts[self.opener(at) : at]
-        if before == ",":
-            return after == ";"
-        if before == "}":  # after the body of a local class
+        if before in (",", "}"):  # after another declarator, or after the body of a local class
             return after == ";"
         if before not in _POINTERS:
             return False
         start = at - 1
-        while (
-            texts[start] in _POINTERS or texts[start] in _TYPE_ENDINGS or texts[start] == "::" or is_name(texts[start])
-        ):
+        while texts[start] in _IN_A_TYPE or is_name(texts[start]):
             start -= 1
         self.tokens.steps.spend(at - start)
-        is_pointer_to_function = (
-            start == at - 2 and texts[start] == "(" and after == ")" and texts[at + 2] in ("(", "[")
-        )
+        is_function_pointer = start == at - 2 and texts[start] == "(" and after == ")" and texts[at + 2] in ("(", "[")
         spelled = texts[start + 1 : at]
         typed = not _TYPE_ENDINGS.isdisjoint(spelled) or texts[start] == ">"
-        return is_pointer_to_function or typed or (is_name(texts[start + 1]) and self.in_declaring_parentheses(start))
+        return is_function_pointer or typed or (is_name(texts[start + 1]) and self.in_declaring_parentheses(start))
 
     def opener(self, start: int) -> int:
         at = start
@@ -226,16 +216,15 @@ class BodyReader:
         return self.texts[opener - 1] in _CONTROL or self.texts[self.tokens.partner[opener] + 1] in ("{", "const", "->")
 
     def conditional(self, at: int, end: int, gate: Gate) -> tuple[int, Gate]:
-        """Code under a condition that may be constant is perhaps never generated, nor is that after its `return`."""
+        """Reads an `if` or `switch`. If its condition may be constant, its code and all after a `return` get a gate."""
         texts, tokens = self.texts, self.tokens
         opener = at + 1 + (texts[at + 1] == "constexpr")
         if texts[opener] != "(":
             return at + 1, gate
         close = tokens.partner[opener]
         operands = " ".join(texts[opener + 1 : close]).replace("||", "&&").split("&&")
-        constant = [
-            words for words in map(str.split, operands) if opener > at + 1 or self.at_run_time.isdisjoint(words)
-        ]
+        is_constexpr = opener > at + 1
+        constant = [words for words in map(str.split, operands) if is_constexpr or self.at_run_time.isdisjoint(words)]
         if not constant:
             return at + 1, gate
         inner = (gate or frozenset()).union(*(filter(is_name, words) for words in constant))
@@ -247,7 +236,7 @@ class BodyReader:
         if texts[stop] == "else":
             other = self.end_of_statement(stop + 1, end)
             # Each branch of a chain has only its own condition's words: they say which instance takes it.
-            self.read(stop + 1, other, (gate or frozenset()) if texts[stop + 1] == "if" and opener > at + 1 else inner)
+            self.read(stop + 1, other, (gate or frozenset()) if texts[stop + 1] == "if" and is_constexpr else inner)
             stop = other
         return stop, inner if leaves else gate
 
@@ -273,9 +262,8 @@ class BodyReader:
         size = next((number for number, part in enumerate(parts) if part in (":", "::")), len(parts))
         if not all(part.startswith('"') for part in parts[:size]):
             return
-        text = re.sub(
-            r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), "".join(part[1:-1] for part in parts[:size])
-        )
+        literal = "".join(part[1:-1] for part in parts[:size])
+        text = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), literal)
         pairs = zip(parts[size:], parts[size + 1 :], strict=False)
         constraints = tuple(part[1:-1] for part, following in pairs if part.startswith('"') and following == "(")
         line, when = tokens.origins[at]

@@ -1,7 +1,7 @@
-"""Which functions a unit generates code for.
+"""Find the functions for which a translation unit generates code.
 
-Calls are followed by name. They are *surely* followed only where no constant condition stands around them and only one
-function fits; else they are merely *perhaps* followed. So are the virtual functions of a class that is named.
+Calls are followed by name. A call *surely* happens only if no constant condition is around it and only one function
+matches. Other calls *perhaps* happen, as do calls to the virtual functions of a class that is named.
 """
 
 from collections import defaultdict
@@ -22,7 +22,9 @@ def fits(function: Declaration, use: Use) -> bool:
 
 
 class Reachability:
-    def __init__(self, view: UnitSymbols, surely: bool) -> None:
+    """The condition under which each function of a unit is surely, or perhaps, generated."""
+
+    def __init__(self, view: UnitSymbols, *, surely: bool) -> None:
         self.view, self.surely, self.false = view, surely, view.space.false
         self.reached: dict[Declaration, Cond] = {}
         self._named: dict[str, Cond] = {}
@@ -30,9 +32,7 @@ class Reachability:
         self._followed: dict[_CallEdge, Cond] = {}
         self._callees: dict[_CallEdge, list[tuple[Declaration, Cond]]] = {}
         self._waiting: defaultdict[str, list[tuple[Declaration, Cond]]] = defaultdict(list)
-        self._pending: list[tuple[Declaration, Cond]] = [
-            (declaration, declaration.when) for outline in view.outlines for declaration in outline.roots
-        ]
+        self._pending = [(root, root.when) for outline in view.outlines for root in outline.roots]
         while self._pending:
             self._visit(*self._pending.pop())
         for scaffold in (self._followed, self._callees, self._waiting):
@@ -65,8 +65,9 @@ class Reachability:
         if not implies(where, self.mentions(use.name)):
             self._named[use.name] = self.mentions(use.name) | where
             self._pending += [(member, called & where) for member, called in self._waiting.get(use.name, ())]
-            for outline in () if self.surely else self.view.declaring(use.name):
-                self._pending += [(member, where) for member in outline.virtuals.get(use.name, ())]
+            if not self.surely:
+                outlines = self.view.declaring(use.name)
+                self._pending += [(member, where) for o in outlines for member in o.virtuals.get(use.name, ())]
         if call not in self._callees:
             self._callees[call] = self._meant_by(use)
         for function, meant in self._callees[call]:
@@ -87,14 +88,14 @@ class Reachability:
         meant = []
         for function in fitting:
             own, shape = _owner(function), _shape(function)
-            if not function.template_arguments and "<" not in own:  # which specialisation is meant takes types to tell
+            if not function.template_arguments and "<" not in own:  # choosing a specialisation needs types
                 rivals = self.view.space.any(other.when for other in by_class[own] if _shape(other) != shape)
                 meant.append((function, function.when & ~rivals))
         return meant
 
 
 def _owner(function: Declaration) -> str:
-    """The class that must be named somewhere for a member to be meant."""
+    """A member function's class, or empty. A call can mean the member only if the class is named somewhere."""
     return function.scope.names[-1] if function.scope.in_class else ""
 
 

@@ -14,14 +14,20 @@ UNNAMED = "(unnamed)"
 """In a scope: an unnamed namespace."""
 ON_THE_DEVICE = frozenset({"__device__", "__constant__", "__managed__"})
 """The specifiers of a variable in the GPU's memory."""
+_VIRTUAL = frozenset({"virtual", "override", "final"})
 
 Sort = Literal[
     "function", "variable", "type", "alias", "enumerator", "namespace", "instantiation", "parameter", "vague"
 ]
-"""A `vague` declaration may or may not declare its name: it excuses a use, and proves nothing."""
+"""A `vague` declaration may or may not declare its name: a use of the name is accepted, but no clash is reported."""
+Form = Literal["name", "member", "qualified"]
+Gate = frozenset[str] | None
+"""For code that is generated only if some constant conditions hold, the names in those conditions. Else None."""
 
 
 class NameScope(NamedTuple):
+    """The namespaces and classes around a declaration."""
+
     names: Words = ()
     c_linkage: bool = False
     in_class: bool = False
@@ -32,27 +38,30 @@ class NameScope(NamedTuple):
 
 
 class Use(NamedTuple):
+    """One use of a name in code."""
+
     name: str
     line: int
     when: Cond
-    form: Literal["name", "member", "qualified"] = "name"
+    form: Form = "name"
     qualifier: str = ""
     arguments: int | None = None
-    """How many, if it is called; -1 if they cannot be counted."""
+    """The number of arguments, if it is called; -1 if they cannot be counted."""
     template_arguments: Words = ()
-    gate: frozenset[str] | None = None
-    """If code is generated for it only when some constant conditions hold: the words of those conditions."""
+    gate: Gate = None
     launch: bool = False
     plain_arguments: Words = ()
-    """For each argument, the variable or number that it is, or points into; "" where it is more than that."""
+    """For each argument, the variable or number that it is, or points into; "" if it is a larger expression."""
 
 
 class Assembly(NamedTuple):
+    """One `asm` statement."""
+
     line: int
     when: Cond
     text: str
     constraints: Words
-    gate: frozenset[str] | None
+    gate: Gate
 
 
 @dataclass(eq=False)
@@ -84,17 +93,19 @@ class Body:
 
 @dataclass(eq=False)
 class Declaration:
+    """One declaration of a name, with the conditions under which it is compiled."""
+
     name: str
     sort: Sort
     line: int
     when: Cond
     """Where the name is declared."""
     sure: Cond
-    """Where it was also seen to have just this form."""
+    """Where it is known to have exactly this form."""
     scope: NameScope
     specifiers: frozenset[str] = frozenset()
     type: Words = ()
-    """Of a variable or an alias, or a function's result."""
+    """The type of a variable or an alias, or a function's return type."""
     parameters: tuple[Words, ...] = ()
     least_arguments: int = 0
     tail: Words = ()
@@ -105,11 +116,11 @@ class Declaration:
     defines: bool = False
     body: Body = field(default_factory=Body)
     block: int = 0
-    """For a local: which pair of braces it stands in."""
+    """For a local: which pair of braces it is in."""
     value: Words = ()
     """A constant's initialiser, a bit-field's width, or a class's head."""
     members: "list[Declaration]" = field(default_factory=list)
-    """Of a class or an enumeration, and of a typedef that defines one."""
+    """The members of a class or an enumeration, or of a typedef that defines one."""
 
     @property
     def is_template(self) -> bool:
@@ -121,7 +132,7 @@ class Declaration:
 
     @property
     def is_constant(self) -> bool:
-        """Of a variable. A pointer to constants is none."""
+        """Whether a variable is constant. A pointer to constants is not."""
         return "constexpr" in self.specifiers or "const" in takewhile(lambda word: word not in "*>", self.type[::-1])
 
     @property
@@ -158,7 +169,7 @@ class Declaration:
 
 @dataclass(eq=False)
 class Outline:
-    """One file, as some units see it. Its scopes start from wherever it is included."""
+    """The declarations of one file, as some units see it. Its scopes are relative to where it is included."""
 
     file: SourceFile
     declarations: list[Declaration] = field(default_factory=list)
@@ -166,9 +177,9 @@ class Outline:
     """The scope at each #include, by line; None inside a function, a class or an initialiser."""
     macros_used: dict[tuple[str, Cond], Use] = field(default_factory=dict)
     doubtful: dict[str, Cond] = field(default_factory=dict)
-    """The words that macros make, where the expansion of those macros was not looked at."""
+    """The names that may be declared or used where code or a macro's expansion was not skimmed."""
     problem: str = ""
-    """What the file has, if some or all of it could not be made out."""
+    """Why some or all of the file could not be parsed, or empty."""
     seen: dict[object, Declaration] = field(default_factory=dict)
 
     @cached_property
@@ -190,33 +201,27 @@ class Outline:
     def exports(self) -> list[Declaration]:
         """The definitions that look like strong symbols."""
         defined = (d for d in self.declarations if d.defines and d.sort in ("function", "variable"))
-        plain = (
-            d for d in defined if not (d.is_template or d.is_inline or d.is_internal or "__shared__" in d.specifiers)
-        )
+        external = (d for d in defined if not (d.is_template or d.is_inline or d.is_internal))
+        plain = (d for d in external if "__shared__" not in d.specifiers)
         return [d for d in plain if d.sort == "function" or "extern" in d.specifiers or "const" not in d.type]
 
     @cached_property
     def offers(self) -> list[Declaration]:
-        """The functions that another unit may take from this one."""
+        """The functions that another unit may link against."""
         instances = [d for d in self.declarations if d.sort == "instantiation" and d.is_root]
         return [*(d for d in self.exports if d.sort == "function"), *instances]
 
     @cached_property
     def device_prototypes(self) -> set[str]:
-        return {
-            d.name for d in self.declarations if d.sort == "function" and not d.defines and d.space == {"__device__"}
-        }
+        prototypes = (d for d in self.declarations if d.sort == "function" and not d.defines)
+        return {d.name for d in prototypes if d.space == {"__device__"}}
 
     @cached_property
     def virtuals(self) -> dict[str, list[Declaration]]:
-        """By class. They are generated with its objects, whether or not anything calls them."""
+        """The virtual functions, by class. They are generated with its objects, whether or not anything calls them."""
         virtuals: dict[str, list[Declaration]] = {}
         for d in self.declarations:
-            if (
-                d.defines
-                and d.scope.in_class
-                and not {"virtual", "override", "final"}.isdisjoint((*d.specifiers, *d.tail))
-            ):
+            if d.defines and d.scope.in_class and _VIRTUAL.intersection((*d.specifiers, *d.tail)):
                 virtuals.setdefault(d.scope.names[-1].partition("<")[0], []).append(d)
         return virtuals
 
@@ -231,9 +236,8 @@ class Outline:
         for declaration in self.declarations:
             for use in declaration.body.outer_uses:
                 when = use.when & declaration.when
-                named.setdefault(use.name, []).append(
-                    (declaration, use if when == use.when else use._replace(when=when))
-                )
+                limited = use if when == use.when else use._replace(when=when)
+                named.setdefault(use.name, []).append((declaration, limited))
         for use in self.macros_used.values():
             named.setdefault(use.name, []).append((None, use))
         return named

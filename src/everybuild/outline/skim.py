@@ -1,7 +1,6 @@
 """Find the declarations in a list of tokens: scopes by their braces, declarators by their shape."""
 
 from everybuild.outline.bodies import BodyReader
-from everybuild.outline.heads import Head, type_words, without_attributes, without_own_const
 from everybuild.outline.records import UNNAMED, Declaration, NameScope, Outline, Sort, Words
 from everybuild.outline.tokens import (
     ASSEMBLY,
@@ -9,6 +8,7 @@ from everybuild.outline.tokens import (
     BUILT_IN_TYPES,
     CLASS_KEYS,
     INCLUDE,
+    QUALIFIERS,
     SPECIFIERS,
     UNEVALUATED,
     Tokens,
@@ -17,12 +17,48 @@ from everybuild.outline.tokens import (
 
 _INLINE = frozenset({"__forceinline__", "__inline__", "__inline"})
 _MAX_VALUE = 256
+_DROPPED = (QUALIFIERS - {"const", "volatile"}) | CLASS_KEYS | SPECIFIERS | {"template"}
 _AFTER_PARAMETERS = frozenset(
     {"{", ";", ":", "const", "noexcept", "=", "->", "override", "final", "throw", "try", "requires"}
 )
 
 
+class _Head:
+    """A declaration up to its `;` or the `{` of its body."""
+
+    def __init__(self, tokens: Tokens, start: int, end: int) -> None:
+        texts = tokens.texts
+        self.level: list[int] = []
+        self.parameters: int | None = None
+        self.class_key: int | None = None
+        self.end, assigned, initialisers, in_operator = end, False, False, False
+        for at in tokens.level(start, end):
+            text, before = texts[at], texts[at - 1]
+            opens_value = assigned or (initialisers and (is_name(before) or before == ">"))
+            if text == ";" or (text == "{" and not opens_value and (self.parameters or self.class_key is not None)):
+                self.end = at
+                break
+            self.level.append(at)
+            if text == "operator":
+                in_operator = True
+            elif text == "(" and not assigned and self.parameters is None and before != "operator":
+                is_pointer = texts[at + 1] in ("*", "&") and not in_operator
+                if (in_operator or is_name(before) or before == ">") and not is_pointer:
+                    self.parameters, self.class_key, in_operator = at, None, False
+                elif is_pointer:
+                    assigned = True
+            elif text in CLASS_KEYS and self.class_key is None and self.parameters is None and not assigned:
+                self.class_key = at
+            elif text == "=" and not in_operator and self.parameters is None:
+                assigned, self.class_key = True, None
+            elif text == ":" and self.parameters:
+                initialisers = True
+        self.words = [texts[at] for at in self.level]
+
+
 class Skimmer:
+    """Adds the declarations in one list of tokens to a file's outline."""
+
     def __init__(self, tokens: Tokens, outline: Outline) -> None:
         self.tokens, self.texts, self.outline = tokens, tokens.texts, outline
 
@@ -37,13 +73,10 @@ class Skimmer:
             text = texts[at]
             if text == INCLUDE and not scope.in_class:
                 self.outline.includes[tokens.origins[at].line] = scope
+            is_attribute = text in ATTRIBUTES and texts[at + 1] == "("
             if text in (";", "}", ":", INCLUDE, "public", "private", "protected"):
                 at += 1
-            elif (
-                text in ATTRIBUTES
-                and texts[at + 1] == "("
-                and (text == "_Pragma" or texts[tokens.after(at + 1)] == ";")
-            ):
+            elif is_attribute and (text == "_Pragma" or texts[tokens.after(at + 1)] == ";"):
                 at = tokens.after(at + 1)
             elif text == "namespace" or texts[at : at + 2] == ["inline", "namespace"]:
                 at = self.namespace(at, end, scope)
@@ -90,10 +123,9 @@ class Skimmer:
         return self.outline.seen[key]
 
     def vague(self, start: int, end: int, scope: NameScope) -> None:
-        """Something that is not understood, such as a macro from a missing header, may declare any of its words."""
-        for at in {
-            self.texts[at]: at for at in range(start, min(end, self.tokens.size)) if is_name(self.texts[at])
-        }.values():
+        """Records every name in code that is not understood, such as a missing header's macro, as perhaps declared."""
+        last = {self.texts[at]: at for at in range(start, min(end, self.tokens.size)) if is_name(self.texts[at])}
+        for at in last.values():
             self.add(at, "vague", scope, at, at)
 
     def read(self, declaration: Declaration, start: int, end: int, statements: bool) -> None:
@@ -114,7 +146,7 @@ class Skimmer:
             scope = scope._replace(known=scope.known.union(own), templated=scope.templated or bool(template))
             tokens.steps.spend(len(scope.known))
             template, at = tuple(texts[at + 2 : close - 1]), close
-        head = Head(tokens, at, end)
+        head = _Head(tokens, at, end)
         specifiers = given | {"inline" if word in _INLINE else word for word in head.words if word in SPECIFIERS}
         if not ATTRIBUTES.isdisjoint(texts[at : head.end]) or "[" in head.words[:1]:
             specifiers |= {"annotated", *(["weak"] if {"weak", "__weak__"} & set(texts[at : head.end]) else [])}
@@ -145,7 +177,7 @@ class Skimmer:
         return stop
 
     def class_(
-        self, start: int, head: Head, end: int, scope: NameScope, template: Words | None, specifiers: frozenset[str]
+        self, start: int, head: _Head, end: int, scope: NameScope, template: Words | None, specifiers: frozenset[str]
     ) -> int:
         texts, tokens = self.texts, self.tokens
         level = [at for at in head.level if at > (head.class_key or 0) or at == head.class_key]
@@ -165,10 +197,10 @@ class Skimmer:
         if not names:
             inner = inner._replace(names=(*scope.names, f"(unnamed at {made.line})"))
         if texts[level[0]] == "enum":
-            home = inner if texts[level[0] + 1] in CLASS_KEYS else scope
+            enclosing = inner if texts[level[0] + 1] in CLASS_KEYS else scope
             for first, last in tokens.split(head.end + 1, close, False):
                 if first < last and is_name(texts[first]):
-                    enumerator = self.add(first, "enumerator", home, first, first)
+                    enumerator = self.add(first, "enumerator", enclosing, first, first)
                     enumerator.defines, enumerator.value = True, tuple(texts[first + 1 : last])
                     self.read(made, first + 1, last, False)
         else:
@@ -189,13 +221,12 @@ class Skimmer:
             level = list(tokens.level(first, last))
             value = next((p for p in level if texts[p] in ("=", "{", ":")), last)
             names = [p for p in level if p < value and is_name(texts[p])]
-            if not names or any(
-                texts[p] == "(" and texts[p - 1] not in ATTRIBUTES | UNEVALUATED for p in level if p < value
-            ):
+            openers = (p for p in level if p < value and texts[p] == "(")
+            if not names or any(texts[p - 1] not in ATTRIBUTES | UNEVALUATED for p in openers):
                 self.vague(first, last, scope)
                 continue
             name = names[-1]
-            type_ = type_ if type_ is not None else type_words(tokens, first, name)
+            type_ = type_ if type_ is not None else _type_words(tokens, first, name)
             is_class = len(names) == 1 and not CLASS_KEYS.isdisjoint(texts[at:name])
             sort: Sort = "instantiation" if instantiates else "alias" if "typedef" in specifiers else "variable"
             sort = "type" if is_class and not instantiates else sort if type_ or instantiates else "vague"
@@ -211,7 +242,7 @@ class Skimmer:
             self.read(made, name + 1, last, True)
 
     def qualifiers(self, first: int, level: list[int]) -> tuple[int, list[str]]:
-        """Where `a::b<c>::` begins that stands before a name, and its parts."""
+        """The start and the parts of the qualifier `a::b<c>::` before a name."""
         texts, path = self.texts, list[str]()
         while texts[first - 1] == "::" and (before := [at for at in level if at < first - 1]):
             if texts[before[-1]] != "<" and not is_name(texts[before[-1]]):
@@ -222,26 +253,24 @@ class Skimmer:
         return first, path
 
     def function(
-        self, start: int, head: Head, end: int, scope: NameScope, template: Words | None, specifiers: frozenset[str]
+        self, start: int, head: _Head, end: int, scope: NameScope, template: Words | None, specifiers: frozenset[str]
     ) -> int:
         texts, tokens, opener = self.texts, self.tokens, head.parameters or 0
         close, has_body = tokens.partner[opener], texts[head.end] == "{"
         stop = tokens.after(head.end) if has_body else head.end + 1
-        name = max(
-            (at for at in head.level if at < opener and (texts[at] == "operator" or is_name(texts[at]))), default=opener
-        )
+        names = (at for at in head.level if at < opener and (texts[at] == "operator" or is_name(texts[at])))
+        name = max(names, default=opener)
         name = next((at for at in head.level if texts[at] == "operator"), name)
         first, path = self.qualifiers(name - (texts[name - 1] == "~"), head.level)
-        result = type_words(tokens, head.level[0], first)
+        result = _type_words(tokens, head.level[0], first)
         owner = (path or scope.names or [""])[-1].partition("<")[0]
         if not result and texts[name] not in ("operator", owner):
             stop = stop if texts[close + 1] in _AFTER_PARAMETERS else close + 1
             self.vague(start, stop, scope)
             return stop
         spans = tokens.split(opener + 1, close)
-        if any(
-            texts[begin][:1].isdigit() or texts[begin][:1] in ('"', "&") for begin, _ in spans
-        ):  # `Type name(1, 2);`
+        initials = (texts[begin][:1] for begin, _ in spans)
+        if any(char.isdigit() or char in ('"', "&") for char in initials):  # `Type name(1, 2);`
             self.read(self.add(name, "vague", scope, start, head.end), opener, stop, False)
             return stop
         scope = _within(scope, path)
@@ -251,14 +280,13 @@ class Skimmer:
         initialisers = next((at for at in tail if texts[at] == ":"), head.end)
         if not made.type and not made.parameters and not made.specifiers:
             if texts[name] == "operator":
-                made.name = "operator" + " ".join(texts[name + 1 : opener]).replace("> >", ">>").replace(
-                    "( )", "()"
-                ).replace("[ ]", "[]")
+                symbol = " ".join(texts[name + 1 : opener])
+                made.name = "operator" + symbol.replace("> >", ">>").replace("( )", "()").replace("[ ]", "[]")
             else:
-                made.name = "~" * (texts[name - 1] == "~") + texts[name]
+                made.name = f"~{texts[name]}" if texts[name - 1] == "~" else texts[name]
                 made.template_arguments = tuple(texts[name + 2 : opener - 1])
             made.type, made.template, made.specifiers = result, template, specifiers
-            made.tail = without_attributes(tokens, close + 1, initialisers)
+            made.tail = _without_attributes(tokens, close + 1, initialisers)
             made.defines = has_body or "default" in made.tail or "delete" in made.tail
             self.parameters(made, spans)
         self.read(made, head.level[0], first, False)
@@ -276,10 +304,9 @@ class Skimmer:
             name = words[-1] if len(words) > 1 and is_name(texts[words[-1]]) and texts[words[-1] - 1] != "::" else None
             if name is not None and texts[name + 1] in ("<", "*", "&"):
                 name = None
-            type_ = type_words(tokens, first, default if name is None else name) + tuple(
-                texts[name + 1 : default] if name else ()
-            )
-            types.append(without_own_const(type_))
+            type_ = _type_words(tokens, first, default if name is None else name)
+            type_ += tuple(texts[name + 1 : default]) if name else ()
+            types.append(_without_own_const(type_))
             function.least_arguments += default == last and "..." not in type_
             reader = BodyReader(tokens, function.body, function.scope)
             if name is not None:
@@ -294,3 +321,30 @@ class Skimmer:
 def _within(scope: NameScope, path: list[str]) -> NameScope:
     templated = scope.templated or any("<" in part for part in path)
     return scope._replace(names=(*scope.names, *path), templated=templated) if path else scope
+
+
+def _without_attributes(tokens: Tokens, start: int, end: int) -> Words:
+    words, at = [], start
+    while at < end:
+        text = tokens.texts[at]
+        if text in ATTRIBUTES or text in ASSEMBLY or tokens.texts[at : at + 2] == ["[", "["]:
+            at = tokens.after(at + (text != "["))
+        else:
+            words.append(text)
+            at += 1
+    return tuple(words)
+
+
+def _type_words(tokens: Tokens, start: int, end: int) -> Words:
+    words = [word for word in _without_attributes(tokens, start, end) if word not in _DROPPED]
+    # `unsigned int` is `unsigned`, and `long int` is `long`.
+    if "int" not in words or {"unsigned", "long", "short"}.isdisjoint(words) or "<" in words:
+        return tuple(words)
+    return tuple(word for word in words if word != "int")
+
+
+def _without_own_const(type_: Words) -> Words:
+    """Drops a top-level `const`: to a caller, `const int` is `int` and `T *const` is `T *`."""
+    if {"*", "&", "&&", "["}.isdisjoint(type_) and "<" not in type_:
+        return tuple(word for word in type_ if word != "const")
+    return type_[:-1] if type_[-1:] == ("const",) else type_

@@ -1,14 +1,16 @@
-"""The outlines of all units.
+"""Look up declarations and macros in the outlines of all translation units.
 
-The project's files are always skimmed, each once for all the units that see it alike. A toolkit or system header is
-skimmed when a rule asks about a name that stands in it: the rest of those megabytes cannot change an answer.
+A project file is always skimmed, once for all the units that see the same code in it. A *foreign* header (of a toolkit
+or the system; its `name` is None) is skimmed only when a rule asks about a name in it: the rest cannot change answers.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from everybuild.model import Note
 from everybuild.outline.records import Declaration, NameScope, Outline
 from everybuild.outline.skim import Skimmer
 from everybuild.outline.variants import MacroChange, TokenVariants
@@ -36,9 +38,12 @@ class Placed(NamedTuple):
         scope = self.declaration.scope
         return scope.c_linkage or (self.outer.c_linkage and not scope.in_class)
 
+    def note(self, text: str = "") -> Note:
+        return note_at(self.outline.file, self.declaration.line, text)
+
 
 class SummaryIndex:
-    """One summary of the walk, by file and by name."""
+    """One summary from the preprocessor, indexed by file and by name."""
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
@@ -83,9 +88,7 @@ class SummaryIndex:
 
     def mentions(self, name: str) -> list[Cond]:
         """Where a foreign header has the word, or any file defines it as a macro."""
-        held = (
-            [when for when, (words, _) in self.foreign.items() if name in words] if name in self.foreign_words else []
-        )
+        held = [when for when, (words, _) in self.foreign.items() if name in words]
         return held + [change.when for change in self.changes.get(name, ()) if change.macro]
 
     @cached_property
@@ -97,36 +100,29 @@ class SummaryIndex:
 
 
 class SymbolIndex:
+    """The declarations of all translation units."""
+
     def __init__(self, preprocessed: Preprocessed) -> None:
         self.preprocessed, self.space = preprocessed, preprocessed.space
         self.macro_names = frozenset(macro.name for macro in preprocessed.library.macros.by_text.values())
         self.outlines: dict[object, Outline] = {}
         self.declaring: defaultdict[str, dict[Outline, int]] = defaultdict(dict)
         """The outlines of the project's files that declare each name, or may, numbered as they were made."""
-        indexes = {
-            summary: SummaryIndex(summary)
-            for unit_source in preprocessed.unit_sources.values()
-            for summary in unit_source.summaries
-        }
+        index_of = cache(SummaryIndex)
         self.views = {
-            name: UnitSymbols(self, unit_source, [indexes[summary] for summary in unit_source.summaries])
+            name: UnitSymbols(self, unit_source, list(map(index_of, unit_source.summaries)))
             for name, unit_source in preprocessed.unit_sources.items()
             if unit_source.passes and not unit_source.problem
         }
 
 
 class UnitSymbols:
-    """What one unit sees."""
+    """The declarations and macros that one translation unit sees."""
 
     def __init__(self, symbol_index: SymbolIndex, unit_source: UnitSource, indexes: Sequence[SummaryIndex]) -> None:
         assert unit_source.passes
-        self.symbol_index, self.space, self.unit_source, self.indexes = (
-            symbol_index,
-            symbol_index.space,
-            unit_source,
-            indexes,
-        )
-        self.unit, self.passes = unit_source.unit, unit_source.passes
+        self.symbol_index, self.space, self.indexes = symbol_index, symbol_index.space, indexes
+        self.unit_source, self.unit, self.passes = unit_source, unit_source.unit, unit_source.passes
         self._outlines: dict[SourceFile, Outline] = {}
         self._scopes: dict[SourceFile, NameScope | None] = {}
         self._includers: dict[SourceFile, list[Inclusion]] = {}
@@ -143,13 +139,12 @@ class UnitSymbols:
         return blocks
 
     def changes(self, name: str) -> list[MacroChange]:
-        """What the flags and each file do to a macro. The unit's own file comes first, as it usually does."""
+        """Each definition and #undef of a macro: from the flags, then from the unit's own file, then from headers."""
         if name not in self.symbol_index.macro_names:
             return []
         if name not in self._changes:
-            given = [
-                MacroChange(m, when, None, 0) for when, m in self.passes.table.get(name) or () if m is not BUILT_IN
-            ]
+            entry = self.passes.table.get(name) or ()
+            given = [MacroChange(macro, when, None, 0) for when, macro in entry if macro is not BUILT_IN]
             made = [change for index in self.indexes if name in index.changes for change in index.changes[name]]
             order = {file: at for at, file in enumerate(dict.fromkeys(change.file for change in made))}
             self._changes[name] = given + sorted(made, key=lambda change: (order[change.file], change.line))
@@ -157,59 +152,53 @@ class UnitSymbols:
 
     @cached_property
     def _own_macros(self) -> list[str]:
-        """Those that the flags or the unit's own file set: what may make a header read differently here."""
+        """The macros that the flags or the unit's own file set. They may change how a header reads in this unit."""
         return sorted({*(name for name, _ in self.passes.defines), *self.indexes[0].changes})
 
     def outline(self, file: SourceFile) -> Outline:
         if file not in self._outlines:
-            blocks = self.blocks(file)
+            index, blocks = self.symbol_index, self.blocks(file)
             setting = [change for name in self._own_macros if name in file.words for change in self.changes(name)]
             key = (tuple(blocks.items()), tuple(change[:2] for change in setting))
-            if key not in self.symbol_index.outlines:
-                outline = self.symbol_index.outlines[key] = Outline(file)
+            if key not in index.outlines:
+                outline = index.outlines[key] = Outline(file)
                 try:
-                    for tokens in TokenVariants(
-                        self.space, outline, blocks, self.changes, self.symbol_index.macro_names
-                    ):
+                    for tokens in TokenVariants(self.space, outline, blocks, self.changes, index.macro_names):
                         Skimmer(tokens, outline).skim()
                     declared = outline.declared if file.name else {}
                 except (PastLimit, RecursionError, MemoryError, LookupError) as error:
                     declared = dict.fromkeys(file.words, self.space.true)
-                    outline = self.symbol_index.outlines[key] = Outline(
-                        file, doubtful=declared, problem=cause_of(error)
-                    )
+                    outline = index.outlines[key] = Outline(file, doubtful=declared, problem=cause_of(error))
                 outline.seen.clear()
                 self.space.make_room()
-                number = len(self.symbol_index.outlines)
-                for name in declared if file.name else ():
-                    self.symbol_index.declaring[name][outline] = number
-            self._outlines[file] = self.symbol_index.outlines[key]
+                if file.name:
+                    for name in declared:
+                        index.declaring[name][outline] = len(index.outlines)
+            self._outlines[file] = index.outlines[key]
         return self._outlines[file]
 
     @cached_property
     def outlines(self) -> list[Outline]:
-        """Of the project's files."""
+        """The outlines of the project's files in this unit."""
         return [self.outline(file) for file in self.unit_source.own_files]
 
     def outlines_with(self, name: str) -> list[Outline]:
-        """Of the project's files that spell a name; of all, if only a macro can have made it."""
+        """The outlines of the project's files that contain a name, or all of them if only a macro can produce it."""
         return [self.outline(file) for file in self.unit_source.own_files if name in file.words] or self.outlines
 
     def includers(self, file: SourceFile) -> list[Inclusion]:
         if file not in self._includers:
-            self._includers[file] = [
-                i for index in self.indexes if file in index.includers for i in index.includers[file]
-            ]
+            self._includers[file] = [i for index in self.indexes for i in index.includers.get(file, ())]
         return self._includers[file]
 
     @cached_property
     def parts(self) -> frozenset[object]:
-        """All that may supply a name. The flags are known by the identity of their passes."""
+        """Everything that may supply a name: outlines, summaries and flags, which the id of the passes stands for."""
         return frozenset([*self.outlines, *self.indexes, id(self.passes)])
 
     @cached_property
     def unplaced(self) -> list[Outline]:
-        """Those that are included in a function, a class or an initialiser: any word in them may be a declaration."""
+        """The files that are included in a function, class or initialiser. Any word in them may be a declaration."""
         return [outline for outline in self.outlines if not self.scope_of(outline.file)]
 
     @cached_property
@@ -223,15 +212,14 @@ class UnitSymbols:
         return sorted(filter(anywhere.__contains__, self.outlines), key=anywhere.__getitem__)
 
     def scope_of(self, file: SourceFile) -> NameScope | None:
-        """Into which scope a file is first included; None if that is no namespace."""
+        """The scope in which a file is first included, or None if that is not a namespace."""
         if file not in self._scopes:
             self._scopes[file] = scope = NameScope()  # headers may include each other
             for inclusion in self.includers(file)[:1]:
                 outer = self.scope_of(inclusion.block.file)
                 inner = self.outline(inclusion.block.file).includes.get(inclusion.line, scope)
-                self._scopes[file] = (
-                    outer and inner and NameScope(outer.names + inner.names, outer.c_linkage or inner.c_linkage)
-                )
+                both = outer and inner and NameScope(outer.names + inner.names, outer.c_linkage or inner.c_linkage)
+                self._scopes[file] = both
         return self._scopes[file]
 
     def placed(self, outline: Outline, declarations: Sequence[Declaration]) -> list[Placed]:
@@ -242,7 +230,7 @@ class UnitSymbols:
         return [placed for o in self.declaring(name) for placed in self.placed(o, o.by_name.get(name, ()))]
 
     def foreign_blocks(self, word: str) -> list[tuple[Block, Cond]]:
-        """The blocks of toolkit and system headers that hold a word."""
+        """The blocks of toolkit and system headers that contain a word."""
         if word not in self._foreign_blocks:
             holding = [index for index in self.with_foreign if word in index.foreign_words]
             self._foreign_blocks[word] = [item for index in holding for item in index.holding(word)]
@@ -285,3 +273,7 @@ class UnitSymbols:
                     met.add(inclusion.block.file)
                     pending.append(inclusion.block.file)
         return None
+
+
+def note_at(file: SourceFile, line: int, text: str = "") -> Note:
+    return Note(file.name or os.path.basename(file.path), line, text)

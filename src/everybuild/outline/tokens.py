@@ -1,4 +1,4 @@
-"""A file's code as one configuration sees it, with macros expanded, and how to get around in it."""
+"""Lists of tokens, and the C++ and CUDA keywords."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -41,11 +41,13 @@ KEYWORDS = (BUILT_IN_TYPES | QUALIFIERS | SPECIFIERS | ATTRIBUTES | UNEVALUATED 
     "co_return co_yield __volatile__ _Static_assert __func__ __FUNCTION__ __PRETTY_FUNCTION__ __FILE__ __LINE__"
 )
 UNEXPANDED = SPECIFIERS | ATTRIBUTES | QUALIFIERS | BUILT_IN_TYPES
-"""Macros that say more by their name than by what they expand to."""
+"""Macros that are not expanded, because their name says more than their expansion."""
 INCLUDE = "#include"
 
 
 class Origin(NamedTuple):
+    """The line of a token, and the condition under which it is compiled."""
+
     line: int
     when: Cond
 
@@ -55,11 +57,13 @@ def is_name(token: str) -> bool:
 
 
 class Tokens:
+    """A file's code as one configuration sees it, with macros expanded and brackets matched."""
+
     def __init__(self, texts: list[str], origins: list[Origin]) -> None:
         self.texts, self.origins = [*texts, "", "", ""], origins
         self.size = len(texts)
         self.steps = Allowance(MAX_STEPS + _STEPS_A_TOKEN * self.size, _TANGLED)
-        """Whatever looks far ahead or back spends these, since doing so at every token takes quadratic time."""
+        """The budget for looking far ahead or back, since doing so at every token takes quadratic time."""
         self.partner: dict[int, int] = {}
         """For each bracket, the other of its pair. One that never closes reaches to the end."""
         opened: list[int] = []
@@ -78,7 +82,7 @@ class Tokens:
         return self.partner[at] + 1 if self.texts[at] in _CLOSERS else at + 1
 
     def after_angles(self, at: int, end: int) -> int | None:
-        """The position after `<…>`, or None if this `<` is rather a comparison."""
+        """The position after `<…>`, or None if this `<` is a comparison."""
         depth, start = 0, at
         while at < end:
             text = self.texts[at]

@@ -66,6 +66,8 @@ class _Segment:
 
 
 class TokenVariants:
+    """The token lists of one file. Iterating yields them, and records in the outline what none of them covers."""
+
     def __init__(
         self,
         space: Space,
@@ -81,23 +83,18 @@ class TokenVariants:
             for line, text in zip(block.starts, block.texts, strict=True)
             if not text.startswith("#")
         ]
-        includes = (
-            (item, when) for block, when in blocks.items() for item in block.items if not isinstance(item, list)
-        )
-        texts += [(item.line, INCLUDE, when) for item, when in includes if item.kind.startswith("include")]
+        items = ((item, when) for block, when in blocks.items() for item in block.items if not isinstance(item, list))
+        texts += [(item.line, INCLUDE, when) for item, when in items if item.kind.startswith("include")]
+        texts.sort(key=lambda item: item[0])
         self._room = Allowance(MAX_TOKENS, _TOO_LARGE)
         self._steps = Allowance(MAX_STEPS, f"has macros that take more than {MAX_STEPS:,} steps in all to expand")
-        self.segments = [
-            _Segment(text, int(line), when, self._room) for line, text, when in sorted(texts, key=lambda item: item[0])
-        ]
+        self.segments = [_Segment(text, int(line), when, self._room) for line, text, when in texts]
         # A block that stops in mid-declaration gives that declaration another form wherever it is left out.
         self.without = [
             blocks[block.parent] & ~when
             for block, when in blocks.items()
-            if block.parent
-            and block.texts
-            and block.texts[-1][0] != "#"
-            and block.texts[-1].rstrip(" \t\n\x01")[-1] not in ";{})"
+            if block.parent and block.texts and block.texts[-1][0] != "#"
+            if block.texts[-1].rstrip(" \t\n\x01")[-1] not in ";{})"
         ]
         self._entries: dict[tuple[str, int], MacroEntry[Macro] | None] = {}
         self._expansions: dict[tuple[object, ...], list[tuple[Cond, list[str]]]] = {}
@@ -165,7 +162,7 @@ class TokenVariants:
         self._holds = self.space.true
         try:
             tokens = expansion(self, call, self._point, self._steps)
-        except (PastLimit, RecursionError) as error:  # the rest of the file can still be made out
+        except (PastLimit, RecursionError) as error:  # the rest of the file can still be parsed
             self.outline.problem = self.outline.problem or f"{cause_of(error)}, at line {self._line}"
             tokens = call
         except (Malformed, Unmodelled):
@@ -175,7 +172,7 @@ class TokenVariants:
         return known[-1]
 
     def _entry(self, name: str) -> MacroEntry[Macro] | None:
-        """The definitions in force at the current line. Those that are only literals are of no use to the skimmer."""
+        """The definitions in force at the current line. Those that are only literals do not matter to the skimmer."""
         if name not in self.macro_names or name in UNEXPANDED:
             return None
         changes, file = self.changes(name), self.outline.file
@@ -209,7 +206,7 @@ class TokenVariants:
         return name
 
     def undefined(self, name: str, where: Cond) -> None:
-        """Only an #if counts names as 0."""
+        """Does nothing: only an #if treats an undefined name as 0."""
 
 
 def _end_of_call(texts: list[str], at: int, steps: Allowance) -> int:
@@ -223,7 +220,7 @@ def _end_of_call(texts: list[str], at: int, steps: Allowance) -> int:
 
 
 def respelled(texts: list[str], origins: list[Origin]) -> tuple[list[str], list[Origin]]:
-    """`>>` may close two templates, and `<<<` opens a launch."""
+    """Splits `>>`, which may close two templates, and joins `<<<`, which opens a kernel launch."""
     new_texts: list[str] = []
     new_origins: list[Origin] = []
     done = 0

@@ -1,35 +1,27 @@
-"""One module a kind of fault. Its docstring is its explanation in the manual, and `suspects` finds it."""
+"""Predict faults from the source. Each kind of fault has one module, which is listed below.
 
-from everybuild.rules import (
-    conflicting_declaration,
-    duplicate_symbol,
-    hazards,
-    missing_include,
-    no_matching_overload,
-    redefinition,
-    static_error,
-    unbalanced,
-    undeclared,
-    undefined_symbol,
-    unsupported_arch,
-    unsupported_instruction,
-    unused,
-)
+The module has a `KIND`, a function `suspects(context)`, and a docstring that becomes its section of the manual.
+"""
+
+from importlib import import_module
+
+from everybuild.rules import hazards
 from everybuild.rules.context import Context, Suspect
 
 __all__ = ["RULES", "Context", "Suspect", "hazards"]
 
-RULES = (
-    unsupported_arch,
-    missing_include,
-    static_error,
-    unbalanced,
-    redefinition,
-    conflicting_declaration,
-    undeclared,
-    no_matching_overload,
-    unused,
-    unsupported_instruction,
-    duplicate_symbol,
-    undefined_symbol,
+_MODULES = (
+    "unsupported_arch",
+    "missing_include",
+    "static_error",
+    "unbalanced",
+    "redefinition",
+    "conflicting_declaration",
+    "undeclared",
+    "no_matching_overload",
+    "unused",
+    "unsupported_instruction",
+    "duplicate_symbol",
+    "undefined_symbol",
 )
+RULES = tuple(import_module(f"{__name__}.{name}") for name in _MODULES)

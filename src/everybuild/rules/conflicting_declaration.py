@@ -6,34 +6,28 @@ includes matters. Make the declarations agree.
 """
 
 from collections.abc import Iterator
+from typing import Final
 
 from everybuild.outline import Declaration, Placed
 from everybuild.outline.records import Words
 from everybuild.outline.tokens import BUILT_IN_TYPES
-from everybuild.rules.context import Context, Suspect, note_at
+from everybuild.rules.context import Context, Suspect
 from everybuild.rules.rivals import Rivals, rivals, same_parameters
 from everybuild.space import Cond
 
-KIND = "conflicting-declaration"
+KIND: Final = "conflicting-declaration"
 
 
 def suspects(context: Context) -> Iterator[Suspect]:
     for pair in rivals(context):
         for aspect, when in _disagreements(pair):
             if when.satisfiable():
-                at, other = (pair.second, pair.first) if pair.second.outline.file.name else (pair.first, pair.second)
-                place = note_at(other.outline.file, other.declaration.line, "the other declaration")
-                own = other.outline.file.name is not None
-                label = "" if own else f"{place.file}:{place.line} declares it too"
-                yield Suspect(
-                    "conflicting-declaration",
-                    f"the declarations of {at.declaration.name} differ in their {aspect}",
-                    note_at(at.outline.file, at.declaration.line, label),
-                    when,
-                    pair.view.unit,
-                    at.declaration.name,
-                    (place,) if own else (),
-                )
+                at, other = pair.sides
+                name, place = at.declaration.name, other.note("the other declaration")
+                related = (place,) if other.outline.file.name else ()
+                label = "" if related else f"{place.file}:{place.line} declares it too"
+                message = f"the declarations of {name} differ in their {aspect}"
+                yield Suspect(KIND, message, at.note(label), when, pair.view.unit, name, related)
                 break
 
 
@@ -56,7 +50,7 @@ def _disagreements(pair: Rivals) -> Iterator[tuple[str, Cond]]:
         yield "result type", same
     if pair.first.c_linkage and pair.second.c_linkage and not a.is_internal and _parameters_differ(a, b):
         yield "parameters", when
-    own = pair.first.outline.file.name and pair.second.outline.file.name  # compilers forgive a system header this
+    own = pair.first.outline.file.name and pair.second.outline.file.name  # compilers allow this in a system header
     if own and {a.tail, b.tail} == {(), ("noexcept",)} and not a.name.startswith("~"):
         yield "exception specification", same
 

@@ -1,10 +1,9 @@
-"""What the rules are given, and what they give."""
+"""The input of every rule, and its output."""
 
-import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Any
 
 from everybuild.model import Note, Phase, Target, UncheckedRegion
 from everybuild.model.report import Hazard, Kind
@@ -12,7 +11,6 @@ from everybuild.outline import Declaration, Outline, SymbolIndex, UnitSymbols, U
 from everybuild.outline.reach import Reachability
 from everybuild.outline.symbols import SummaryIndex
 from everybuild.preprocessor import Preprocessed
-from everybuild.preprocessor.scan import SourceFile
 from everybuild.space import Cond, Space
 from everybuild.toolchains.services import Services
 
@@ -21,27 +19,31 @@ _REACHES_KEPT = 512
 
 @dataclass(frozen=True, eq=False)
 class Suspect:
+    """One predicted error in one target."""
+
     kind: Kind
     message: str
     at: Note
     when: Cond
-    """It may depend on the pass."""
+    """Where the error occurs. This may depend on the pass."""
     target: Target
     subject: str = ""
     related: tuple[Note, ...] = ()
     phase: Phase = Phase.FRONT_END
     sure: bool = True
-    """False if it is worth a compile, but not a word at `predict`."""
+    """False if it is worth a compile, but too uncertain to report at `predict`."""
     units: tuple[str, ...] = ()
-    """For a link's symbol: the unit that draws the error, then the others that are known to define it."""
+    """For a link's symbol: the unit that causes the error, then the others that are known to define it."""
 
     def configurations(self, space: Space) -> Cond:
-        """Where its target is built and some pass has it."""
+        """The configurations in which the target is built and some pass has the error."""
         return space.in_any_pass(self.when) & self.target.when
 
 
 @dataclass
 class Context:
+    """The preprocessed project and its symbols. Rules may add to `hazards` and `gaps`."""
+
     services: Services
     preprocessed: Preprocessed
     targets: set[Target]
@@ -54,19 +56,19 @@ class Context:
         self.symbol_index = SymbolIndex(self.preprocessed)
         self.views = [view for view in self.symbol_index.views.values() if view.unit in self.targets]
         self.links = [link for link in self.project.links if link in self.targets]
-        self._reach = lru_cache(_REACHES_KEPT)(Reachability)
-        self.shared: dict[object, object] = {}
-        """What one rule works out for the next."""
+        self.reach = lru_cache(_REACHES_KEPT)(Reachability)
+        self.shared: dict[object, Any] = {}
+        """Results that are computed once and used by several rules."""
 
     @cached_property
     def viewers(self) -> dict[Outline, list[UnitSymbols]]:
         """The units that see each of the project's outlines."""
-        viewers: defaultdict[Outline, list[UnitSymbols]] = defaultdict(list)
+        viewers: dict[Outline, list[UnitSymbols]] = {}
         for view in self.views:
             self.services.processes.raise_if_stopped()
             for outline in view.outlines:
-                viewers[outline].append(view)
-        return dict(viewers)
+                viewers.setdefault(outline, []).append(view)
+        return viewers
 
     def first_views(self) -> Iterator[tuple[Outline, UnitSymbols]]:
         """Each outline whose file is included at namespace scope, with one unit that sees it."""
@@ -76,30 +78,23 @@ class Context:
                 yield outline, views[0]
 
     def indexes(self, views: Sequence[UnitSymbols] | None = None) -> Iterable[tuple[SummaryIndex, UnitSymbols]]:
-        """Each summary of the walk, with the first unit that has it."""
+        """Each summary from the preprocessor, with the first unit that has it."""
         return {index: view for view in reversed(views or self.views) for index in view.indexes}.items()
 
-    def reach(self, view: UnitSymbols, surely: bool = True) -> Reachability:
-        return self._reach(view, surely)
-
     def checked_where(self, view: UnitSymbols, owner: Declaration | None, use: Use) -> tuple[Cond, Cond]:
-        """Where the compiler surely looks a name up, and where it perhaps does: in a template, only if instantiated."""
+        """Where the compiler surely looks a name up, and where it may. In a template, that may need an instance."""
         if owner is None or not owner.is_template:
             return use.when, use.when
-        of_a_class = use.form == "member" or (use.form == "qualified" and not self._is_namespace(view, use))
+        of_a_class = use.form == "member" or (use.form == "qualified" and not _is_in_namespace(view, use))
         dependent = use.arguments is not None or of_a_class
         # nvcc's device passes do not even parse a function template until it is instantiated.
         lazy = view.defined("__NVCC__") & ~self.space.passes[0] if owner.sort == "function" else self.space.false
         at_once = self.space.false if dependent else use.when & ~lazy
         if at_once == use.when:
             return at_once, at_once
-        surely = self.reach(view).of(owner) if use.gate is None or not dependent else self.space.false
+        surely = self.reach(view, surely=True).of(owner) if use.gate is None or not dependent else self.space.false
         return at_once | (use.when & surely), at_once | (use.when & self.reach(view, surely=False).of(owner))
 
-    @staticmethod
-    def _is_namespace(view: UnitSymbols, use: Use) -> bool:
-        return not use.qualifier or any(placed.declaration.sort == "namespace" for placed in view.own(use.qualifier))
 
-
-def note_at(file: SourceFile, line: int, text: str = "") -> Note:
-    return Note(file.name or os.path.basename(file.path), line, text)
+def _is_in_namespace(view: UnitSymbols, use: Use) -> bool:
+    return not use.qualifier or any(placed.declaration.sort == "namespace" for placed in view.own(use.qualifier))

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from everybuild.model import Project, Target
-from everybuild.outline import Declaration, Placed, UnitSymbols
-from everybuild.outline.records import UNNAMED
+from everybuild.outline import Placed, UnitSymbols
+from everybuild.outline.records import ON_THE_DEVICE, UNNAMED
 from everybuild.space import Cond, unite
 from everybuild.toolchains.flags import is_archiver
 
 
 @dataclass
 class Members:
-    """The units of a link, by name, each with the condition under which it is there."""
+    """The translation units of a link, by name, each with the condition under which it is an input."""
 
     objects: dict[str, Cond] = field(default_factory=dict)
     archived: dict[str, Cond] = field(default_factory=dict)
-    """In static libraries: taken only if something needs them."""
+    """In static libraries: linked only if something needs them."""
     shared: dict[str, Cond] = field(default_factory=dict)
 
     def every(self) -> dict[str, Cond]:
@@ -36,11 +36,11 @@ def where_archive(project: Project, link: Target) -> Cond:
 
 
 def members_of(project: Project, link: Target) -> Members:
-    members, taken = Members(), dict[str, Cond]()
+    members, inputs = Members(), dict[str, Cond]()
     for case in link.cases:
         for name in case.inputs:
-            unite(taken, name, case.when & link.takes.get(name, case.when))
-    for name, when in taken.items():
+            unite(inputs, name, case.when & link.takes.get(name, case.when))
+    for name, when in inputs.items():
         target = project.targets[name]
         if target.source:
             unite(members.objects, name, when)
@@ -58,24 +58,21 @@ def separable(view: UnitSymbols) -> Cond:
 
 
 def strong_definitions(view: UnitSymbols) -> Iterator[tuple[Placed, Cond]]:
-    """What collides if another unit defines it too, and in which configurations this unit does."""
+    """The definitions that collide if another unit has them too, each with its configurations."""
     space = view.space
     for outline in view.outlines:
         for placed in view.placed(outline, outline.exports):
             declaration = placed.declaration
-            if UNNAMED in placed.names or any(
-                map(_softens, (other.declaration for other in view.own(declaration.name)))
-            ):
+            if UNNAMED in placed.names or any(map(_prevents_collision, view.own(declaration.name))):
                 continue
             when = space.in_pass(declaration.sure, 0)
-            on_device = not declaration.specifiers.isdisjoint(("__device__", "__constant__", "__managed__"))
-            if declaration.sort == "variable" and on_device:
+            if declaration.sort == "variable" and declaration.specifiers & ON_THE_DEVICE:
                 when = space.in_any_pass(declaration.sure) & separable(view)
             elif declaration.space == {"__device__"}:  # nvcc gives it a host symbol too, and clang does not
                 when &= ~space.in_any_pass(view.defined("__clang__")) | separable(view)
             yield placed, when
 
 
-def _softens(declaration: Declaration) -> bool:
-    """An earlier declaration can make a definition inline or internal."""
-    return "inline" in declaration.specifiers or "weak" in declaration.specifiers or declaration.is_internal
+def _prevents_collision(other: Placed) -> bool:
+    """Whether another declaration of the name makes the definition inline, weak or internal."""
+    return not other.declaration.specifiers.isdisjoint(("inline", "weak")) or other.declaration.is_internal

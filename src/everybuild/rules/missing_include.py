@@ -5,12 +5,14 @@ has, or one from a package that is not installed, is unchecked instead, and pred
 """
 
 from collections.abc import Iterator
+from typing import Final
 
 from everybuild.model import Phase, UncheckedRegion
+from everybuild.outline import note_at
 from everybuild.preprocessor.headers import excuse_for
-from everybuild.rules.context import Context, Suspect, note_at
+from everybuild.rules.context import Context, Suspect
 
-KIND = "missing-include"
+KIND: Final = "missing-include"
 
 
 def suspects(context: Context) -> Iterator[Suspect]:
@@ -30,5 +32,5 @@ def suspects(context: Context) -> Iterator[Suspect]:
                 at = note_at(entry.block.file, entry.line, f"{at.file}:{line} includes it")
             elif not block.file.name:
                 continue
-            message = f"{header} is not there to include"
-            yield Suspect("missing-include", message, at, when, view.unit, header, phase=Phase.PREPROCESS)
+            message = f"{header} not found"
+            yield Suspect(KIND, message, at, when, view.unit, header, phase=Phase.PREPROCESS)

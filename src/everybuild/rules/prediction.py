@@ -1,4 +1,4 @@
-"""Run every rule, and gather the suspects by cause."""
+"""Run every rule, and group the suspects by cause."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,11 +23,11 @@ _DERAILING = ("unbalanced", "missing-include", "static-error", "unsupported-arch
 
 @dataclass(eq=False)
 class PredictedCause:
-    """One predicted cause."""
+    """The suspects that have one cause, and are reported as one finding."""
 
     members: list[Suspect]
     when: Cond
-    """By configuration, whatever the pass."""
+    """The configurations in which it fails, in any pass."""
 
     @property
     def first(self) -> Suspect:
@@ -36,12 +36,14 @@ class PredictedCause:
 
 @dataclass(frozen=True)
 class Prediction:
+    """All that the rules found in a project."""
+
     sure: list[PredictedCause]
     unsure: list[PredictedCause]
     hazards: list[Hazard]
     gaps: list[UncheckedRegion]
     context: Context | None = None
-    """What the rules were given, for whoever proposes edits."""
+    """The rules' input, which `fix` uses to propose edits."""
 
 
 NO_PREDICTION = Prediction([], [], [], [])
@@ -64,45 +66,39 @@ def predict(services: Services, preprocessed: Preprocessed, targets: Sequence[Ta
                 found = []
             space.make_room()
             found = [s for s in found if (s.when & ~derailed.get(s.target, space.false)).satisfiable()]
-            found = [replace(s, sure=False) if s.sure and _rests_on_a_missing_header(context, s) else s for s in found]
+            found = [replace(s, sure=False) if s.sure and _depends_on_missing_header(context, s) else s for s in found]
             for suspect in found:
                 if suspect.sure and suspect.kind in _DERAILING:
-                    with suppress(PastLimit):  # at worst, some aftermath is reported too
+                    with suppress(PastLimit):  # at worst, some follow-on errors are reported too
                         widen(derailed, suspect.target, space.in_any_pass(suspect.when))
             suspects += found
         risks = hazards(context)
     sure = _by_cause(preprocessed, [suspect for suspect in suspects if suspect.sure])
     unsure = _by_cause(preprocessed, [suspect for suspect in suspects if not suspect.sure])
     unsure = [f for f in unsure if not any(_is_named_alike(f.first, s.first) and implies(f.when, s.when) for s in sure)]
-    unread = [
-        unit_source
-        for unit_source in preprocessed.unit_sources.values()
-        if unit_source.problem and unit_source.unit in context.targets
-    ]
-    gaps = [
-        UncheckedRegion(r.unit.when, r.unit.label, f"it was not read, since {r.problem}: use --depth exact")
-        for r in unread
-    ]
+    for source in preprocessed.unit_sources.values():
+        if source.problem and source.unit in context.targets:
+            why = f"it was not read, since {source.problem}: use --depth exact"
+            context.gaps.append(UncheckedRegion(source.unit.when, source.unit.label, why))
     for outline, views in context.viewers.items():
         if outline.problem:
-            why = f"its declarations could not be made out, since it {outline.problem}: use --depth cover"
-            gaps.append(UncheckedRegion(views[0].unit.when, outline.file.name or "", why))
-    return Prediction(sure, unsure, risks, [*context.gaps, *gaps], context)
+            why = f"its declarations could not be parsed, since it {outline.problem}: use --depth cover"
+            context.gaps.append(UncheckedRegion(views[0].unit.when, outline.file.name or "", why))
+    return Prediction(sure, unsure, risks, list(context.gaps), context)
 
 
 def clearest(preprocessed: Preprocessed, suspect: Suspect) -> Cond:
-    """Its configurations, but for those in which a missing header would stop the compiler first, if that leaves any."""
+    """The suspect's configurations, without those in which a missing header stops the compiler first, if any remain."""
     space, unit_source = preprocessed.space, preprocessed.unit_sources.get(suspect.target.name)
     where = suspect.configurations(space)
-    absences = (
-        absence.when for summary in (unit_source.summaries if unit_source else ()) for absence in summary.absences
-    )
+    summaries = unit_source.summaries if unit_source else ()
+    absences = (absence.when for summary in summaries for absence in summary.absences)
     clear = where & ~space.in_any_pass(space.any(absences)) & space.universe
     return clear if clear.satisfiable() else where
 
 
-def _rests_on_a_missing_header(context: Context, suspect: Suspect) -> bool:
-    """Whether a guard around it tests a macro that nothing defines, where a header is missing that might."""
+def _depends_on_missing_header(context: Context, suspect: Suspect) -> bool:
+    """Whether a guard around the suspect tests a macro that nothing defines, but that a missing header might."""
     view = context.symbol_index.views.get(suspect.target.name)
     if not view or not (view.opaque & suspect.when).satisfiable():
         return False
@@ -118,13 +114,12 @@ def _rests_on_a_missing_header(context: Context, suspect: Suspect) -> bool:
 
 
 def _is_named_alike(a: Suspect, b: Suspect) -> bool:
-    return a.kind == b.kind and (
-        (a.at.file, a.at.line) == (b.at.file, b.at.line) or (bool(a.subject) and a.subject == b.subject)
-    )
+    same_place = (a.at.file, a.at.line) == (b.at.file, b.at.line)
+    return a.kind == b.kind and (same_place or (bool(a.subject) and a.subject == b.subject))
 
 
 def _by_cause(preprocessed: Preprocessed, suspects: list[Suspect]) -> list[PredictedCause]:
-    """One name or place is one cause. So are suspects that fail together under one guard, or for one declaration's."""
+    """Groups suspects by name or place, then joins groups that fail together under the same guard."""
     space = preprocessed.space
     by_name: dict[object, PredictedCause] = {}
     for suspect in sorted(suspects, key=lambda suspect: (suspect.phase, suspect.at.file, suspect.at.line)):
@@ -135,21 +130,21 @@ def _by_cause(preprocessed: Preprocessed, suspects: list[Suspect]) -> list[Predi
             predicted = by_name.setdefault(key, PredictedCause([], space.false))
             predicted.members.append(suspect)
             predicted.when |= when
-    predicted_causes = list(by_name.values())
+    causes = list(by_name.values())
     for of_declaration in (True, False):
         together: dict[object, PredictedCause] = {}
-        for predicted in predicted_causes:
+        for predicted in causes:
             key = (predicted.first.kind, _tie(preprocessed, predicted, of_declaration), predicted.when)
             if (known := together.setdefault(key, predicted)) is not predicted:
                 known.members += predicted.members
-        predicted_causes = list(together.values())
-    for predicted in predicted_causes:  # the place that fails most widely speaks for the cause
+        causes = list(together.values())
+    for predicted in causes:  # report the place that fails in the most configurations
         predicted.members.sort(key=lambda suspect: -space.count(space.in_any_pass(suspect.when)))
-    return predicted_causes
+    return causes
 
 
 def _tie(preprocessed: Preprocessed, predicted: PredictedCause, of_declaration: bool) -> object:
-    """What suspects of one cause share: a link, a guard, a foreign header, or a file of assembly."""
+    """What suspects of one cause share: a link, a guard, a toolkit header, or a file with assembly."""
     first = predicted.first
     if not (unit_source := preprocessed.unit_sources.get(first.target.name)):
         return first.target

@@ -1,20 +1,21 @@
-"""One function, type, variable or enumerator is defined twice in a unit.
+"""One function, type, variable or enumerator is defined twice in a translation unit.
 
-Typically an `#endif` comes too early, so that a stub and the real function meet; or a polyfill's guard tests only the
-architecture, and a newer toolkit defines the same function; or two overloads differ only by an alias that some option
-makes equal. Narrow the guard of one of them. In nvcc's host pass `__CUDA_ARCH__` is undefined, so `__CUDA_ARCH__ < 600`
-is true there.
+Typically an `#endif` comes too early, so that both a stub and the real function are compiled. Or a polyfill's guard
+tests only the architecture, and a newer toolkit defines the same function. Or two overloads differ only by an alias
+that some option makes equal. Narrow the guard of one of them. In nvcc's host pass `__CUDA_ARCH__` is undefined, so
+`__CUDA_ARCH__ < 600` is true there.
 """
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import Final
 
-from everybuild.outline import Declaration, Outline, UnitSymbols
-from everybuild.rules.context import Context, Suspect, note_at
+from everybuild.outline import Declaration, Outline, UnitSymbols, note_at
+from everybuild.rules.context import Context, Suspect
 from everybuild.rules.rivals import Rivals, rivals, same_parameters
 from everybuild.space import Cond, implies
 
-KIND = "redefinition"
+KIND: Final = "redefinition"
 
 
 def suspects(context: Context) -> Iterator[Suspect]:
@@ -47,20 +48,14 @@ def _qualifiers(function: Declaration) -> list[str]:
 
 
 def _suspect(pair: Rivals, when: Cond) -> Suspect:
-    at, other = (pair.second, pair.first) if pair.second.outline.file.name else (pair.first, pair.second)
-    place = note_at(other.outline.file, other.declaration.line, "the other definition")
-    own = other.outline.file.name is not None
+    at, other = pair.sides
+    place = other.note("the other definition")
+    related = (place,) if other.outline.file.name else ()
+    label = "" if related else f"{place.file} defines it too"
     plain = at.declaration.sort == "function" and not at.declaration.is_template
-    return Suspect(
-        "redefinition",
-        f"{at.declaration.signature} is defined twice",
-        note_at(at.outline.file, at.declaration.line, "" if own else f"{place.file} defines it too"),
-        when,
-        pair.view.unit,
-        at.declaration.name,
-        (place,) if own else (),
-        sure=plain or not implies(pair.view.passes.whole, when),
-    )
+    sure = plain or not implies(pair.view.passes.whole, when)
+    message = f"{at.declaration.signature} is defined twice"
+    return Suspect(KIND, message, at.note(label), when, pair.view.unit, at.declaration.name, related, sure=sure)
 
 
 def _of_locals(view: UnitSymbols, outline: Outline) -> Iterator[Suspect]:
@@ -76,4 +71,4 @@ def _of_locals(view: UnitSymbols, outline: Outline) -> Iterator[Suspect]:
                 other = note_at(outline.file, first.line, "the other definition")
                 message = f"{first.name} is defined twice"
                 at = note_at(outline.file, second.line)
-                yield Suspect("redefinition", message, at, first.when & second.when, view.unit, first.name, (other,))
+                yield Suspect(KIND, message, at, first.when & second.when, view.unit, first.name, (other,))

@@ -1,10 +1,10 @@
-"""Pairs of declarations that one unit sees of one name in one scope."""
+"""Find pairs of declarations of the same name in the same scope, which one translation unit sees together."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from everybuild.outline import Declaration, Outline, Placed, UnitSymbols
 from everybuild.outline.records import UNNAMED, Words
@@ -21,10 +21,17 @@ _MAX_ALIAS_DEPTH = 3
 
 
 class Rivals(NamedTuple):
+    """Two declarations of one name, in the order in which the compiler meets them."""
+
     first: Placed
     second: Placed
     when: Cond
     view: UnitSymbols
+
+    @property
+    def sides(self) -> tuple[Placed, Placed]:
+        """The declaration at which to report a clash, which is one of the project's, and the other."""
+        return (self.second, self.first) if self.second.outline.file.name else (self.first, self.second)
 
 
 def rivals(context: Context) -> list[Rivals]:
@@ -32,7 +39,7 @@ def rivals(context: Context) -> list[Rivals]:
         pairs = (*_within_the_project(context), *_against_the_toolkit(context))
         ordered = (_ordered(one, a, b) for view, a, b in pairs for one in _views_to_try(context, view, a, b))
         context.shared["rivals"] = list(filter(None, ordered))
-    return cast("list[Rivals]", context.shared["rivals"])
+    return list(context.shared["rivals"])
 
 
 def _views_to_try(context: Context, view: UnitSymbols, a: Placed, b: Placed) -> list[UnitSymbols]:
@@ -59,10 +66,10 @@ def _within_the_project(context: Context) -> Iterator[tuple[UnitSymbols, Placed,
                 for key in {arity, len(d.parameters)}:
                     groups[d.name, d.scope.names, d.sort == "function", key, d.template_arguments].append((outline, d))
     met: set[tuple[Declaration, Declaration]] = set()
-    for members in groups.values():
+    for members in (group for group in groups.values() if len(group) > 1):
         by_view: defaultdict[UnitSymbols, list[tuple[Outline, Declaration]]] = defaultdict(list)
         in_one_file = len({outline for outline, _ in members}) == 1
-        for outline, declaration in members if len(members) > 1 else ():
+        for outline, declaration in members:
             for view in context.viewers[outline][: 1 if in_one_file else None]:
                 by_view[view].append((outline, declaration))
         for seen, view in {tuple(seen): view for view, seen in reversed(by_view.items())}.items():
@@ -78,8 +85,10 @@ def _against_the_toolkit(context: Context) -> Iterator[tuple[UnitSymbols, Placed
         exposed = [d for d in outline.declarations if d.sort in ("function", "type", "alias") and not d.scope.in_class]
         exposed = [d for d in exposed if UNNAMED not in d.scope.names and not d.template_arguments]
         for index, view in context.indexes(views):
-            for declaration in exposed if index.foreign else ():
-                words = _telling_words(declaration)
+            if not index.foreign:
+                continue
+            for declaration in exposed:
+                words = _search_words(declaration)
                 if not index.foreign_words.issuperset([*words, *declaration.scope.names]):
                     continue
                 blocks = (
@@ -93,20 +102,22 @@ def _against_the_toolkit(context: Context) -> Iterator[tuple[UnitSymbols, Placed
                 files = {block.file for block in blocks if any(map(pattern.search, block.texts))}
                 fresh = [file for file in files if (declaration, file) not in met]
                 met.update((declaration, file) for file in fresh)
-                for placed in view.placed(outline, [declaration]) if 0 < len(fresh) <= _MAX_FOREIGN_FILES else ():
+                if not 0 < len(fresh) <= _MAX_FOREIGN_FILES:
+                    continue
+                for placed in view.placed(outline, [declaration]):
                     others = view.foreign(declaration.name, sorted(fresh, key=lambda file: file.path))
                     yield from ((view, placed, other) for other in others if other.declaration.sort in _SORTS)
 
 
-def _telling_words(declaration: Declaration) -> set[str]:
-    """An operator has no name to go by, so its parameters' types must do."""
+def _search_words(declaration: Declaration) -> set[str]:
+    """The words that a header must contain to declare this. For an operator, its first parameter's type is used."""
     if not declaration.name.startswith("operator"):
         return {declaration.name}
     return {"operator", *(word for words in declaration.parameters[:1] for word in words if word.isidentifier())}
 
 
 def _declarator(declaration: Declaration) -> re.Pattern[str]:
-    """What a foreign header must hold to be worth skimming."""
+    """The pattern that a toolkit or system header must match to be worth skimming."""
     name = spaced_pattern(declaration.name)
     if declaration.sort != "function":
         return re.compile(rf"\b(?:struct|class|union|enum|typedef|using)\b[^;{{}}]*\b{name}\s*[;{{:=]")
@@ -136,13 +147,11 @@ def _spellings(view: UnitSymbols, words: Words, depth: int) -> list[tuple[Words,
 
 
 def _meanings(view: UnitSymbols, name: str) -> list[tuple[Words, Cond]]:
-    """What a name is an alias of, if no other scope has that name."""
+    """The types for which a name is an alias, if no other scope has that name."""
     if own := [placed.declaration for placed in view.own(name)]:
         plain = [d for d in own if d.sort == "alias" and not d.is_template and all(map(str.isidentifier, d.type))]
         return [(d.type, d.sure) for d in plain] if len({d.scope.names for d in own}) == 1 else []
     pattern = re.compile(rf"typedef\s+(\w+)\s+{name}\s*;")
     blocks = view.foreign_blocks(name) if len(view.foreign_blocks(name)) <= _MAX_FOREIGN_BLOCKS else []
-    found: list[tuple[Words, Cond]] = [
-        ((target,), when) for block, when in blocks for text in block.texts for target in pattern.findall(text)
-    ]
-    return found if len({target for target, _ in found}) == 1 else []
+    found = [((target,), when) for block, when in blocks for text in block.texts for target in pattern.findall(text)]
+    return list(found) if len({target for target, _ in found}) == 1 else []

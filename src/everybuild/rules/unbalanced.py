@@ -6,15 +6,16 @@ further down. Move the brace out of the conditional.
 
 import re
 from collections.abc import Iterator
+from typing import Final
 
 from everybuild.model import Phase
-from everybuild.outline import Outline, UnitSymbols
+from everybuild.outline import Outline, UnitSymbols, note_at
 from everybuild.preprocessor.braces import lopsided, own_braces
 from everybuild.preprocessor.scan import UNTERMINATED, Block
-from everybuild.rules.context import Context, Suspect, note_at
+from everybuild.rules.context import Context, Suspect
 from everybuild.space import Cond, unite
 
-KIND = "unbalanced"
+KIND: Final = "unbalanced"
 
 _STRAY = re.compile(r"#(endif|else|elif\w*)\b")
 
@@ -32,7 +33,7 @@ def _directives(outline: Outline, view: UnitSymbols) -> Iterator[Suspect]:
             if text == UNTERMINATED or _STRAY.match(text):
                 message = "this conditional has no #endif" if text == UNTERMINATED else f"{text.split()[0]} has no #if"
                 at, when = note_at(outline.file, line), blocks[outline.file.body]
-                yield Suspect("unbalanced", message, at, when, view.unit, phase=Phase.PREPROCESS)
+                yield Suspect(KIND, message, at, when, view.unit, phase=Phase.PREPROCESS)
 
 
 def _braces(outline: Outline, view: UnitSymbols) -> Iterator[Suspect]:
@@ -55,9 +56,8 @@ def _braces(outline: Outline, view: UnitSymbols) -> Iterator[Suspect]:
         first = blocks.get(group[0], view.space.false)
         return (first & when).satisfiable() != (first & balanced).satisfiable()
 
-    lines = [
-        branch.guard.line for group in sorted(groups, key=decides, reverse=True) for branch in group if branch.guard
-    ]
+    groups = sorted(groups, key=decides, reverse=True)
+    lines = [branch.guard.line for group in groups for branch in group if branch.guard]
     others = tuple(note_at(file, line, "its branches differ in their braces") for line in lines[1:4])
     message = "the branches of this conditional differ in their braces"
-    yield Suspect("unbalanced", message, note_at(file, lines[0]), when, view.unit, related=others, sure=sure)
+    yield Suspect(KIND, message, note_at(file, lines[0]), when, view.unit, related=others, sure=sure)

@@ -1,24 +1,25 @@
 """A type, function, member, variable or macro exists in only some of the configurations that use it.
 
-An intrinsic is missing on an old architecture, CUDA 13 has removed a member, HIP lacks a CUDA name, or an option guards
-a declaration but not its use. What a toolkit declares is read from its own headers. Guard the use as the declaration is
-guarded. A name that no configuration declares is predicted only if it is used under a guard and stands nowhere else,
-as when a rename has missed a branch.
+An intrinsic is missing on an old architecture, CUDA 13 has removed a member, a CUDA name is missing in HIP, or an
+option guards a declaration but not its use. What a toolkit declares is read from its own headers. Give the use the same
+guard as the declaration. A name that no configuration declares is predicted only if it is used under a guard and
+appears nowhere else, as when a rename has missed a branch.
 """
 
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Final
 
 from everybuild.model import Note
-from everybuild.outline import Declaration, Outline, UnitSymbols, Use
+from everybuild.outline import Outline, UnitSymbols, Use, note_at
 from everybuild.preprocessor.uses import MacroUses
-from everybuild.rules.context import Context, Suspect, note_at
-from everybuild.space import Cond, implies, unite
+from everybuild.rules.context import Context, Suspect
+from everybuild.space import Cond, implies
 
-KIND = "undeclared"
+KIND: Final = "undeclared"
 
 _PERHAPS_BUILT_IN = re.compile(
     r"_[A-Z]|__(builtin|atomic|sync|is|has|nvvm|type|underlying|make|remove|u?int128|nv_is)_"
@@ -26,62 +27,50 @@ _PERHAPS_BUILT_IN = re.compile(
 _OF_A_TOOLKIT = re.compile(r"__|cu[A-Z]|cuda|CUDA?_|cub(?:las|$)|hip|thrust$|nv[A-Z_]|atomic[A-Z]|make_[a-z]+\d")
 _PLAIN_WORD = 8
 _MAX_FILES_SKIMMED = 8
-_MOST_PIECES = 3
-"""Of a pasted name. With more, the single letters in any header spell every short name."""
+_MAX_PIECES = 3
+"""The most parts of a name made with `##`. With more, the single letters in any header spell every short name."""
 
 
 @dataclass(frozen=True)
-class _Lack:
+class _Undeclared:
     view: UnitSymbols
     outline: Outline
     name: str
     when: Cond
     declarations: tuple[Note, ...]
-    """Where the project declares it in other configurations. Empty if only a foreign header does."""
+    """Where the project declares it in other configurations. Empty if only a toolkit or system header does."""
 
 
 def suspects(context: Context) -> Iterator[Suspect]:
-    lacks = [lack for outline, views in context.viewers.items() for lack in _lacks(context, outline, views)]
-    foreign = {lack.name for lack in lacks if not lack.declarations}
-    uses = MacroUses(context.preprocessed.library.macros, foreign, (), _MOST_PIECES) if foreign else None
-    for lack in lacks:
-        when, label = lack.when, ""
-        if uses and not lack.declarations:
-            when, label = _beyond_doubt(lack, uses)
-        for owner, use in lack.outline.uses_by_name[lack.name] if when.satisfiable() else ():
+    found = [item for outline, views in context.viewers.items() for item in _undeclared(context, outline, views)]
+    foreign = {item.name for item in found if not item.declarations}
+    uses = MacroUses(context.preprocessed.library.macros, foreign, (), _MAX_PIECES) if foreign else None
+    for item in found:
+        when, label = item.when, ""
+        if uses and not item.declarations:
+            when, label = _surely_missing(item, uses)
+        for owner, use in item.outline.uses_by_name[item.name]:
             if (use.when & when).satisfiable():
-                found = _suspects(context, lack, owner, use, when, label)
-                yield from (
-                    (replace(suspect, sure=False) for suspect in found) if _may_be_absent(lack, use, when) else found
-                )
+                message = f"there is no member {use.name}" if use.form == "member" else f"{use.name} is not declared"
+                at, certain = note_at(item.outline.file, use.line, label), not _may_be_another_name(item, use, when)
+                for where, sure in zip(context.checked_where(item.view, owner, use), (certain, False), strict=True):
+                    if (where := where & when).satisfiable():
+                        yield Suspect(KIND, message, at, where, item.view.unit, use.name, item.declarations, sure=sure)
 
 
-def _may_be_absent(lack: _Lack, use: Use, when: Cond) -> bool:
-    """Whether a header that is missing may have something of its own by the name of a toolkit's."""
-    is_toolkits = _OF_A_TOOLKIT.match(use.qualifier or use.name) or (
-        use.form == "member" and len(use.name) > _PLAIN_WORD
-    )
-    return not lack.declarations and not is_toolkits and (when & lack.view.opaque).satisfiable()
+def _may_be_another_name(item: _Undeclared, use: Use, when: Cond) -> bool:
+    """Whether a missing header may declare something of its own that has the same name as the toolkit's."""
+    is_long_member = use.form == "member" and len(use.name) > _PLAIN_WORD
+    is_toolkits = is_long_member or _OF_A_TOOLKIT.match(use.qualifier or use.name)
+    return not item.declarations and not is_toolkits and (when & item.view.opaque).satisfiable()
 
 
-def _suspects(
-    context: Context, lack: _Lack, owner: Declaration | None, use: Use, when: Cond, label: str
-) -> Iterator[Suspect]:
-    message = f"{'there is no member ' * (use.form == 'member')}{use.name}{' is not declared' * (use.form != 'member')}"
-    at = note_at(lack.outline.file, use.line, label)
-    for where, sure in zip(context.checked_where(lack.view, owner, use), (True, False), strict=True):
-        if (where & when).satisfiable():
-            yield Suspect(
-                "undeclared", message, at, where & when, lack.view.unit, use.name, lack.declarations, sure=sure
-            )
-
-
-def _lacks(context: Context, outline: Outline, views: list[UnitSymbols]) -> Iterator[_Lack]:
-    """A name that one unit supplies is looked up again only for a unit that lacks one of its providers."""
+def _undeclared(context: Context, outline: Outline, views: list[UnitSymbols]) -> Iterator[_Undeclared]:
+    """Finds the names that a file uses undeclared. A name is looked up again only in a unit with other providers."""
     needs: dict[str, Cond] = {}
     for name, uses in outline.uses_by_name.items():
-        for _, use in uses if not _PERHAPS_BUILT_IN.match(name) else ():
-            unite(needs, name, use.when)
+        if not _PERHAPS_BUILT_IN.match(name):
+            needs[name] = context.space.any(use.when for _, use in uses)
     order = {name: at for at, name in enumerate(needs)}
     supplied: defaultdict[object, list[str]] = defaultdict(list)
     open_names = set(needs)
@@ -93,14 +82,14 @@ def _lacks(context: Context, outline: Outline, views: list[UnitSymbols]) -> Iter
             open_names.update(supplied.pop(provider))
         for name in sorted(open_names, key=order.__getitem__):
             providers: set[object] = set()
-            lacking = _not_declared(view, name, needs[name], providers)
-            lack = _judged(view, outline, name, lacking, providers) if lacking.satisfiable() else None
-            if lack is None:
+            absent = _not_declared(view, name, needs[name], providers)
+            item = _judge(view, outline, name, absent, providers) if absent.satisfiable() else None
+            if item is None:
                 open_names.remove(name)
                 for provider in providers:
                     supplied[provider].append(name)
-            elif lack.when.satisfiable():
-                yield lack
+            elif item.when.satisfiable():
+                yield item
 
 
 def _not_declared(view: UnitSymbols, name: str, needed: Cond, providers: set[object]) -> Cond:
@@ -113,73 +102,65 @@ def _not_declared(view: UnitSymbols, name: str, needed: Cond, providers: set[obj
         if name in outline.file.words:
             providers.add(outline)
             return view.space.false
-    for index in view.indexes if name in view.symbol_index.macro_names else ():
-        for change in index.changes.get(name, ()):
-            providers.add(index)
-            needed &= ~change.when if change.macro else needed
+    if name in view.symbol_index.macro_names:
+        changing = [index for index in view.indexes if name in index.changes]
+        providers.update(changing)
+        needed &= ~view.space.any(c.when for index in changing for c in index.changes[name] if c.macro)
     if name in view.passes.table:
         providers.add(id(view.passes))
     return needed & ~view.defined(name)
 
 
-def _judged(view: UnitSymbols, outline: Outline, name: str, lacking: Cond, providers: set[object]) -> _Lack | None:
-    """None if foreign headers supply it."""
+def _judge(view: UnitSymbols, outline: Outline, name: str, absent: Cond, providers: set[object]) -> _Undeclared | None:
+    """Where `name` is used but undeclared, or None if toolkit or system headers supply it."""
     space = view.space
     locals_ = [
         local
         for owner, use in outline.uses_by_name[name]
-        if owner and use.form == "name" and (use.when & lacking).satisfiable() and name in owner.body.declared
+        if owner and use.form == "name" and (use.when & absent).satisfiable() and name in owner.body.declared
         for local in owner.body.locals.values()
         if local.name == name and local.sort != "vague"
     ]
     notes = [note_at(outline.file, local.line, "declared here") for local in locals_[:1]]
     real = [placed for placed in view.own(name) if placed.declaration.sort != "vague"]
-    notes += [note_at(placed.outline.file, placed.declaration.line, "declared here") for placed in real[:1]]
+    notes += [placed.note("declared here") for placed in real[:1]]
     macros = [change for change in view.changes(name) if change.macro and change.file and change.file.name]
     notes += [note_at(change.file, change.line, "defined here") for change in macros[:1] if change.file]
     mentioning = [index for index in view.with_foreign if name in index.foreign_words]
     providers.update(mentioning)
     mentioned = space.any(when for index in mentioning for when in index.mentions(name))
-    if locals_:  # other functions' uses of the name are no business of this local
-        lacking &= space.any(
-            use.when for owner, use in outline.uses_by_name[name] if owner and name in owner.body.declared
-        )
-    if notes and (lacking & mentioned).satisfiable():
-        mentioned = _declared_by_foreign(view, name, lacking, mentioned, only_variable=not real and not macros)
-    lacking &= ~mentioned
-    if not lacking.satisfiable():
+    if locals_:  # other functions' uses of the name do not concern this local
+        uses = outline.uses_by_name[name]
+        absent &= space.any(use.when for owner, use in uses if owner and name in owner.body.declared)
+    if notes and (absent & mentioned).satisfiable():
+        mentioned = _declared_by_foreign(view, name, absent, mentioned, only_variable=not real and not macros)
+    absent &= ~mentioned
+    if not absent.satisfiable():
         return None
     if not notes and not mentioned.satisfiable() and not view.changes(name):
-        return _Lack(
-            view, outline, name, lacking & ~view.opaque if _is_left_over(view, outline, name) else space.false, ()
-        )
-    if notes and not implies(view.passes.whole, view.opaque):
-        lacking &= ~view.opaque  # the header that is missing there may be the one that declares it
-    return _Lack(view, outline, name, lacking, tuple(notes))
+        absent = absent & ~view.opaque if _is_left_over(view, outline, name) else space.false
+    elif notes and not implies(view.passes.whole, view.opaque):
+        absent &= ~view.opaque  # the header that is missing there may be the one that declares it
+    return _Undeclared(view, outline, name, absent, tuple(notes))
 
 
 def _is_left_over(view: UnitSymbols, outline: Outline, name: str) -> bool:
-    """It is used in only some configurations, and each mention of it in the unit is plainly such a use."""
+    """Whether the name is used in only some configurations, and every mention of it in the unit is such a use."""
     file, uses = outline.file, [use for _, use in outline.uses_by_name[name]]
-    used, present = (
-        view.space.in_any_pass(view.space.any(c)) for c in ([u.when for u in uses], view.blocks(file).values())
-    )
+    used = view.space.in_any_pass(view.space.any(use.when for use in uses))
+    present = view.space.in_any_pass(view.space.any(view.blocks(file).values()))
     if used == present or name.startswith("_") or any(use.form != "name" for use in uses):
         return False
     lines = {use.line for use in uses}
-    word, declarator = (
-        re.compile(rf"\b{name}\b"),
-        re.compile(rf"(?:(?<!return)(?<!else)(?<=\w)\s+|[*&>\[,]\s*){name}\b"),
-    )
-    mentions = [(number, text) for number, text in enumerate(file.lines, 1) if name in text and word.search(text)]
-    is_plain = (
-        bool(mentions) and all(number in lines for number, _ in mentions) and not declarator.search(mentions[0][1])
-    )
+    word = re.compile(rf"\b{name}\b")
+    declarator = re.compile(rf"(?:(?<!return)(?<!else)(?<=\w)\s+|[*&>\[,]\s*){name}\b")
+    mentions = {number: text for number, text in enumerate(file.lines, 1) if name in text and word.search(text)}
+    is_plain = bool(mentions) and mentions.keys() <= lines and not declarator.search(mentions[min(mentions)])
     return is_plain and not any(name in other.file.words for other in view.outlines if other is not outline)
 
 
 def _declared_by_foreign(view: UnitSymbols, name: str, where: Cond, mentioned: Cond, only_variable: bool) -> Cond:
-    """A common word stands in many headers that do not declare it."""
+    """Where a toolkit or system header declares the name. Many headers contain a common word without declaring it."""
     files = list(dict.fromkeys(block.file for block, when in view.foreign_blocks(name) if (when & where).satisfiable()))
     if len(files) > _MAX_FILES_SKIMMED:
         return view.space.false if only_variable and name != "warpSize" else mentioned
@@ -190,22 +171,22 @@ def _declared_by_foreign(view: UnitSymbols, name: str, where: Cond, mentioned: C
     return mentioned if unplaced else view.space.any([*visible, *doubtful])
 
 
-def _beyond_doubt(lack: _Lack, uses: MacroUses) -> tuple[Cond, str]:
-    """For a foreign name: some header must really declare it, and no macro may make it where it seems to lack."""
-    view, name, when = lack.view, lack.name, lack.when
+def _surely_missing(item: _Undeclared, uses: MacroUses) -> tuple[Cond, str]:
+    """Where a toolkit's name is surely missing, and a label. A header must declare it, and no macro may produce it."""
+    view, name, when = item.view, item.name, item.when
     files = list(dict.fromkeys(block.file for block, _ in view.foreign_blocks(name)))[:_MAX_FILES_SKIMMED]
-    homes = [change.file for change in view.changes(name) if change.macro and change.file]
-    homes = homes or [placed.outline.file for placed in view.foreign(name, files) if placed.declaration.sort != "vague"]
-    if not homes and (files or view.changes(name)):
+    headers = [change.file for change in view.changes(name) if change.macro and change.file]
+    headers = headers or [p.outline.file for p in view.foreign(name, files) if p.declaration.sort != "vague"]
+    if not headers and (files or view.changes(name)):
         return view.space.false, ""
     for index in view.indexes:
         for where, (_, blocks) in index.foreign.items():
             if (where & when).satisfiable() and any(name in uses.in_block(block) for block in blocks):
                 when &= ~where
-    if not homes:
+    if not headers:
         return when, "no configuration declares it"
-    header = os.path.basename(homes[0].path)
-    if (when & view.opaque).satisfiable():  # a missing header might include this one, unless that is there already
+    header = os.path.basename(headers[0].path)
+    if (when & view.opaque).satisfiable():  # a missing header might include this one, unless it is included already
         entered = (b[f.body] for index in view.indexes for f, b in index.files.items() if f.path.endswith(f"/{header}"))
         when &= ~view.opaque | view.space.any(entered)
     return when, f"{header} declares it in other configurations"

@@ -3,18 +3,61 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from everybuild.errors import EverybuildError, suggestion
 from everybuild.settings.document import Document
-from everybuild.settings.records import SYSTEM, Build, Settings
 from everybuild.settings.schema import validate
 from everybuild.space import BUILT_IN_AXES, Axis, names, spell
 from everybuild.space.language import KEYWORDS
 
 FILE_NAME = "everybuild.toml"
+SYSTEM = "system"
+"""The name of the toolkit that is installed on the machine."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """The [build] table: how to build one configuration."""
+
+    sources: tuple[str, ...] | None = None
+    flags: tuple[str, ...] = ()
+    link: str = "none"
+    link_flags: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    configure_args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()
+    python: str | None = None
+    by_suffix: bool = False
+    """The sources were found by listing the directory. If some are `.hip`, those are for ROCm and the rest for CUDA."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The settings file, after the command line and inference have been applied to it."""
+
+    document: Document
+    folder: Path
+    """The directory from which a relative path to a toolkit starts."""
+    toolkits: tuple[str, ...] = ()
+    archs: tuple[str, ...] = ()
+    axes: tuple[Axis, ...] = ()
+    """All axes except toolkit and architecture, whose values depend on the available toolchains."""
+    exclude: tuple[str, ...] = ()
+    flag_sets: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
+    build: Build = field(default_factory=Build)
+    overridden: frozenset[str] = frozenset()
+    """The keys that the command line replaced."""
+    is_open: bool = True
+    """The file does not list the configurations, so they are inferred."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """Where each inferred axis came from."""
+    defaults: dict[str, str] = field(default_factory=dict)
+    """The value that each inferred option has when it is not set."""
 
 
 def load(root: Path, config: Path | None) -> Settings:
@@ -30,7 +73,7 @@ def load(root: Path, config: Path | None) -> Settings:
         path.absolute().parent,
         toolkits=_distinct(matrix.get("toolkit", ()), partial(_canonical, document, "toolkit")),
         archs=_distinct(matrix.get("arch", ()), partial(_canonical, document, "arch")),
-        axes=(*_compiler_axes(document, matrix), *_named_axes(document, matrix)),
+        axes=tuple(_axes(document, matrix)),
         exclude=tuple(matrix.get("exclude", ())),
         flag_sets={name: {label: tuple(flags) for label, flags in flag_sets[name].items()} for name in flag_sets},
         build=_build(data.get("build", {})),
@@ -96,15 +139,12 @@ def _canonical(document: Document, axis: str, word: str) -> str:
         document.reject(("matrix", axis), str(error), word)
 
 
-def _compiler_axes(document: Document, matrix: dict[str, Any]) -> Iterator[Axis]:
+def _axes(document: Document, matrix: dict[str, Any]) -> Iterator[Axis]:
     for role in BUILT_IN_AXES:
         if role in matrix and role not in ("toolkit", "arch"):
             canonical = partial(_canonical, document, role)
-            values = _distinct(matrix[role], canonical)
-            yield Axis(role, role, values, tuple(map(canonical, values)))
-
-
-def _named_axes(document: Document, matrix: dict[str, Any]) -> Iterator[Axis]:
+            words = _distinct(matrix[role], canonical)
+            yield Axis(role, role, words, tuple(map(canonical, words)))
     taken: set[str] = set(BUILT_IN_AXES)
     for table in ("macros", "options", "flags"):
         for name, values in matrix.get(table, {}).items():

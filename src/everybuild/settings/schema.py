@@ -59,7 +59,7 @@ _BUILD = {
     "ignore": _strings("Globs of the files not to check."),
     "configure-args": _strings("Arguments for the build system."),
     "env": _named("Environment variables for the build.", r"\w+", _VARIABLE),
-    "pass-env": _strings("Further variables that the build scripts may see.", pattern=r"^[A-Za-z_]\w*$", **_NO_NAMES),
+    "pass-env": _strings("More variables that the build scripts may see.", 0, pattern=r"^[A-Za-z_]\w*$", **_NO_NAMES),
     "python": {"description": "The Python that runs setup.py.", "type": "string"},
 }
 _TABLES = {"matrix": _table("The configurations.", _MATRIX), "build": _table("How to build one.", _BUILD)}

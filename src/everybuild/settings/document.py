@@ -3,11 +3,9 @@
 import re
 import tomllib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NoReturn
 
 from everybuild.errors import EverybuildError
-from everybuild.settings.encoding import text_of
 
 SettingsKey = tuple[str, ...]
 
@@ -21,13 +19,6 @@ class Document:
 
     name: str
     text: str = ""
-
-    @classmethod
-    def read(cls, path: Path, name: str) -> "Document":
-        try:
-            return cls(name, text_of(path.read_bytes()))
-        except OSError as error:
-            raise EverybuildError(f"cannot read the settings file {name}: {error.strerror}") from error
 
     def parse(self) -> dict[str, Any]:
         try:

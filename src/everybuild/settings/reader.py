@@ -10,6 +10,7 @@ from typing import Any
 
 from everybuild.errors import EverybuildError, suggestion
 from everybuild.settings.document import Document
+from everybuild.settings.encoding import text_of
 from everybuild.settings.schema import validate
 from everybuild.space import BUILT_IN_AXES, Axis, names, spell
 from everybuild.space.language import KEYWORDS
@@ -64,7 +65,10 @@ def load(root: Path, config: Path | None) -> Settings:
     path = config or root / FILE_NAME
     if config is None and not os.path.lexists(path):
         return Settings(Document(FILE_NAME), root)
-    document = Document.read(path, str(config or FILE_NAME))
+    try:
+        document = Document(str(config or FILE_NAME), text_of(path.read_bytes()))
+    except OSError as error:
+        raise EverybuildError(f"cannot read the settings file {config or FILE_NAME}: {error.strerror}") from error
     validate(document, data := document.parse())
     matrix = data.get("matrix", {})
     flag_sets = matrix.get("flags", {})

@@ -90,7 +90,7 @@ def test_a_download_is_asked_for_once_and_can_be_declined(project, tmp_path):
     [
         (["check", "nowhere"], "nowhere does not exist"),
         (["check", "--config", "none.toml"], "cannot read the settings file none.toml"),
-        (["check", "--arch", "ampere"], "`ampere` is no architecture"),
+        (["check", "--arch", "ampere"], "`ampere` is not an architecture"),
         (["check", "--toolkit", "cuda-12.7"], "--toolkit: cuda-12.7 does not exist"),
         (["check", "--only", "X"], "no axis is named `X`"),
         (["check", "--budget", "soon"], "`soon` is not a duration"),

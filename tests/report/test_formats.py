@@ -27,7 +27,7 @@ from everybuild.report.sarif import as_sarif
 from everybuild.report.style import Style
 from everybuild.report.text import report_text
 from everybuild.report.wording import summary
-from everybuild.settings import load, reader
+from everybuild.settings import load
 
 MARKUP = "<b>x</b> [link](x) ##[group]x {0} 100% \x1b[2J\u202e \n\n::notice::x\r::notice::y\n# title @name `"
 NAME = "a, ##[group] é.cpp"
@@ -179,10 +179,6 @@ def test_the_schemas_are_those_of_the_code(report, marked_up):
     for answer in (report, marked_up):
         reports.validate(json.loads(as_json(answer)))
     assert not reports.is_valid(json.loads(as_json(replace(report, depth="deep"))))
-    tables = schema("everybuild.schema.json")["properties"]
-    assert {name: tuple(table["properties"]) for name, table in tables.items()} == reader._TABLES
-    assert tuple(tables["matrix"]["properties"]["linker"]["items"]["examples"]) == reader._LINKERS
-    assert tuple(tables["build"]["properties"]["link"]["examples"]) == reader._LINKS
 
 
 def test_the_schema_and_the_reader_agree_on_settings(tmp_path):
@@ -193,8 +189,8 @@ def test_the_schema_and_the_reader_agree_on_settings(tmp_path):
     spelled = ("toolkit", "arch", "std", "host")
     texts = [
         f"[{table}]\n{key} = {value}\n"
-        for table, keys in reader._TABLES.items()
-        for key in (*keys, "unknown")
+        for table, shape in settings.schema["properties"].items()
+        for key in (*shape["properties"], "unknown")
         for value in values
         if key not in spelled or value != '["lld"]'
     ]

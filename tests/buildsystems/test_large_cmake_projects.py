@@ -51,7 +51,7 @@ def test_a_trace_of_long_values_is_read_in_little_memory(tmp_path):
             line = {"cmd": "string", "args": ["APPEND", "BYTES", f"{turn}, " + "0xab, " * 10_000], "file": "/p/a.cmake"}
             print(json.dumps(line), file=trace)
     tracemalloc.start()
-    traced = read_trace(tmp_path / "trace", Places({PROJECT: "/p", BUILD: "/b"}), [], "/scratch")
+    _, configured = read_trace(tmp_path / "trace", Places({PROJECT: "/p", BUILD: "/b"}), [], "/scratch")
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert "BYTES" in traced.configured.reads and peak < (tmp_path / "trace").stat().st_size / 2
+    assert "BYTES" in configured.reads and peak < (tmp_path / "trace").stat().st_size / 2

@@ -5,7 +5,7 @@ import pytest
 from support import CUDA_ID, KERNEL, Workspace, place, script, session_of
 
 from everybuild.buildsystems.backend import Request
-from everybuild.buildsystems.make import Make
+from everybuild.buildsystems.make.backend import Make
 from everybuild.buildsystems.make.variables import options_of, places_tested
 from everybuild.store.trees import tree_files
 

@@ -9,8 +9,8 @@ from support import CUDA_ID, ROCM, Workspace, place, session_of
 
 from everybuild.buildsystems.backend import Request
 from everybuild.buildsystems.gpu import archs_in
-from everybuild.buildsystems.torch import Torch, detect
-from everybuild.buildsystems.torch.records import Read
+from everybuild.buildsystems.torch.backend import Torch, detect
+from everybuild.buildsystems.torch.reading import VariableRead
 from everybuild.buildsystems.torch.switches import options_of
 from everybuild.errors import EverybuildError
 from everybuild.store import Processes
@@ -93,7 +93,7 @@ def test_a_python_without_torch(project, tmp_path):
     (tmp_path / "python").write_text(f'#!/bin/sh\nexec {sys.executable} -I -S "$@"\n')
     (tmp_path / "python").chmod(0o755)
     stop = backend_of(extension(project, str(tmp_path / "python"))).configured(Request(CUDA_ID)).stop
-    assert stop.blame == "machine" and "install torch" in stop.way_out
+    assert stop.blame == "machine" and "install torch" in stop.remedy
 
 
 def test_a_python_that_is_not_there(project):
@@ -121,5 +121,5 @@ def test_detection(project):
     ],
 )
 def test_which_variables_are_switches(project, code, default, values):
-    options = options_of(project.write({"setup.py": code}).root, [Read("X", "setup.py", 1, default)], {})
+    options = options_of(project.write({"setup.py": code}).root, [VariableRead("X", "setup.py", 1, default)], {})
     assert [option.values for option in options] == ([values] if values else [])

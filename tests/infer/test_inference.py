@@ -203,7 +203,7 @@ def test_the_toolkits_lie_on_both_sides_of_a_tested_version(project, monkeypatch
     )
     toolkits, origin, _ = inferred_toolkits(Services(project.root, toolbox, Events()), [])
     assert [key[5:] for key in toolkits] == ["12.0", "12.4", "12.5", "12.6", "12.8", "12.9", "13.0", "13.2"]
-    assert "both sides of 12.5, 12.8" in origin
+    assert "both sides of 12.5, 12.8" in origin["cuda"]
 
 
 def test_init_writes_the_inferred_space_and_matrix_covers_its_lines(project):

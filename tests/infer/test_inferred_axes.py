@@ -6,8 +6,8 @@ import pytest
 from support import CUDA_ID, HEAD, KERNEL, ONE, cmake_project, session_of
 
 import everybuild
-from everybuild.project import load
 from everybuild.infer import inference, toolkits
+from everybuild.project import load
 from everybuild.space import ToolchainId
 from everybuild.toolchains import Toolbox
 
@@ -66,7 +66,7 @@ def test_the_axes_are_those_of_the_projects_own_gpu_code(project):
 
 
 def test_architectures_that_are_only_passed_on_share_their_configures(project, configures, monkeypatch):
-    monkeypatch.setitem(asked._MOST_CONFIGURES, False, 1)
+    monkeypatch.setitem(load._MOST_CONFIGURES, False, 1)
     lists = """
         target_compile_definitions(p PRIVATE LOWEST=${CMAKE_CUDA_ARCHITECTURES})
         if(CMAKE_CUDA_ARCHITECTURES EQUAL 62)

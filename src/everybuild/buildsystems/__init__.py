@@ -4,8 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from everybuild.buildsystems import cmake, compdb, make, torch
+from everybuild.buildsystems import compdb
 from everybuild.buildsystems.backend import BackendFactory
+from everybuild.buildsystems.cmake import backend as cmake
+from everybuild.buildsystems.environment import CMAKE_CODE, MAKE_CODE
+from everybuild.buildsystems.make import backend as make
+from everybuild.buildsystems.torch import backend as torch
 from everybuild.errors import EverybuildError, suggestion
 from everybuild.settings import Settings
 
@@ -19,12 +23,14 @@ class BuildSystem(NamedTuple):
     """What `detect` looks for, in words."""
     root_files: tuple[str, ...]
     """The usual names of its main file."""
+    code: str = ""
+    """A pattern for the names of its other files."""
 
 
 SYSTEMS = {
     "torch": BuildSystem(torch.detect, torch.Torch, "setup.py that uses torch.utils.cpp_extension", ("setup.py",)),
-    "cmake": BuildSystem(cmake.detect, cmake.CMake, "CMakeLists.txt", ("CMakeLists.txt",)),
-    "make": BuildSystem(make.detect, make.Make, "Makefile or configure script", ("Makefile", "GNUmakefile")),
+    "cmake": BuildSystem(cmake.detect, cmake.CMake, "CMakeLists.txt", ("CMakeLists.txt",), CMAKE_CODE),
+    "make": BuildSystem(make.detect, make.Make, "Makefile or configure script", ("Makefile", "GNUmakefile"), MAKE_CODE),
     "compdb": BuildSystem(compdb.detect, compdb.Compdb, compdb.NAME, (compdb.NAME,)),
 }
 """By the name that `--build-system` takes, in order of preference."""

@@ -142,7 +142,7 @@ class ScriptAttempt:
         denied = list(dict.fromkeys(self._denied))
         if fatal := denied if configured.stop else list(filter(C_LIKE.search, denied)):
             at = configured.stop.at if configured.stop else Note("", 0, "")
-            stop = ConfigureError(replace(at, note=why_denied(max(fatal, key=bool))), "machine", says_way_out=True)
+            stop = ConfigureError(replace(at, note=why_denied(max(fatal, key=bool))), "machine", states_remedy=True)
             return replace(configured, edges=(), stop=stop)
         return replace(configured, denied=tuple(filter(None, denied)))
 

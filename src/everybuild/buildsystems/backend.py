@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -32,6 +32,9 @@ class Request:
     """The -D flags of macro axes, or the stand-in `SWITCHES`, for every compile."""
     is_trial: bool = field(default=False, compare=False)
     """Nobody asked for it: it only tries an option, and is not worth a download."""
+
+    def with_options(self, options: dict[str, str]) -> "Request":
+        return replace(self, options=tuple((dict(self.options) | options).items()))
 
 
 class Edge(Struct, frozen=True, cache_hash=True):
@@ -67,15 +70,17 @@ class ConfigureError(Struct, frozen=True):
     """The place, if it is in the project, and the decisive lines."""
     blame: Literal["requirement", "project", "machine", "gpu"]
     """A requirement that the project states, a fault of its own, something that the machine lacks, or a GPU."""
-    way_out: str = ""
+    remedy: str = ""
     """What to install or set."""
-    says_way_out: bool = False
-    """Its own words give that."""
+    states_remedy: bool = False
+    """The message itself says what to do."""
+    missing: str = ""
+    """What CMake did not find, if that is known: the name of a package, or one of the three below."""
 
 
-WANTS_A_GPU = ConfigureError(
-    Note("", 0, "with no architecture given, it builds for the machine's own GPU"), "gpu", "Give --arch"
-)
+GPU, NETWORK, SUBMODULES = "<gpu>", "<network>", "<submodules>"
+_NO_ARCH = Note("", 0, "with no architecture given, it builds for the machine's own GPU")
+WANTS_A_GPU = ConfigureError(_NO_ARCH, "gpu", "Give --arch", missing=GPU)
 
 
 class Configured(Struct, frozen=True):

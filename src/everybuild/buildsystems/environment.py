@@ -31,11 +31,10 @@ _OF_THE_CALLER = re.compile(
 )
 """Set by the git hook, shell or make that started everybuild. They would lead a script to the user's own files."""
 
-CMAKE_FILES = r"(?:.*/)?(?:CMakeLists\.txt|CMake\w*Presets\.json|[^/]*\.cmake(?:\.in)?)"
-BUILD_FILES = (
-    rf"{CMAKE_FILES}|(?:.*/)?(?i:(?:GNU)?makefile[^/]*|make\.[^/]+|configure|autogen\.\w+|bootstrap(?:\.sh)?"
-    r"|[^/]*\.(?:mk|mak|make|am|ac|m4)(?:\.in)?)"
-)
+CMAKE_CODE = r"CMakeLists\.txt|[^/]*\.cmake(?:\.in)?"
+MAKE_CODE = r"(?:GNU)?makefile[^/]*|configure|[^/]*\.(?:mk|mak|am|ac|m4)(?:\.in)?"
+CMAKE_FILES = rf"(?:.*/)?(?:{CMAKE_CODE}|CMake\w*Presets\.json)"
+BUILD_FILES = rf"{CMAKE_FILES}|(?:.*/)?(?i:{MAKE_CODE}|make\.[^/]+|autogen\.\w+|bootstrap(\.sh)?|[^/]*\.make(\.in)?)"
 _SCRIPT = re.compile(r"(?:.*/)?(?:[^/.]+|[^/]*\.(?:sh|bash|py|pl|awk|conf|config))")
 _LARGEST_SCRIPT = 4 << 20
 _COMMENT = re.compile(r"(?m)^\s*(?:#|dnl\b).*")

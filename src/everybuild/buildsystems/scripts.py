@@ -41,13 +41,8 @@ class Scripts:
         self, services: Services, settings: Settings, stack: ExitStack, build_files: str, decided: str = ""
     ) -> None:
         """`build_files` matches the names of those. `decided` matches the variables that the configuration sets."""
-        self.services, self.checkout, self.toolbox, self.store = (
-            services,
-            services.checkout,
-            services.toolbox,
-            services.store,
-        )
-        self.sandbox = services.processes.sandbox
+        self.services, self.checkout, self.toolbox = services, services.checkout, services.toolbox
+        self.store, self.sandbox = services.store, services.processes.sandbox
         self.needs = ScriptNeeds(services.checkout, build_files, settings.build.pass_env, decided)
         self.env = self.needs.passed(self.needs.variables)
         """What the first attempt gets of the user's environment."""

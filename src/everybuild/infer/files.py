@@ -5,23 +5,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from everybuild.buildsystems import ROOT_FILES, SYSTEMS
+from everybuild.buildsystems.conventions import VENDORED
 from everybuild.model.places import C_LIKE
-from everybuild.store.folders import entries
+from everybuild.store.checkout import Checkout
 
 GPU_SUFFIXES = (".cu", ".hip")
 SOURCE = re.compile(C_LIKE.pattern.removesuffix("$") + r"(?:\.in)?$")
-BUILD_FILE = re.compile(
-    r"(?i)(?:^|/)(?:CMakeLists\.txt|(?:GNU)?makefile[^/]*|configure|setup\.py|compile_commands\.json)$"
-    r"|\.(?:cmake|mk|mak|am|ac|m4)(?:\.in)?$"
-)
-VENDORED = re.compile(
-    r"(?i)(?:^|/)(?:(?:third|3rd)[_-]?party|extern(?:als?)?|vendor(?:ed)?|deps|dependencies|contrib"
-    r"|g(?:oogle)?test|gmock|catch2|doctest)/"
-)
+_BUILD_NAMES = (*map(re.escape, ROOT_FILES), *(system.code for system in SYSTEMS.values() if system.code))
+BUILD_FILE = re.compile(rf"(?i)(?:^|/)(?:{'|'.join(_BUILD_NAMES)})$")
+
+
+def texts_of(checkout: Checkout, vendored: bool = True) -> Iterator[tuple[str, bytes]]:
+    """The name and contents of each source and build file. `vendored`: also of other projects that are copied in."""
+    for name, _ in checkout.listing:
+        if (SOURCE.search(name) or BUILD_FILE.search(name)) and (vendored or not VENDORED.search(name)):
+            with suppress(OSError):
+                if (checkout.root / name).is_file():
+                    yield name, (checkout.root / name).read_bytes()
 
 
 def project_files(root: Path, skip: Path) -> Iterator[tuple[str, bytes]]:
-    for name, entered in entries(root, skip):
-        if not entered and (SOURCE.search(name) or BUILD_FILE.search(name)) and (root / name).is_file():
-            with suppress(OSError):
-                yield name, (root / name).read_bytes()
+    """`texts_of` for a directory that has not been listed yet."""
+    return texts_of(Checkout(root, skip))

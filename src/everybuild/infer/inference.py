@@ -11,14 +11,17 @@ from functools import cached_property
 from everybuild.buildsystems import SYSTEMS
 from everybuild.buildsystems.backend import Edge, Request
 from everybuild.buildsystems.gpu import arch_lists, gpu_edges, is_gpu
-from everybuild.infer.folder import from_folder, gpu_sources, require_gpu_sources
+from everybuild.errors import EverybuildError
+from everybuild.infer.files import GPU_SUFFIXES
 from everybuild.infer.libraries import provide_libraries
 from everybuild.infer.options import OptionTrials, axes_of, trials
 from everybuild.infer.toolkits import inferred_toolkits
 from everybuild.infer.tree import Tree
 from everybuild.model import Events, Unchecked
 from everybuild.model.places import C_LIKE, SWITCHES, in_project, resolved
-from everybuild.project.configures import Configures, why_stopped
+from everybuild.project.configures import Configures
+from everybuild.project.enable_gpu import route_arch, turn_on
+from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, matrix_of
 from everybuild.project.requests import Requests
 from everybuild.project.sampled.archs import is_named
@@ -43,12 +46,13 @@ class Inference:
     ) -> None:
         """`sources` are the only files that will be checked, if any are given."""
         self._sources = sources
-        self._patience = math.inf if budget is None else budget * _SHARE_FOR_OPTIONS
+        self._option_seconds = math.inf if budget is None else budget * _SHARE_FOR_OPTIONS
         self._deadline = math.inf
         self.services, self.settings, self.events, self.store = services, settings, events, services.store
         self.system = "none"
         self.configures: Configures | None = None
         self.notes: list[str] = []
+        self._toolkit_origins: dict[str, str] = {}
         self.unchecked: list[Unchecked] = []
         self.own_archs: list[str] = []
         """Those that the project builds when it is given none."""
@@ -57,33 +61,47 @@ class Inference:
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(self.services.root, self.store.home)
+        return Tree(self.services.checkout)
+
+    def _gpu_files(self) -> list[str]:
+        found = sorted(name for name in self.tree.names if name.endswith(GPU_SUFFIXES))
+        return [name for name in found if not is_ignored(name, self.settings.build.ignore)]
 
     def complete(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> None:
         """`systems` are the build systems that the project seems to have, the likeliest first."""
-        if not systems and self.settings.build.sources is None:
-            require_gpu_sources(self.tree, self.settings)  # before any toolkit is asked for
+        if not systems and self.settings.build.sources is None and not self._gpu_files():  # before any download
+            remedy = "name the sources under [build] in everybuild.toml"
+            raise EverybuildError(f"{self.services.root} has no .cu or .hip file: {remedy}")
         if not self.settings.toolkits:
-            toolkits, origin, self.notes = inferred_toolkits(self.services, self.settings.archs)
-            self.settings = replace(self.settings, toolkits=tuple(toolkits), origins={"toolkit": origin})
+            toolkits, self._toolkit_origins, self.notes = inferred_toolkits(self.services, self.settings.archs)
+            self._set_toolkits(toolkits)
         if systems and not self.settings.is_open:
             self.system = systems[0]
         elif not (systems and self._ask_any(systems, tools_ready)):
-            self._read_folder()
+            self._read_directory()
+
+    def _set_toolkits(self, toolkits: Iterable[str]) -> None:
+        origins = {"toolkit": "; ".join(self._toolkit_origins.values())}
+        self.settings = replace(self.settings, toolkits=tuple(toolkits), origins=origins)
 
     def _add(self, axes: Sequence[Axis], origin: str) -> None:
         origins = self.settings.origins | {axes[0].setting: origin}
         self.settings = replace(self.settings, axes=(*self.settings.axes, *axes), origins=origins)
 
-    def _read_folder(self) -> None:
-        if self.settings.build.sources is None:
-            self.settings, notes = from_folder(self.tree, self.settings)
-            self.notes += notes
+    def _read_directory(self) -> None:
+        """With no build system: take the directory's GPU sources, and the include directories that they need."""
+        if (build := self.settings.build).sources is None:
+            included = self.tree.follow(sources := self._gpu_files())
+            sources = [name for name in sources if name not in included]
+            flags = (*build.flags, *(f"-I{folder}" for folder in self.tree.folders))
+            has_hip = any(name.endswith(".hip") for name in sources)
+            build = replace(build, by_suffix=has_hip, sources=tuple(map(glob.escape, sources)), flags=flags)
+            self.settings = replace(self.settings, build=build)
+            self.notes.append(f"with no build system, {len(sources)} GPU sources are compiled, and nothing is linked")
+            if self.tree.folders:
+                self.notes.append(f"include directories, from the #include lines: {', '.join(self.tree.folders)}")
         elif self.settings.is_open:
-            found = (
-                glob.glob(pattern, root_dir=self.services.root, recursive=True)
-                for pattern in self.settings.build.sources
-            )
+            found = (glob.glob(pattern, root_dir=self.services.root, recursive=True) for pattern in build.sources)
             self.tree.follow([name for names in found for name in names if name in self.tree.names])
         if self.settings.is_open:
             self._add_macros(set(re.findall(r"-[DU] ?(\w+)", " ".join(self.settings.build.flags))))
@@ -99,9 +117,11 @@ class Inference:
         matrix = matrix_of(replace(self.settings, exclude=()), self.services.toolbox, None)
         provide_libraries(self.services, self.settings, matrix)
         tools_ready()
-        self._deadline = time.monotonic() + self._patience
+        self._deadline = time.monotonic() + self._option_seconds
         failures = []
-        for system in systems if matrix.usable.satisfiable() else ():
+        for system in systems:
+            if not matrix.usable.satisfiable():
+                break
             configures = Configures(SYSTEMS[system].backend, self.services, self.settings)
             self.events.status(f"asking {configures.backend.title} about the default configuration")
             starts = self._starts(configures, matrix)
@@ -109,34 +129,28 @@ class Inference:
             working = [start for start in working if self._gpu_sources(configures.ask(start).edges)] or working
             if working:
                 self.system, self.configures = system, configures
-                self._learn(configures, matrix, self._without_idle_vendors(configures, starts, working))
+                self._learn(configures, matrix, self._needed_vendors(configures, starts, working))
                 return True
             failures.append(Unchecked(configures.backend.file, _why_not(configures, starts[0])))
-        if not failures or not gpu_sources(self.tree, self.settings):
+        if not failures or not self._gpu_files():
             self.system = systems[0]
             return True
         self.unchecked, self.is_fallback = failures, True
-        self.notes.append(
-            f"{failures[0].what} gave no GPU code, so all that follows is from the folder alone, without its flags"
-        )
+        self.notes.append(f"{failures[0].what} gave no GPU code, so the sources are checked without the build's flags")
         return False
 
     def _starts(self, configures: Configures, matrix: Matrix) -> list[Request]:
         """For each vendor the first likely configuration that configures, with the back end turned on."""
         requests, starts = Requests(configures, self.settings, matrix), []
-        likely = [
-            list(map(requests.request, likely_bases(matrix.space, own)))
-            for own in by_vendor(matrix.space, matrix.usable)
-        ]
+        vendors = by_vendor(matrix.space, matrix.usable)
+        likely = [list(map(requests.request, likely_bases(matrix.space, own))) for own in vendors]
         configures.each(configures.ask, [bases[0] for bases in likely], self.events, "the default configuration")
         for bases in likely:
-            configures.turn_on(bases[0])
+            turn_on(configures, bases[0])
             starts.append(next((request for request in bases if not configures.ask(request).stop), bases[0]))
         return starts
 
-    def _without_idle_vendors(
-        self, configures: Configures, starts: list[Request], working: list[Request]
-    ) -> list[Request]:
+    def _needed_vendors(self, configures: Configures, starts: list[Request], working: list[Request]) -> list[Request]:
         """Those that were only guessed at, and for which the project builds nothing that is to be checked."""
         if "toolkit" not in self.settings.origins:
             return working
@@ -145,24 +159,16 @@ class Inference:
             needed = []
         for start in (start for start in starts if start not in (needed or working)):
             unasked = "its default build compiles none of the named files; to check it all the same, give --toolkit"
-            self._leave_out(
-                configures,
-                start.toolkit.platform,
-                unasked if start in working else _why_not(configures, start),
-            )
+            family, why = start.toolkit.platform, unasked if start in working else _why_not(configures, start)
+            self._toolkit_origins.pop(family, None)
+            self._set_toolkits(key for key in self.settings.toolkits if ToolchainId.named(key).platform != family)
+            self.notes.append(f"{family} is left out: {why}")
+            configures.notes.pop((family, "switch"), None)
         return needed or working
 
-    def _leave_out(self, configures: Configures, family: str, why: str) -> None:
-        kept = tuple(key for key in self.settings.toolkits if ToolchainId.named(key).platform != family)
-        parts = self.settings.origins["toolkit"].split("; ")
-        origin = "; ".join(part for part in parts if ("ROCm" in part) != (family == "rocm"))
-        self.settings = replace(self.settings, toolkits=kept, origins={"toolkit": origin})
-        self.notes.append(f"{family} is left out: {why}")
-        configures.notes[:] = [note for note in configures.notes if not note.startswith(f"the {family} ")]
-
     def _learn(self, configures: Configures, matrix: Matrix, starts: Sequence[Request]) -> None:
-        deaf = [start for start in starts if not _takes_arch(configures, matrix, start)]
-        found = [trials(configures, start, self.events, self._deadline) for start in starts]
+        takes_arch = [_takes_arch(configures, matrix, start) for start in starts]
+        found = [trials(configures, start, self._deadline) for start in starts]
         answers = [answer for own in found for answer in (own.base, *(trial.after for trial in own.tried))]
         edges = {edge for answer in answers for edge in answer.edges if edge.source}
         self.tree.follow([name for name in self._gpu_sources(edges) if name in self.tree.names])
@@ -171,11 +177,10 @@ class Inference:
         for option, axes in axes_of(tried, self.store, self.tree.words.__contains__).items():
             self._add(axes, f"{option.at.note}, at {option.at.file}:{option.at.line}")
             if not option.must_be_set and not option.is_list:
-                self.settings = replace(
-                    self.settings, defaults=self.settings.defaults | {option.name: option.values[0]}
-                )
+                defaults = self.settings.defaults | {option.name: option.values[0]}
+                self.settings = replace(self.settings, defaults=defaults)
         self._note_left_out(found)
-        self._choose_archs(configures, matrix, found, bool(deaf))
+        self._set_archs(configures, matrix, found, all(takes_arch))
         if all(SWITCHES in edge.argv for own in found for edge in own.base.edges if is_gpu(edge)):
             flags = " ".join(word for argv in {edge.argv for edge in edges} for word in argv)
             # An option that is declared and never used leaves the macro of its name to the user's flags.
@@ -198,51 +203,35 @@ class Inference:
         return {name for text in texts for name in re.findall(r"#\s*(?:define|undef)\s+(\w+)", text)}
 
     def _note_left_out(self, found: Sequence[OptionTrials]) -> None:
-        stopped = (
-            trial for own in found for trial in own.tried if trial.after.stop and trial.after.stop.blame != "project"
-        )
-        lists = {
-            "do not configure here, or need another option": [
-                t.option.name for t in stopped if t.option.name not in self.settings.origins
-            ],
-            "were too many to try": [name for own in found for name in own.untried],
-        }
+        stopped = (t.option for own in found for t in own.tried if t.after.stop and t.after.stop.blame != "project")
+        failing = [option.name for option in stopped if option.name not in self.settings.origins]
+        untried = [name for own in found for name in own.untried]
+        for why, left in ("do not configure here, or need another option", failing), ("were too many to try", untried):
+            if left:
+                self.notes.append(f"left at their defaults, since they {why}: {', '.join(dict.fromkeys(left))}")
         if late := [name for own in found for name in own.too_late if name not in self.settings.origins]:
             why = "the budget left no time to try them: the next run goes on with them"
             self.unchecked.append(Unchecked(f"the options {', '.join(dict.fromkeys(late))}", why))
-        self.notes += [
-            f"left at their defaults, since they {why}: {', '.join(dict.fromkeys(names))}"
-            for why, names in lists.items()
-            if names
-        ]
 
-    def _choose_archs(self, configures: Configures, matrix: Matrix, found: Sequence[OptionTrials], deaf: bool) -> None:
-        lists = [own.own_list for own in found] + [
-            t.after for own in found for t in own.tried if t.before is own.own_list
-        ]
+    def _set_archs(self, configures: Configures, matrix: Matrix, found: list[OptionTrials], can_choose: bool) -> None:
+        lists = [own.own_list for own in found]
+        lists += [trial.after for own in found for trial in own.tried if trial.before is own.own_list]
         own = {arch for answer in lists for listed in arch_lists(answer) for arch in listed}
         is_compilers = len(own) == 1 and not is_named(min(own), configures.texts(*lists))
         self.own_archs = [] if is_compilers else sorted(own, key=names.arch_rank)
         if self.settings.archs:
-            self.notes += ["the build files ignore the architecture that they are given"] * deaf
+            if not can_choose:
+                self.notes.append("the build files ignore the architecture that they are given")
             return
         families = {ToolchainId.named(key).platform for key in map(names.toolkit_key, self.settings.toolkits) if key}
-        single = [arch for arch in matrix.space.axes[ARCH].keys if arch != names.DEFAULT_ARCH]
-        single = (
-            []
-            if deaf
-            else [
-                arch
-                for arch in single
-                if "toolkit" not in self.settings.origins or names.arch_rank(arch)[0] in families
-            ]
-        )
-        origin = (
-            "the project's own list: its build files take no other"
-            if deaf
-            else "all that the toolkits support, and the project's own list"
-        )
-        origin += f" ({', '.join(self.own_archs)})" * bool(self.own_archs)
+        single = [arch for arch in matrix.space.axes[ARCH].keys if can_choose and arch != names.DEFAULT_ARCH]
+        if "toolkit" in self.settings.origins:
+            single = [arch for arch in single if names.arch_rank(arch)[0] in families]
+        origin = "all that the toolkits support, and the project's own list"
+        if not can_choose:
+            origin = "the project's own list: its build files take no other"
+        if self.own_archs:
+            origin += f" ({', '.join(self.own_archs)})"
         origins = self.settings.origins | {"arch": origin}
         self.settings = replace(self.settings, archs=(*single, names.DEFAULT_ARCH), origins=origins)
 
@@ -254,7 +243,7 @@ def _sources_of(edges: Iterable[Edge]) -> set[str]:
 
 def _why_not(configures: Configures, request: Request) -> str:
     if stop := configures.ask(request).stop:
-        return why_stopped(configures.backend, stop)
+        return configures.why_stopped(stop)
     if skipped := configures.ask(request).skipped:
         return "{}: {}".format(*next(iter(skipped.items())))
     return f"{configures.backend.title} compiles no GPU code: turn its back end on in [build] configure-args"
@@ -266,6 +255,5 @@ def _takes_arch(configures: Configures, matrix: Matrix, start: Request) -> bool:
     own = arch_lists(configures.ask(replace(start, arch=names.DEFAULT_ARCH)))
     toolkit = space.cells[TOOLKIT][space.toolkits.index(start.toolkit.toolkit)]
     archs = [start.arch, *(space.axes[ARCH].keys[at] for at in space.values_in(space.universe & toolkit, ARCH)[::-1])]
-    return configures.route_arch(
-        replace(start, arch=next((arch for arch in archs if frozenset([arch]) not in own), start.arch))
-    )
+    arch = next((arch for arch in archs if frozenset([arch]) not in own), start.arch)
+    return route_arch(configures, replace(start, arch=arch))

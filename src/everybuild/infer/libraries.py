@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
-from everybuild.infer.files import SOURCE, project_files
+from everybuild.infer.files import SOURCE, texts_of
 from everybuild.project.matrix import Matrix
 from everybuild.settings import Settings
 from everybuild.space import TOOLKIT
+from everybuild.store.checkout import Checkout
 from everybuild.toolchains.libraries import DRIVER, LIBRARIES
 from everybuild.toolchains.services import Services
 
@@ -27,16 +27,16 @@ def provide_libraries(services: Services, settings: Settings, matrix: Matrix) ->
     if toolkits := [key for key in keys if key.platform == "cuda"]:
         build = settings.build
         flags = [*build.flags, *build.link_flags, *build.configure_args]
-        packages = libraries_wanted(services.root, services.store.home, flags)
+        packages = libraries_wanted(services.checkout, flags)
         for toolkit in toolkits:
             services.toolbox.provide(toolkit, packages)
 
 
-def libraries_wanted(root: Path, skip: Path, flags: Iterable[str] = ()) -> list[str]:
+def libraries_wanted(checkout: Checkout, flags: Iterable[str] = ()) -> list[str]:
     """The packages. Conditions are not weighed: a package that is not needed after all costs only kilobytes."""
     headers: set[str] = set()
     build_text = [" ".join(flags)]
-    for name, text in project_files(root, skip):
+    for name, text in texts_of(checkout):
         if SOURCE.search(name):
             headers.update(header.decode("latin-1") for header in _INCLUDE.findall(text))
         else:

@@ -24,21 +24,17 @@ def restrict_by_failures(project: Project) -> tuple[Space, list[Restriction]]:
 
 
 def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> tuple[Space, list[Restriction]]:
-    summaries = {
-        s
-        for unit_source in preprocessed.unit_sources.values()
-        if unit_source.unit.checked
-        for s in unit_source.summaries
-    }
+    checked = (source for source in preprocessed.unit_sources.values() if source.unit.checked)
+    summaries = {summary for source in checked for summary in source.summaries}
     space, errors = preprocessed.space, dict[Note, Cond]()
     macros = {space.axes[at].name: at for at in space.with_role("macro") if space.axes[at].name in settings.origins}
     macros.pop("NDEBUG", None)
     foreign: dict[str, str] = {}
-    lacking: dict[str, Cond] = {}
+    missing: dict[str, Cond] = {}
     for summary in summaries:
         for absence in summary.absences:
             if not absence.elsewhere:
-                unite(lacking, absence.header, space.in_any_pass(absence.when))
+                unite(missing, absence.header, space.in_any_pass(absence.when))
         for block, when in summary.blocks:
             if not block.file.name:
                 foreign.update((change.text, block.file.path) for change in block.changes if change.kind == "define")
@@ -49,7 +45,7 @@ def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> tuple[
     parts: list[tuple[Cond, str, Unchecked | None]] = []
     for name, at in macros.items():
         defined = space.cells[at][1]
-        headers = sorted(header for header, when in lacking.items() if implies(when, defined))
+        headers = sorted(header for header, when in missing.items() if implies(when, defined))
         # Another version of a library may define what this one has only relatives of.
         family = re.match(r"[^_]+_[^_]+_(?=.)", name)
         relatives = [other for other in foreign if family and other.startswith(family[0])]
@@ -60,7 +56,7 @@ def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> tuple[
             why = f"{headers[0]} was not found: install what provides it, or add its folder to flags"
             parts.append((defined, f"it needs {headers[0]}", Unchecked(f"the code under {name}", why)))
     # An #error may rest on a macro that a missing header would have defined.
-    blind = space.any(lacking.values())
+    blind = space.any(missing.values())
     ordered = sorted(errors.items(), key=lambda item: (space.count(item[1]), item[0].file, item[0].line))
     parts += [(when, _stated(at), None) for at, when in ordered if not implies(when, blind)]
     return _restricted(space, parts)

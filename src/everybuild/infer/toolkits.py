@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from everybuild.infer.files import SOURCE, VENDORED, project_files
-from everybuild.project.tooling import newer_clang_for
+from everybuild.infer.files import SOURCE, texts_of
+from everybuild.project.tooling import newer_clang_for, single_archs
 from everybuild.space import ToolchainId, names
 from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT
-
-Version = tuple[int, ...]
 
 _MOST = 8
 _USES = {
@@ -29,36 +27,35 @@ _ENDS_AT = (b">", b"<=", b"GREATER", b"LESS_EQUAL", b"-GT", b"-LE")
 """After these comparisons the named version is the last of its side."""
 
 
-def inferred_toolkits(services: Services, archs: Sequence[str]) -> tuple[list[str], str, list[str]]:
+def inferred_toolkits(services: Services, archs: Sequence[str]) -> tuple[list[str], dict[str, str], list[str]]:
     """The toolkits, where they came from, and notes."""
     used: set[str] = set()
-    tested: Counter[Version] = Counter()
-    for name, text in project_files(services.root, services.store.home):
-        if not VENDORED.search(name):
-            used.update(family for family, uses in _USES.items() if family not in used and uses.search(text))
-            used.update({"cu": ["cuda"], "hip": ["rocm"]}.get(name.rpartition(".")[2], []))
-            tested.update(_boundaries(text, is_script=not SOURCE.search(name)))
-    members = (member for arch in archs for member in names.arch_members(names.arch_key(arch) or arch))
-    families = {names.arch_rank(member)[0] for member in members} or used or {"cuda"}
-    toolkits, origins, notes = [], [], []
+    tested: Counter[tuple[int, ...]] = Counter()
+    for name, text in texts_of(services.checkout, vendored=False):
+        used.update(family for family, uses in _USES.items() if family not in used and uses.search(text))
+        used.update({"cu": ["cuda"], "hip": ["rocm"]}.get(name.rpartition(".")[2], []))
+        tested.update(_boundaries(text, is_script=not SOURCE.search(name)))
+    families = {names.arch_rank(member)[0] for member in single_archs(archs)} or used or {"cuda"}
+    toolkits, origins, notes = [], {}, []
     if "cuda" in families:
         offered = services.toolbox.offered("cuda") or [FALLBACK_TOOLKIT]
         chosen, sides = _handful(offered, tested)
         toolkits += chosen
-        origins += ["the oldest and newest of each major version"]
-        origins += [f"both sides of {', '.join(sides)}, which the project tests"] * bool(sides)
+        origins["cuda"] = "the oldest and newest of each major version"
+        if sides:
+            origins["cuda"] += f"; both sides of {', '.join(sides)}, which the project tests"
     if "rocm" in families:
         found = sorted(key for key in services.toolbox.on_machine if key.platform == "rocm")
         found += newer_clang_for(services.toolbox, found, archs)
         toolkits += found or ([] if toolkits else services.toolbox.offered("rocm")[-1:])
-        origins += ["the machine's ROCm"] * bool(found)
-        notes += ["the project has HIP code, which is left out: this machine has no ROCm"] * (
-            not found and "cuda" in families
-        )
-    return list(map(str, toolkits)), "; ".join(origins), notes
+        if found:
+            origins["rocm"] = "the machine's ROCm"
+        elif "cuda" in families:
+            notes.append("the project has HIP code, which is left out: this machine has no ROCm")
+    return list(map(str, toolkits)), origins, notes
 
 
-def _boundaries(text: bytes, is_script: bool) -> Iterator[Version]:
+def _boundaries(text: bytes, is_script: bool) -> Iterator[tuple[int, ...]]:
     """The first version of the upper side of each test."""
     if is_script or b"VER" in text:
         whole, split = ((_IN_CMAKE, _IN_A_SCRIPT), _SPLIT_IN_A_SCRIPT) if is_script else ((_PACKED,), _SPLIT)
@@ -67,7 +64,7 @@ def _boundaries(text: bytes, is_script: bool) -> Iterator[Version]:
         yield from ((int(major), int(minor) + (operator.upper() in _ENDS_AT)) for operator, major, minor in tests)
 
 
-def _handful(offered: Sequence[ToolchainId], tested: Counter[Version]) -> tuple[list[ToolchainId], list[str]]:
+def _handful(offered: list[ToolchainId], tested: Counter[tuple[int, ...]]) -> tuple[list[ToolchainId], list[str]]:
     majors = [list(keys) for _, keys in groupby(offered, lambda key: key.version[0])]
     chosen, sides = {key for keys in majors for key in (keys[0], keys[-1])}, set()
     # First each oldest toolkit that is given newer code. Any older one can stand for the other side.

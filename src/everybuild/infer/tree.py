@@ -5,37 +5,30 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from pathlib import Path
 
-from everybuild.infer.files import GPU_SUFFIXES, VENDORED, project_files
+from everybuild.buildsystems.conventions import FOREIGN_MACRO, VENDOR_MACRO, VENDORED
+from everybuild.infer.files import GPU_SUFFIXES, texts_of
 from everybuild.preprocessor.arithmetic import Unmodelled
 from everybuild.preprocessor.scan import WORD, SourceFile
 from everybuild.preprocessor.search import SourceFiles
 from everybuild.space.language import KEYWORDS
-from everybuild.store.folders import entries
+from everybuild.space.roles import BUILT_IN_AXES
+from everybuild.store.checkout import Checkout
 
-_NOT_THE_PROJECTS = re.compile(
-    r"_|(WIN|WINAPI|APPLE|ANDROID|EMSCRIPTEN|MSVC|DOXYGEN|SWIG|NV|PLATFORM|ARDUINO|TARGET_OS|COMPILER)(\d+|_|$)|(linux|unix|defined|true|false)$"
-    r"|(CUDA|CUDART|CUBLAS|CUDNN|NCCL|CUB|THRUST|CCCL|HIP|ROCM|TORCH|BOOST|PY)_\w*(VERSION|MAJOR|MINOR)"
-    r"|\w*(DOXYGEN|MUSA|SYCL|OPENCL|METAL|ACCELERATE)\w*$|HAVE_CONFIG_H$"
-    r"|(\w+_)?(NEON|SVE|VSX|ALTIVEC|RVV|WASM|AVX\w*|SSE\d*)(_|$)"  # the host's instruction sets
-)
 _DEVICE_WORDS = frozenset({"__global__", "__device__"})
 _OF_A_TOOLKIT = re.compile(r"(?:hip|roc|cu[a-z]*|thrust|ATen|torch|c10)[\w-]*/|(?:cu|hip|roc|nv|nccl|rccl)\w*\.h")
 _MOST_SWITCHES = 32
 _DEFINED = re.compile(rb"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)")
-_FOR_HIP = re.compile(r"(?:^|_)(?:HIP|ROCM|AMD)(?:_|$)")
-_FOR_CUDA = re.compile(r"(?:USE|WITH|ENABLE|HAVE)_CUDA$")
 
 
 class Tree:
-    def __init__(self, root: Path, cache: Path) -> None:
-        names = [name for name, entered in entries(root, cache) if not entered and (root / name).is_file()]
-        self.root, self.names, self.library = root, set(names), SourceFiles(root)
+    def __init__(self, checkout: Checkout) -> None:
+        names = [name for name, entered in checkout.listing if not entered and (checkout.root / name).is_file()]
+        self.checkout, self.root, self.names = checkout, checkout.root, set(names)
+        self.library = SourceFiles(checkout.root)
         self.by_base: defaultdict[str, list[str]] = defaultdict(list)
         for name in names:
             self.by_base[os.path.basename(name)].append(name)
-        self._cache = cache
         self.folders: list[str] = []
         self.files: dict[str, SourceFile] = {}
 
@@ -101,26 +94,28 @@ class Tree:
             if block.guard:
                 text = re.sub(r"__has_\w+\s*\([^)]*\)", "", block.guard.text)
                 valued.update(re.findall(r"(\w+)\s*(?:[-+*/<>=(]|!=)", text), re.findall(r"[-+*/<>=]\s*(\w+)", text))
-                for word in () if VENDORED.search(block.file.name or "") else WORD.findall(text):
+                if VENDORED.search(block.file.name or ""):
+                    continue
+                for word in WORD.findall(text):
                     first.setdefault(word, f"tested and never defined, at {block.file.name}:{block.guard.line}")
                     tests[word] += 1
         found = [name for name, _ in tests.most_common() if name not in valued and name not in taken and _is_own(name)]
         if found:  # a file that is not GPU code may set one before it includes a header that both share
-            texts = (text for _, text in project_files(self.root, self._cache))
+            texts = (text for _, text in texts_of(self.checkout))
             defined = {name.decode() for text in texts for name in _DEFINED.findall(text)}
             found = [name for name in found if name not in defined]
         # Which vendor's code is wanted is not a free choice: the toolkit decides it.
-        of_vendor = sorted(name for name in found if _FOR_HIP.search(name) or _FOR_CUDA.search(name))
+        of_vendor = sorted(filter(VENDOR_MACRO.search, found))
         found = [name for name in found if name not in of_vendor]
-        notes = [f"left undefined, since they choose a vendor: {', '.join(of_vendor)}"] * bool(of_vendor)
+        notes = [f"left undefined, since they choose a vendor: {', '.join(of_vendor)}"] if of_vendor else []
         if rest := sorted(found[_MOST_SWITCHES:]):
             notes.append(f"left undefined, as the least tested of {len(found)} switches: {', '.join(rest)}")
         return {name: first[name] for name in sorted(found[:_MOST_SWITCHES])}, notes
 
 
 def _is_own(name: str) -> bool:
-    is_free = name.lower() not in KEYWORDS and name not in ("toolkit", "arch", "std", "host", "linker", "NDEBUG")
-    return name.isidentifier() and name.isascii() and is_free and not _NOT_THE_PROJECTS.match(name)
+    is_free = name.lower() not in KEYWORDS and name not in (*BUILT_IN_AXES, "NDEBUG")
+    return name.isidentifier() and name.isascii() and is_free and not FOREIGN_MACRO.match(name)
 
 
 def _may_be_the_systems(header: str) -> bool:

@@ -40,13 +40,8 @@ def joined_targets(requests: Requests, parts: list[Part]) -> dict[str, Target]:
             edges.setdefault(edge.name, edge)
             case = requests.command(edge, config, configured.tree), edge.inputs
             cases[edge.name][case] = cases[edge.name].get(case, space.false) | when
-    return {
-        name: Target(
-            name,
-            edge.source,
-            space.any(cases[name].values()),
-            tuple(CommandCase(when, command, inputs) for (command, inputs), when in cases[name].items()),
-            edge.origin,
-        )
-        for name, edge in edges.items()
-    }
+    targets = {}
+    for name, edge in edges.items():
+        own = tuple(CommandCase(when, command, inputs) for (command, inputs), when in cases[name].items())
+        targets[name] = Target(name, edge.source, space.any(cases[name].values()), own, edge.origin)
+    return targets

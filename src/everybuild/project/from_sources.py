@@ -23,10 +23,8 @@ _LINKED = {"shared": "libproject.so", "executable": "project"}
 def sources_project(services: Services, settings: Settings, matrix: Matrix) -> Project:
     space, build = matrix.space, settings.build
     if options := space.with_role("option", "member"):
-        settings.document.reject(
-            ("matrix", "options", space.axes[options[0]].setting),
-            "options go to a build system, and with [build] sources none is asked; list it under [matrix.macros]",
-        )
+        problem = "options go to a build system, and with [build] sources none is asked; list it under [matrix.macros]"
+        settings.document.reject(("matrix", "options", space.axes[options[0]].setting), problem)
     commands = _SourceCommands(services, settings, matrix)
     compiles = commands.cases(matrix.usable, [*space.with_role("std"), *matrix.flag_axes], commands.compile)
     rocm = space.among(TOOLKIT, [at for at, key in enumerate(space.toolkits) if key.platform == "rocm"])
@@ -80,37 +78,36 @@ def _sources(root: Path, settings: Settings) -> list[str]:
 
 class _SourceCommands:
     def __init__(self, services: Services, settings: Settings, matrix: Matrix) -> None:
-        self.services, self.settings, self.matrix = services, settings, matrix
+        self.services, self.settings, self.matrix, self.space = services, settings, matrix, matrix.space
 
     def cases(
         self, whole: Cond, axes: Sequence[int], command: Callable[[Config], Command], inputs: tuple[str, ...] = ()
     ) -> tuple[CommandCase, ...]:
-        parts = combinations(self.matrix.space, whole, [TOOLKIT, ARCH, *self.matrix.space.with_role("host"), *axes])
-        return tuple(CommandCase(part, command(self.matrix.space.pick(part)), inputs) for part in parts)
+        parts = combinations(self.space, whole, [TOOLKIT, ARCH, *self.space.with_role("host"), *axes])
+        return tuple(CommandCase(part, command(self.space.pick(part)), inputs) for part in parts)
 
     def compile(self, config: Config) -> Command:
-        vendor = self.services.toolbox.toolchain(self.matrix.space.toolchain(config)).vendor
+        vendor = self.services.toolbox.toolchain(self.space.toolchain(config)).vendor
         flags = self._tidy(self.matrix.flags(self.settings, config))
-        std = self.matrix.space.key(config, "std")
+        std = self.space.key(config, "std")
         if std is None and not any(flag.startswith(("-std", "--std")) for flag in flags):
             std = _DEFAULT_STD
         flags = [*([f"-std={std}"] if std else []), vendor.for_host("-fPIC"), *flags, SWITCHES]
         return self._command(config, [*flags, "-c", SOURCE, "-o", OUTPUT], "")
 
     def link(self, config: Config, objects: Sequence[str], output: str) -> Command:
-        vendor = self.services.toolbox.toolchain(self.matrix.space.toolchain(config)).vendor
+        vendor = self.services.toolbox.toolchain(self.space.toolchain(config)).vendor
         flags = self._tidy(self.settings.build.link_flags)
         if self.settings.build.link == "shared":
             flags += ["-shared", "-Xlinker", "--no-undefined"]
-        if linker := self.matrix.space.key(config, "linker") or "":
+        if linker := self.space.key(config, "linker") or "":
             flags.append(vendor.for_host(f"-fuse-ld={linker}"))
         # Libraries go after the objects that need them.
-        return self._command(
-            config, [*(f"{WORK}/{name}" for name in objects), *flags, "-o", f"{WORK}/{output}"], linker
-        )
+        words = [*(f"{WORK}/{name}" for name in objects), *flags, "-o", f"{WORK}/{output}"]
+        return self._command(config, words, linker)
 
     def _command(self, config: Config, words: Sequence[str], linker: str) -> Command:
-        toolkit = self.matrix.space.toolchain(config)
+        toolkit = self.space.toolchain(config)
         toolchain = self.services.toolbox.toolchain(toolkit)
         own_host = any(word.startswith(("-ccbin", "--compiler-bindir")) for word in words)
         host = [] if own_host else toolchain.vendor.host_flags(toolchain)

@@ -1,15 +1,15 @@
 """The project as its build system describes it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from everybuild.buildsystems.backend import Backend, Configured
+from everybuild.buildsystems.backend import Configured
 from everybuild.errors import suggestion
 from everybuild.model import ConfigureFailure, Events, Project, UncheckedRegion
 from everybuild.model.places import SWITCHES, in_project
-from everybuild.project.configures import Configures, why_stopped
+from everybuild.project.configures import Configures
+from everybuild.project.enable_gpu import route_arch, turn_on
 from everybuild.project.exhaustive import Part, explored, joined_targets
 from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, linker_gaps
@@ -23,7 +23,6 @@ from everybuild.toolchains.services import Services
 
 _MOST_CONFIGURES = {False: 64, True: 2048}
 """Beyond so many the build is learned from samples; at depth `exact`, only beyond the second."""
-_PERHAPS_LACKING = re.compile(r"(?i)unable to|install|missing")
 
 
 def asked_project(
@@ -49,19 +48,18 @@ def asked_project(
             why = f"it has more than {most:,} configures, so it was learned from samples: narrow the space"
             gaps.append(UncheckedRegion(whole, backend.file, why, whole=False))
     answers = [configured for _, configured in parts]
-    refusals = list(_refusals(parts, backend, gaps, settings.is_open))
-    ignored = {
-        name for name, t in targets.items() if is_ignored(in_project(t.source or "") or "\0", settings.build.ignore)
-    }
+    failures = tuple(_failures(parts, configures, gaps, settings.is_open))
+    sources = {name: in_project(target.source or "") or "\0" for name, target in targets.items()}
+    ignored = {name for name, source in sources.items() if is_ignored(source, settings.build.ignore)}
     return Project(
         services.root,
         _with_defaults(space, answers),
         {name: replace(target, checked=False) if name in ignored else target for name, target in targets.items()},
         matrix.switches,
         requests.script,
-        refusals=tuple(refusals),
+        refusals=failures,
         gaps=tuple(gaps),
-        notes=(*configures.notes, *_notes(requests, answers)),
+        notes=(*configures.notes.values(), *_notes(requests, answers)),
         generated=frozenset(path for configured in answers for path in configured.generated),
         build_files=tuple(dict.fromkeys(file for configured in answers for file in configured.build_files)),
         is_inferred=settings.is_open,
@@ -72,13 +70,13 @@ def asked_project(
 
 def _prepared(requests: Requests, whole: Cond) -> Configured:
     request = requests.request(next(likely_bases(requests.space, whole)))
-    requests.configures.turn_on(request)
-    requests.configures.route_arch(request)
+    turn_on(requests.configures, request)
+    route_arch(requests.configures, request)
     return requests.configures.ask(request)
 
 
-def _refusals(
-    parts: Sequence[Part], backend: Backend, gaps: list[UncheckedRegion], is_open: bool
+def _failures(
+    parts: Sequence[Part], configures: Configures, gaps: list[UncheckedRegion], is_open: bool
 ) -> Iterator[ConfigureFailure]:
     """Where the build files stop by their own doing. What else keeps something from being built goes to `gaps`."""
     some_configure = any(not configured.stop for _, configured in parts)
@@ -88,10 +86,10 @@ def _refusals(
             continue
         deliberate = stop.blame != "project"
         is_own = stop.blame in ("project", "requirement") or (stop.blame == "gpu" and is_open)
-        if is_own and (some_configure or (deliberate and not _PERHAPS_LACKING.search(stop.at.note))):
-            yield ConfigureFailure(when, stop.at, backend.title, deliberate)
+        if is_own and (some_configure or deliberate):
+            yield ConfigureFailure(when, stop.at, configures.backend.title, deliberate)
         else:
-            gaps.append(UncheckedRegion(when, backend.file, why_stopped(backend, stop)))
+            gaps.append(UncheckedRegion(when, configures.backend.file, configures.why_stopped(stop)))
 
 
 def _notes(requests: Requests, answers: Sequence[Configured]) -> Iterator[str]:
@@ -100,8 +98,8 @@ def _notes(requests: Requests, answers: Sequence[Configured]) -> Iterator[str]:
         more = f" and {len(denied) - 3} more" if len(denied) > 3 else ""
         yield f"the build scripts went on after the sandbox denied a write to {', '.join(denied[:3])}{more}"
     edges = [edge for configured in answers for edge in configured.edges if edge.source]
-    if requests.matrix.switches and (deaf := [edge for edge in edges if SWITCHES not in edge.argv]):
-        source = (deaf[0].source or "").rpartition("}/")[2]
+    if requests.matrix.switches and (unreached := [edge for edge in edges if SWITCHES not in edge.argv]):
+        source = (unreached[0].source or "").rpartition("}/")[2]
         yield f"the macro axes do not reach {source}: the build files overwrite the flags that they are given"
     declared = {option.name for configured in answers for option in configured.options}
     for name in dict.fromkeys(requests.space.axes[at].setting for at in requests.options):

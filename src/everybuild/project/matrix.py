@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import UncheckedRegion
-from everybuild.project.tooling import keep_accepted_hosts, newer_clang_for
+from everybuild.project.tooling import keep_accepted_hosts, newer_clang_for, single_archs
 from everybuild.settings import SYSTEM, Settings
 from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Space, ToolchainId, Value, names, parse_condition
 from everybuild.toolchains import Toolbox
@@ -78,13 +78,8 @@ def likely_bases(space: Space, whole: Cond) -> Iterator[Config]:
     def merit(at: int) -> tuple[object, ...]:
         members = names.arch_members(archs[at])
         support = len(space.values_in(whole & space.cells[ARCH][at], TOOLKIT))
-        return (
-            len(members) == 1,
-            support,
-            archs[at] == _USUAL_AMD_ARCH,
-            not re.fullmatch(r"sm_\d+[af]", archs[at]),
-            list(map(names.arch_rank, members)),
-        )
+        is_usual, is_portable = archs[at] == _USUAL_AMD_ARCH, not re.fullmatch(r"sm_\d+[af]", archs[at])
+        return len(members) == 1, support, is_usual, is_portable, list(map(names.arch_rank, members))
 
     for toolkit in sorted(space.values_in(whole, TOOLKIT), key=lambda at: toolkits[at].version, reverse=True):
         own = whole & space.cells[TOOLKIT][toolkit]
@@ -119,15 +114,11 @@ def _toolkit_axis(settings: Settings, toolbox: Toolbox) -> Axis:
 def _on_machine(settings: Settings, toolbox: Toolbox) -> list[ToolchainId]:
     """Where nothing says which vendor the project is for, CUDA code must not be given to hipcc."""
     found = sorted(toolbox.on_machine)
-    families = {names.arch_rank(member)[0] for arch in settings.archs for member in _members(arch)}
+    families = {names.arch_rank(member)[0] for member in single_archs(settings.archs)}
     if not families and not settings.toolkits:
         only_hip = all(source.endswith(".hip") for source in settings.build.sources or [""])
         families = {"rocm"} if only_hip else {key.platform for key in found[:1]}
     return [key for key in found if not families or key.platform in families]
-
-
-def _members(word: str) -> list[str]:
-    return names.arch_members(names.arch_key(word) or word)
 
 
 def _arch_axis(settings: Settings, toolbox: Toolbox, toolkits: Axis) -> Axis:
@@ -150,7 +141,9 @@ def _keep_supported_pairs(
     gaps, archs = [], space.axes[ARCH].keys
     for key, cell in zip(space.toolkits, space.cells[TOOLKIT], strict=True):
         family = key.platform
-        own = [at for at, arch in enumerate(archs) if all(names.arch_rank(m)[0] == family for m in _members(arch))]
+        own = [
+            at for at, arch in enumerate(archs) if all(names.arch_rank(m)[0] == family for m in single_archs([arch]))
+        ]
         space = space.restricted(~cell | space.among(ARCH, own))
         if not (space.universe & cell & wanted).satisfiable():
             continue
@@ -172,9 +165,8 @@ def _notes_on_unused_values(space: Space) -> list[str]:
 
 
 def _only_defines(settings: Settings, axis: Axis) -> bool:
-    return all(
-        flag.startswith("-D") and flag != "-D" for flags in settings.flag_sets[axis.name].values() for flag in flags
-    )
+    flags = (flag for flags in settings.flag_sets[axis.name].values() for flag in flags)
+    return all(flag.startswith("-D") and flag != "-D" for flag in flags)
 
 
 def _macro_flags(name: str, value: Value) -> tuple[str, ...]:

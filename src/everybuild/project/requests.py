@@ -29,21 +29,16 @@ class Requests:
         flags = (flag for when, flags in self.matrix.switches if when in self.space.cells[axis] for flag in flags)
         return {re.split("[=(]", flag[2:])[0] for flag in flags}
 
-    def request(
-        self, config: Config, switches: Sequence[str] | None = None, known: Configured | None = None
-    ) -> Request:
+    def request(self, config: Config, switches: list[str] | None = None, known: Configured | None = None) -> Request:
         """An inferred option that has its default is left unset, unless `known` shows that its default has moved."""
         space, described = self.space, self.space.describe(config)
         defaults = {option.name: option.values[0] for option in known.options} if known else {}
         options = {space.axes[at].setting: spell(described[space.axes[at].setting]) for at in self.options}
-        unset = {
-            name
-            for name, value in options.items()
-            if self.settings.defaults.get(name) == value == defaults.get(name, value)
-        }
+        inferred = self.settings.defaults
+        unset = {name for name, value in options.items() if inferred.get(name) == value == defaults.get(name, value)}
         stand_in = [SWITCHES] if self.matrix.switches or self.settings.is_open else []
         return Request(
-            toolkit=self.matrix.space.toolchain(config),
+            toolkit=self.space.toolchain(config),
             arch=self.matrix.arch(config),
             options=tuple(item for item in options.items() if item[0] not in unset),
             std=space.key(config, "std") or "",
@@ -80,11 +75,8 @@ class Requests:
 
     def read_axes(self, configured: Configured, among: Sequence[int] | None = None) -> list[int]:
         """The axes, besides those that are always read, on which an answer depends."""
-        read = [
-            at
-            for at in self.options
-            if (among is None or at in among) and configured.has_read(self.space.axes[at].setting)
-        ]
+        options = (at for at in self.options if among is None or at in among)
+        read = (at for at in options if configured.has_read(self.space.axes[at].setting))
         return [*(at for at in self._named(configured) if among is None or at in among), *read]
 
     def answers(self, configs: Sequence[Config], events: Events, what: str) -> list[Configured]:
@@ -92,10 +84,10 @@ class Requests:
 
     def command(self, edge: Edge, config: Config, tree: str) -> Command:
         linker = "" if edge.source else self.space.key(config, "linker") or ""
-        return Command(self.matrix.space.toolchain(config), edge.argv, edge.cwd, tree, linker)
+        return Command(self.space.toolchain(config), edge.argv, edge.cwd, tree, linker)
 
     def script(self, target: Target | None, config: Config) -> list[list[str]]:
         configured = self.known(config) or Configured(writes_to_source=True)
-        switches = with_switches((SWITCHES,), self.matrix.switches, self.space.point(config))
+        switches = list(with_switches((SWITCHES,), self.matrix.switches, self.space.point(config)))
         request = self.configures.completed(self.request(config, switches, configured))
         return self.configures.backend.script(request, configured, target.name if target else None)

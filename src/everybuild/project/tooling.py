@@ -35,12 +35,17 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[S
     return space, gaps
 
 
+def single_archs(words: Sequence[str]) -> list[str]:
+    """The architectures that the user's words stand for: `sm_70+sm_80` is two."""
+    return [member for word in words for member in names.arch_members(names.arch_key(word) or word)]
+
+
 def newer_clang_for(toolbox: Toolbox, toolkits: Sequence[ToolchainId], archs: Sequence[str]) -> list[ToolchainId]:
     """A toolkit for the AMD architectures that are asked for and that the machine's own ROCm is too old for."""
     rocms = [key for key in toolkits if key.platform == "rocm"]
-    asked = {member.partition(":")[0] for arch in archs for member in names.arch_members(names.arch_key(arch) or arch)}
-    lacking = asked.difference(*(toolbox.installation(key).archs for key in rocms))
-    return [replace(key, compiler=NEWER_CLANG) for key in rocms[-1:] if any(arch.startswith("gfx") for arch in lacking)]
+    asked = {member.partition(":")[0] for member in single_archs(archs)}
+    missing = asked.difference(*(toolbox.installation(key).archs for key in rocms))
+    return [replace(key, compiler=NEWER_CLANG) for key in rocms[-1:] if any(arch.startswith("gfx") for arch in missing)]
 
 
 def caveats(space: Space, usable: Cond) -> tuple[UncheckedRegion, ...]:

@@ -4,11 +4,12 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from everybuild.buildsystems.backend import Configured, Request
 from everybuild.buildsystems.cmake.configure import Configurer
+from everybuild.buildsystems.cmake.syntax import CMakeCommand, project_commands
 from everybuild.buildsystems.environment import CMAKE_FILES
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.model.places import ELSEWHERE, PROJECT, WORK
@@ -17,7 +18,6 @@ from everybuild.toolchains.flags import anchored, preprocessor_words
 from everybuild.toolchains.services import Services
 
 _LANGUAGES = ("C", "CXX", "CUDA", "HIP")
-_HIP_LANGUAGE = re.compile(rb"(?m)^\s*(?i:enable_language\s*\(|project\s*\(\s*\S+\s)[^)]*?(?<![^\s(])HIP[\s)]")
 _QUIET = ("--no-warn-unused-cli", "-Wno-dev", "-DCMAKE_CXX_SCAN_FOR_MODULES=OFF")
 
 
@@ -32,7 +32,7 @@ class CMake:
         self.services, self.settings = services, settings
         self.scripts = Scripts(services, settings, stack, CMAKE_FILES)
         self.configurer = Configurer(self.scripts)
-        self.hip_language = enables_hip_language(services)
+        self.hip_language = any(map(_enables_hip, project_commands(services.checkout, r"\bHIP\b")))
 
     def configured(self, request: Request) -> Configured:
         variables, others = self._variables(request)
@@ -56,11 +56,10 @@ class CMake:
         variables = toolchain.vendor.cmake_variables(toolchain, request.arch, self.hip_language)
         others = []
         ours = {*variables, *(axis.setting for axis in self.settings.axes if axis.role in ("option", "member"))}
+        ours -= {"CMAKE_CXX_COMPILER", "CMAKE_HIP_COMPILER"}
         for word in _joined(build.configure_args):
             given = re.fullmatch(r"-D([^:=]+)(?::\w+)?=(.*)", word, re.S)
-            if word[:2] in ("-G", "-B", "-S") or (
-                given and given[1] in ours - {"CMAKE_CXX_COMPILER", "CMAKE_HIP_COMPILER"}
-            ):
+            if word[:2] in ("-G", "-B", "-S") or (given and given[1] in ours):
                 problem = f"everybuild sets `{given[1] if given else word[:2]}` itself; remove it, and use [matrix]"
                 self.settings.document.reject(("build", "configure-args"), problem, word)
             if given and re.fullmatch(r"CMAKE_\w+_(FLAGS|STANDARD)", given[1]):
@@ -71,13 +70,10 @@ class CMake:
         if request.std:
             variables |= {f"CMAKE_{language}_STANDARD": request.std[-2:] for language in _LANGUAGES[1:]}
         flags = anchored(request.flags, PROJECT)
-        added = {
-            f"{language}_FLAGS": [
-                *(flags if language in toolchain.vendor.cmake_languages else preprocessor_words(flags)),
-                *request.switches,
-            ]
-            for language in _LANGUAGES
-        }
+        added = {}
+        for language in _LANGUAGES:
+            own = flags if language in toolchain.vendor.cmake_languages else preprocessor_words(flags)
+            added[f"{language}_FLAGS"] = [*own, *request.switches]
         link_flags = [*anchored(build.link_flags, PROJECT), *([f"-fuse-ld={request.linker}"] if request.linker else [])]
         added |= {f"{kind}_LINKER_FLAGS": link_flags for kind in ("EXE", "SHARED", "MODULE")}
         for name, words in added.items():
@@ -88,14 +84,9 @@ class CMake:
         return variables, others
 
 
-def enables_hip_language(services: Services) -> bool:
-    """Such a CMake project is written for clang called directly, and hipcc would take all its C++ for HIP."""
-    for name, _ in services.checkout.listing:
-        if name.endswith(("CMakeLists.txt", ".cmake")):
-            with suppress(OSError):
-                if _HIP_LANGUAGE.search((services.root / name).read_bytes()):
-                    return True
-    return False
+def _enables_hip(command: CMakeCommand) -> bool:
+    """Such a project is written for clang called directly, and hipcc would take all its C++ for HIP."""
+    return "HIP" in {"enable_language": command.words, "project": command.words[1:]}.get(command.name, ())
 
 
 def _joined(args: Sequence[str]) -> list[str]:

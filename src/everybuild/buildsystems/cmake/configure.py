@@ -9,23 +9,22 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from everybuild.buildsystems.attempt import ScriptAnswer, ScriptAttempt
-from everybuild.buildsystems.backend import Configured, ConfigureError, Request
-from everybuild.buildsystems.cmake.downloads import DISCONNECTED, may_answer, without_network
+from everybuild.buildsystems.backend import NETWORK, SUBMODULES, Configured, ConfigureError, Request
 from everybuild.buildsystems.cmake.linters import emptying_linters, has_linter_targets
 from everybuild.buildsystems.cmake.presets import presets_of
-from everybuild.buildsystems.cmake.records import Trace, Traced
-from everybuild.buildsystems.cmake.reply import ask_for_reply, cmake_inputs, read_reply
+from everybuild.buildsystems.cmake.reply import CMakeReply, ask_for_reply, cmake_inputs
 from everybuild.buildsystems.cmake.seeds import Detection, Seeds
-from everybuild.buildsystems.cmake.stops import cmake_wanted, stop_of
-from everybuild.buildsystems.cmake.trace import read_trace
+from everybuild.buildsystems.cmake.stops import cmake_wanted, may_answer, needs_network, stop_of
+from everybuild.buildsystems.cmake.trace import DISCONNECTED, Trace, read_trace
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.errors import Unavailable
+from everybuild.model import Note
 from everybuild.model.places import BUILD, PROJECT, Places
 from everybuild.space import ToolchainId
 from everybuild.store import Finished, key_of
 from everybuild.store.files import signature
 
-_INSTALL_FOLDERS = ("include", "lib", "bin")
+_INSTALL_DIRECTORIES = ("include", "lib", "bin")
 _BOOKKEEPING = re.compile(
     r"(?:^|/)(?:\.cmake|\.git|\.ninja_\w+|CMakeCache\.txt|compile_commands\.json|[^/]*\.(?:ninja|cmake|log|rsp))(?:/|$)"
     r"|(?:^|/)CMakeFiles/(?![^/]+\.dir/)"
@@ -40,22 +39,22 @@ class Configurer:
         self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
         self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
         self._has_worked = self._downloads = False
-        self._whatever_the_cmake: set[ConfigureError] = set()
+        self._same_with_newer_cmake: set[ConfigureError] = set()
         self._seeds = Seeds(scripts.new_directory)
         self._presets = presets_of(scripts, self.cmake)
 
     def configured(self, request: Request, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
         cmake = self.cmake
         configured = self._cached(cmake, request, variables, args)
-        if (stop := configured.stop) and not self._has_worked and stop not in self._whatever_the_cmake:
-            wanted = cmake_wanted(stop) or (_RECENT_CMAKE if _may_be_cmakes(stop, request.toolkit) else ())
+        if (stop := configured.stop) and not self._has_worked and stop not in self._same_with_newer_cmake:
+            wanted = cmake_wanted(stop) or (_RECENT_CMAKE if _newer_cmake_may_help(stop, request.toolkit) else ())
             if wanted and (newer := self._newer(wanted, needed=bool(cmake_wanted(stop)))) != cmake:
                 again = self._cached(newer, request, variables, args)
-                gets_further = not again.stop or (stop.way_out and again.stop.way_out not in ("", stop.way_out))
+                gets_further = not again.stop or (stop.missing and again.stop.missing not in ("", stop.missing))
                 if gets_further or cmake_wanted(stop):
                     configured, self.cmake, self._presets = again, newer, presets_of(self.scripts, newer)
                 else:
-                    self._whatever_the_cmake.add(stop)
+                    self._same_with_newer_cmake.add(stop)
         self._has_worked |= not configured.stop
         return replace(configured, presets=self._presets)
 
@@ -103,17 +102,13 @@ class Configurer:
         return answer.configured
 
     @cached_property
-    def _files(self) -> list[Path]:
-        return [self.services.root / name for name, entered in self.services.checkout.listing if not entered]
-
-    @cached_property
     def _has_linters(self) -> bool:
-        files = (path for path in self._files if path.name.endswith(("CMakeLists.txt", ".cmake")))
-        return has_linter_targets(file.read_text("latin-1") for file in files if file.is_file())
+        return has_linter_targets(self.services.checkout)
 
     @cached_property
     def _contents(self) -> str:
-        return self.toolbox.files.identity(str(path) for path in self._files if not path.is_dir())
+        paths = (self.services.root / name for name, _ in self.services.checkout.listing)
+        return self.toolbox.files.identity(str(path) for path in paths if not path.is_dir())
 
     def _state(self, trace: Trace, places: Places, env: Mapping[str, str]) -> str:
         looked = list(map(places.expand, trace.looked))
@@ -121,7 +116,7 @@ class Configurer:
         prefixes = ["/usr", "/usr/local", *looked, *filter(None, searched)]
         return key_of(
             contents=trace.reads_anything and self._contents,
-            installed=[signature(f"{prefix}/{folder}") for prefix in prefixes for folder in _INSTALL_FOLDERS],
+            installed=[signature(f"{prefix}/{folder}") for prefix in prefixes for folder in _INSTALL_DIRECTORIES],
             looked=list(map(_listing, looked)),
         )
 
@@ -134,12 +129,12 @@ class Configurer:
             """None if the seed has misled it."""
             build = attempt.directory / "build"
             if seed:
-                seed.sow(build)
+                seed.copy_to(build)
             answer = self._configure(attempt, words, tools.also({**attempt.places.paths, BUILD: str(build)}), env)
             stop = answer.configured.stop
             if seed and (seed.misleads(answer.details) or (stop and stop.blame == "project")):
                 return None
-            self._seeds.learn(detection, seed, build, Traced(answer.details, answer.configured))
+            self._seeds.learn(detection, seed, build, answer.details, answer.configured)
             return answer
 
         return self.scripts.attempt(configure) or self._run(words, tools, env, detection, fresh=True)
@@ -153,26 +148,8 @@ class Configurer:
         argv = [words[0], "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", "-S", ".", "-B", str(build), *tracing]
         argv += [emptying_linters(attempt.directory)] if self._has_linters else []
         done = _within_limit(attempt, [*argv, *map(places.expand, words[1:])], env, trace_file)
-        traced = read_trace(trace_file, places, cmake_inputs(build, attempt.copy.root), str(attempt.directory))
-        if traced.trace.downloads and words[-1] == _DISCONNECT:
-            stop: ConfigureError | None = without_network(traced.trace.hosts)
-        else:
-            stop = stop_of(done.stderr, places) if done.code else None
-        traced = replace(traced, configured=replace(traced.configured, stop=stop))
-        traced = traced if stop else self._with_commands(traced, attempt, places, env)
-        return attempt.answer(
-            replace(traced.configured, writes_to_source=not attempt.copy.is_intact()),
-            replace(traced.trace, files=(), environment=()),
-            places,
-            read=[places.expand(file.removeprefix(f"{PROJECT}/")) for file in traced.trace.files],
-            variables=traced.trace.environment,
-            runs_git=traced.trace.runs_git,
-            in_source=attempt.copy.written(),
-            in_build=_generated(build),
-        )
-
-    def _with_commands(self, traced: Traced, attempt: ScriptAttempt, places: Places, env: Mapping[str, str]) -> Traced:
-        build = Path(places.paths[BUILD])
+        watched = cmake_inputs(build, attempt.copy.root)
+        trace, configured = read_trace(trace_file, places, watched, str(attempt.directory))
 
         def ninja(*words: str) -> str:
             done = attempt.run([self.ninja, *words], env, build, lists="-t" in words)
@@ -180,11 +157,25 @@ class Configurer:
                 raise Unavailable(f"ninja cannot read what CMake generated: {done.stderr.strip()}")
             return done.stdout.decode(errors="replace")
 
-        reply = read_reply(build, places, places.conceal, ninja)
-        skipped = {name: attempt.explained(why) for name, why in reply.skipped.items()}
-        return Traced(
-            replace(traced.trace, reads_anything=traced.trace.reads_anything or reply.ran_commands),
-            replace(traced.configured, edges=tuple(reply.edges), skipped=skipped, generated=tuple(reply.generated)),
+        if trace.downloads and words[-1] == _DISCONNECT:
+            stop = needs_network(Note("", 0, f"it downloads from {', '.join(trace.hosts)}"))
+            configured = replace(configured, stop=stop)
+        elif done.code:
+            configured = replace(configured, stop=stop_of(done.stderr, places))
+        else:
+            reply, ran_commands = CMakeReply(build, places.conceal).read(ninja)
+            skipped = {name: attempt.explained(why) for name, why in reply.skipped.items()}
+            configured = replace(configured, edges=reply.edges, skipped=skipped, generated=reply.generated)
+            trace = replace(trace, reads_anything=trace.reads_anything or ran_commands)
+        return attempt.answer(
+            replace(configured, writes_to_source=not attempt.copy.is_intact()),
+            replace(trace, files=(), environment=()),
+            places,
+            read=[places.expand(file.removeprefix(f"{PROJECT}/")) for file in trace.files],
+            variables=trace.environment,
+            runs_git=trace.runs_git,
+            in_source=attempt.copy.written(),
+            in_build=_generated(build),
         )
 
 
@@ -205,10 +196,11 @@ def _generated(build: Path) -> dict[str, Path]:
     return {name: path for name, path in named.items() if not _BOOKKEEPING.search(name)}
 
 
-def _may_be_cmakes(stop: ConfigureError, toolkit: ToolchainId) -> bool:
+def _newer_cmake_may_help(stop: ConfigureError, toolkit: ToolchainId) -> bool:
     """Projects often need a newer CMake than they say they do. And older ones miss where CUDA 13 has Thrust and CUB."""
     is_recent = toolkit.platform == "cuda" and toolkit.version >= (13,)
-    return stop.blame in ("project", "machine") and (not stop.way_out or (is_recent and "Install" in stop.way_out))
+    may_miss_package = is_recent and stop.missing not in (NETWORK, SUBMODULES)
+    return stop.blame in ("project", "machine") and (not stop.missing or may_miss_package)
 
 
 def _listing(path: str) -> object:

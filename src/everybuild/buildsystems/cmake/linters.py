@@ -4,13 +4,13 @@ Where each generated source has such a target, the build file grows with the squ
 """
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
-_NAMES = "tidy|cppcheck|iwyu"
-_ONE_FOR_EACH = re.compile(rf"(?i)\badd_custom_target\s*\(\s*(?=[^\s)]*\$\{{)[^\s)]*(?:{_NAMES})")
-# A command can be replaced only once.
-_IN_THE_WAY = re.compile(r"(?i)\b(?:function|macro)\s*\(\s*add_custom_target\b|CMAKE_PROJECT_TOP_LEVEL_INCLUDES")
+from everybuild.buildsystems.cmake.syntax import project_commands
+from everybuild.buildsystems.conventions import LINTERS
+from everybuild.store.checkout import Checkout
+
+_HOOK = "CMAKE_PROJECT_TOP_LEVEL_INCLUDES"
 # Each argument is passed on by its own name, since a list would lose the empty ones and split others.
 _SCRIPT = r"""
 function(add_custom_target)
@@ -25,16 +25,22 @@ function(add_custom_target)
     cmake_language(EVAL CODE "_add_custom_target(${_words})")
   endif()
 endfunction()
-""".replace("NAMES", _NAMES)
+""".replace("NAMES", LINTERS)
 
 
-def has_linter_targets(texts: Iterable[str]) -> bool:
-    text = "\n".join(texts)
-    return bool(_ONE_FOR_EACH.search(text)) and not _IN_THE_WAY.search(text)
+def has_linter_targets(checkout: Checkout) -> bool:
+    """Whether the project makes a linter target for each source, and `add_custom_target` can still be replaced."""
+    found = False
+    for command in project_commands(checkout, f"(?i)add_custom_target|{_HOOK}"):
+        first = "".join(command.words[:1]).lower()
+        if _HOOK in command.arguments or (command.name in ("function", "macro") and first == "add_custom_target"):
+            return False  # a command can be replaced only once
+        found |= command.name == "add_custom_target" and "${" in first and bool(re.search(LINTERS, first))
+    return found
 
 
 def emptying_linters(folder: Path) -> str:
     """The argument for CMake. One older than 3.24 ignores it."""
     script = folder / "empty-linters.cmake"
     script.write_text(_SCRIPT)
-    return f"-DCMAKE_PROJECT_TOP_LEVEL_INCLUDES={script}"
+    return f"-D{_HOOK}={script}"

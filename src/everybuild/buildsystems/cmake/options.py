@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from everybuild.buildsystems.backend import Option
+from everybuild.buildsystems.cmake.syntax import CMakeCommand, parse
+from everybuild.buildsystems.conventions import SET_BY_CMAKE
 from everybuild.model import Note
 
 BUILD_TYPE = "CMAKE_BUILD_TYPE"
@@ -14,20 +16,12 @@ _LONGEST_NAME = 200
 _TRUE = re.compile(r"(?i)on|yes|true|y|[1-9]\d*")
 _FALSE = re.compile(r"(?i)off|no|false|n|0")
 _PLAIN = re.compile(r"[\w.+-]+")
-_CMAKES_OWN = re.compile(
-    r"_|CMAKE_|PROJECT_|CPACK_|CTEST_|ARG[CVN]|\w*_(FOUND|VERSION\w*|DIRS?|ROOT|PATH|LIBRAR(Y|IES)|EXECUTABLE)$"
-    r"|(WIN32|WINCE|UNIX|LINUX|BSD|APPLE|IOS|ANDROID|CYGWIN|MINGW|MSYS|MSVC\w*|XCODE\w*|EMSCRIPTEN|WINDOWS\w*|SKBUILD\w*"
-    r"|NOT|AND|OR|ON|OFF|TRUE|FALSE|YES|NO)$"
-)
-_ARGUMENTS = r"\s*\(((?:[^()]|\([^()]*\))*)\)"
-_COMMAND = re.compile(rf"\b(\w+){_ARGUMENTS}")
-_TEST = re.compile(rf"(?i)\b(if|elseif){_ARGUMENTS}")
 _COMPARED = re.compile(r'(?:"?\$\{)?\b(\w+)(?:\}"?)?\s+(STREQUAL|MATCHES)\s+"?([\w.+-]+)"?(?![^\s)])')
 _IN_LIST = re.compile(r'"([\w.+-]+)"\s+IN_LIST\s+(\w+)')
-_FOUND_IN = re.compile(r'(?i)\blist\s*\(\s*FIND\s+(\w+)\s+"?([\w.+-]+)"?\s')
+_FOUND_IN = re.compile(r'(?i)FIND (\w+) "?([\w.+-]+)"? ')
 _ALONE = re.compile(r"(?:^|\(|\b(?:NOT|AND|OR)\s)\s*([A-Z][A-Z\d_]+)\s*(?=$|\)|\b(?:AND|OR)\b)")
 _TAKES_A_SWITCH = ("if", "elseif", "else", "endif", "while", "message", "option", "cmake_dependent_option")
-_ASSIGNED = re.compile(r"(?i)\b(?:set|option|cmake_dependent_option|foreach|find_\w+)\s*\(\s*(\w+)")
+_ASSIGNS = re.compile(r"set|option|cmake_dependent_option|foreach|find_\w+")
 
 
 class Declarations:
@@ -71,7 +65,7 @@ class Declarations:
 
     def options(self, texts: Mapping[str, str]) -> Iterator[Option]:
         """Branches that did not run count too: `if(TYPES)` hides the tests of its members."""
-        uses = _uses_in(tuple(texts.items()))
+        uses = _variable_uses(tuple(texts.items()))
         _, default, at = self._declared.get(BUILD_TYPE, ("", "", Note("CMakeLists.txt", 1, "")))
         types = tuple(dict.fromkeys([default or "Debug", "Debug", "Release"]))
         yield Option(BUILD_TYPE, types, Note(at.file, at.line, "the build type"), must_be_set=not default)
@@ -83,28 +77,21 @@ class Declarations:
                 yield Option(name, values, Note(at.file, at.line, "its STRINGS property"))
             elif kind == "BOOL" or (name in uses.alone and re.fullmatch(r"(?i)on|off|true|false", default)):
                 yield Option(name, ("ON", "OFF") if _TRUE.fullmatch(default) else ("OFF", "ON"), at)
+            elif kind == "STRING":
+                yield uses.option(name, default, at, self._strings.get(name, []))
             else:
-                yield (
-                    uses.option(name, default, at, self._strings.get(name, []))
-                    if kind == "STRING"
-                    else Option(name, (default,), at)
-                )
+                yield Option(name, (default,), at)
         for name, at in uses.first.items():
             is_set = name in self._given or name in uses.assigned or name.startswith(tuple(self._prefixes))
-            if not is_set and not _CMAKES_OWN.match(name) and name.isupper():
+            if not is_set and not SET_BY_CMAKE.match(name) and name.isupper():
                 is_switch = not uses.literals[name] and name not in uses.as_data
                 yield Option(name, ("OFF", "ON"), at) if is_switch else uses.option(name, "", at, [])
-
-
-@lru_cache(8)
-def _uses_in(texts: tuple[tuple[str, str], ...]) -> "_VariableUses":
-    return _VariableUses(dict(texts))
 
 
 class _VariableUses:
     """How the text tests each variable."""
 
-    def __init__(self, texts: Mapping[str, str]) -> None:
+    def __init__(self, texts: tuple[tuple[str, str], ...]) -> None:
         self.first: dict[str, Note] = {}
         self.literals: defaultdict[str, list[str]] = defaultdict(list)
         self.alone: set[str] = set()
@@ -113,32 +100,33 @@ class _VariableUses:
         """Their values are passed on, so `if(NAME)` asks whether one was given, and ON would be nonsense."""
         self._searched: defaultdict[str, set[str]] = defaultdict(set)
         self._lists: set[str] = set()
-        for file, text in texts.items():
-            self._read(file, re.sub(r'("(?:[^"\\]|\\.)*")|#.*', lambda found: found[1] or "", text))
+        for file, text in texts:
+            for command in sorted(parse(file, text), key=lambda command: command.name != "list"):
+                self._read(command)
 
-    def _read(self, file: str, code: str) -> None:
-        def met(name: str, found: re.Match[str], *literals: str) -> None:
-            if name not in self.first:
-                self.first[name] = Note(file, code.count("\n", 0, found.start()) + 1, "tested and never set")
+    def _read(self, command: CMakeCommand) -> None:
+        def met(name: str, *literals: str) -> None:
+            self.first.setdefault(name, Note(command.file, command.lines.start, "tested and never set"))
             self.literals[name] += literals
 
-        self.assigned.update(_ASSIGNED.findall(code))
-        for command, arguments in _COMMAND.findall(code):
-            if command.lower() not in _TAKES_A_SWITCH:
-                self.as_data.update(re.findall(r"(?<!\$<BOOL:)\$\{(\w+)\}", arguments))
-        self._lists.update(re.findall(r"\bIN(?:_LIST|\s+LISTS)\s+(\w+)", code))
-        for found in _FOUND_IN.finditer(code):
+        code = command.arguments
+        if _ASSIGNS.fullmatch(command.name):
+            self.assigned.update(re.findall(r"^\w+", code))
+        if command.name not in _TAKES_A_SWITCH:
+            self.as_data.update(re.findall(r"(?<!\$<BOOL:)\$\{(\w+)\}", code))
+        self._lists.update(re.findall(r"\bIN(?:_LIST| LISTS) (\w+)", code))
+        if command.name == "list" and (found := _FOUND_IN.match(code)):
             self._lists.add(found[1])
-            met(found[1], found, found[2])
-        for test in _TEST.finditer(code):
-            for name in _ALONE.findall(test[2]):
+            met(found[1], found[2])
+        elif command.name in ("if", "elseif"):
+            for name in _ALONE.findall(code):
                 self.alone.add(name)
-                met(name, test)
-            for literal, name in _IN_LIST.findall(test[2]):
-                met(name, test, literal)
-            for name, operator, literal in _COMPARED.findall(test[2]):
-                met(name, test, literal)
-                if operator == "MATCHES" and test[1].lower() == "if":  # a chain of elseif() chooses one value
+                met(name)
+            for literal, name in _IN_LIST.findall(code):
+                met(name, literal)
+            for name, operator, literal in _COMPARED.findall(code):
+                met(name, literal)
+                if operator == "MATCHES" and command.name == "if":  # a chain of elseif() chooses one value
                     self._searched[name].add(literal)
 
     def is_list(self, name: str, default: str) -> bool:
@@ -153,3 +141,6 @@ class _VariableUses:
         if len(members) < 2 or not all(map(_PLAIN.fullmatch, members)):
             return Option(name, (default,), at)
         return Option(name, members, Note(at.file, at.line, "a list"), True, chosen or members, must_be_set=True)
+
+
+_variable_uses = lru_cache(8)(_VariableUses)

@@ -2,11 +2,11 @@
 
 import re
 
+from everybuild.buildsystems.conventions import IGNORED_IN_PRESET
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.store import key_of
 
 _FILES = ("CMakePresets.json", "CMakeUserPresets.json")
-_OURS_TO_SET = re.compile(r"CMAKE_(?!BUILD_TYPE$|\w+_STANDARD$)\w*|\w*(ARCH|GPU_TARGETS)\w*")
 _MOST = 24
 
 
@@ -19,22 +19,17 @@ def presets_of(scripts: Scripts, cmake: str) -> dict[str, dict[str, str]]:
     files = sorted(map(str, {*services.root.glob("*resets*.json"), *services.root.glob("*/*resets*.json")}))
 
     def ask(*words: str) -> str:
-        with toolbox.files.store.scratch() as folder:
+        with services.store.scratch() as folder:
             argv = [cmake, "-S", str(services.root), "-B", str(folder), *words]
-            return toolbox.processes.run(argv, folder, env=env).stdout.decode(errors="replace")
+            return services.processes.run(argv, folder, env=env).stdout.decode(errors="replace")
 
     def learn() -> tuple[dict[str, dict[str, str]], list[str]]:
         presets = {}
         for name in re.findall(r'^  "([^"]+)"', ask("--list-presets"), re.M)[:_MOST]:
             said = ask("--preset", name, "-N").partition("Preset environment variables")[0]
-            variables = re.findall(r'^  (\w+)(?::\w+)?="(.*)"$', said, re.M)
-            presets[name] = {
-                key: value for key, value in variables if not _OURS_TO_SET.fullmatch(key) and "/" not in value
-            }
+            variables = re.findall(r'^  (\w+)(?::\w+)?="([^/\n]*)"$', said, re.M)
+            presets[name] = {key: value for key, value in variables if not IGNORED_IN_PRESET.fullmatch(key)}
         return presets, [cmake]
 
-    return toolbox.files.fact(
-        key_of(presets=toolbox.files.identity(files), cmake=cmake, env=sorted(env.items())),
-        dict[str, dict[str, str]],
-        learn,
-    )
+    key = key_of(presets=toolbox.files.identity(files), cmake=cmake, env=sorted(env.items()))
+    return toolbox.files.fact(key, dict[str, dict[str, str]], learn)

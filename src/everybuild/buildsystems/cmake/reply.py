@@ -7,35 +7,25 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from everybuild.buildsystems.backend import Edge
+from everybuild.buildsystems.backend import Configured, Edge
 from everybuild.errors import Unavailable
 from everybuild.model import Note
-from everybuild.model.places import (
-    BUILD,
-    C_LIKE,
-    ELSEWHERE,
-    OUTPUT,
-    SOURCE,
-    SWITCHES,
-    WORK,
-    Places,
-    in_project,
-    resolved,
-)
+from everybuild.model.places import BUILD, C_LIKE, ELSEWHERE, OUTPUT, SOURCE, SWITCHES, WORK, in_project, resolved
 from everybuild.toolchains.flags import is_archiver, with_response_files, without_side_outputs
 
-QUERIES = ("codemodel-v2", "toolchains-v1", "cmakeFiles-v1")
+_QUERIES = ("codemodel-v2", "toolchains-v1", "cmakeFiles-v1")
 _C_FAMILY = ("C", "CXX", "CUDA", "HIP", "ASM")
 _HOST_DRIVER = re.compile(r"(?:^|[/-])(?:gcc|[gc]\+\+|clang\+*)(?:-[\d.]+)?$")
 _SHELL_WORD = re.compile(r"""(?:[^\s"'\\]+|\\.|"(?:[^"\\]|\\.)*"|'[^']*'|\S)+""", re.S)
 _QUOTING = re.compile(r"""["'\\]""")
+_GPU = re.compile(r"\b(nvcc|hipcc)\b|\.cu\.o")
 _PLAIN = re.compile(r"[\w./+-]+")
 _MOST_ASKED_ALONE = 200
 _GOALS_A_COMMAND = 1000
@@ -43,23 +33,11 @@ _GOALS_A_COMMAND = 1000
 _CUSTOM = "is made by a custom command that needs a compiled program, or that failed"
 
 
-@dataclass
-class CMakeReply:
-    edges: list[Edge] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)
-    generated: list[str] = field(default_factory=list)
-    ran_commands: bool = False
-
-
 def ask_for_reply(build: Path) -> None:
     folder = build / ".cmake/api/v1/query"
     folder.mkdir(parents=True)
-    for query in QUERIES:
+    for query in _QUERIES:
         (folder / query).touch()
-
-
-def read_reply(build: Path, places: Places, conceal: Callable[[str], str], ninja: Callable[..., str]) -> CMakeReply:
-    return _ReplyReader(build, places, conceal).read(ninja)
 
 
 def cmake_inputs(build: Path, source: Path) -> list[str]:
@@ -72,9 +50,9 @@ def _json(path: Path) -> Any:
     return json.loads(path.read_text(errors="replace"))
 
 
-class _ReplyReader:
-    def __init__(self, build: Path, places: Places, conceal: Callable[[str], str]) -> None:
-        self.build, self.places, self.conceal = build, places, cache(conceal)
+class CMakeReply:
+    def __init__(self, build: Path, conceal: Callable[[str], str]) -> None:
+        self.build, self.conceal = build, cache(conceal)
         self.path, self.name = cache(self._path), cache(self._name)
         folder = build / ".cmake/api/v1/reply"
         model = _json(next(folder.glob("codemodel-*")))
@@ -99,37 +77,37 @@ class _ReplyReader:
             return inside
         return ELSEWHERE + "/".join(re.sub(r"[^\w.+-]+|^\.*$", "_", part) for part in os.path.split(path))
 
-    def read(self, ninja: Callable[..., str]) -> CMakeReply:
+    def read(self, ninja: Callable[..., str]) -> tuple[Configured, bool]:
+        """The compiles and links, and whether custom commands were run to generate sources."""
         default = set(ninja("-t", "commands").splitlines())
         listed = zip(json.loads(ninja("-t", "compdb")), json.loads(ninja("-t", "compdb", "-x")), strict=True)
         steps = [whole for short, whole in listed if short["command"] and short["command"] in default]
         rules = dict(line.rpartition(": ")[::2] for line in ninja("-t", "targets", "all").splitlines())
         custom = [output for output, rule in rules.items() if rule == "CUSTOM_COMMAND"]
-        reply = CMakeReply(generated=list(map(self.path, custom)))
-        reply.ran_commands = _generate(custom, self, ninja)
-        absent = {path for path in reply.generated if not os.path.exists(self.places.expand(path))}
+        ran_commands = _generate(custom, self, ninja)
+        absent = {self.path(name) for name in custom if not os.path.exists(os.path.normpath(self.build / name))}
         tool_steps = [step for step in steps if re.search("_(COMPILER|LINKER)__", rules.get(step["output"], ""))]
         built = {self.name(step["output"]) for step in tool_steps}
-        for step in steps:
-            if rules.get(step["output"]) == "CUSTOM_COMMAND" and re.search(
-                r"\b(nvcc|hipcc)\b|\.cu\.o", step["command"]
-            ):
-                reply.skipped[self.name(step["output"])] = f"it {_CUSTOM}"
+        edges, by_custom = list[Edge](), (step for step in steps if rules.get(step["output"]) == "CUSTOM_COMMAND")
+        skipped = {self.name(step["output"]): f"it {_CUSTOM}" for step in by_custom if _GPU.search(step["command"])}
         for step in tool_steps:
             name, argv = self.name(step["output"]), self.tool_command(step)
             if re.search(r"\.[gp]ch$", name):  # its header is compiled as part of each unit
                 continue
             if not argv:
-                reply.skipped[name] = "it is made by a tool that everybuild does not know"
+                skipped[name] = "it is made by a tool that everybuild does not know"
                 continue
             edge = self.compile(step, argv) if "_COMPILER__" in rules[step["output"]] else self.link(step, argv, built)
             if needed := absent.intersection([edge.source] if edge.source else map(self.path, argv)):
-                reply.skipped[name] = f"{min(needed).rpartition('}/')[2]} {_CUSTOM}"
+                skipped[name] = f"{min(needed).rpartition('}/')[2]} {_CUSTOM}"
             elif re.search(r"`|(?<!\\)\$\(", step["command"].partition(" -o ")[0]):
-                reply.skipped[name] = "its flags hold a shell command: work them out with execute_process instead"
+                skipped[name] = "its flags hold a shell command: work them out with execute_process instead"
             else:
-                reply.edges.append(edge)
-        return _without_broken_links(reply)
+                edges.append(edge)
+        while broken := [(edge, name) for edge in edges for name in edge.inputs if name in skipped]:
+            skipped |= {edge.name: f"it links {name}, which is unchecked" for edge, name in broken}
+            edges = [edge for edge in edges if edge.name not in skipped]
+        return Configured(tuple(edges), skipped=skipped, generated=tuple(map(self.path, custom))), ran_commands
 
     def owner(self, output: str) -> Any:
         folders = (self.by_folder.get(part) for part in output.split("/"))
@@ -144,10 +122,8 @@ class _ReplyReader:
         line = line.replace(output, OUTPUT).replace(file, SOURCE)
         if line not in self._commands:
             self._commands[line] = self._tool_command(line, OUTPUT)
-        words = self._commands[line]
-        return words and [
-            word.replace(OUTPUT, output).replace(SOURCE, file) if "${" in word else word for word in words
-        ]
+        words = self._commands[line] or ()
+        return [word.replace(OUTPUT, output).replace(SOURCE, file) if "${" in word else word for word in words]
 
     def _tool_command(self, line: str, output: str) -> list[str] | None:
         """The compiler's or archiver's part of a shell line, without launchers such as ccache."""
@@ -155,7 +131,7 @@ class _ReplyReader:
             words = _shell_words(line)
         except ValueError:
             return None
-        for part in _parts(words):
+        for part in (list(group) for _, group in groupby(words, "&&".__eq__)):
             start = next((at for at, word in enumerate(part) if self.is_tool(word)), None)
             if start is not None and output in part:
                 return without_side_outputs(with_response_files(part[start:], self.response_file))
@@ -177,10 +153,7 @@ class _ReplyReader:
         own = self.name(step["output"])
         inputs: dict[str, None] = {}
         searches_build = any(self.conceal(word).startswith(f"-L{BUILD}") for word in argv)
-
-        others = (
-            sorted(name for name in built if name.endswith((".a", ".so")) and name != own) if searches_build else []
-        )
+        others = sorted(name for name in built - {own} if name.endswith((".a", ".so"))) if searches_build else []
         libraries = {re.sub(r".*?lib([^/]+)\.(?:a|so)$", r"-l\1", name): name for name in others}
 
         def moved(part: str, before: str) -> str:
@@ -209,7 +182,7 @@ class _ReplyReader:
         return tuple(notes[:2])
 
 
-def _generate(outputs: list[str], reader: _ReplyReader, ninja: Callable[..., str]) -> bool:
+def _generate(outputs: list[str], reader: CMakeReply, ninja: Callable[..., str]) -> bool:
     """Run the custom commands that make sources and headers, unless they need something compiled or downloaded."""
 
     def is_plain(goals: list[str]) -> bool:
@@ -239,18 +212,3 @@ def _shell_words(line: str) -> list[str]:
 def _unquoted(word: str) -> str:
     """shlex would keep the backslash before a `$` in double quotes."""
     return shlex.split(word if word[0] == "'" else re.sub(r"\\([$`])|\\.", lambda pair: pair[1] or pair[0], word))[0]
-
-
-def _parts(words: list[str]) -> Iterator[list[str]]:
-    while "&&" in words:
-        at = words.index("&&")
-        yield words[:at]
-        words = words[at + 1 :]
-    yield words
-
-
-def _without_broken_links(reply: CMakeReply) -> CMakeReply:
-    while broken := [(edge, name) for edge in reply.edges for name in edge.inputs if name in reply.skipped]:
-        reply.skipped |= {edge.name: f"it links {name}, which is unchecked" for edge, name in broken}
-        reply.edges = [edge for edge in reply.edges if edge.name not in reply.skipped]
-    return reply

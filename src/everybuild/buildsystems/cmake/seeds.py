@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from everybuild.buildsystems.cmake.records import Trace, Traced
+from everybuild.buildsystems.backend import Configured
+from everybuild.buildsystems.cmake.trace import Trace
 from everybuild.store import key_of
 
 _DETECTED = re.compile(
@@ -26,9 +27,9 @@ class Detection(NamedTuple):
 
     @classmethod
     def of(cls, variables: Mapping[str, str], host: str, toolkit: str) -> "Detection":
-        bearing = {name: value for name, value in variables.items() if re.match("CMAKE_(?!BUILD_TYPE)", name)}
-        archs = [bearing.pop(name) for name in list(bearing) if name.endswith("ARCHITECTURES")]
-        return cls(key_of(variables=sorted(bearing.items()), host=host), toolkit, bool(archs))
+        relevant = {name: value for name, value in variables.items() if re.match("CMAKE_(?!BUILD_TYPE)", name)}
+        archs = [relevant.pop(name) for name in list(relevant) if name.endswith("ARCHITECTURES")]
+        return cls(key_of(variables=sorted(relevant.items()), host=host), toolkit, bool(archs))
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ class Seed:
     """How many languages and downloads it holds."""
     answered: frozenset[str]
     checks: frozenset[tuple[str, ...]]
-    lacks_archs: bool = False
+    has_no_archs: bool = False
     """It has no default architecture, which detecting the GPU compiler would have chosen."""
     host_only: bool = False
     """It was made with another CUDA toolkit."""
 
-    def sow(self, build: Path) -> None:
+    def copy_to(self, build: Path) -> None:
         left_out = shutil.ignore_patterns("CMakeCUDACompiler.cmake") if self.host_only else None
         shutil.copytree(self.folder, build, symlinks=True, ignore=left_out)
         lines = (build / "CMakeCache.txt").read_text().splitlines(keepends=True)
@@ -59,14 +60,14 @@ class Seed:
         """Whether a kept answer was taken for another question."""
         return (
             trace.picks_compilers
-            or (self.lacks_archs and trace.leaves_archs_open)
+            or (self.has_no_archs and trace.leaves_archs_open)
             or any(check not in self.checks and self.answered.intersection(check) for check in trace.checks)
         )
 
 
 class Seeds:
-    def __init__(self, new_folder: Callable[[], Path]) -> None:
-        self._new_folder = new_folder
+    def __init__(self, new_directory: Callable[[], Path]) -> None:
+        self._new_directory = new_directory
         self._made: dict[Detection, Seed] = {}
         self._leaves_archs_open = False
 
@@ -75,16 +76,16 @@ class Seeds:
             return own
         sibling = self._made.get(detection._replace(archs_given=not detection.archs_given))
         if sibling and (detection.archs_given or not self._leaves_archs_open):
-            return replace(sibling, lacks_archs=not detection.archs_given)
+            return replace(sibling, has_no_archs=not detection.archs_given)
         others = (seed for known, seed in list(self._made.items()) if known.host == detection.host)
-        return next((replace(seed, host_only=True, size=0, lacks_archs=False) for seed in others), None)
+        return next((replace(seed, host_only=True, size=0, has_no_archs=False) for seed in others), None)
 
-    def learn(self, detection: Detection, used: Seed | None, build: Path, traced: Traced) -> None:
+    def learn(self, detection: Detection, used: Seed | None, build: Path, trace: Trace, configured: Configured) -> None:
         """Keep what a configure has detected beyond its seed. The first one may have had the GPU language off."""
-        self._leaves_archs_open |= not detection.archs_given and traced.trace.leaves_archs_open
-        is_detected = not (stop := traced.configured.stop) or bool(stop.way_out) or stop.blame == "requirement"
+        self._leaves_archs_open |= not detection.archs_given and trace.leaves_archs_open
+        is_detected = not (stop := configured.stop) or bool(stop.missing) or stop.blame == "requirement"
         is_fuller = is_detected and _size_of(build) > (used.size if used else 0)
-        if is_fuller and (seed := _seed_from(build, self._new_folder(), traced, detection.archs_given)):
+        if is_fuller and (seed := _seed_from(build, self._new_directory(), trace, configured, detection.archs_given)):
             self._made[detection] = seed
 
 
@@ -92,25 +93,21 @@ def _size_of(build: Path) -> int:
     return len([*build.glob("CMakeFiles/[0-9]*/CMake*Compiler.cmake"), *build.glob("_deps/*-src")])
 
 
-def _seed_from(build: Path, folder: Path, traced: Traced, archs_given: bool) -> Seed | None:
+def _seed_from(build: Path, folder: Path, trace: Trace, configured: Configured, archs_given: bool) -> Seed | None:
     cache = (build / "CMakeCache.txt").read_text(errors="replace")
     # Detection also chooses a default architecture. Code that tests for one can tell when that came too early.
     defaults = [] if archs_given else list(_DEFAULT_ARCHS.finditer(cache))
-    if traced.trace.picks_compilers or any((traced.configured.reads or {}).get(found[1]) for found in defaults):
+    if trace.picks_compilers or any((configured.reads or {}).get(found[1]) for found in defaults):
         return None
     for detected in build.glob("CMakeFiles/[0-9]*.[0-9]*"):
         shutil.copytree(detected, folder / "CMakeFiles" / detected.name, ignore=shutil.ignore_patterns("CompilerId*"))
-    declared = {check[0] for check in traced.trace.checks}
-    fetched = {
-        name for name in declared if re.fullmatch(r"[\w.-]+", name) and (build / f"_deps/{name.lower()}-src").is_dir()
-    }
-    for source in (f"_deps/{name.lower()}-src" for name in fetched):
-        shutil.copytree(
-            build / source, folder / source, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True
-        )
-    asked = {word for check in traced.trace.checks for word in check}
+    declared = {check[0] for check in trace.checks if re.fullmatch(r"[\w.-]+", check[0])}
+    fetched = {name for name in declared if (build / f"_deps/{name.lower()}-src").is_dir()}
+    for source in {f"_deps/{name.lower()}-src" for name in fetched}:
+        shutil.copytree(build / source, folder / source, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    asked = {word for check in trace.checks for word in check}
     answers = {found[1]: found[0] for found in _ANSWER.finditer(cache) if found[1] in asked}
     lines = [*_DETECTED.findall(cache), *answers.values(), *(found[0] for found in defaults)]
     (folder / "CMakeCache.txt").write_text("".join(lines) + "CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1\n")
-    checks = frozenset(traced.trace.checks)
+    checks = frozenset(trace.checks)
     return Seed(folder, _size_of(build), frozenset([*answers, *fetched]), checks, not archs_given and not defaults)

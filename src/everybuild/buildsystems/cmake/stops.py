@@ -2,16 +2,15 @@
 
 import os
 import re
+import socket
+from functools import cache
 
-from everybuild.buildsystems.backend import WANTS_A_GPU, ConfigureError
-from everybuild.buildsystems.cmake.downloads import NEEDS_THE_NETWORK
+from everybuild.buildsystems.backend import NETWORK, SUBMODULES, WANTS_A_GPU, ConfigureError
+from everybuild.buildsystems.conventions import MISSING_DEPENDENCY, NOT_FOUND
 from everybuild.model import Note
 from everybuild.model.places import PROJECT, Places, in_project
 
 _ERROR = re.compile(r"^CMake Error(?: at (.+?):(\d+)(?: \((\w+)\))?| in (.+?))?:\s*(.*?)(?=^\S|\Z)", re.M | re.S)
-_LACKING = re.compile(
-    r"(?i)not (?:be )?found|NOTFOUND|(?:could|can) ?n[o']t (?:find|locate)(?! source)|submodule|clone|download"
-)
 _OF_THE_MACHINE = re.compile(r"find_|project|enable_language|cmake_|include|add_subdirectory|file|execute")
 _OLD_TOOLKIT = re.compile(r"(?i)Could NOT find (CUDA|hip)\w*:? Found unsuitable version")
 _PACKAGE = re.compile(r'(?i)Could NOT find (?!a package|any)(\w+)|provided by "(\w+)"|"Find(\w+)\.cmake"')
@@ -21,7 +20,7 @@ _NEWER_CMAKE = re.compile(r"CMake (\d+)\.(\d+)\S* or higher is required")
 def stop_of(said: str, places: Places) -> ConfigureError:
     found = _ERROR.search(said)
     if not found:
-        return ConfigureError(Note("", 0, " ".join(said.split())[-300:]), "machine", _way_out(said))
+        return _missing(Note("", 0, " ".join(said.split())[-300:]), said)
     file, command = found[1] or found[4] or "", found[3] or ""
     file = in_project(places.conceal_path(file)) or "" if os.path.isabs(file) else file
     text = " ".join(places.conceal(found[5]).replace(f"{PROJECT}/", "").split())[:400]
@@ -30,23 +29,40 @@ def stop_of(said: str, places: Places) -> ConfigureError:
         return WANTS_A_GPU
     if _OLD_TOOLKIT.search(text):
         caller = re.search(r"^  ([^/\s][^:\n]*):(\d+) \(find_package\)", said[found.end() :], re.M)
-        return ConfigureError(
-            Note(caller[1], int(caller[2]), text) if caller else at, "requirement" if caller else "machine"
-        )
-    if not file or _OF_THE_MACHINE.match(command) or _LACKING.search(text):
-        return ConfigureError(at, "machine", _way_out(text))
-    return ConfigureError(at, "requirement" if command == "message" else "project")
+        if caller:
+            return ConfigureError(Note(caller[1], int(caller[2]), text), "requirement")
+        return ConfigureError(at, "machine")
+    is_deliberate = command == "message"
+    if not file or _OF_THE_MACHINE.match(command) or (MISSING_DEPENDENCY if is_deliberate else NOT_FOUND).search(text):
+        return _missing(at, text)
+    return ConfigureError(at, "requirement" if is_deliberate else "project")
 
 
-def _way_out(text: str) -> str:
+def _missing(at: Note, text: str) -> ConfigureError:
+    """Blames the machine, and names what is missing if CMake's `text` shows it."""
     if found := _PACKAGE.search(text):
         name = found[found.lastindex or 1]
-        return f"Install {name}, or set -D{name}_ROOT in [build] configure-args"
+        remedy = f"Install {name}, or set -D{name}_ROOT in [build] configure-args"
+        return ConfigureError(at, "machine", remedy, missing=name)
     if re.search(r"(?i)submodule|does not contain a CMakeLists|not an existing directory", text):
-        return "Run `git submodule update --init --recursive`"
-    if re.search(r"(?i)download|clone", text):
-        return NEEDS_THE_NETWORK
-    return ""
+        return ConfigureError(at, "machine", "Run `git submodule update --init --recursive`", missing=SUBMODULES)
+    return needs_network(at) if re.search(r"(?i)download|clone", text) else ConfigureError(at, "machine")
+
+
+def needs_network(at: Note) -> ConfigureError:
+    remedy = "It needs the network: fetch its dependencies first, and name them in [build] configure-args"
+    return ConfigureError(at, "machine", remedy, missing=NETWORK)
+
+
+@cache
+def may_answer(host: str) -> bool:
+    """Whether a download from this host can work. With no network, CMake itself would try for minutes."""
+    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
+        return True
+    try:
+        return bool(socket.getaddrinfo(host, None))
+    except (OSError, UnicodeError):
+        return False
 
 
 def cmake_wanted(stop: ConfigureError) -> tuple[int, ...]:

@@ -11,14 +11,16 @@ from pathlib import Path
 import msgspec
 
 from everybuild.buildsystems.backend import Configured
-from everybuild.buildsystems.cmake.downloads import DISCONNECTED, hosts_in
 from everybuild.buildsystems.cmake.options import Declarations
-from everybuild.buildsystems.cmake.records import Trace, Traced
 from everybuild.buildsystems.environment import named_in, text_of_script
 from everybuild.model import Note
 from everybuild.model.places import BUILD, PROJECT, Places, in_project
 
+DISCONNECTED = "FETCHCONTENT_FULLY_DISCONNECTED"
+
+_HOST = re.compile(r"(?:(?:https?|ftp|git|ssh)://(?:[^/@]*@)?|\w+@)([\w.-]+)[:/]")
 _WORD = re.compile(r"[A-Za-z_]\w*")
+_MODULE = re.compile(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"')
 _REFERENCE = re.compile(r"\$(?:CACHE)?\{(\w+)\}|@(\w+)@|cmakedefine(?:01)?\s+(\w+)")
 _COMPOSED = re.compile(r"\$\{((?:\w*\$\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\})+\w*)\}")
 _READS_FILES = frozenset({"file", "configure_file", "execute_process", "try_compile", "try_run"})
@@ -32,6 +34,26 @@ _LONG = 1000
 _READ_BY_CMAKE_ITSELF = r"CMAKE_\w+|BUILD_SHARED_LIBS|\w+_(?:ROOT|DIR)"
 
 
+class Trace(msgspec.Struct, frozen=True):
+    """What the project's CMake code looked at, besides variables."""
+
+    files: tuple[str, ...]
+    environment: tuple[str, ...]
+    looked: tuple[str, ...]
+    """The paths outside the project that it searched or tested."""
+    reads_anything: bool
+    """It copies folders, compiles or runs programs, so any of the project's files may matter."""
+    runs_git: bool
+    picks_compilers: bool
+    leaves_archs_open: bool
+    """It enables a GPU language before it has chosen any architectures."""
+    downloads: bool
+    """It has come to fetch something that it has declared."""
+    hosts: tuple[str, ...]
+    checks: tuple[tuple[str, ...], ...]
+    """The arguments of each download and test of the compiler, whose result CMake keeps under one of them."""
+
+
 class _TraceLine(msgspec.Struct):
     cmd: str = ""
     args: list[str] = []
@@ -39,11 +61,9 @@ class _TraceLine(msgspec.Struct):
     line: int = 0
 
 
-def read_trace(path: Path, places: Places, watched: list[str], scratch: str) -> Traced:
+def read_trace(path: Path, places: Places, watched: list[str], scratch: str) -> tuple[Trace, Configured]:
     """A name counts as read if it stands in a command that ran, or in a reference anywhere in a file that ran."""
-    modules = (
-        re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in _lines(path) if "/Modules/" in line
-    )
+    modules = (_MODULE.search(line) for line in _lines(path) if "/Modules/" in line)
     reader = _TraceReader(places, next((found[1] for found in modules if found), "\0"), watched)
     for line in map(msgspec.json.Decoder(_TraceLine).decode, _lines(path)):
         if line.args:
@@ -104,7 +124,7 @@ class _TraceReader:
             self.checks[(*map(self.places.conceal, args), *sorted(self.required.values()))] = None
         if command == "fetchcontent_declare":
             self.checks[tuple(map(self.places.conceal, args))] = None
-            self.hosts += hosts_in(args)
+            self.hosts += [found[1] for found in map(_HOST.match, ";".join(args).split(";")) if found]
         self.downloads |= command in ("if", "elseif") and args == [DISCONNECTED] and not own
         if own:
             self._take_own(command, args, os.path.dirname(line.file))
@@ -127,12 +147,11 @@ class _TraceReader:
             self.looked.update(_outside_folders(command, args, folder, self.places))
         if command == "execute_process":
             self.programs.update(os.path.basename(args[at + 1]) for at in range(len(args) - 1) if args[at] == "COMMAND")
-        if command in ("set", "unset", "string", "list") and (
-            names := [a for a in args[:2] if _BEARS_ON_CHECKS.match(a)]
-        ):
+        names = [arg for arg in args[:2] if _BEARS_ON_CHECKS.match(arg)]
+        if names and command in ("set", "unset", "string", "list"):
             self.required[names[0]] = self.places.conceal(" ".join(args))
 
-    def traced(self, scratch: str) -> Traced:
+    def traced(self, scratch: str) -> tuple[Trace, Configured]:
         files = [file for file in (*self.listfiles, *self.read) if not file.startswith(self.modules)]
         texts = {file: _text(file) for file in files if os.path.isfile(file)}
         text = "\n".join(texts.values())
@@ -143,6 +162,8 @@ class _TraceReader:
                 reads[word] = (*reads.get(word, ()), f"{self.listfiles[file]}:{number}")
         # A name that is one whole variable's value has stood in some command, so it is among the words.
         patterns = {re.sub(r"\$\{.*\}", r"\\w*", composed) for composed in _COMPOSED.findall(text)}
+        if not re.search(r"\$\{\$\{\w+\}\w*\$\{", text):  # no name is made of two variables
+            patterns.discard(r"\w*")
         own = {name: texts.get(file, "") for file, name in self.listfiles.items() if name}
         concealed = (self.places.conceal_path(os.path.normpath(file)) for file in texts)
         trace = Trace(
@@ -157,13 +178,12 @@ class _TraceReader:
             hosts=tuple(dict.fromkeys(self.hosts)),
             checks=tuple(self.checks),
         )
-        configured = Configured(
+        return trace, Configured(
             options=tuple(self.declarations.options(own)),
             reads=reads,
-            read_patterns=(_READ_BY_CMAKE_ITSELF, *sorted(_with_literal_text(patterns, text))),
+            read_patterns=(_READ_BY_CMAKE_ITSELF, *sorted(patterns)),
             build_files=tuple(own),
         )
-        return Traced(trace, configured)
 
     def _environment(self, texts: Mapping[str, str]) -> set[str]:
         """The variables that the code may have read, CMake's own modules included."""
@@ -190,16 +210,9 @@ def _outside_folders(command: str, args: list[str], base: str, places: Places) -
     """Where a search or a glob looks, beyond the project and the build."""
     if command in ("set", "list") and not any(arg.endswith(("_PATH", "_ROOT", "_DIR")) for arg in args[:2]):
         return []
-    paths = [
-        os.path.normpath(os.path.join(base, part)) for arg in args for part in arg.split(";") if part[:1] in ("/", ".")
-    ]
-    fixed = [re.sub(r"/[^/]*[*?].*", "", path) for path in paths]
+    parts = [part for part in ";".join(args).split(";") if part[:1] in ("/", ".")]
+    fixed = [re.sub(r"/[^/]*[*?].*", "", os.path.normpath(os.path.join(base, part))) for part in parts]
     return [path for path in map(places.conceal_path, fixed) if not in_project(path) and not _NO_SEARCH.fullmatch(path)]
-
-
-def _with_literal_text(patterns: set[str], text: str) -> set[str]:
-    joins_two = re.search(r"\$\{\$\{\w+\}\w*\$\{", text)
-    return patterns if joins_two else patterns - {r"\w*"}
 
 
 def _text(file: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from everybuild.buildsystems.backend import Option
+from everybuild.buildsystems.conventions import GENERIC_FEATURE, OFF, VENDOR_FEATURES
 from everybuild.model import Note
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
@@ -14,13 +15,8 @@ INPUTS = ("configure.ac", "configure.in")
 
 _BOOTSTRAPS = ("autogen.sh", "bootstrap.sh", "bootstrap", "autogen.pl", "buildconf")
 _OFFERED = re.compile(r"^ {1,8}--(enable|disable|with|without)-([a-z\d][\w-]*)(\[?=\S*)?(.*(?:\n {9,}.*)*)", re.M)
-_GENERIC = re.compile(
-    r"option-checking|silent-rules|dependency-tracking|maintainer-mode|shared|static|fast-install|libtool-lock|pic"
-    r"|largefile|year2038|nls|rpath|ltdl-\w+|(doxygen|docs?|documentation|man|manpages|gcov|coverage|valgrind)(-.*)?"
-)
-_BACK_ENDS = {"cuda": r"cuda|nvidia", "rocm": r"rocm|hip"}
-_FOLDER = r"(?:[-_](?:path|dir|home|prefix|root|toolkit))?"
-_NO, _YES = ("", "no", "false", "off", "0"), ("yes", "true", "on", "1")
+_DIRECTORY = r"(?:[-_](?:path|dir|home|prefix|root|toolkit))?"
+_YES = ("yes", "true", "on", "1")
 _HANDLING_LINES = 14
 _SETS_SOMETHING = re.compile(r"(?:NV|CU|HIP|GPU)\w*FLAGS\+?=|FLAGS\+?=.*-(?:[DU]|std|Werror)|_TRUE=")
 _QUICKER = ("static", "dependency-tracking")
@@ -78,7 +74,7 @@ def is_switch(name: str) -> bool:
 
 def argument(name: str, value: str) -> str:
     kind, _, feature = name.partition("-")
-    if value.lower() in _NO:
+    if OFF.fullmatch(value):
         return f"--{'disable' if kind == 'enable' else 'without'}-{feature}"
     return f"--{name}" if value.lower() in _YES else f"--{name}={value}"
 
@@ -92,17 +88,17 @@ def own_arguments(usage: str, family: str, home: str, given: Sequence[str]) -> l
             continue
         if verb.endswith("able") and feature in _QUICKER and not any("shared" in word for word in given):
             words.append(argument(name, "no"))
-        takes_folder = value and (re.search(r"(?i)dir|path", value) or not re.search(r"(?i)yes|no\b|auto", value))
-        if re.fullmatch(rf"(?:{_BACK_ENDS[family]}){_FOLDER}", feature):
-            words.append(argument(name, home if takes_folder else "yes"))
+        takes_directory = value and (re.search(r"(?i)dir|path", value) or not re.search(r"(?i)yes|no\b|auto", value))
+        if re.fullmatch(rf"(?:{VENDOR_FEATURES[family]}){_DIRECTORY}", feature):
+            words.append(argument(name, home if takes_directory else "yes"))
         elif feature == "gpu" and (not value or family in value or "hip" in value):
             words.append(argument(name, "yes" if not value else family if family in value else "hip"))
-        elif any(re.fullmatch(pattern, feature) for pattern in _BACK_ENDS.values()):
+        elif any(re.fullmatch(pattern, feature) for pattern in VENDOR_FEATURES.values()):
             words.append(argument(name, "no"))
     return list(dict.fromkeys(words))
 
 
-def hasten_libtool(script: Path) -> None:
+def speed_up_libtool(script: Path) -> None:
     """To start libtool for each source is most of a recording's time, and for a plain one it only adds -fPIC."""
     text = script.read_text(errors="replace") if script.is_file() and not script.is_symlink() else ""
     settings = ("build_libtool_libs=yes", "build_old_libs=no", 'pic_flag=" -fPIC -DPIC"')
@@ -117,7 +113,7 @@ def switches(usage: str, script: str, inputs: Mapping[str, str], is_used: Callab
     lines = [line for line in script.split("\n") if line.strip()]
     offered = {found[1]: found for found in _OFFERED.findall(usage) if found[0].endswith("able")}
     for verb, feature, value, help_text in offered.values():
-        if _GENERIC.fullmatch(feature) or re.fullmatch("|".join([*_BACK_ENDS.values(), "gpu"]), feature):
+        if GENERIC_FEATURE.fullmatch(feature) or re.fullmatch("|".join([*VENDOR_FEATURES.values(), "gpu"]), feature):
             continue
         if value.startswith("=") and not re.search(r"(?i)yes|no\b", value):  # it wants a word of its own
             continue
@@ -128,10 +124,10 @@ def switches(usage: str, script: str, inputs: Mapping[str, str], is_used: Callab
         otherwise = re.search(r"""(?ms)^else.*?\w=["']?(\w+)""", block[0] if block else "")
         says_on = verb == "disable" or re.search(r"(?i)default\W+(is )?(yes|on|enabled)|enabled by default", help_text)
         default = otherwise[1].lower() if otherwise else "yes" if says_on else "no"
-        values = ("no", "yes") if default in _NO else ("yes", "no")
+        values = ("no", "yes") if OFF.fullmatch(default) else ("yes", "no")
         declared = rf"ARG_ENABLE\(\s*\[?{re.escape(feature)}\b(?!-)|--(?:en|dis)able-{re.escape(feature)}\b(?!-)"
         at = place_of(declared, inputs, f"--{verb}-{feature}") or Note(next(iter(inputs)), 1, f"--{verb}-{feature}")
-        yield Option(f"enable-{feature}", values, at, must_be_set=default not in (*_NO, *_YES))
+        yield Option(f"enable-{feature}", values, at, must_be_set=not OFF.fullmatch(default) and default not in _YES)
 
 
 def _reaches_code(lines: Sequence[str], block: str, variable: str, is_used: Callable[[str], bool]) -> bool:

@@ -26,7 +26,7 @@ from everybuild.store.files import signature
 from everybuild.toolchains.libraries import DRIVER
 from everybuild.toolchains.services import Services
 
-_INSTALL_FOLDERS = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib")]
+_INSTALL_DIRECTORIES = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib")]
 _TURN_ON = "name the goal or switch for that in [build] configure-args, or leave this toolkit out"
 
 
@@ -40,12 +40,8 @@ def detect(root: Path) -> bool:
 
 class Make:
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
-        self.services, self.toolbox, self.store, self.build = (
-            services,
-            services.toolbox,
-            services.store,
-            settings.build,
-        )
+        self.services, self.toolbox, self.store = services, services.toolbox, services.store
+        self.build = settings.build
         self.scripts = Scripts(services, settings, stack, BUILD_FILES, DECIDED)
         self.recorder = Recorder(self.scripts, settings)
         self.title = "autotools" if self.recorder.configures else "Make"
@@ -97,7 +93,7 @@ class Make:
                     key,
                     ScriptAnswer[Recording],
                     lambda: self.recorder.record(toolkit, options),
-                    state=lambda _: [signature(folder) for folder in (*_INSTALL_FOLDERS, *os.get_exec_path())],
+                    state=lambda _: [signature(folder) for folder in (*_INSTALL_DIRECTORIES, *os.get_exec_path())],
                 )
         return self._recordings[key]
 
@@ -109,7 +105,7 @@ class Make:
         lines, copy = self.scripts.copy_commands(answer.configured)
         env = [f"{name}={home}" for name, home in list(home_variables(family, TOOLKIT).items())[:2]]
         make = ["make", "-s", *recording.make]
-        steps = [autotools.bootstrap_command(self.services.root), list(recording.configure)] * bool(recording.configure)
+        steps = [autotools.bootstrap_command(self.services.root), [*recording.configure]] if recording.configure else []
         if recording.made:  # if make does not know the files by these names, all is built
             files = " && ".join(f'"$@" -C {shlex.join([folder, *names])}' for folder, names in recording.made.items())
             made = [os.path.join(folder, name) for folder, names in recording.made.items() for name in names]

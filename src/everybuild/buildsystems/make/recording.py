@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from everybuild.buildsystems.attempt import Footprint, ScriptAnswer, ScriptAttempt
 from everybuild.buildsystems.backend import Configured, ConfigureError, Option
+from everybuild.buildsystems.conventions import NON_BUILD_GOALS
 from everybuild.buildsystems.environment import named_in
 from everybuild.buildsystems.make import autotools, stops
 from everybuild.buildsystems.make.copy import CODE, MAKEFILE, OBJECT, bring_back, prepare
@@ -33,7 +34,7 @@ _BOOKKEEPING = re.compile(
     r"(?:^|/)(?:\.deps/|autom4te\.cache/|\.dirstamp$|stamp-h\d*$|config\.(?:status|cache)$)"
     r"|(?:\.(?:in|am|m4|d|o|lo|a|la|lai|so[.\d]*|log|pc|cmake|sh|spec|pyc|ptx|cubin|fatbin)|~)$"
 )
-_NOT_FOR_BUILDING = ("install", "uninstall", "test", "tests", "check", "run", "bench", "benchmark")
+_IN_TMP = re.compile(r"(?<![\w./)}-])/tmp/[\w.+-]+")
 _OWN_AUTOTOOLS = [f"{tool}=:" for tool in ("ACLOCAL", "AUTOCONF", "AUTOHEADER", "AUTOMAKE")]
 _MOST_RETRIES = 8
 
@@ -62,15 +63,12 @@ class Recorder:
     def __init__(self, scripts: Scripts, settings: Settings) -> None:
         self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
         self.args, self.configures = settings.build.configure_args, autotools.configure_file(self.services.root)
+        self.names = [name for name, entered in self.services.checkout.listing if not entered]
         self.answers: dict[ToolchainId, str] = {}
         """By toolkit: what autoconf need not test again."""
         self._guard = threading.Lock()
-        self._stand_ins: dict[ToolchainId, StandIns] = {}
+        self.stand_ins: dict[ToolchainId, StandIns] = {}
         self._bootstrap: _Bootstrap | None = None
-
-    @cached_property
-    def names(self) -> list[str]:
-        return [name for name, entered in self.services.checkout.listing if not entered]
 
     def texts(self, names: Sequence[str]) -> dict[str, str]:
         paths = {name: self.services.root / name for name in sorted(names, key=lambda name: (name.count("/"), name))}
@@ -91,15 +89,12 @@ class Recorder:
 
     def record(self, toolkit: ToolchainId, options: Mapping[str, str]) -> ScriptAnswer[Recording]:
         with self._guard:
-            if toolkit not in self._stand_ins:
-                self._stand_ins[toolkit] = StandIns(self.scripts.new_directory(), self.toolbox, toolkit)
+            if toolkit not in self.stand_ins:
+                self.stand_ins[toolkit] = StandIns(self.scripts.new_directory(), self.toolbox, toolkit)
             self._bootstrap = bootstrap = self._bootstrap or self._bootstrapped()
         if bootstrap.stop:
             return ScriptAnswer(Configured(stop=bootstrap.stop), Footprint(), Recording())
-        stand_ins = self._stand_ins[toolkit]
-        return self.scripts.attempt(
-            lambda attempt: _MakeRun(self, toolkit, stand_ins, bootstrap, attempt).answer(options)
-        )
+        return self.scripts.attempt(lambda attempt: _MakeRun(self, toolkit, bootstrap, attempt).answer(options))
 
     def _bootstrapped(self) -> _Bootstrap:
         if not self.configures or not (command := autotools.bootstrap_command(self.services.root)):
@@ -123,15 +118,9 @@ def _through_shell(command: Sequence[str]) -> list[str]:
 
 
 class _MakeRun:
-    def __init__(
-        self,
-        recorder: Recorder,
-        toolkit: ToolchainId,
-        stand_ins: StandIns,
-        bootstrap: _Bootstrap,
-        attempt: ScriptAttempt,
-    ) -> None:
-        self.recorder, self.toolkit, self.stand_ins, self.bootstrap = recorder, toolkit, stand_ins, bootstrap
+    def __init__(self, recorder: Recorder, toolkit: ToolchainId, bootstrap: _Bootstrap, attempt: ScriptAttempt) -> None:
+        self.recorder, self.toolkit, self.bootstrap = recorder, toolkit, bootstrap
+        self.stand_ins = stand_ins = recorder.stand_ins[toolkit]
         self.attempt, self.copy = attempt, attempt.copy
         self.folder, self.log = attempt.directory, attempt.directory / "log"
         self.taken_out = prepare(self.copy, bootstrap.written, self._redirected)
@@ -143,11 +132,7 @@ class _MakeRun:
 
     def _redirected(self, text: str) -> str:
         """Makefiles often probe the compiler with a file in /tmp, where the sandbox lets them write nothing."""
-        moved = re.sub(
-            r"(?<![\w./)}-])/tmp/[\w.+-]+",
-            lambda path: path[0] if os.path.lexists(path[0]) else f"{self.folder}{path[0]}",
-            text,
-        )
+        moved = _IN_TMP.sub(lambda path: path[0] if os.path.lexists(path[0]) else f"{self.folder}{path[0]}", text)
         return self.stand_ins.redirected(moved)
 
     def run(self, command: Sequence[str], **env: str) -> Finished:
@@ -177,9 +162,8 @@ class _MakeRun:
         configured = self._edges(done, files) if done and not stop else Configured()
         if stop:
             stop = replace(stop, at=replace(stop.at, note=self._plain(stop.at.note)))
-        variables = (
-            () if "AC_INIT" in "".join(recorder.inputs.values()) else options_of(makefiles, self.attempt.inherited)
-        )
+        is_autoconf = "AC_INIT" in "".join(recorder.inputs.values())
+        variables = () if is_autoconf else options_of(makefiles, self.attempt.inherited)
         configured = replace(
             configured,
             stop=stop,
@@ -188,7 +172,7 @@ class _MakeRun:
             read_patterns=(".*",),  # built-in rules, computed names and scripts may read any variable
             build_files=tuple(name for name in (*recorder.inputs, *makefiles) if not name.startswith("../")),
         )
-        made = self._by_folder(name for name in files if name not in before and name not in self.bootstrap.written)
+        made = self._by_directory(name for name in files if name not in before and name not in self.bootstrap.written)
         command, words = ([self.conceal(word) for word in each] for each in (command, words))
         texts = (recorder.scripts.needs.text(self.copy.checkout.path(name)) for name in included)
         return self.attempt.answer(
@@ -208,12 +192,11 @@ class _MakeRun:
         names = (self.attempt.places.conceal_path(path).removeprefix(f"{PROJECT}/") for path in paths)
         return [name for name in names if name.startswith(("/", "../"))]
 
-    def _by_folder(self, names: Iterable[str]) -> dict[str, list[str]]:
+    def _by_directory(self, names: Iterable[str]) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
         for path in map(Path, names):
-            folder = next(
-                (up for up in path.parents if up.name != ".." and autotools.makefile_in(self.copy.root / up)), Path()
-            )
+            parents = (up for up in path.parents if up.name != "..")
+            folder = next((up for up in parents if autotools.makefile_in(self.copy.root / up)), Path())
             groups.setdefault(str(folder), []).append(str(path.relative_to(folder)))
         return groups
 
@@ -236,7 +219,7 @@ class _MakeRun:
             if not stop or stop.blame == "requirement":
                 break
         if not stop:
-            autotools.hasten_libtool(self.copy.root / "libtool")
+            autotools.speed_up_libtool(self.copy.root / "libtool")
             shared = autotools.shared_answers(cache.read_text(errors="replace"), str(self.folder.parent))
             recorder.answers.setdefault(self.toolkit, shared)
         return command, switches, stop
@@ -246,7 +229,7 @@ class _MakeRun:
         file = autotools.makefile_in(self.copy.root) or "Makefile"
         text = (self.copy.root / file).read_text(errors="replace") if (self.copy.root / file).is_file() else ""
         extra = self.folder / "extra.mk"
-        muted = "".join(f"{goal}: private SHELL = true\n" for goal in _NOT_FOR_BUILDING if _only_acts(text, goal))
+        muted = "".join(f"{goal}: private SHELL = true\n" for goal in NON_BUILD_GOALS if _only_acts(text, goal))
         extra.write_text(f"{muted}MAKEFILE_LIST := $(filter-out {extra},$(MAKEFILE_LIST))\n")
         may_try_all = "all" not in words and re.search(r"(?m)^all\s*:", text)
         for _ in range(_MOST_RETRIES):
@@ -303,18 +286,16 @@ def _only_acts(makefile: str, goal: str) -> bool:
 
 def _included(makefiles: Mapping[str, str]) -> list[str]:
     """Makefiles under any name, also beside the project."""
-    lines = (
-        (file, line) for file, text in makefiles.items() for line in re.findall(r"(?m)^ *[-s]?include +([^#\n]*)", text)
-    )
-    names = [
-        os.path.normpath(os.path.join(os.path.dirname(file), word)) for file, line in lines for word in line.split()
-    ]
+    names = []
+    for file, text in makefiles.items():
+        words = " ".join(re.findall(r"(?m)^ *[-s]?include +([^#\n]*)", text)).split()
+        names += [os.path.normpath(os.path.join(os.path.dirname(file), word)) for word in words]
     return [name for name in names if not name.endswith(".d")]
 
 
 def _may_be_read(name: str, path: Path) -> bool:
     if path.is_symlink():
-        return any(map(CODE.fullmatch, os.listdir(path) if path.is_dir() else [name] * path.exists()))
+        return any(map(CODE.fullmatch, os.listdir(path) if path.is_dir() else [name])) and path.exists()
     if not path.is_file() or CODE.fullmatch(name):
         return path.is_file()
     if _BOOKKEEPING.search(name) or MAKEFILE.fullmatch(name) or os.access(path, os.X_OK):

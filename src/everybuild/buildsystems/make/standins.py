@@ -149,11 +149,8 @@ class StandIns:
         helper = f'{shlex.quote(sys.executable)} -P -m {__package__}.helper "$@"'
         _script(folder / "helper", f"PYTHONPATH={package}${{PYTHONPATH:+:$PYTHONPATH}} exec {helper}")
         path = [str(self.home / "bin"), str(self.tools), *map(self._without_rivals, env["PATH"].split(os.pathsep))]
-        self.env = (
-            env
-            | home_variables(self.vendor.family, str(self.home))
-            | {"PATH": os.pathsep.join(path), "MAKE": str(self.tools / "make")}
-        )
+        self.env = env | home_variables(self.vendor.family, str(self.home))
+        self.env |= {"PATH": os.pathsep.join(path), "MAKE": str(self.tools / "make")}
 
     def _lay_out_home(self, real: Path) -> None:
         (self.home / "bin").mkdir(parents=True)

@@ -5,18 +5,15 @@ import re
 from collections.abc import Mapping
 
 from everybuild.buildsystems.backend import ConfigureError
+from everybuild.buildsystems.conventions import MISSING_DEPENDENCY
 from everybuild.buildsystems.make.autotools import place_of
 from everybuild.model import Note
 from everybuild.store import Finished
 
-_LACKING = re.compile(
-    r"(?i)not (?:be )?found|(?:could|can) ?n[o']t (?:find|locate)|not (?:available|installed|exist)|unable to|install"
-    r"|missing|no such file|submodule|\w_(?:HOME|PATH|DIR|ROOT)\b"
-)
 _MAKE_STOPPED = re.compile(r"^(\S.*?):(\d+): \*\*\* (.*?)\.  Stop\.$", re.M | re.S)
 _RECIPE_FAILED = re.compile(r"^\S*make(?:\[\d+\])?: \*\*\* \[(?:.*?:\d+: |<builtin>: )?(.*)\] .*", re.M)
 NO_RULE = re.compile(r"\*\*\* No rule to make target '(.*?)'")
-_WAY_OUT = "Install what it lacks, or set configure-args or env under [build]"
+_REMEDY = "Install what it lacks, or set configure-args or env under [build]"
 
 
 def _last_lines(text: str, count: int) -> str:
@@ -32,21 +29,18 @@ def bootstrap_stop(done: Finished, command: str) -> ConfigureError:
 def configure_stop(done: Finished, inputs: Mapping[str, str]) -> ConfigureError:
     errors = [said for said in re.findall(r"^configure: error: (.*)", done.text, re.M) if not said.startswith("in ")]
     if not errors:
-        return ConfigureError(Note("", 0, _last_lines(done.text, 3)), "machine", _WAY_OUT)
+        return ConfigureError(Note("", 0, _last_lines(done.text, 3)), "machine", _REMEDY)
     said, words = errors[0].strip(), errors[0].split()
     # The message may hold the values of variables, so look for ever shorter runs of its words.
     runs = (words[at : at + size] for size in range(len(words), 0, -1) for at in range(len(words) - size + 1))
-    patterns = (
-        r"AC_MSG_(?:ERROR|FAILURE)\([^)]*?" + r"\s+".join(map(re.escape, run))
-        for run in runs
-        if run[1:] or not words[1:]
-    )
+    phrases = (r"\s+".join(map(re.escape, run)) for run in runs if run[1:] or not words[1:])
+    patterns = (rf"AC_MSG_(?:ERROR|FAILURE)\([^)]*?{phrase}" for phrase in phrases)
     at = next(filter(None, (place_of(pattern, inputs, said) for pattern in patterns)), None)
     last_test = re.findall(r"^checking .*", done.stdout.decode(errors="replace"), re.M)[-1:]
     sought = any(re.fullmatch(r"checking for .*\.\.\. (no|not found)", test) for test in last_test)
-    if at and not _LACKING.search(said) and not (sought and not re.search(r"--(en|dis)able|\d\.\d", said)):
+    if at and not MISSING_DEPENDENCY.search(said) and not (sought and not re.search(r"--(en|dis)able|\d\.\d", said)):
         return ConfigureError(at, "requirement")
-    return ConfigureError(at or Note("", 0, said), "machine", _WAY_OUT)
+    return ConfigureError(at or Note("", 0, said), "machine", _REMEDY)
 
 
 def make_stop(done: Finished, makefiles: Mapping[str, str]) -> ConfigureError | None:
@@ -57,14 +51,11 @@ def make_stop(done: Finished, makefiles: Mapping[str, str]) -> ConfigureError | 
     line, said = int(found[2]), " ".join(found[3].split())
     # It names the file from the folder of whichever make read it.
     files = [file for file in makefiles if os.path.basename(file) == os.path.basename(found[1])]
-    stating = [
-        file
-        for file in files
-        if re.search(r"\$[({](error|call)", "".join(makefiles[file].split("\n")[line - 1 : line]))
-    ]
+    code = {file: "".join(makefiles[file].split("\n")[line - 1 : line]) for file in files}
+    stating = [file for file in files if re.search(r"\$[({](error|call)", code[file])]
     at = Note((stating or files or [""])[0], line if files else 0, said)
-    if not files or (stating and _LACKING.search(said)):
-        return ConfigureError(at, "machine", _WAY_OUT)
+    if not files or (stating and MISSING_DEPENDENCY.search(said)):
+        return ConfigureError(at, "machine", _REMEDY)
     return ConfigureError(at, "requirement" if stating else "project")
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from everybuild.buildsystems.backend import Option
+from everybuild.buildsystems.conventions import IGNORED_IN_MAKE, OPPOSITES, PLATFORM
 from everybuild.model import Note
 
 _USE = r"(?:\$[({]strip\s+)?\$[({](?P<name>\w+)[)}][)}]?"
@@ -24,12 +25,6 @@ _TESTS = [
 ]
 _ASSIGNMENT = re.compile(r" *(?:export\s+)?(?P<fixed>override\s+)?(?P<name>\w+)\s*(?P<how>[:?+!]*=)\s*(?P<value>.*)")
 _OPENS, _CLOSES = re.compile(r"\s*ifn?(?:eq|def)\b"), re.compile(r"\s*endif\b")
-_OPPOSITES = [("0", "1"), ("no", "yes"), ("n", "y"), ("off", "on"), ("false", "true")]
-_NO_CHOICE = re.compile(
-    r"(?i)(?:\w+_)?(?:OS|UNAME\w*|PLATFORM|HOME|PATH|DIR|ROOT|PREFIX|\w*FLAGS|LIBS|ARCHS?|SMS?|GENCODE|COMPUTE\w*"
-    r"|VERBOSE|QUIET|SILENT)|MAKE\w*|SHELL|CC|CXX|NVCC|HIPCC|V|Q|DESTDIR"
-)
-_PLATFORM = re.compile(r"(?i)darwin|linux|windows\w*|win(32|64)|mingw\w*|cygwin|\w*bsd|x86_64|aarch64|arm\w*|ppc64\w*")
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -38,11 +33,6 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
     for line in re.split(r"(?<!\\)\n", text.replace("\r\n", "\n")):
         yield number, re.sub(r"\s*\\\n\s*", " ", line).partition("#")[0].rstrip()
         number += line.count("\n") + 1
-
-
-def _opposite(value: str) -> list[str]:
-    other = [pair[1 - pair.index(value.lower())] for pair in _OPPOSITES if value.lower() in pair]
-    return [word.upper() if value.isupper() else word for word in other]
 
 
 def places_tested(makefiles: Mapping[str, str], options: Sequence[Option]) -> dict[str, tuple[str, ...]]:
@@ -88,7 +78,7 @@ def options_of(makefiles: Mapping[str, str], env: Mapping[str, str]) -> tuple[Op
                     computed.add(name)
                 elif weak:
                     defaults.setdefault(name, value)
-                    if _opposite(value):
+                    if value.lower() in OPPOSITES:
                         tests[name].append((value, Note(file, number, "?=")))
                 else:
                     defaults[name] = value
@@ -100,9 +90,9 @@ def options_of(makefiles: Mapping[str, str], env: Mapping[str, str]) -> tuple[Op
         if len(values) == 1 and any(not words for words, _ in found_tests):
             # Only whether it is set counts. Where its value goes into a command, none can be made up.
             values += [] if name in spliced else [""] if default else ["1"]
-        elif len(values) == 1:
-            values += _opposite(default)
-        is_choice = name not in computed and not _NO_CHOICE.fullmatch(name) and " " not in default
-        if is_choice and len(values) > 1 and not any(map(_PLATFORM.fullmatch, values)):
+        elif len(values) == 1 and (other := OPPOSITES.get(default.lower())):
+            values.append(other.upper() if default.isupper() else other)
+        is_choice = name not in computed and not IGNORED_IN_MAKE.fullmatch(name) and " " not in default
+        if is_choice and len(values) > 1 and not any(map(PLATFORM.fullmatch, values)):
             options.append(Option(name, tuple(values), found_tests[0][1]))
     return tuple(options)

@@ -1,5 +1,1 @@
 """PyTorch extensions: run the real setup.py as on a machine with a GPU, and record what it would compile."""
-
-from everybuild.buildsystems.torch.backend import Torch, detect
-
-__all__ = ["Torch", "detect"]

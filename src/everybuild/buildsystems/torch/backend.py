@@ -13,8 +13,7 @@ from everybuild.buildsystems.backend import Configured, Edge, Request
 from everybuild.buildsystems.gpu import archs_in
 from everybuild.buildsystems.recorded import adjusted, commands
 from everybuild.buildsystems.scripts import Scripts
-from everybuild.buildsystems.torch.device import DECIDED, device_of, usual_arch
-from everybuild.buildsystems.torch.recording import ARCH_READ, Recordings
+from everybuild.buildsystems.torch.recording import ARCH_READ, DECIDED, Recordings, device_of, usual_arch
 from everybuild.settings import Settings
 from everybuild.space.names import DEFAULT_ARCH
 from everybuild.toolchains import Toolchain
@@ -39,16 +38,14 @@ def detect(root: Path) -> bool:
 
 
 class Torch:
-    title = "setup.py"
-    file = "setup.py"
+    title = file = "setup.py"
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, self.settings = services, settings
         named = os.path.expanduser(settings.build.python or "python3")
         # A virtual environment's Python is a link, and must be started by that name.
-        python = shutil.which(
-            os.path.join(services.root, named) if "/" in named else named, path=services.toolbox.env()["PATH"]
-        )
+        program = os.path.join(services.root, named) if "/" in named else named
+        python = shutil.which(program, path=services.toolbox.env()["PATH"])
         if not python and settings.build.python:
             problem = f"there is no program `{named}`; give a name on PATH, or a path from the project's root"
             settings.document.reject(("build", "python"), problem)
@@ -88,12 +85,7 @@ class Torch:
         )
         env = device.env | {name: value for name, value in request.options if value}
         conceal = self.services.tool_places(request.toolkit).conceal
-        return [
-            *(conceal(f"{name}={value}") for name, value in env.items()),
-            self._recordings.python,
-            "-c",
-            code,
-        ]
+        return [*(conceal(f"{name}={value}") for name, value in env.items()), self._recordings.python, "-c", code]
 
 
 def _arch_for(edge: Edge, asked: str, toolchain: Toolchain) -> str:

@@ -4,29 +4,76 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from everybuild.buildsystems.backend import ConfigureError
+from everybuild.buildsystems.conventions import MISSING_DEPENDENCY
 from everybuild.buildsystems.recorded import Call
-from everybuild.buildsystems.torch.records import SetupFailure, SetupLog
 from everybuild.model import Note
 from everybuild.store.copy import Copy
 
 _GPU_LIBRARY = re.compile(r"-l((?:c10|torch)_(?:cuda|hip)\w*)")
 _FORBIDS_UNDEFINED = re.compile(r"--no-undefined|-z[, ]?defs")
-_LACKING = re.compile(r"(?i)not (?:be )?found|(?:could|can) ?n[o']t (?:find|locate)|submodule|install|missing|exist")
 _DELIBERATE = re.compile(r"raise\b|assert\b|(?:sys\.)?exit\(")
+
+
+class VariableRead(NamedTuple):
+    """The project's code looked at an environment variable."""
+
+    name: str
+    file: str
+    line: int
+    default: str
+
+
+class _LoggedCall(Struct, frozen=True):
+    argv: tuple[str, ...]
+    cwd: str
+    origin: tuple[str, int, str]
+
+
+class SetupFailure(Struct, frozen=True):
+    kinds: tuple[str, ...]
+    """The exception's class, and its bases."""
+    text: str
+    file: str
+    line: int
+    code: str
+    """The line that raised it, if that is the project's own."""
+    module: str | None
+
+
+class SetupLog(Struct, frozen=True):
+    calls: tuple[_LoggedCall, ...]
+    reads: tuple[VariableRead, ...]
+    opened: tuple[str, ...]
+    hipified: dict[str, str]
+    """The source of each file that hipify made."""
+    environment: tuple[str, ...]
+    """The variables that the project, torch's extension code or setuptools read."""
+    search_path: tuple[str, ...]
+    torch: str = ""
+    """Its folder; empty if it could not be imported."""
+    reads_arch: bool = False
+    runs_git: bool = False
+    reads_anything: bool = False
+    delegated: tuple[str, int, str] | None = None
+    """Where it would start another build system, and which."""
+    failure: SetupFailure | None = None
 
 
 def calls_of(log: SetupLog, steady: Callable[[str], str]) -> Iterator[Call]:
     """As a torch without GPU code can follow them. A shared library links without the libraries that it lacks."""
     has_macros = os.path.isfile(f"{log.torch}/include/c10/cuda/impl/cuda_cmake_macros.h")
 
-    def is_lacking(word: str) -> bool:
+    def is_missing(word: str) -> bool:
         library = _GPU_LIBRARY.fullmatch(word)
         return library is not None and not os.path.exists(f"{log.torch}/lib/lib{library[1]}.so")
 
     for call in log.calls:
-        argv = [steady(word) for word in call.argv if not is_lacking(word)]
+        argv = [steady(word) for word in call.argv if not is_missing(word)]
         if len(argv) < len(call.argv) and _FORBIDS_UNDEFINED.search(" ".join(argv)):
             argv += ["-Xlinker", "--unresolved-symbols=ignore-all"]
         if "-c" in argv and not has_macros:
@@ -59,17 +106,16 @@ def stop_of(
     if "ImportError" in failure.kinds:
         package = (failure.module or "torch").partition(".")[0]
         cpu = " (its CPU build is enough)" if package == "torch" else ""
-        way_out = f"install {package}{cpu} for {python}, or name another Python as `python` under [build]"
-        return ConfigureError(at, "machine", way_out)
+        remedy = f"install {package}{cpu} for {python}, or name another Python as `python` under [build]"
+        return ConfigureError(at, "machine", remedy)
     if log.delegated:
         return ConfigureError(at, "machine", delegation(log.delegated[2]))
-    if _DELIBERATE.match(failure.code) and "OSError" not in failure.kinds and not _LACKING.search(text):
-        return ConfigureError(Note(at.file, at.line, text or failure.code), "requirement")
+    stated = text or failure.code
+    if _DELIBERATE.match(failure.code) and "OSError" not in failure.kinds and not MISSING_DEPENDENCY.search(stated):
+        return ConfigureError(Note(at.file, at.line, stated), "requirement")
     if "NameError" in failure.kinds and failure.code:
         return ConfigureError(at, "project")
-    return ConfigureError(
-        at, "machine", "install what it lacks, or set the variables that it wants in `env` under [build]"
-    )
+    return ConfigureError(at, "machine", "install what is missing, or set the variables it needs in [build] env")
 
 
 def delegation(program: str) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -13,21 +14,55 @@ from everybuild.buildsystems.attempt import ScriptAnswer, ScriptAttempt
 from everybuild.buildsystems.backend import Configured
 from everybuild.buildsystems.recorded import read_calls
 from everybuild.buildsystems.scripts import Scripts
-from everybuild.buildsystems.torch.device import Device, device_of
-from everybuild.buildsystems.torch.reading import calls_of, delegation, point_at_source, stop_of
-from everybuild.buildsystems.torch.records import SetupLog
+from everybuild.buildsystems.torch.reading import SetupLog, calls_of, delegation, point_at_source, stop_of
 from everybuild.buildsystems.torch.switches import options_of
 from everybuild.errors import Unavailable
 from everybuild.model.places import BUILD, Places
-from everybuild.space import ToolchainId
+from everybuild.space import ToolchainId, names
 from everybuild.store import key_of
 from everybuild.store.files import signature
+from everybuild.toolchains import Toolchain
 
 _RECORDER = str(Path(__file__).with_name("recorder.py"))
 _STEADY = {"PYTHONHASHSEED": "0", "LC_ALL": "C.UTF-8", "PYTHONUNBUFFERED": "1", "TORCH_DONT_CHECK_COMPILER_ABI": "1"}
 _NO_INPUT = re.compile(r"\.egg-info|__pycache__|(?:^|/)\.(?:git|eggs|ninja_\w+)(?:/|$)|\.(?:pyi?|ninja|o|so)$")
 ARCH_READ = "<arch>"
 """In `Configured.reads`: setup.py looks at the architectures itself."""
+_USUAL = {"cuda": "sm_80", "rocm": "gfx90a"}
+"""The GPU of the machine on which a project without a list of its own is built."""
+_HOMES = {"cuda": ("CUDA_HOME", "CUDA_PATH"), "rocm": ("ROCM_HOME", "ROCM_PATH")}
+_LISTS = {"cuda": "TORCH_CUDA_ARCH_LIST", "rocm": "PYTORCH_ROCM_ARCH"}
+DECIDED = "|".join([*_HOMES["cuda"], *_HOMES["rocm"], *_LISTS.values(), "CC", "CXX", "PYTORCH_NVCC"])
+"""What the user's shell must not pass on, since the configuration decides it."""
+
+
+class _Device(NamedTuple):
+    order: dict[str, object]
+    """For the recorder."""
+    env: dict[str, str]
+
+
+def usual_arch(toolchain: Toolchain) -> str:
+    usual = _USUAL[toolchain.vendor.family]
+    return usual if toolchain.supports(usual) else toolchain.installation.archs[-1]
+
+
+def device_of(toolchain: Toolchain, arch: str, home: str) -> _Device:
+    family, members = toolchain.vendor.family, names.arch_members(arch)
+    first = members[0] if members else usual_arch(toolchain)
+    env = dict.fromkeys(_HOMES[family], home)
+    if members:
+        env[_LISTS[family]] = ";".join(member if family == "rocm" else names.dotted(member) for member in members)
+    major, minor = map(int, names.arch_rank(first)[1])
+    order: dict[str, object] = {
+        "family": family,
+        "version": ".".join(map(str, toolchain.installation.key.version)) + (".0" if family == "rocm" else ""),
+        "home": home,
+        "arch": first,
+        "arch_is_chosen": bool(members),
+        "capability": (major, minor >> 4) if family == "rocm" else divmod(major, 10),
+    }
+    return _Device(order, env)
 
 
 class Recordings:
@@ -53,14 +88,12 @@ class Recordings:
 
         with self.scripts.store.exclusive(key):
             if key not in self._known:
-                answer = self.scripts.cached(
-                    key, ScriptAnswer[list[str]], record, lambda paths: list(map(signature, paths))
-                )
+                answer = self.scripts.cached(key, ScriptAnswer[list[str]], record, lambda dirs: [*map(signature, dirs)])
                 self._known[key] = answer.configured
             return self._known[key]
 
     def _run(
-        self, attempt: ScriptAttempt, toolkit: ToolchainId, device: Device, env: Mapping[str, str], unset: list[str]
+        self, attempt: ScriptAttempt, toolkit: ToolchainId, device: _Device, env: Mapping[str, str], unset: list[str]
     ) -> ScriptAnswer[list[str]]:
         """The details are the paths that change when a package is installed for this Python."""
         build, written = attempt.directory / "build", attempt.directory / "log"

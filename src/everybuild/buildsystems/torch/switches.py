@@ -1,32 +1,25 @@
 """Which of the environment variables that setup.py read are switches, and with which values."""
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from everybuild.buildsystems.backend import Option
-from everybuild.buildsystems.torch.records import Read
+from everybuild.buildsystems.conventions import IGNORED_IN_SETUP, OPPOSITES, VENDOR_VALUES
+from everybuild.buildsystems.torch.reading import VariableRead
 from everybuild.model import Note
 
-_OPPOSITES = {"1": "0", "true": "false", "on": "off", "yes": "no", "y": "n"}
-_OPPOSITES |= {off: on for on, off in _OPPOSITES.items()}
 _PASSES_ON = frozenset({"lower", "upper", "strip", "casefold", "str"})
 _AS_NUMBER = frozenset({"int", "strtobool"})
-_NOT_A_CHOICE = re.compile(
-    r"(?i)(?:^|_)(?:ROCM|HIP|AMD|XPU|SYCL|MPS|METAL|NPU|MUSA|HOME|PATH|DIR|ROOT|ARCH_LIST)(?:_|$)"
-)
-"""The toolkit decides the vendor, and the machine where things are."""
-_VENDORS = frozenset({"cuda", "rocm", "hip", "nvidia", "amd", "xpu"})
 _TESTED, _USED = "\0tested", "\0used"
 """In place of a value that it is compared with: only its truth matters; it is used as it is."""
 
 
-def options_of(root: Path, reads: Sequence[Read], env: Mapping[str, str]) -> tuple[Option, ...]:
+def options_of(root: Path, reads: Sequence[VariableRead], env: Mapping[str, str]) -> tuple[Option, ...]:
     """The empty value stands for a variable that is not set."""
     codes = {file: _PythonSource(root / file) for file in {read.file for read in reads}}
-    by_name: defaultdict[str, list[Read]] = defaultdict(list)
+    by_name: defaultdict[str, list[VariableRead]] = defaultdict(list)
     for read in reads:
         by_name[read.name].append(read)
     options = []
@@ -36,7 +29,7 @@ def options_of(root: Path, reads: Sequence[Read], env: Mapping[str, str]) -> tup
         values = [use for use in uses if use not in (_TESTED, _USED)]
         if not default and set(uses) == {_TESTED}:
             values = ["1"]
-        if values and not _NOT_A_CHOICE.search(name) and _VENDORS.isdisjoint(map(str.lower, values)):
+        if values and not IGNORED_IN_SETUP.search(name) and VENDOR_VALUES.isdisjoint(map(str.lower, values)):
             at = Note(places[0].file, places[0].line, "an environment variable")
             options.append(Option(name, tuple(dict.fromkeys([default, *values])), at))
     return tuple(option for option in options if len(option.values) > 1)
@@ -50,7 +43,7 @@ class _PythonSource:
             tree = ast.Module([], [])
         self.parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
 
-    def uses(self, read: Read, default: str) -> Iterator[str]:
+    def uses(self, read: VariableRead, default: str) -> Iterator[str]:
         """Values that would make the code go another way than `default` does."""
         here = [node for node in self.parents if isinstance(node, ast.expr) and _spans(node, read.line)]
         lookups = [(node, key) for node in here if (key := _looked_up(node))]
@@ -77,8 +70,8 @@ class _PythonSource:
                 yield _against(right if left is node else left, default)
             case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
                 loads = [each for each in self.parents if isinstance(each, ast.Name) and each.id == name]
-                for load in loads if name not in seen else ():
-                    if isinstance(load.ctx, ast.Load):
+                for load in loads:
+                    if name not in seen and isinstance(load.ctx, ast.Load):
                         yield from self._follow(load, default, seen | {name})
             case _:
                 yield _USED
@@ -111,5 +104,5 @@ def _against(other: ast.expr, default: str) -> str:
 
 
 def _opposite(value: str) -> str:
-    other = _OPPOSITES.get(value.lower(), "")
+    other = OPPOSITES.get(value.lower(), "")
     return other.upper() if value.isupper() else other.title() if value.istitle() else other

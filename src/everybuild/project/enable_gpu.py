@@ -1,0 +1,107 @@
+"""Find the options that make a project build its GPU code, and the variable through which it takes architectures."""
+
+import re
+from collections.abc import Iterator, Set
+
+from everybuild.buildsystems.backend import Configured, Option, Request
+from everybuild.buildsystems.conventions import ARCH_VARIABLE, OFF, ONLY_ONE_PART, OPTIONAL_PART, VENDOR_WORDS
+from everybuild.buildsystems.gpu import arch_lists, gpu_edges
+from everybuild.model import Unchecked
+from everybuild.project.configures import Configures
+from everybuild.space import names
+
+_MOST_TRIED = 4
+
+
+def _names_vendor(word: str, family: str) -> bool:
+    return bool(re.search(rf"(?i)(?:^|[_-])(?:{VENDOR_WORDS[family]}|GPU)(?:_(?:BACKEND|SUPPORT|ENABLED?))?$", word))
+
+
+def chooses_vendor(option: Option) -> bool:
+    words = option.values if len(option.values) > 2 or not any(map(OFF.fullmatch, option.values)) else [option.name]
+    return not option.is_list and any(_names_vendor(word, family) for word in words for family in VENDOR_WORDS)
+
+
+def _spelled(options: dict[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in options.items())
+
+
+def turn_on(configures: Configures, request: Request) -> None:
+    """Find the option or preset without which the project builds no code for this vendor."""
+    if (family := request.toolkit.platform) in configures.switched:
+        return
+    extras = _without_extras(configures, request)
+    plain = configures.ask(request := request.with_options(extras))
+    is_on, chosen, title = bool(gpu_edges(plain, family)), dict[str, str](), ""
+    if not is_on or family == "rocm":  # hipcc compiles all C++ as GPU code, so that does not show that it is on
+        for options, preset in _ways_on(plain, family, is_on, configures.taken):
+            tried = configures.ask(request.with_options(options))
+            if gpu_edges(tried, family) and tried.edges != plain.edges:
+                chosen, title = options, preset and f"the preset {preset}: "
+                break
+            if tried.stop and not plain.stop and not chosen and not preset:
+                chosen = options  # the user must be told why the GPU code does not configure
+    configures.switched[family] = extras | chosen
+    if chosen:
+        configures.notes[family, "switch"] = f"the {family} back end is turned on with {title}{_spelled(chosen)}"
+
+
+def _without_extras(configures: Configures, request: Request) -> dict[str, str]:
+    """The options that leave out tests or other parts, if only those parts need a missing dependency."""
+    plain = configures.ask(request)
+    if not plain.stop or plain.stop.blame != "machine":
+        return {}
+    switches = [option for option in plain.options if option.name not in configures.taken and len(option.values) == 2]
+    off = {o.name: o.values[1] for o in switches if OPTIONAL_PART.search(o.name) and OFF.fullmatch(o.values[1])}
+    only = [{o.name: o.values[1]} for o in switches if ONLY_ONE_PART.search(o.name) and OFF.fullmatch(o.values[0])]
+    for extras in filter(None, [off, *only[:_MOST_TRIED]]):
+        if configures.ask(request.with_options(extras)).edges:
+            for name in list(extras)[:_MOST_TRIED]:  # examples often do not need the dependencies of tests
+                fewer = {other: value for other, value in extras.items() if other != name}
+                extras = fewer if fewer and configures.ask(request.with_options(fewer)).edges else extras
+            why = configures.why_stopped(plain.stop)
+            configures.unchecked.append(Unchecked(f"what {_spelled(extras)} leaves out", why))
+            return extras
+    return {}
+
+
+def _ways_on(plain: Configured, family: str, is_on: bool, taken: Set[str]) -> Iterator[tuple[dict[str, str], str]]:
+    """Sets of options that may turn on this vendor's code, each with the name of its preset, if it is one."""
+    other = next(name for name in VENDOR_WORDS if name != family)
+    options = [option for option in plain.options if chooses_vendor(option)]
+    if any(option.name in taken for option in options):
+        return
+    others = (o for o in options if _names_vendor(o.name, other) and not _names_vendor(o.name, family))
+    others_off = {o.name: o.values[1] for o in others if len(o.values) == 2 and OFF.fullmatch(o.values[1])}
+    ways = []
+    for option in sorted(options, key=lambda option: ("GPU" in option.name.upper(), len(option.name))):
+        is_off = _names_vendor(option.name, family) and OFF.fullmatch(option.values[0])
+        values = [value for value in option.values[1:] if is_off or _names_vendor(value, family)]
+        ways += [{option.name: value} for value in values[:1]]
+    yield from ((others_off | way, "") for way in ways[:_MOST_TRIED])
+    if len(ways) > 1:
+        yield others_off | {name: value for way in ways[::-1] for name, value in way.items()}, ""
+    for name in sorted(plain.presets, key=lambda name: not re.search(VENDOR_WORDS[family], name.upper()))[:_MOST_TRIED]:
+        if not is_on and (way := {key: value for key, value in plain.presets[name].items() if key not in taken}):
+            yield way, name
+
+
+def route_arch(configures: Configures, request: Request) -> bool:
+    """Find the project's variable for architectures, if it ignores the usual one. True if `arch` gets through."""
+    family, wanted = request.toolkit.platform, frozenset(names.arch_members(request.arch))
+    plain = configures.ask(request)
+    if not wanted or not arch_lists(plain) or wanted in arch_lists(plain):
+        return True
+    if family in configures.arch_options:
+        return False
+    tested = [name for name, places in (plain.reads or {}).items() if places]
+    known = dict.fromkeys([*(option.name for option in plain.options if "ON" not in option.values), *tested])
+    own = (name for name in known if name.isupper() and not name.startswith("CMAKE_") and name not in configures.taken)
+    for name in list(filter(ARCH_VARIABLE.fullmatch, own))[:_MOST_TRIED]:
+        for spell in (names.number, names.dotted, str) if family == "cuda" else (str,):
+            configures.arch_options[family] = name, spell
+            if wanted in arch_lists(configures.ask(request)):
+                configures.notes[family, "arch"] = f"the architecture is given as {name}"
+                return True
+    configures.arch_options[family] = None
+    return False

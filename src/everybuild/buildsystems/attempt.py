@@ -44,18 +44,18 @@ class Footprint(Struct, frozen=True):
 
 
 class ScriptAnswer(Struct, Generic[T], frozen=True):
-    """What the scripts gave for one configuration."""
+    """The result of running the scripts for one configuration."""
 
     configured: Configured
     footprint: Footprint
     details: T
     """What else the build system keeps."""
     state: str = ""
-    """In the cache: a hash of all that it rests on."""
+    """In the cache: a hash of all that it depends on."""
 
 
 class Incomplete(Exception):
-    """The attempt lacked something that the next one will have."""
+    """Ends an attempt that needs a file or variable which the next attempt will have."""
 
 
 class ScriptNeeds:
@@ -105,7 +105,7 @@ class ScriptAttempt:
     def run(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None = None, lists: bool = False
     ) -> Finished:
-        """`lists`: the tool only prints the project's commands, whose text tells of no denied write."""
+        """Runs a tool in the sandbox. `lists`: it only prints commands, so denied writes are not looked for."""
         cwd = cwd or self.copy.root
         env = {"PYTHONUSERBASE": f"{self.checkout.home}/.local", **self.inherited, **env}
         env |= {name: self.copy.prefix + os.path.realpath(env[name]) for name in self._moved & env.keys()}
@@ -117,7 +117,7 @@ class ScriptAttempt:
         return done
 
     def note_denials(self, output: str) -> None:
-        """A write through a link or a variable is tried again in a fuller copy. Any other stays denied."""
+        """Notes the denied writes in a tool's output. One through a link or variable starts a new attempt."""
         paths = denied_paths(output) if self.toolbox.processes.sandbox.enabled else []
         links = self.copy.links() if paths else []
         wanted, moved = set[str](), set[str]()
@@ -138,7 +138,7 @@ class ScriptAttempt:
         self._denied += sorted(wanted)
 
     def with_denials(self, configured: Configured) -> Configured:
-        """A denied write counts as the cause of any stop. One of a source file is a stop itself: that file is stale."""
+        """Makes a denied write the cause of any stop. Denying a source file is itself a stop: the file is stale."""
         denied = list(dict.fromkeys(self._denied))
         if fatal := denied if configured.stop else list(filter(C_LIKE.search, denied)):
             at = configured.stop.at if configured.stop else Note("", 0, "")
@@ -151,7 +151,7 @@ class ScriptAttempt:
         return f"{why}; {why_denied(max(self._denied, key=bool))}" if self._denied else why
 
     def used(self) -> list[str]:
-        """The names that the scripts have opened so far. Where the disk does not tell, all that they may have."""
+        """The names that the scripts have opened so far. If the disk does not record that, all they may have."""
         if (names := self.copy.used()) is None:
             named = (path for path in self.copy.links() if os.path.basename(path) in self.needs.path_parts)
             names = [*self.copy.names, *(self.checkout.name(p) for p in named if not self._leads_to_machine(p))]
@@ -214,7 +214,7 @@ class ScriptAttempt:
         return ScriptAnswer(configured, footprint, details)
 
     def _variables(self, paths: Iterable[str], named: Iterable[str]) -> tuple[str, ...]:
-        """Those that the build files name. The project's own were searched before the first attempt."""
+        """The variables that the build files name. The project's own files were searched before this attempt."""
         files = (path for path in paths if path.startswith(("/", "../")) and environment.is_build_file(path))
         texts = {path: self.needs.text(self.checkout.path(path)) for path in files}
         names = set(named).union(*(environment.named_in(path, text) for path, text in texts.items()))
@@ -224,7 +224,7 @@ class ScriptAttempt:
         return tuple(sorted(names))
 
     def _without_secrets(self, files: dict[str, Path], commands: str) -> dict[str, Path]:
-        """A log of the environment is of no use to a compiler, and must not go into the cache."""
+        """Drops generated files that hold a secret, such as a log of the environment: they must not be cached."""
         secrets = list(map(os.fsencode, environment.secrets(self.inherited, self.needs.given)))
         return {
             name: path

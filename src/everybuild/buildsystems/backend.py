@@ -18,12 +18,12 @@ from everybuild.toolchains.services import Services
 
 @dataclass(frozen=True)
 class Request:
-    """One configuration, as a build system is told it."""
+    """One configuration, in the terms of a build system."""
 
     toolkit: ToolchainId
     arch: str = DEFAULT_ARCH
     options: tuple[tuple[str, str], ...] = ()
-    """Those that are set, as (name, value). The others keep the project's defaults."""
+    """The options that are set, as (name, value). The others keep the project's defaults."""
     std: str = ""
     linker: str = ""
     flags: tuple[str, ...] = ()
@@ -31,7 +31,7 @@ class Request:
     switches: tuple[str, ...] = ()
     """The -D flags of macro axes, or the stand-in `SWITCHES`, for every compile."""
     is_trial: bool = field(default=False, compare=False)
-    """Nobody asked for it: it only tries an option, and is not worth a download."""
+    """It only tries an option, so nothing is downloaded for it."""
 
     def with_options(self, options: dict[str, str]) -> "Request":
         return replace(self, options=tuple((dict(self.options) | options).items()))
@@ -69,7 +69,7 @@ class ConfigureError(Struct, frozen=True):
     at: Note
     """The place, if it is in the project, and the decisive lines."""
     blame: Literal["requirement", "project", "machine", "gpu"]
-    """A requirement that the project states, a fault of its own, something that the machine lacks, or a GPU."""
+    """A requirement that the project states, a fault of its own, a missing dependency, or a missing GPU."""
     remedy: str = ""
     """What to install or set."""
     states_remedy: bool = False
@@ -84,8 +84,10 @@ WANTS_A_GPU = ConfigureError(_NO_ARCH, "gpu", "Give --arch", missing=GPU)
 
 
 class Configured(Struct, frozen=True):
+    """A build system's answer for one configuration: its compiles and links, or why there are none."""
+
     edges: tuple[Edge, ...] = ()
-    """Each comes after those that it takes."""
+    """Each comes after the edges that make its inputs."""
     tree: str = ""
     """The generated files, from `add_tree`."""
     skipped: dict[str, str] = {}
@@ -98,7 +100,7 @@ class Configured(Struct, frozen=True):
     read_patterns: tuple[str, ...] = ()
     """Regular expressions for further names that may have been read."""
     presets: dict[str, dict[str, str]] = {}
-    """Sets of options that the project's makers have named."""
+    """Sets of options that the project has named."""
     build_files: tuple[str, ...] = ()
     writes_to_source: bool = False
     neighbours: dict[str, bool] = {}
@@ -108,13 +110,14 @@ class Configured(Struct, frozen=True):
     stop: ConfigureError | None = None
 
     def has_read(self, name: str) -> bool:
+        """Whether the answer may depend on this option or macro."""
         if self.reads is None or name in self.reads or not name.isidentifier():
             return True
         return any(re.fullmatch(pattern, name) for pattern in self.read_patterns)
 
 
 class Backend(Protocol):
-    """Made as `Backend(site, settings, stack)`; what it leaves on the `ExitStack` lasts for the run."""
+    """Asks one build system about configurations. What its factory puts on the `ExitStack` lasts for the run."""
 
     title: str
     """Such as `CMake`."""
@@ -122,7 +125,7 @@ class Backend(Protocol):
     """The build file that stands for the project, such as `CMakeLists.txt`."""
 
     def configured(self, request: Request) -> Configured:
-        """Called from several threads. It writes nothing into the project, and may raise `Unavailable`."""
+        """Configures. It runs in several threads, writes nothing into the project, and may raise `Unavailable`."""
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
         """The commands that build a target (or only configure) from the root, writing under `WORK` alone."""

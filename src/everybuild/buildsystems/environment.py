@@ -48,7 +48,7 @@ def may_be_passed(name: str) -> bool:
 
 
 def usual_names() -> set[str]:
-    """The variables that tools read by themselves, of those that are set."""
+    """The variables that are set and that build tools read by themselves."""
     for_tools = {
         name
         for name, value in os.environ.items()
@@ -73,7 +73,7 @@ def is_build_file(name: str) -> bool:
 
 
 def text_of_script(path: str) -> str:
-    """Without comments. Empty for a program, or for anything else that is no script."""
+    """A script's text without comments. Empty for a program, or for anything else that is not a script."""
     with suppress(OSError):
         if os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_SCRIPT:
             with open(path, encoding="latin-1") as file:

@@ -31,7 +31,7 @@ T = TypeVar("T")
 _VERSIONS_KEPT = 4
 _MOST_ATTEMPTS = 12
 _MOST_LINKED_FILES = 20_000
-"""An answer that rests on a linked directory with more files than this is not reused."""
+"""An answer that depends on a linked directory with more files than this is not reused."""
 
 
 class Scripts:
@@ -40,7 +40,7 @@ class Scripts:
     def __init__(
         self, services: Services, settings: Settings, stack: ExitStack, build_files: str, decided: str = ""
     ) -> None:
-        """`build_files` matches the names of those. `decided` matches the variables that the configuration sets."""
+        """`build_files` matches the build files' names, and `decided` the variables that the configuration sets."""
         self.services, self.checkout, self.toolbox = services, services.checkout, services.toolbox
         self.store, self.sandbox = services.store, services.processes.sandbox
         self.needs = ScriptNeeds(services.checkout, build_files, settings.build.pass_env, decided)
@@ -50,7 +50,7 @@ class Scripts:
         self._idle: list[Copy] = []
 
     def new_directory(self) -> Path:
-        """One that lasts for the run."""
+        """A scratch directory that lasts for the run."""
         with self._guard:
             return self._stack.enter_context(self.store.scratch())
 
@@ -62,9 +62,9 @@ class Scripts:
         state: Callable[[T], object],
         lasts: Callable[[ConfigureError], bool] = lambda stop: False,
     ) -> ScriptAnswer[T]:
-        """`state` gives what else an answer rests on, besides `key` and its footprint.
+        """A cached answer that still holds, or that of `run`. `state` gives what else an answer depends on.
 
-        What the machine lacks may be installed anywhere, so such an answer is kept only if `lasts` says so.
+        A missing dependency may be installed anywhere, so such an answer is kept only if `lasts` says so.
         """
         env = self.env | self.toolbox.tool_env | {"HOME": self.checkout.home}
         env.pop("SSH_AUTH_SOCK", None)  # its name is new with every login
@@ -106,7 +106,7 @@ class Scripts:
 
     @cached_property
     def _names(self) -> str:
-        """Globs and tests for existence depend on which files there are."""
+        """A hash of the project's file names, on which globs and tests for existence depend."""
         checkout = self.checkout
         own = [name for name, entered in checkout.listing if entered or not os.path.isdir(checkout.root / name)]
         above = [(checkout.name(directory), names) for directory, names in checkout.above.items()]
@@ -134,7 +134,7 @@ class Scripts:
 
     @contextmanager
     def _copy(self, lasting: bool) -> Iterator[Copy]:
-        """A copy that a script has left as it was serves the next one too."""
+        """Lends a copy of the project. One that the script left unchanged is used again."""
         with self._guard:
             self._idle = [copy for copy in self._idle if copy.wanted == self.needs.wanted]
             copy = self._idle.pop() if self._idle else None
@@ -152,7 +152,7 @@ class Scripts:
                 remove_tree(Path(copy.prefix).parent)
 
     def is_copied(self, configured: Configured, name: str) -> bool:
-        """Whether the user has this generated file too, and `copy_commands` copy it. To some things they only link."""
+        """Whether the user has this generated file too, and `copy_commands` would copy it and not link it."""
         path, neighbour = Path(self.checkout.path(name)), NEIGHBOUR.match(name)
         return path.is_file() and path.resolve() == path and (not neighbour or self._copies(configured, neighbour[0]))
 

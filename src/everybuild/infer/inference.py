@@ -32,10 +32,12 @@ from everybuild.toolchains.services import Services
 
 _DECLARATION = re.compile(r"(?im)^\s*option\s*\(\s*\w+")
 _SHARE_FOR_OPTIONS = 1 / 3
-"""Of a budget. Where configuring is slow, trying every option would leave no time to check anything."""
+"""The part of a budget for trying options. Where configuring is slow, trying all would leave no time to check."""
 
 
 class Inference:
+    """Completes a project's settings, and keeps notes on what it decided."""
+
     def __init__(
         self,
         services: Services,
@@ -55,9 +57,9 @@ class Inference:
         self._toolkit_origins: dict[str, str] = {}
         self.unchecked: list[Unchecked] = []
         self.own_archs: list[str] = []
-        """Those that the project builds when it is given none."""
+        """The architectures that the project builds when it is given none."""
         self.is_fallback = False
-        """The build system failed, so the folder is read without its flags."""
+        """The build system failed, so the directory is read without its flags."""
 
     @cached_property
     def tree(self) -> Tree:
@@ -68,7 +70,7 @@ class Inference:
         return [name for name in found if not is_ignored(name, self.settings.build.ignore)]
 
     def complete(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> None:
-        """`systems` are the build systems that the project seems to have, the likeliest first."""
+        """Completes `settings`. `systems` are the build systems that the project seems to have, likeliest first."""
         if not systems and self.settings.build.sources is None and not self._gpu_files():  # before any download
             remedy = "name the sources under [build] in everybuild.toml"
             raise EverybuildError(f"{self.services.root} has no .cu or .hip file: {remedy}")
@@ -93,13 +95,13 @@ class Inference:
         if (build := self.settings.build).sources is None:
             included = self.tree.follow(sources := self._gpu_files())
             sources = [name for name in sources if name not in included]
-            flags = (*build.flags, *(f"-I{folder}" for folder in self.tree.folders))
+            flags = (*build.flags, *(f"-I{directory}" for directory in self.tree.directories))
             has_hip = any(name.endswith(".hip") for name in sources)
             build = replace(build, by_suffix=has_hip, sources=tuple(map(glob.escape, sources)), flags=flags)
             self.settings = replace(self.settings, build=build)
             self.notes.append(f"with no build system, {len(sources)} GPU sources are compiled, and nothing is linked")
-            if self.tree.folders:
-                self.notes.append(f"include directories, from the #include lines: {', '.join(self.tree.folders)}")
+            if self.tree.directories:
+                self.notes.append(f"include directories, from the #include lines: {', '.join(self.tree.directories)}")
         elif self.settings.is_open:
             found = (glob.glob(pattern, root_dir=self.services.root, recursive=True) for pattern in build.sources)
             self.tree.follow([name for names in found for name in names if name in self.tree.names])
@@ -113,7 +115,7 @@ class Inference:
             self._add([Axis.plain(name, "macro", [False, True])], origin)
 
     def _ask_any(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> bool:
-        """False if the folder alone must do."""
+        """Learns from the first build system that compiles GPU code. False if the sources must do without one."""
         matrix = matrix_of(replace(self.settings, exclude=()), self.services.toolbox, None)
         provide_libraries(self.services, self.settings, matrix)
         tools_ready()
@@ -151,7 +153,7 @@ class Inference:
         return starts
 
     def _needed_vendors(self, configures: Configures, starts: list[Request], working: list[Request]) -> list[Request]:
-        """Those that were only guessed at, and for which the project builds nothing that is to be checked."""
+        """Drops each inferred vendor for which the project builds nothing that is to be checked."""
         if "toolkit" not in self.settings.origins:
             return working
         needed = [start for start in working if not self._sources.isdisjoint(_sources_of(configures.ask(start).edges))]
@@ -192,12 +194,12 @@ class Inference:
             self.notes.append("no macro is an axis: the build files overwrite the flags that they are given")
 
     def _gpu_sources(self, edges: Iterable[Edge]) -> list[str]:
-        """One that is generated is taken on trust."""
+        """The sources of these compiles that have GPU code. A generated one is assumed to have some."""
         sources = sorted(_sources_of(filter(is_gpu, edges)))
         return [name for name in sources if name not in self.tree.names or self.tree.has_gpu_code(name)]
 
     def _generated_words(self, found: Sequence[OptionTrials]) -> set[str]:
-        """Of the generated headers, which decide a macro even where they leave it undefined."""
+        """The macros that generated headers decide, also those that they leave undefined."""
         files = (item for own in found if own.base.tree for item in tree_files(self.store, own.base.tree).items())
         texts = (self.store.blob(digest).decode("latin-1") for name, digest in files if C_LIKE.search(name))
         return {name for text in texts for name in re.findall(r"#\s*(?:define|undef)\s+(\w+)", text)}
@@ -250,7 +252,7 @@ def _why_not(configures: Configures, request: Request) -> str:
 
 
 def _takes_arch(configures: Configures, matrix: Matrix, start: Request) -> bool:
-    """Tried with an architecture that the project would not choose by itself."""
+    """Whether the build uses a given architecture, tried with one that it would not choose by itself."""
     space = matrix.space
     own = arch_lists(configures.ask(replace(start, arch=names.DEFAULT_ARCH)))
     toolkit = space.cells[TOOLKIT][space.toolkits.index(start.toolkit.toolkit)]

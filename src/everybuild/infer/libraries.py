@@ -33,7 +33,7 @@ def provide_libraries(services: Services, settings: Settings, matrix: Matrix) ->
 
 
 def libraries_wanted(checkout: Checkout, flags: Iterable[str] = ()) -> list[str]:
-    """The packages. Conditions are not weighed: a package that is not needed after all costs only kilobytes."""
+    """The packages that the project uses under any condition. One that is not needed costs only kilobytes."""
     headers: set[str] = set()
     build_text = [" ".join(flags)]
     for name, text in texts_of(checkout):

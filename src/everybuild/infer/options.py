@@ -32,13 +32,15 @@ _NOT_ASKED = Configured()
 
 @dataclass(frozen=True, eq=False)
 class OptionTrial:
+    """One configure with one option changed, and the configure that it is compared with."""
+
     option: Option
     value: str
     """For a list, the member that was added or removed."""
     request: Request
     before: Configured
     parent: "OptionTrial | None"
-    """The change that brought this option into play."""
+    """The trial that made this option appear or matter."""
     after: Configured = _NOT_ASKED
 
 
@@ -47,7 +49,7 @@ _Wanted = tuple[Option, Request, OptionTrial | None]
 
 @dataclass
 class OptionTrials:
-    """For one vendor."""
+    """The trials for one vendor, and the options that were not tried."""
 
     base: Configured
     own_list: Configured
@@ -107,14 +109,14 @@ def _is_same(trial: OptionTrial) -> bool:
 
 
 def _is_tested_with(name: str, parent: OptionTrial) -> bool:
-    """In one test with the changed option, or in a branch that the change has opened."""
+    """Whether an option is in one test with the changed option, or in a branch that the change has opened."""
     before, after = parent.before.reads or {}, parent.after.reads or {}
     places = set(after.get(name, ()))
     return not places.isdisjoint(after.get(parent.option.name, ())) or not places.issubset(before.get(name, ()))
 
 
 def _candidates(configured: Configured, family: str, met: set[str]) -> Iterator[Option]:
-    """Those that name the GPU or warnings first, since only so many are tried."""
+    """The options worth trying. Those that name the GPU or warnings come first, since only so many are tried."""
     for option in sorted(configured.options, key=lambda option: not conventions.LIKELY_OPTION.search(option.name)):
         name, is_value = option.name, not option.is_list and "ON" not in option.values
         presets = [preset[name] for preset in configured.presets.values() if is_value and name in preset]
@@ -137,7 +139,7 @@ def _changes(option: Option) -> list[tuple[str, str]]:
 
 
 def axes_of(tried: Sequence[OptionTrial], store: Store, is_read: Callable[[str], bool]) -> dict[Option, list[Axis]]:
-    """`is_read` says whether GPU code names a macro."""
+    """The axes for the options that reach GPU code. `is_read` says whether GPU code names a macro."""
     values: dict[str, tuple[Option, list[str]]] = {}
     for trial in tried:
         if _reaches_gpu_code(trial, store, is_read):

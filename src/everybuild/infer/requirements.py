@@ -1,4 +1,4 @@
-"""Narrow an inferred space to what the project says that it supports, and to the macros that are really its own."""
+"""Restrict an inferred space to what the project says that it supports, and to its own macros."""
 
 import re
 from collections.abc import Sequence
@@ -12,6 +12,8 @@ from everybuild.space import Cond, Space, format_condition, implies, unite
 
 @dataclass(frozen=True)
 class Restriction:
+    """A part of an inferred space that is left out, and why."""
+
     condition: str
     """What is left out."""
     why: str
@@ -46,16 +48,16 @@ def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> tuple[
     for name, at in macros.items():
         defined = space.cells[at][1]
         headers = sorted(header for header, when in missing.items() if implies(when, defined))
-        # Another version of a library may define what this one has only relatives of.
+        # Another version of a library may define a macro of which this version has only similar names.
         family = re.match(r"[^_]+_[^_]+_(?=.)", name)
         relatives = [other for other in foreign if family and other.startswith(family[0])]
         if name in foreign or len(relatives) > 1:
             owner = foreign.get(name) or foreign[min(relatives)]
             parts.append((defined, f"it belongs to {owner.rpartition('/')[2]}", None))
         elif headers:
-            why = f"{headers[0]} was not found: install what provides it, or add its folder to flags"
+            why = f"{headers[0]} was not found: install what provides it, or add its directory to flags"
             parts.append((defined, f"it needs {headers[0]}", Unchecked(f"the code under {name}", why)))
-    # An #error may rest on a macro that a missing header would have defined.
+    # An #error may depend on a macro that a missing header would have defined.
     blind = space.any(missing.values())
     ordered = sorted(errors.items(), key=lambda item: (space.count(item[1]), item[0].file, item[0].line))
     parts += [(when, _stated(at), None) for at, when in ordered if not implies(when, blind)]
@@ -67,7 +69,7 @@ def _stated(at: Note) -> str:
 
 
 def _restricted(space: Space, parts: Sequence[tuple[Cond, str, Unchecked | None]]) -> tuple[Space, list[Restriction]]:
-    """What holds everywhere is no requirement but a fault."""
+    """Takes these parts out of the space. An error in every configuration stays: it is a fault, not a requirement."""
     merged: dict[tuple[str, Unchecked | None], Cond] = {}
     for when, why, unchecked in parts:
         unite(merged, (why, unchecked), when)

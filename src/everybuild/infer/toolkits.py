@@ -1,4 +1,4 @@
-"""A handful of toolkits: the oldest and newest of each major version, and both sides of each tested one."""
+"""Choose a few toolkits: the oldest and newest of each major version, and both sides of each tested version."""
 
 import re
 from collections import Counter
@@ -28,7 +28,7 @@ _ENDS_AT = (b">", b"<=", b"GREATER", b"LESS_EQUAL", b"-GT", b"-LE")
 
 
 def inferred_toolkits(services: Services, archs: Sequence[str]) -> tuple[list[str], dict[str, str], list[str]]:
-    """The toolkits, where they came from, and notes."""
+    """The toolkits, why each vendor's were chosen, and notes."""
     used: set[str] = set()
     tested: Counter[tuple[int, ...]] = Counter()
     for name, text in texts_of(services.checkout, vendored=False):
@@ -56,7 +56,7 @@ def inferred_toolkits(services: Services, archs: Sequence[str]) -> tuple[list[st
 
 
 def _boundaries(text: bytes, is_script: bool) -> Iterator[tuple[int, ...]]:
-    """The first version of the upper side of each test."""
+    """For each test of the toolkit's version, the first version above the boundary."""
     if is_script or b"VER" in text:
         whole, split = ((_IN_CMAKE, _IN_A_SCRIPT), _SPLIT_IN_A_SCRIPT) if is_script else ((_PACKED,), _SPLIT)
         tests = [test for pattern in whole for test in pattern.findall(text)]

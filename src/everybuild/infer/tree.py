@@ -22,6 +22,8 @@ _DEFINED = re.compile(rb"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)")
 
 
 class Tree:
+    """A project's files, and those of them that the followed sources may include."""
+
     def __init__(self, checkout: Checkout) -> None:
         names = [name for name, entered in checkout.listing if not entered and (checkout.root / name).is_file()]
         self.checkout, self.root, self.names = checkout, checkout.root, set(names)
@@ -29,11 +31,11 @@ class Tree:
         self.by_base: defaultdict[str, list[str]] = defaultdict(list)
         for name in names:
             self.by_base[os.path.basename(name)].append(name)
-        self.folders: list[str] = []
+        self.directories: list[str] = []
         self.files: dict[str, SourceFile] = {}
 
     def follow(self, sources: list[str]) -> set[str]:
-        """Read the sources and all that they may include. Gives what was included."""
+        """Read the sources and all that they may include. Returns what was included."""
         pending, included = list(reversed(sources)), set[str]()
         while pending:
             if (name := pending.pop()) not in self.files:
@@ -47,7 +49,7 @@ class Tree:
         return included
 
     def has_gpu_code(self, source: str) -> bool:
-        """Or calls on a toolkit. hipcc is given all of a project's C++, whatever it holds."""
+        """Whether a source has GPU code or uses a toolkit. Its compiler does not tell: hipcc is given all C++."""
         pending, met = [source], {source}
         while pending:
             try:
@@ -63,22 +65,22 @@ class Tree:
         return source.endswith(GPU_SUFFIXES)
 
     def find(self, includer: str, header: str, angled: bool) -> str | None:
-        for folder in (*([] if angled else [os.path.dirname(includer)]), *self.folders):
-            if (path := os.path.normpath(os.path.join(folder, header))) in self.names:
+        for directory in (*([] if angled else [os.path.dirname(includer)]), *self.directories):
+            if (path := os.path.normpath(os.path.join(directory, header))) in self.names:
                 return path
         fitting = [name for name in self.by_base[os.path.basename(header)] if f"/{name}".endswith(f"/{header}")]
-        folders = {name: name.removesuffix(header).rstrip("/") or "." for name in fitting}
+        directories = {name: name.removesuffix(header).rstrip("/") or "." for name in fitting}
         if angled and _may_be_the_systems(header):  # `<math.h>` is not the project's `util/math.h`
-            fitting = [name for name in fitting if os.path.basename(folders[name]) in ("include", "inc")]
+            fitting = [name for name in fitting if os.path.basename(directories[name]) in ("include", "inc")]
         if not fitting:
             return None
         nearest = max(fitting, key=lambda name: (len(os.path.commonpath([name, includer])), -len(name)))
-        self.folders.append(folders[nearest])
+        self.directories.append(directories[nearest])
         return nearest
 
     @cached_property
     def words(self) -> frozenset[str]:
-        """Of all the files that were followed, directives included."""
+        """The identifiers in all files that were followed, directives included."""
         return frozenset(word for file in self.files.values() for word in WORD.findall("\n".join(file.lines)))
 
     def switches(self, taken: Collection[str]) -> tuple[dict[str, str], list[str]]:

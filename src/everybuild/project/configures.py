@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 
 class Configures:
+    """The answers of a project's build system. Each request is configured at most once."""
+
     def __init__(self, backend_factory: BackendFactory, services: Services, settings: Settings) -> None:
         stack = ExitStack()
         weakref.finalize(self, stack.close)
@@ -40,6 +42,7 @@ class Configures:
         self._edges: dict[Edge, Edge] = {}
 
     def completed(self, request: Request) -> Request:
+        """The request, with the options that turn on the GPU code and pass on the architecture."""
         family = request.toolkit.platform
         options = self.switched.get(family, {}) | dict(request.options)
         if (route := self.arch_options.get(family)) and (members := names.arch_members(request.arch)):
@@ -47,7 +50,7 @@ class Configures:
         return replace(request, options=tuple(sorted(options.items())))
 
     def texts(self, *answers: Configured) -> list[str]:
-        """Of their build files."""
+        """The text of these answers' build files."""
         files = dict.fromkeys(self.services.root / name for each in answers for name in each.build_files)
         return [file.read_text("latin-1") for file in files if file.is_file()]
 

@@ -58,7 +58,7 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
 
 
 def _object_name(source: str) -> str:
-    """Flat and plain, and different for each source."""
+    """An object's name that has no directory or special character, and is different for each source."""
     plain = (char if char.isascii() and (char.isalnum() or char in "._") else f"+{ord(char):x}" for char in source)
     return "".join(plain).replace("+2f", "-") + ".o"
 

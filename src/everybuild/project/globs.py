@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 
 def is_ignored(path: str, patterns: Sequence[str]) -> bool:
-    """A pattern that matches a folder ignores all that is in it."""
+    """Whether any pattern matches the path. A pattern that matches a directory ignores all that is in it."""
     return any(_matches(path.split("/"), pattern.removeprefix("./").rstrip("/").split("/")) for pattern in patterns)
 
 

@@ -22,7 +22,7 @@ from everybuild.space.sample import combinations
 from everybuild.toolchains.services import Services
 
 _MOST_CONFIGURES = {False: 64, True: 2048}
-"""Beyond so many the build is learned from samples; at depth `exact`, only beyond the second."""
+"""With more configures than this, the build is learned from samples. The key is whether the depth is `exact`."""
 
 
 def asked_project(
@@ -78,7 +78,7 @@ def _prepared(requests: Requests, whole: Cond) -> Configured:
 def _failures(
     parts: Sequence[Part], configures: Configures, gaps: list[UncheckedRegion], is_open: bool
 ) -> Iterator[ConfigureFailure]:
-    """Where the build files stop by their own doing. What else keeps something from being built goes to `gaps`."""
+    """The configures that the project itself makes fail. Any other reason not to build is added to `gaps`."""
     some_configure = any(not configured.stop for _, configured in parts)
     for when, configured in parts:
         gaps += [UncheckedRegion(when, what, why, whole=False) for what, why in configured.skipped.items()]
@@ -93,7 +93,7 @@ def _failures(
 
 
 def _notes(requests: Requests, answers: Sequence[Configured]) -> Iterator[str]:
-    """An axis that does not reach the build is checked, but not in the way that the user thinks."""
+    """Notes on denied writes, and on axes that do not reach the build and so do not check what the user expects."""
     if denied := sorted({path for configured in answers for path in configured.denied}):
         more = f" and {len(denied) - 3} more" if len(denied) > 3 else ""
         yield f"the build scripts went on after the sandbox denied a write to {', '.join(denied[:3])}{more}"
@@ -109,7 +109,7 @@ def _notes(requests: Requests, answers: Sequence[Configured]) -> Iterator[str]:
 
 
 def _with_defaults(space: Space, answers: Sequence[Configured]) -> Space:
-    """The default configuration has the options as the project declares them."""
+    """The space, with each option's default as the project declares it."""
     declared = {option.name: option for configured in reversed(answers) for option in configured.options}
     chosen = {}
     for at in space.with_role("option", "member"):

@@ -22,6 +22,8 @@ _USUAL_AMD_ARCH = "gfx908"
 
 @dataclass(frozen=True)
 class Matrix:
+    """The space of configurations, with the flags that its axes give and the parts that cannot be checked."""
+
     space: Space
     switches: tuple[tuple[Cond, tuple[str, ...]], ...]
     flag_axes: tuple[int, ...]
@@ -31,7 +33,7 @@ class Matrix:
 
     @property
     def usable(self) -> Cond:
-        """The configurations whose compilers are at hand."""
+        """The configurations whose compilers are available."""
         return self.space.universe & ~self.space.any(gap.when for gap in self.gaps)
 
     def arch(self, config: Config) -> str:
@@ -112,7 +114,7 @@ def _toolkit_axis(settings: Settings, toolbox: Toolbox) -> Axis:
 
 
 def _on_machine(settings: Settings, toolbox: Toolbox) -> list[ToolchainId]:
-    """Where nothing says which vendor the project is for, CUDA code must not be given to hipcc."""
+    """The machine's toolkits for the project's vendor. If that is unknown, CUDA code must not go to hipcc."""
     found = sorted(toolbox.on_machine)
     families = {names.arch_rank(member)[0] for member in single_archs(settings.archs)}
     if not families and not settings.toolkits:
@@ -137,7 +139,7 @@ def _arch_axis(settings: Settings, toolbox: Toolbox, toolkits: Axis) -> Axis:
 def _keep_supported_pairs(
     space: Space, settings: Settings, toolbox: Toolbox, wanted: Cond
 ) -> tuple[Space, list[UncheckedRegion]]:
-    """Narrow the space to what the toolkits support, installing only those that are still in it."""
+    """Restrict the space to what the toolkits support, installing only those that are still in it."""
     gaps, archs = [], space.axes[ARCH].keys
     for key, cell in zip(space.toolkits, space.cells[TOOLKIT], strict=True):
         family = key.platform

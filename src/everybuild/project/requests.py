@@ -14,7 +14,10 @@ from everybuild.space import ARCH, TOOLKIT, Config, spell
 
 
 class Requests:
-    """Macro axes reach the build system as one stand-in flag, so they cost nothing unless its files name the macro."""
+    """Maps a configuration to a configure request, and reuses an answer if no variable that it read differs.
+
+    Macro axes reach the build system as one stand-in flag, so they cost nothing unless its files name the macro.
+    """
 
     def __init__(self, configures: Configures, settings: Settings, matrix: Matrix) -> None:
         self.configures, self.settings, self.matrix = configures, settings, matrix
@@ -30,7 +33,7 @@ class Requests:
         return {re.split("[=(]", flag[2:])[0] for flag in flags}
 
     def request(self, config: Config, switches: list[str] | None = None, known: Configured | None = None) -> Request:
-        """An inferred option that has its default is left unset, unless `known` shows that its default has moved."""
+        """The request. An inferred option with its default is left unset, unless `known` shows another default."""
         space, described = self.space, self.space.describe(config)
         defaults = {option.name: option.values[0] for option in known.options} if known else {}
         options = {space.axes[at].setting: spell(described[space.axes[at].setting]) for at in self.options}
@@ -48,7 +51,7 @@ class Requests:
         )
 
     def answer(self, config: Config) -> Configured:
-        """One that holds for the configuration: its own, or that of another which differs in nothing that was read."""
+        """An answer for the configuration: its own, or that of another which differs in nothing that was read."""
         if configured := self.known(config):
             return configured
         configured = self.configures.ask(self.request(config))

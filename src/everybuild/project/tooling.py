@@ -13,7 +13,7 @@ from everybuild.toolchains.rocm_home import NEWER_CAVEAT, NEWER_CLANG
 
 
 def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[Space, list[UncheckedRegion]]:
-    """Narrow the space to the hosts that each toolkit accepts, installing only those that are still in it."""
+    """Restrict the space to the hosts that each toolkit accepts, installing only those that are still in it."""
     gaps, had_some = [], (space.universe & wanted).satisfiable()
     for at in space.with_role("host"):
         for toolkit, of_toolkit in _toolkits(space, wanted):
@@ -49,7 +49,7 @@ def newer_clang_for(toolbox: Toolbox, toolkits: Sequence[ToolchainId], archs: Se
 
 
 def caveats(space: Space, usable: Cond) -> tuple[UncheckedRegion, ...]:
-    """What the toolkits that did run cannot tell."""
+    """What stays unchecked because of the limits of the toolkits that were used."""
     newer = [(key, when) for key, when in _toolkits(space, usable) if key.compiler]
     return tuple(UncheckedRegion(when, f"device links with {key}", NEWER_CAVEAT, whole=False) for key, when in newer)
 

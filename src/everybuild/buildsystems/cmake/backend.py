@@ -1,4 +1,4 @@
-"""Spell a configuration as CMake's variables."""
+"""The CMake back end: turns a configuration into CMake's variables."""
 
 import os
 import re
@@ -26,6 +26,8 @@ def detect(root: Path) -> bool:
 
 
 class CMake:
+    """The back end for a project with a CMakeLists.txt."""
+
     title, file = "CMake", "CMakeLists.txt"
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
@@ -85,15 +87,15 @@ class CMake:
 
 
 def _enables_hip(command: CMakeCommand) -> bool:
-    """Such a project is written for clang called directly, and hipcc would take all its C++ for HIP."""
+    """Whether it enables the HIP language. Such a project needs clang: hipcc would take all its C++ for HIP."""
     return "HIP" in {"enable_language": command.words, "project": command.words[1:]}.get(command.name, ())
 
 
 def _joined(args: Sequence[str]) -> list[str]:
-    """`-D X=1` as one word."""
+    """The arguments, with `-D X=1` as one word."""
     return re.sub(r"(?<![^\0])-D\0", "-D", "\0".join(args)).split("\0") if args else []
 
 
 def _quoted(flag: str) -> str:
-    """For a shell, once the names of places in it are filled in."""
+    """Quotes a flag for a shell. Names of places in it can still be filled in."""
     return f'"{flag}"' if "${" in flag else shlex.quote(flag)

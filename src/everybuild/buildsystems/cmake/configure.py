@@ -35,6 +35,8 @@ _RECENT_CMAKE = (3, 31)
 
 
 class Configurer:
+    """Runs CMake for a project, and changes to a newer CMake if the project needs one."""
+
     def __init__(self, scripts: Scripts) -> None:
         self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
         self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
@@ -68,7 +70,7 @@ class Configurer:
 
     def _cached(self, cmake: str, request: Request, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
         if re.search("[\ud800-\udfff]", str(self.services.root)):
-            raise Unavailable("CMake answers in UTF-8, and the project's path is not UTF-8: rename its folders")
+            raise Unavailable("CMake answers in UTF-8, and the project's path is not UTF-8: rename its directories")
         toolchain = self.toolbox.toolchain(request.toolkit)
         env, places = self.toolbox.env(toolchain, request.linker), self.services.tool_places(request.toolkit)
         host = key_of(
@@ -116,7 +118,7 @@ class Configurer:
         prefixes = ["/usr", "/usr/local", *looked, *filter(None, searched)]
         return key_of(
             contents=trace.reads_anything and self._contents,
-            installed=[signature(f"{prefix}/{folder}") for prefix in prefixes for folder in _INSTALL_DIRECTORIES],
+            installed=[signature(f"{prefix}/{directory}") for prefix in prefixes for directory in _INSTALL_DIRECTORIES],
             looked=list(map(_listing, looked)),
         )
 
@@ -126,7 +128,7 @@ class Configurer:
         seed = None if fresh else self._seeds.nearest(detection)
 
         def configure(attempt: ScriptAttempt) -> ScriptAnswer[Trace] | None:
-            """None if the seed has misled it."""
+            """None if the seed may have changed the result."""
             build = attempt.directory / "build"
             if seed:
                 seed.copy_to(build)
@@ -180,7 +182,7 @@ class Configurer:
 
 
 def _within_limit(attempt: ScriptAttempt, argv: Sequence[str], env: Mapping[str, str], trace: Path) -> Finished:
-    """A loop over a file's contents writes them to the trace at each turn, and would fill the disk."""
+    """Runs CMake with a limit on file size. A loop over a file's contents would fill the disk with the trace."""
     try:
         return attempt.run(["sh", "-c", f'ulimit -f {_LARGEST_FILE // 512} 2>/dev/null; exec "$@"', "sh", *argv], env)
     except Unavailable:
@@ -191,13 +193,15 @@ def _within_limit(attempt: ScriptAttempt, argv: Sequence[str], env: Mapping[str,
 
 
 def _generated(build: Path) -> dict[str, Path]:
-    made = (Path(folder, name) for folder, folders, names in os.walk(build) for name in (*names, *folders))
+    made = (
+        Path(directory, name) for directory, directories, names in os.walk(build) for name in (*names, *directories)
+    )
     named = {str(path.relative_to(build)): path for path in made if path.is_file() or path.is_symlink()}
     return {name: path for name, path in named.items() if not _BOOKKEEPING.search(name)}
 
 
 def _newer_cmake_may_help(stop: ConfigureError, toolkit: ToolchainId) -> bool:
-    """Projects often need a newer CMake than they say they do. And older ones miss where CUDA 13 has Thrust and CUB."""
+    """Projects often need a newer CMake than they say, and older ones do not find Thrust and CUB in CUDA 13."""
     is_recent = toolkit.platform == "cuda" and toolkit.version >= (13,)
     may_miss_package = is_recent and stop.missing not in (NETWORK, SUBMODULES)
     return stop.blame in ("project", "machine") and (not stop.missing or may_miss_package)

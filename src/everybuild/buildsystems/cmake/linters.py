@@ -39,8 +39,8 @@ def has_linter_targets(checkout: Checkout) -> bool:
     return found
 
 
-def emptying_linters(folder: Path) -> str:
-    """The argument for CMake. One older than 3.24 ignores it."""
-    script = folder / "empty-linters.cmake"
+def emptying_linters(directory: Path) -> str:
+    """Writes the script, and returns the argument that makes CMake run it. CMake before 3.24 ignores that."""
+    script = directory / "empty-linters.cmake"
     script.write_text(_SCRIPT)
     return f"-D{_HOOK}={script}"

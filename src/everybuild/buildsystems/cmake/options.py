@@ -25,7 +25,7 @@ _ASSIGNS = re.compile(r"set|option|cmake_dependent_option|foreach|find_\w+")
 
 
 class Declarations:
-    """Fed each command of the project's that ran, and at the end the text of its files."""
+    """Collects a project's options: first from each command that ran, then from the text of its files."""
 
     def __init__(self) -> None:
         self._declared: dict[str, tuple[str, str, Note]] = {}
@@ -34,7 +34,7 @@ class Declarations:
         self._prefixes: set[str] = set()
 
     def take(self, command: str, args: Sequence[str], at: Note | None) -> None:
-        """`at` is None for a command of CMake's own modules."""
+        """Notes a command that ran. `at` is None for a command of CMake's own modules."""
         if command in ("set", "foreach"):
             self._given.add(args[0])
         elif command == "list" and args[0] in ("FIND", "GET", "JOIN", "LENGTH"):
@@ -64,7 +64,7 @@ class Declarations:
         self._declared.setdefault(name, (kind, default, at))
 
     def options(self, texts: Mapping[str, str]) -> Iterator[Option]:
-        """Branches that did not run count too: `if(TYPES)` hides the tests of its members."""
+        """All options. Branches that did not run count too: `if(LIST)` hides the tests of the list's members."""
         uses = _variable_uses(tuple(texts.items()))
         _, default, at = self._declared.get(BUILD_TYPE, ("", "", Note("CMakeLists.txt", 1, "")))
         types = tuple(dict.fromkeys([default or "Debug", "Debug", "Release"]))
@@ -97,7 +97,7 @@ class _VariableUses:
         self.alone: set[str] = set()
         self.assigned: set[str] = set()
         self.as_data: set[str] = set()
-        """Their values are passed on, so `if(NAME)` asks whether one was given, and ON would be nonsense."""
+        """Variables whose values are passed on: `if(NAME)` asks whether one was given, so ON makes no sense."""
         self._searched: defaultdict[str, set[str]] = defaultdict(set)
         self._lists: set[str] = set()
         for file, text in texts:

@@ -11,7 +11,7 @@ _MOST = 24
 
 
 def presets_of(scripts: Scripts, cmake: str) -> dict[str, dict[str, str]]:
-    """Without the variables that choose tools, architectures and folders. Listing them runs no CMake code."""
+    """Each preset's variables, except those for tools, architectures and directories. No CMake code runs."""
     services, toolbox = scripts.services, scripts.toolbox
     if not any((services.root / name).is_file() for name in _FILES):
         return {}
@@ -19,9 +19,9 @@ def presets_of(scripts: Scripts, cmake: str) -> dict[str, dict[str, str]]:
     files = sorted(map(str, {*services.root.glob("*resets*.json"), *services.root.glob("*/*resets*.json")}))
 
     def ask(*words: str) -> str:
-        with services.store.scratch() as folder:
-            argv = [cmake, "-S", str(services.root), "-B", str(folder), *words]
-            return services.processes.run(argv, folder, env=env).stdout.decode(errors="replace")
+        with services.store.scratch() as directory:
+            argv = [cmake, "-S", str(services.root), "-B", str(directory), *words]
+            return services.processes.run(argv, directory, env=env).stdout.decode(errors="replace")
 
     def learn() -> tuple[dict[str, dict[str, str]], list[str]]:
         presets = {}

@@ -1,4 +1,4 @@
-"""Read a configured folder: its targets from the File API, and their exact commands from the generated build.
+"""Read a build directory: its targets from the File API, and their exact commands from the generated build.
 
 The File API leaves out device links and how a link's fragments are put together, so the commands come from Ninja.
 """
@@ -34,10 +34,10 @@ _CUSTOM = "is made by a custom command that needs a compiled program, or that fa
 
 
 def ask_for_reply(build: Path) -> None:
-    folder = build / ".cmake/api/v1/query"
-    folder.mkdir(parents=True)
+    directory = build / ".cmake/api/v1/query"
+    directory.mkdir(parents=True)
     for query in _QUERIES:
-        (folder / query).touch()
+        (directory / query).touch()
 
 
 def cmake_inputs(build: Path, source: Path) -> list[str]:
@@ -51,17 +51,19 @@ def _json(path: Path) -> Any:
 
 
 class CMakeReply:
+    """The targets and commands of a build directory that CMake has configured."""
+
     def __init__(self, build: Path, conceal: Callable[[str], str]) -> None:
         self.build, self.conceal = build, cache(conceal)
         self.path, self.name = cache(self._path), cache(self._name)
-        folder = build / ".cmake/api/v1/reply"
-        model = _json(next(folder.glob("codemodel-*")))
+        directory = build / ".cmake/api/v1/reply"
+        model = _json(next(directory.glob("codemodel-*")))
         self.source = model["paths"]["source"]
-        self.targets = [_json(folder / target["jsonFile"]) for target in model["configurations"][0]["targets"]]
-        toolchains = _json(next(folder.glob("toolchains-*")))["toolchains"]
+        self.targets = [_json(directory / target["jsonFile"]) for target in model["configurations"][0]["targets"]]
+        toolchains = _json(next(directory.glob("toolchains-*")))["toolchains"]
         self.compilers = {tools["compiler"].get("path") for tools in toolchains if tools["language"] in _C_FAMILY}
         self._commands: dict[str, list[str] | None] = {}
-        self.by_folder = {f"{target['name']}.dir": target for target in self.targets}
+        self.by_directory = {f"{target['name']}.dir": target for target in self.targets}
         self.by_artifact = {
             self.name(artifact["path"]): target for target in self.targets for artifact in target.get("artifacts", [])
         }
@@ -70,7 +72,7 @@ class CMakeReply:
         return resolved(self.conceal(word), BUILD)
 
     def _name(self, word: str) -> str:
-        """An output's name in a work folder, also where the project wants it somewhere else than in the build."""
+        """An output's name in a work directory, also if the project puts it outside the build directory."""
         path = self.path(word)
         inside = path.removeprefix(f"{BUILD}/")
         if inside != path and ".." not in inside:
@@ -101,7 +103,7 @@ class CMakeReply:
             if needed := absent.intersection([edge.source] if edge.source else map(self.path, argv)):
                 skipped[name] = f"{min(needed).rpartition('}/')[2]} {_CUSTOM}"
             elif re.search(r"`|(?<!\\)\$\(", step["command"].partition(" -o ")[0]):
-                skipped[name] = "its flags hold a shell command: work them out with execute_process instead"
+                skipped[name] = "its flags hold a shell command: compute them with execute_process instead"
             else:
                 edges.append(edge)
         while broken := [(edge, name) for edge in edges for name in edge.inputs if name in skipped]:
@@ -110,12 +112,12 @@ class CMakeReply:
         return Configured(tuple(edges), skipped=skipped, generated=tuple(map(self.path, custom))), ran_commands
 
     def owner(self, output: str) -> Any:
-        folders = (self.by_folder.get(part) for part in output.split("/"))
+        directories = (self.by_directory.get(part) for part in output.split("/"))
         unversioned = re.sub(r"(?<=\.so)[.\d]+$", "", self.name(output))
-        return self.by_artifact.get(unversioned) or next(filter(None, folders), None)
+        return self.by_artifact.get(unversioned) or next(filter(None, directories), None)
 
     def tool_command(self, step: dict[str, str]) -> list[str] | None:
-        """A target's files differ only in their names, so their command is taken apart once."""
+        """The tool's words in a step. A target's commands differ only in file names, so they are parsed once."""
         line, output, file = step["command"], step["output"], step["file"]
         if not _PLAIN.fullmatch(output + file) or "/" not in file or f"{output}.rsp" in line:
             return self._tool_command(line, output)
@@ -138,7 +140,7 @@ class CMakeReply:
         return None
 
     def is_tool(self, word: str) -> bool:
-        """A CUDA target is linked by the host compiler, also where the project has enabled no language for that."""
+        """Whether a word is a compiler or archiver. The host compiler links CUDA even if C++ is not enabled."""
         return word in self.compilers or is_archiver(word) or _HOST_DRIVER.search(word) is not None
 
     def response_file(self, name: str) -> str | None:
@@ -192,14 +194,14 @@ def _generate(outputs: list[str], reader: CMakeReply, ninja: Callable[..., str])
     inside = (str(reader.build), reader.source)
     wanted = [name for name in outputs if C_LIKE.search(name) and (name[0] != "/" or name.startswith(inside))]
     if len(wanted) > _MOST_ASKED_ALONE:
-        with suppress(Unavailable):  # before 1.11 ninja lacks this tool
+        with suppress(Unavailable):  # before 1.11 ninja does not have this tool
             needed = set(ninja("-t", "inputs", "all").splitlines())
             wanted = [name for name in wanted if name in needed or shlex.quote(name) in needed]
     batches = [wanted[at : at + _GOALS_A_COMMAND] for at in range(0, len(wanted), _GOALS_A_COMMAND)]
     if not all(map(is_plain, batches)):
         batches = [[name for name in wanted[:_MOST_ASKED_ALONE] if is_plain([name])]]
     for batch in filter(None, batches):
-        with suppress(Unavailable):  # what is not there afterwards is reported
+        with suppress(Unavailable):  # what is missing afterwards is reported
             ninja("-k0", "-j1", *batch)
     return any(batches)
 

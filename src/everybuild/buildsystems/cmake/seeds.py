@@ -1,4 +1,4 @@
-"""What one configure may take from another: detecting and testing the compilers is most of the time."""
+"""Reuse CMake's detection of the compilers, which takes most of a configure's time, for later configures."""
 
 import re
 import shutil
@@ -19,7 +19,7 @@ _DEFAULT_ARCHS = re.compile(r"^(CMAKE_\w+_ARCHITECTURES):STRING=.*\n", re.M)
 
 
 class Detection(NamedTuple):
-    """The keys of all that bears on detecting the compilers."""
+    """The keys of everything that affects how CMake detects the compilers."""
 
     host: str
     toolkit: str
@@ -34,9 +34,9 @@ class Detection(NamedTuple):
 
 @dataclass(frozen=True)
 class Seed:
-    """A build folder in which CMake finds its compilers detected and tested, and its downloads done."""
+    """A build directory in which CMake finds its compilers detected and tested, and its downloads done."""
 
-    folder: Path
+    directory: Path
     size: int
     """How many languages and downloads it holds."""
     answered: frozenset[str]
@@ -48,7 +48,7 @@ class Seed:
 
     def copy_to(self, build: Path) -> None:
         left_out = shutil.ignore_patterns("CMakeCUDACompiler.cmake") if self.host_only else None
-        shutil.copytree(self.folder, build, symlinks=True, ignore=left_out)
+        shutil.copytree(self.directory, build, symlinks=True, ignore=left_out)
         lines = (build / "CMakeCache.txt").read_text().splitlines(keepends=True)
         if self.host_only:
             lines = [line for line in lines if "CUDA" not in line and line.partition(":")[0] not in self.answered]
@@ -57,7 +57,7 @@ class Seed:
         (build / "CMakeCache.txt").write_text("".join(lines))
 
     def misleads(self, trace: Trace) -> bool:
-        """Whether a kept answer was taken for another question."""
+        """Whether the configure may have used a result from the seed that does not apply to it."""
         return (
             trace.picks_compilers
             or (self.has_no_archs and trace.leaves_archs_open)
@@ -66,6 +66,8 @@ class Seed:
 
 
 class Seeds:
+    """The seeds of one run, each made from a finished configure."""
+
     def __init__(self, new_directory: Callable[[], Path]) -> None:
         self._new_directory = new_directory
         self._made: dict[Detection, Seed] = {}
@@ -93,21 +95,23 @@ def _size_of(build: Path) -> int:
     return len([*build.glob("CMakeFiles/[0-9]*/CMake*Compiler.cmake"), *build.glob("_deps/*-src")])
 
 
-def _seed_from(build: Path, folder: Path, trace: Trace, configured: Configured, archs_given: bool) -> Seed | None:
+def _seed_from(build: Path, directory: Path, trace: Trace, configured: Configured, archs_given: bool) -> Seed | None:
     cache = (build / "CMakeCache.txt").read_text(errors="replace")
     # Detection also chooses a default architecture. Code that tests for one can tell when that came too early.
     defaults = [] if archs_given else list(_DEFAULT_ARCHS.finditer(cache))
     if trace.picks_compilers or any((configured.reads or {}).get(found[1]) for found in defaults):
         return None
     for detected in build.glob("CMakeFiles/[0-9]*.[0-9]*"):
-        shutil.copytree(detected, folder / "CMakeFiles" / detected.name, ignore=shutil.ignore_patterns("CompilerId*"))
+        shutil.copytree(
+            detected, directory / "CMakeFiles" / detected.name, ignore=shutil.ignore_patterns("CompilerId*")
+        )
     declared = {check[0] for check in trace.checks if re.fullmatch(r"[\w.-]+", check[0])}
     fetched = {name for name in declared if (build / f"_deps/{name.lower()}-src").is_dir()}
     for source in {f"_deps/{name.lower()}-src" for name in fetched}:
-        shutil.copytree(build / source, folder / source, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        shutil.copytree(build / source, directory / source, symlinks=True, ignore=shutil.ignore_patterns(".git"))
     asked = {word for check in trace.checks for word in check}
     answers = {found[1]: found[0] for found in _ANSWER.finditer(cache) if found[1] in asked}
     lines = [*_DETECTED.findall(cache), *answers.values(), *(found[0] for found in defaults)]
-    (folder / "CMakeCache.txt").write_text("".join(lines) + "CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1\n")
+    (directory / "CMakeCache.txt").write_text("".join(lines) + "CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1\n")
     checks = frozenset(trace.checks)
-    return Seed(folder, _size_of(build), frozenset([*answers, *fetched]), checks, not archs_given and not defaults)
+    return Seed(directory, _size_of(build), frozenset([*answers, *fetched]), checks, not archs_given and not defaults)

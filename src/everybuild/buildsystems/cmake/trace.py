@@ -25,7 +25,7 @@ _REFERENCE = re.compile(r"\$(?:CACHE)?\{(\w+)\}|@(\w+)@|cmakedefine(?:01)?\s+(\w
 _COMPOSED = re.compile(r"\$\{((?:\w*\$\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\})+\w*)\}")
 _READS_FILES = frozenset({"file", "configure_file", "execute_process", "try_compile", "try_run"})
 _PICKS_COMPILER = re.compile(r"CMAKE_\w*(?:COMPILER|TOOLCHAIN_FILE|SYSROOT|SYSTEM_NAME)$|ENV\{(?:CC|CXX|CUDA\w*)\}")
-_BEARS_ON_CHECKS = re.compile(r"CMAKE_REQUIRED_|CMAKE_\w+_(FLAGS|STANDARD)$")
+_AFFECTS_CHECKS = re.compile(r"CMAKE_REQUIRED_|CMAKE_\w+_(FLAGS|STANDARD)$")
 _ARCHS = re.compile(r"CMAKE_(?:CUDA|HIP)_ARCHITECTURES")
 _NO_SEARCH = re.compile(rf"/?|{re.escape(PROJECT)}(?:/\.\.)*|{re.escape(BUILD)}.*")
 _DECLARES = ("option", "cmake_dependent_option", "mark_as_advanced")
@@ -42,13 +42,13 @@ class Trace(msgspec.Struct, frozen=True):
     looked: tuple[str, ...]
     """The paths outside the project that it searched or tested."""
     reads_anything: bool
-    """It copies folders, compiles or runs programs, so any of the project's files may matter."""
+    """It copies directories, compiles or runs programs, so any of the project's files may matter."""
     runs_git: bool
     picks_compilers: bool
     leaves_archs_open: bool
     """It enables a GPU language before it has chosen any architectures."""
     downloads: bool
-    """It has come to fetch something that it has declared."""
+    """It reached the point where FetchContent downloads a dependency."""
     hosts: tuple[str, ...]
     checks: tuple[tuple[str, ...], ...]
     """The arguments of each download and test of the compiler, whose result CMake keeps under one of them."""
@@ -62,7 +62,7 @@ class _TraceLine(msgspec.Struct):
 
 
 def read_trace(path: Path, places: Places, watched: list[str], scratch: str) -> tuple[Trace, Configured]:
-    """A name counts as read if it stands in a command that ran, or in a reference anywhere in a file that ran."""
+    """What a configure read. A name counts if it is in a command that ran, or referenced in a file that ran."""
     modules = (_MODULE.search(line) for line in _lines(path) if "/Modules/" in line)
     reader = _TraceReader(places, next((found[1] for found in modules if found), "\0"), watched)
     for line in map(msgspec.json.Decoder(_TraceLine).decode, _lines(path)):
@@ -86,7 +86,7 @@ class _TraceReader:
         self.tests: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
         self.listfiles: dict[str, str | None] = {}
         self.read = dict.fromkeys(watched)
-        self.folders: dict[str, None] = {}
+        self.directories: dict[str, None] = {}
         self.looked: set[str] = set()
         self.programs: set[str] = set()
         self.hinted: set[str] = set()
@@ -102,7 +102,7 @@ class _TraceReader:
         if line.file not in self.listfiles:
             self.listfiles[line.file] = in_project(self.places.conceal_path(line.file))
             if line.file.endswith("/CMakeLists.txt"):
-                self.folders[os.path.dirname(line.file)] = None
+                self.directories[os.path.dirname(line.file)] = None
         name = self.listfiles[line.file]
         declares = command in _DECLARES or (command == "set" and "CACHE" in args and "FORCE" not in args)
         # CMake's own modules pass whole compiler logs around.
@@ -112,8 +112,8 @@ class _TraceReader:
         if name and command in ("if", "elseif", "cmake_dependent_option"):
             self.tests[line.file, line.line].update(*words, args[:declares])
         if command in _READS_FILES:
-            # A relative path starts from the current source folder, which the trace does not give.
-            bases = list(self.folders) if own and not line.file.endswith("/CMakeLists.txt") else []
+            # A relative path starts from the current source directory, which the trace does not give.
+            bases = list(self.directories) if own and not line.file.endswith("/CMakeLists.txt") else []
             named = [os.path.join(base, arg) for base in (os.path.dirname(line.file), *bases) for arg in args[:40]]
             self.read.update(dict.fromkeys(filter(os.path.isfile, named if own else filter(os.path.isabs, args))))
         if command.startswith("find_"):
@@ -137,17 +137,17 @@ class _TraceReader:
                 self.words_of[arg] = words
         return words
 
-    def _take_own(self, command: str, args: list[str], folder: str) -> None:
+    def _take_own(self, command: str, args: list[str], directory: str) -> None:
         self.picks_compilers |= command == "set" and bool(_PICKS_COMPILER.match(args[0]))
         self.has_archs |= command in ("set", "list") and any(map(_ARCHS.fullmatch, args[:2]))
         if command in ("project", "enable_language") and {"CUDA", "HIP"}.intersection(args):
             self.leaves_archs_open |= not self.has_archs
         self.reads_anything |= command == "file" and args[0] in ("COPY", "INSTALL")
         if command.startswith(("find_", "file", "if", "elseif", "set", "list")):
-            self.looked.update(_outside_folders(command, args, folder, self.places))
+            self.looked.update(_outside_paths(command, args, directory, self.places))
         if command == "execute_process":
             self.programs.update(os.path.basename(args[at + 1]) for at in range(len(args) - 1) if args[at] == "COMMAND")
-        names = [arg for arg in args[:2] if _BEARS_ON_CHECKS.match(arg)]
+        names = [arg for arg in args[:2] if _AFFECTS_CHECKS.match(arg)]
         if names and command in ("set", "unset", "string", "list"):
             self.required[names[0]] = self.places.conceal(" ".join(args))
 
@@ -206,7 +206,7 @@ def _referred(text: str) -> list[str]:
     return [name for found in _REFERENCE.findall(text) for name in found if name]
 
 
-def _outside_folders(command: str, args: list[str], base: str, places: Places) -> list[str]:
+def _outside_paths(command: str, args: list[str], base: str, places: Places) -> list[str]:
     """Where a search or a glob looks, beyond the project and the build."""
     if command in ("set", "list") and not any(arg.endswith(("_PATH", "_ROOT", "_DIR")) for arg in args[:2]):
         return []
@@ -216,7 +216,7 @@ def _outside_folders(command: str, args: list[str], base: str, places: Places) -
 
 
 def _text(file: str) -> str:
-    """Empty for a program or a library."""
+    """A file's text. Empty for a program or a library."""
     with open(file, errors="replace") as opened:
         start = opened.read(1024)
         return "" if "\0" in start or os.path.getsize(file) >= 1 << 22 else start + opened.read()

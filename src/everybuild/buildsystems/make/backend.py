@@ -39,6 +39,8 @@ def detect(root: Path) -> bool:
 
 
 class Make:
+    """The back end for a project with a Makefile or a configure script."""
+
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, self.toolbox, self.store = services, services.toolbox, services.store
         self.build = settings.build
@@ -61,7 +63,7 @@ class Make:
         return replace(configured, edges=adjusted(configured.edges, request, toolchain, self.build.link_flags))
 
     def _for(self, request: Request) -> ScriptAnswer[Recording]:
-        """Options that have their defaults are left unset, so that they share a recording."""
+        """The recording for a request. Options that have their defaults are left unset, so that they share one."""
         plain = self._recording(request.toolkit, {})
         known = {option.name: option for option in plain.configured.options}
         defaults = {name: option.values[0] for name, option in known.items() if not option.must_be_set}
@@ -93,7 +95,9 @@ class Make:
                     key,
                     ScriptAnswer[Recording],
                     lambda: self.recorder.record(toolkit, options),
-                    state=lambda _: [signature(folder) for folder in (*_INSTALL_DIRECTORIES, *os.get_exec_path())],
+                    state=lambda _: [
+                        signature(directory) for directory in (*_INSTALL_DIRECTORIES, *os.get_exec_path())
+                    ],
                 )
         return self._recordings[key]
 
@@ -107,8 +111,10 @@ class Make:
         make = ["make", "-s", *recording.make]
         steps = [autotools.bootstrap_command(self.services.root), [*recording.configure]] if recording.configure else []
         if recording.made:  # if make does not know the files by these names, all is built
-            files = " && ".join(f'"$@" -C {shlex.join([folder, *names])}' for folder, names in recording.made.items())
-            made = [os.path.join(folder, name) for folder, names in recording.made.items() for name in names]
+            files = " && ".join(
+                f'"$@" -C {shlex.join([directory, *names])}' for directory, names in recording.made.items()
+            )
+            made = [os.path.join(directory, name) for directory, names in recording.made.items() for name in names]
             # Make would take the user's own for up to date.
             if stale := [name for name in made if self.scripts.is_copied(answer.configured, name)]:
                 steps.append(["rm", "-f", *stale])

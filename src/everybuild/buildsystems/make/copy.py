@@ -18,7 +18,7 @@ _LONG_AGO = 10**9
 
 
 def prepare(copy: Copy, added: Mapping[str, Path], redirected: Callable[[str], str]) -> list[str]:
-    """Outdate what an earlier build left, and redirect the build files. Gives the files that it has taken out."""
+    """Makes an earlier build's outputs out of date, and redirects the build files. Returns the removed files."""
     names, taken_out = dict.fromkeys(copy.names), []
     was_built = any(OBJECT.fullmatch(name) for name in names if not name.startswith("../"))
     for name, path in added.items():
@@ -47,7 +47,7 @@ def prepare(copy: Copy, added: Mapping[str, Path], redirected: Callable[[str], s
 
 
 def bring_back(copy: Copy, taken_out: list[str], wanted: Iterable[str]) -> bool:
-    """Some of what looked like an earlier build's came with the project. Says whether any did."""
+    """Restores the removed files that make needs, since they came with the project. True if there were any."""
     bases = set(map(os.path.basename, wanted))
     names = [name for name in taken_out if os.path.basename(name) in bases]
     for name in names:

@@ -1,4 +1,4 @@
-"""What a placeholder for a program runs: the build needs that program, say to generate a header, so build it now."""
+"""Runs in place of a program that was only recorded. The build needs it, say for a header, so it is built now."""
 
 import os
 import re
@@ -16,7 +16,7 @@ def _file(path: str) -> str:
 
 
 def _needed(log: Path, last: str) -> list[Invocation]:
-    """The call that made the program, after those that made what it takes."""
+    """The call that made the program, after the calls that made its inputs."""
     calls = recorded_calls(log)
     needed: list[Invocation] = []
     wanted: set[str] = set()

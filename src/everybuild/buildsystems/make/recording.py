@@ -47,7 +47,7 @@ class Recording(Struct, frozen=True):
     make: tuple[str, ...] = ()
     """The arguments."""
     made: dict[str, list[str]] = {}
-    """The files that make generated, by the nearest folder that has a makefile."""
+    """The files that make generated, by the nearest directory that has a makefile."""
 
 
 @dataclass
@@ -60,6 +60,8 @@ class _Bootstrap:
 
 
 class Recorder:
+    """Records a project's builds, and keeps what they share: the stand-ins and the configure script."""
+
     def __init__(self, scripts: Scripts, settings: Settings) -> None:
         self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
         self.args, self.configures = settings.build.configure_args, autotools.configure_file(self.services.root)
@@ -113,7 +115,7 @@ class Recorder:
 
 
 def _through_shell(command: Sequence[str]) -> list[str]:
-    """So that a script needs no #! line, and a missing program is an error like any other."""
+    """Wraps a command in a shell, so that a script needs no #! line and a missing program is a normal error."""
     return ["sh", "-c", shlex.join(command)]
 
 
@@ -122,7 +124,7 @@ class _MakeRun:
         self.recorder, self.toolkit, self.bootstrap = recorder, toolkit, bootstrap
         self.stand_ins = stand_ins = recorder.stand_ins[toolkit]
         self.attempt, self.copy = attempt, attempt.copy
-        self.folder, self.log = attempt.directory, attempt.directory / "log"
+        self.directory, self.log = attempt.directory, attempt.directory / "log"
         self.taken_out = prepare(self.copy, bootstrap.written, self._redirected)
         self.places = attempt.places.also({TOOLKIT: str(stand_ins.home)})
         self.log.mkdir()
@@ -131,8 +133,8 @@ class _MakeRun:
         self.env = {**inherited, **stand_ins.env, LOG: str(self.log)}
 
     def _redirected(self, text: str) -> str:
-        """Makefiles often probe the compiler with a file in /tmp, where the sandbox lets them write nothing."""
-        moved = _IN_TMP.sub(lambda path: path[0] if os.path.lexists(path[0]) else f"{self.folder}{path[0]}", text)
+        """Points a build file at the stand-ins, and its probes in /tmp at a directory that the sandbox can write."""
+        moved = _IN_TMP.sub(lambda path: path[0] if os.path.lexists(path[0]) else f"{self.directory}{path[0]}", text)
         return self.stand_ins.redirected(moved)
 
     def run(self, command: Sequence[str], **env: str) -> Finished:
@@ -187,8 +189,8 @@ class _MakeRun:
         )
 
     def _makefiles_outside(self) -> list[str]:
-        """Those that make has read above the project, or by an absolute path."""
-        paths = (path for path in makefiles_read(self.log) if not path.startswith(f"{self.folder}/"))
+        """The makefiles that make has read above the project, or by an absolute path."""
+        paths = (path for path in makefiles_read(self.log) if not path.startswith(f"{self.directory}/"))
         names = (self.attempt.places.conceal_path(path).removeprefix(f"{PROJECT}/") for path in paths)
         return [name for name in names if name.startswith(("/", "../"))]
 
@@ -196,12 +198,12 @@ class _MakeRun:
         groups: dict[str, list[str]] = {}
         for path in map(Path, names):
             parents = (up for up in path.parents if up.name != "..")
-            folder = next((up for up in parents if autotools.makefile_in(self.copy.root / up)), Path())
-            groups.setdefault(str(folder), []).append(str(path.relative_to(folder)))
+            directory = next((up for up in parents if autotools.makefile_in(self.copy.root / up)), Path())
+            groups.setdefault(str(directory), []).append(str(path.relative_to(directory)))
         return groups
 
     def _plain(self, said: str) -> str:
-        return self.conceal(said).replace(f"{PROJECT}/", "").replace(str(self.stand_ins.folder), "")
+        return self.conceal(said).replace(f"{PROJECT}/", "").replace(str(self.stand_ins.directory), "")
 
     def _configure(self, words: Sequence[str]) -> tuple[list[str], tuple[Option, ...], ConfigureError | None]:
         recorder, script = self.recorder, autotools.runnable(self.copy.root, "configure")
@@ -210,7 +212,7 @@ class _MakeRun:
         family, home = self.stand_ins.vendor.family, str(self.stand_ins.home)
         command = [*script, *autotools.own_arguments(usage, family, home, words), *words]
         # Named in a site file, since projects write configure's arguments into their headers.
-        cache, site_file = self.folder / "answers", self.folder / "site"
+        cache, site_file = self.directory / "answers", self.directory / "site"
         site_file.write_text(f'test "$cache_file" != /dev/null || cache_file={cache}\n')
         for answers in dict.fromkeys([recorder.answers.get(self.toolkit, ""), ""]):
             cache.write_text(answers)
@@ -220,15 +222,15 @@ class _MakeRun:
                 break
         if not stop:
             autotools.speed_up_libtool(self.copy.root / "libtool")
-            shared = autotools.shared_answers(cache.read_text(errors="replace"), str(self.folder.parent))
+            shared = autotools.shared_answers(cache.read_text(errors="replace"), str(self.directory.parent))
             recorder.answers.setdefault(self.toolkit, shared)
         return command, switches, stop
 
     def _make(self, words: list[str]) -> Finished:
-        """The default goal, or `all` where that only prints help."""
+        """Makes the default goal, or `all` if the default only prints help."""
         file = autotools.makefile_in(self.copy.root) or "Makefile"
         text = (self.copy.root / file).read_text(errors="replace") if (self.copy.root / file).is_file() else ""
-        extra = self.folder / "extra.mk"
+        extra = self.directory / "extra.mk"
         muted = "".join(f"{goal}: private SHELL = true\n" for goal in NON_BUILD_GOALS if _only_acts(text, goal))
         extra.write_text(f"{muted}MAKEFILE_LIST := $(filter-out {extra},$(MAKEFILE_LIST))\n")
         may_try_all = "all" not in words and re.search(r"(?m)^all\s*:", text)
@@ -247,7 +249,7 @@ class _MakeRun:
         """The files that compiles and links may read, of those that were written."""
         for kept in (self.log / "kept").rglob("*"):
             path = "/" / kept.relative_to(self.log / "kept")
-            if kept.is_file() and not path.exists() and path.resolve().is_relative_to(self.folder.parent):
+            if kept.is_file() and not path.exists() and path.resolve().is_relative_to(self.directory.parent):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(kept, path)
         written = {name: self.copy.root / name for name in self.bootstrap.written} | self.copy.written()
@@ -263,7 +265,7 @@ class _MakeRun:
             if path in written or name in files:
                 return name in files
             path = path.removeprefix(self.copy.prefix)
-            return not path.startswith(str(self.folder.parent)) and os.path.exists(path)
+            return not path.startswith(str(self.directory.parent)) and os.path.exists(path)
 
         found = read_calls(calls, recorder.toolbox.toolchain(self.toolkit), self.conceal, exists)
         outputs = {path for call in calls if (parsed := invocation(call)) for path in parsed.outputs}
@@ -285,7 +287,7 @@ def _only_acts(makefile: str, goal: str) -> bool:
 
 
 def _included(makefiles: Mapping[str, str]) -> list[str]:
-    """Makefiles under any name, also beside the project."""
+    """The files that the makefiles include, also outside the project."""
     names = []
     for file, text in makefiles.items():
         words = " ".join(re.findall(r"(?m)^ *[-s]?include +([^#\n]*)", text)).split()

@@ -37,8 +37,8 @@ record() {
 }
 # The copy has links to the user's files, and nothing may be written through those.
 in_copy() {
-    case $1 in */*) folder=${1%/*}/ ;; *) folder=. ;; esac
-    case $(cd -P "$folder" 2>/dev/null && pwd -P)/ in "${EVERYBUILD_LOG%/*/*}"/*) ;; *) return 1 ;; esac
+    case $1 in */*) directory=${1%/*}/ ;; *) directory=. ;; esac
+    case $(cd -P "$directory" 2>/dev/null && pwd -P)/ in "${EVERYBUILD_LOG%/*/*}"/*) ;; *) return 1 ;; esac
 }
 really() { unset EVERYBUILD_IN_RECIPE $homes; exec "$real" "$@"; }
 [ -n "$EVERYBUILD_IN_RECIPE" ] || really "$@"
@@ -119,20 +119,20 @@ _GPU_PROBES = {
         "rocminfo": "echo '  Name:                    gfx90a'",
     },
 }
-"""Each tells of one GPU that every toolkit supports, whatever this machine has."""
+"""Each reports one GPU that every toolkit supports, whatever this machine has."""
 
 
 class StandIns:
-    """For one toolkit. The other vendor's compiler is hidden, so that a build which looks for either takes this one."""
+    """The recording tools for one toolkit. The other vendor's compiler is hidden, so the build cannot choose it."""
 
-    def __init__(self, folder: Path, toolbox: Toolbox, toolkit: ToolchainId) -> None:
-        self.folder, self.home, self.tools = folder, folder / "toolkit", folder / "bin"
+    def __init__(self, directory: Path, toolbox: Toolbox, toolkit: ToolchainId) -> None:
+        self.directory, self.home, self.tools = directory, directory / "toolkit", directory / "bin"
         self.vendor, real_home, toolchain = vendor_of(toolkit), toolbox.home(toolkit), toolbox.toolchain(toolkit)
         env = toolbox.env(toolchain)
         if not (make := shutil.which("gmake", path=env["PATH"]) or shutil.which("make", path=env["PATH"])):
             raise Unavailable("make is not on PATH: install GNU Make")
-        self.object = folder / "placeholder.o"
-        done = toolbox.processes.run([toolchain.cxx, "-c", "-x", "c", "-", "-o", str(self.object)], folder, env=env)
+        self.object = directory / "placeholder.o"
+        done = toolbox.processes.run([toolchain.cxx, "-c", "-x", "c", "-", "-o", str(self.object)], directory, env=env)
         if done.code:
             raise Unavailable(f"{toolchain.cxx} cannot compile an empty file: {done.stderr.strip()}")
         self.tools.mkdir()
@@ -141,14 +141,18 @@ class StandIns:
         self._wrap(self.home / "bin" / self.vendor.compiler_name, toolchain.installation.compiler, _COMPILER)
         for name, answer in _GPU_PROBES[self.vendor.family].items():
             _script(self.home / "bin" / name, answer)
-        # Only recipes get the mark, so the probes of `$(shell …)` are told from the build's own calls.
+        # Only recipes get the mark, so the probes of `$(shell …)` can be told apart from the build's own calls.
         marking = shlex.quote(f"--eval=%: export {IN_RECIPE} = 1")
         marking += " " + shlex.quote(f"--eval=%: export EVERYBUILD_MAKEFILES = {_MAKEFILES_OUTSIDE}")
         _script(self.tools / "make", f'unset {IN_RECIPE}; exec {shlex.quote(make)} {marking} "$@"')
         package = shlex.quote(str(Path(__file__).parents[3]))
         helper = f'{shlex.quote(sys.executable)} -P -m {__package__}.helper "$@"'
-        _script(folder / "helper", f"PYTHONPATH={package}${{PYTHONPATH:+:$PYTHONPATH}} exec {helper}")
-        path = [str(self.home / "bin"), str(self.tools), *map(self._without_rivals, env["PATH"].split(os.pathsep))]
+        _script(directory / "helper", f"PYTHONPATH={package}${{PYTHONPATH:+:$PYTHONPATH}} exec {helper}")
+        path = [
+            str(self.home / "bin"),
+            str(self.tools),
+            *map(self._without_other_vendor, env["PATH"].split(os.pathsep)),
+        ]
         self.env = env | home_variables(self.vendor.family, str(self.home))
         self.env |= {"PATH": os.pathsep.join(path), "MAKE": str(self.tools / "make")}
 
@@ -163,7 +167,9 @@ class StandIns:
             (self.home / "hip").symlink_to(".")
 
     def _wrap_host_tools(self, path: str, cc: str, cxx: str) -> list[str]:
-        names = {name for folder in path.split(os.pathsep) if os.path.isdir(folder) for name in os.listdir(folder)}
+        names = {
+            name for directory in path.split(os.pathsep) if os.path.isdir(directory) for name in os.listdir(directory)
+        }
         own = {"cc": cc, "gcc": cc, "c++": cxx, "g++": cxx}
         wrapped = []
         for name in sorted(names | own.keys()):
@@ -176,23 +182,23 @@ class StandIns:
         return wrapped
 
     def _wrap(self, path: Path, real: str, body: str) -> None:
-        values = {"name": path.name, "real": real, "object": self.object, "helper": self.folder / "helper"}
+        values = {"name": path.name, "real": real, "object": self.object, "helper": self.directory / "helper"}
         values["homes"] = " ".join(_HOMES[self.vendor.family])
         _script(path, " ".join(f"{name}={shlex.quote(str(value))}" for name, value in values.items()) + _RECORD + body)
 
-    def _without_rivals(self, folder: str) -> str:
+    def _without_other_vendor(self, directory: str) -> str:
         rivals = {vendor.compiler_name for vendor in VENDORS.values() if vendor is not self.vendor}
-        if not os.path.isabs(folder) or not any(os.path.exists(f"{folder}/{name}") for name in rivals):
-            return folder
-        view = self.folder / "path" / os.path.realpath(folder).lstrip("/")
+        if not os.path.isabs(directory) or not any(os.path.exists(f"{directory}/{name}") for name in rivals):
+            return directory
+        view = self.directory / "path" / os.path.realpath(directory).lstrip("/")
         if not view.exists():
             view.mkdir(parents=True)
-            for name in set(os.listdir(folder)) - rivals - {"hipconfig", "nvidia-smi"}:
-                (view / name).symlink_to(f"{folder}/{name}")
+            for name in set(os.listdir(directory)) - rivals - {"hipconfig", "nvidia-smi"}:
+                (view / name).symlink_to(f"{directory}/{name}")
         return str(view)
 
     def variable(self, name: str, value: str) -> str:
-        """The value of a variable of the user's. One that names their toolkit or its compiler leads to these."""
+        """The value to pass on for a user's variable. A path to a toolkit or its compiler leads to the stand-ins."""
         compiler = f"bin/{self.vendor.compiler_name}"
         if re.search("CUDA|NVCC|ROCM|HIP", name) and os.path.isabs(value):
             if os.path.isfile(f"{value}/{compiler}"):
@@ -202,9 +208,9 @@ class StandIns:
         return self.redirected(value)
 
     def redirected(self, text: str) -> str:
-        """A build file, with the paths at which it expects toolkits and compilers leading to these."""
+        """A build file's text, with its paths to toolkits and compilers leading to the stand-ins."""
         for family, usual in _USUAL_HOMES.items():
-            home = self.home if family == self.vendor.family else self.folder / "absent"
+            home = self.home if family == self.vendor.family else self.directory / "absent"
             text = re.sub(rf"(?<![\w./]){usual}|(?<=-[IL]){usual}", str(home), text)
         places = dict.fromkeys(self.names, self.tools) | {self.vendor.compiler_name: self.home / "bin"}
         return re.sub(
@@ -225,13 +231,13 @@ def _script(path: Path, body: str) -> None:
 
 
 def recorded_calls(log: Path) -> Mapping[str, Call]:
-    """By their ids, in the order in which they were made."""
+    """The recorded calls by their ids, in the order in which they were made."""
     order = (log / "order").read_text().split() if (log / "order").exists() else []
     records = {name: os.fsdecode((log / name).read_bytes()).split("\0")[:-1] for name in order}
     return {name: Call(tuple(words[1:]), words[0]) for name, words in records.items()}
 
 
 def makefiles_read(log: Path) -> list[str]:
-    """The absolute paths of those that a make included from outside its own directory."""
+    """The absolute paths of the makefiles that a make included from outside its own directory."""
     words = os.fsdecode((log / "makefiles").read_bytes()).split() if (log / "makefiles").exists() else []
     return sorted(filter(os.path.isfile, set(words)))

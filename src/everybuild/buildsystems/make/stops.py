@@ -1,4 +1,4 @@
-"""Read why autoreconf, configure or make gave up."""
+"""Why autoreconf, configure or make failed, and whose fault that is."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from everybuild.store import Finished
 _MAKE_STOPPED = re.compile(r"^(\S.*?):(\d+): \*\*\* (.*?)\.  Stop\.$", re.M | re.S)
 _RECIPE_FAILED = re.compile(r"^\S*make(?:\[\d+\])?: \*\*\* \[(?:.*?:\d+: |<builtin>: )?(.*)\] .*", re.M)
 NO_RULE = re.compile(r"\*\*\* No rule to make target '(.*?)'")
-_REMEDY = "Install what it lacks, or set configure-args or env under [build]"
+_REMEDY = "Install what is missing, or set configure-args or env under [build]"
 
 
 def _last_lines(text: str, count: int) -> str:
@@ -44,12 +44,12 @@ def configure_stop(done: Finished, inputs: Mapping[str, str]) -> ConfigureError:
 
 
 def make_stop(done: Finished, makefiles: Mapping[str, str]) -> ConfigureError | None:
-    """Make stopped while it read a makefile, or expanded a recipe."""
+    """The error, if make stopped while it read a makefile or expanded a recipe."""
     found = next(filter(None, map(_MAKE_STOPPED.match, re.split(r"(?m)^(?=\S+:\d+: \*\*\*)", done.stderr))), None)
     if not found:
         return None
     line, said = int(found[2]), " ".join(found[3].split())
-    # It names the file from the folder of whichever make read it.
+    # It names the file from the directory of whichever make read it.
     files = [file for file in makefiles if os.path.basename(file) == os.path.basename(found[1])]
     code = {file: "".join(makefiles[file].split("\n")[line - 1 : line]) for file in files}
     stating = [file for file in files if re.search(r"\$[({](error|call)", code[file])]

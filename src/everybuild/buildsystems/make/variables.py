@@ -28,7 +28,7 @@ _OPENS, _CLOSES = re.compile(r"\s*ifn?(?:eq|def)\b"), re.compile(r"\s*endif\b")
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """Joined where they are continued, and without comments."""
+    """The numbered lines, joined where they are continued, and without comments."""
     number = 1
     for line in re.split(r"(?<!\\)\n", text.replace("\r\n", "\n")):
         yield number, re.sub(r"\s*\\\n\s*", " ", line).partition("#")[0].rstrip()
@@ -36,7 +36,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def places_tested(makefiles: Mapping[str, str], options: Sequence[Option]) -> dict[str, tuple[str, ...]]:
-    """Where each option is tested, and the tests of other options that lead there: so those that meet share a place."""
+    """Where each option is tested, with the enclosing tests. So options that interact share a place."""
     places: dict[str, list[str]] = {option.name: [] for option in options}
     for file, text in makefiles.items():
         around: list[list[str]] = []
@@ -53,7 +53,7 @@ def places_tested(makefiles: Mapping[str, str], options: Sequence[Option]) -> di
 
 
 def options_of(makefiles: Mapping[str, str], env: Mapping[str, str]) -> tuple[Option, ...]:
-    """Those that the makefiles work out themselves, and those that describe the machine, are no options."""
+    """The tested variables that a user can choose: not those that are computed, or that describe the machine."""
     defaults = dict(env)
     computed: set[str] = set()
     spliced: set[str] = set()

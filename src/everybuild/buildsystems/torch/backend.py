@@ -38,6 +38,8 @@ def detect(root: Path) -> bool:
 
 
 class Torch:
+    """The back end for a setup.py that builds PyTorch extensions."""
+
     title = file = "setup.py"
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
@@ -72,7 +74,7 @@ class Torch:
         return lines + (commands(configured.edges, target, copy) if target else [])
 
     def _run_without_building(self, request: Request) -> list[str]:
-        """It declares the extensions, which is when hipify runs, and when most projects generate their sources."""
+        """The command that only declares the extensions. hipify runs then, and most projects generate their sources."""
         toolbox = self.services.toolbox
         home = str(toolbox.home(request.toolkit))
         device = device_of(toolbox.toolchain(request.toolkit), request.arch, home)

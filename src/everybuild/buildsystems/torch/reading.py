@@ -1,4 +1,4 @@
-"""From the recorder's log to edges, generated files, or the reason why there are none."""
+"""The recorder's log, and how to read it: the calls that setup.py made, or why it failed."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _DELIBERATE = re.compile(r"raise\b|assert\b|(?:sys\.)?exit\(")
 
 
 class VariableRead(NamedTuple):
-    """The project's code looked at an environment variable."""
+    """One place where the project's code read an environment variable."""
 
     name: str
     file: str
@@ -35,6 +35,8 @@ class _LoggedCall(Struct, frozen=True):
 
 
 class SetupFailure(Struct, frozen=True):
+    """The exception that ended setup.py."""
+
     kinds: tuple[str, ...]
     """The exception's class, and its bases."""
     text: str
@@ -46,6 +48,8 @@ class SetupFailure(Struct, frozen=True):
 
 
 class SetupLog(Struct, frozen=True):
+    """Everything that the recorder saw in one run of setup.py."""
+
     calls: tuple[_LoggedCall, ...]
     reads: tuple[VariableRead, ...]
     opened: tuple[str, ...]
@@ -55,7 +59,7 @@ class SetupLog(Struct, frozen=True):
     """The variables that the project, torch's extension code or setuptools read."""
     search_path: tuple[str, ...]
     torch: str = ""
-    """Its folder; empty if it could not be imported."""
+    """Its directory; empty if it could not be imported."""
     reads_arch: bool = False
     runs_git: bool = False
     reads_anything: bool = False
@@ -65,7 +69,7 @@ class SetupLog(Struct, frozen=True):
 
 
 def calls_of(log: SetupLog, steady: Callable[[str], str]) -> Iterator[Call]:
-    """As a torch without GPU code can follow them. A shared library links without the libraries that it lacks."""
+    """The logged calls, adapted to a torch without GPU code. A shared library links without the missing libraries."""
     has_macros = os.path.isfile(f"{log.torch}/include/c10/cuda/impl/cuda_cmake_macros.h")
 
     def is_missing(word: str) -> bool:
@@ -99,7 +103,7 @@ def point_at_source(copy: Copy, hipified: str, source: str) -> None:
 def stop_of(
     log: SetupLog, failure: SetupFailure, python: str, printed: str, conceal: Callable[[str], str]
 ) -> ConfigureError:
-    """The project is blamed only for what cannot come of the pretended GPU."""
+    """Why setup.py failed. The project is blamed only for what the pretended GPU cannot have caused."""
     last_words = " ".join(printed.strip().splitlines()[-3:]) if "SystemExit" in failure.kinds else ""
     text = " ".join(conceal(failure.text or last_words).split())[:400]
     at = Note(failure.file, failure.line, f"{failure.kinds[0]}: {text}" if text else failure.kinds[0])

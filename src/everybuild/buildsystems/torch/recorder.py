@@ -125,7 +125,7 @@ def watch_files(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def record_commands() -> None:
-    """Compilers run for real only outside `build_extension`, where they are setup.py's own probes."""
+    """Logs the commands of `build_extension`. Elsewhere compilers do run: those are setup.py's own probes."""
     setuptools: Any = importlib.import_module("setuptools")
     build_ext: Any = importlib.import_module("setuptools.command.build_ext").build_ext
     popen: Any = subprocess.Popen

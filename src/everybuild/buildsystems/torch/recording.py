@@ -37,6 +37,8 @@ DECIDED = "|".join([*_HOMES["cuda"], *_HOMES["rocm"], *_LISTS.values(), "CC", "C
 
 
 class _Device(NamedTuple):
+    """The GPU and the toolkit that torch is told about."""
+
     order: dict[str, object]
     """For the recorder."""
     env: dict[str, str]
@@ -66,6 +68,8 @@ def device_of(toolchain: Toolchain, arch: str, home: str) -> _Device:
 
 
 class Recordings:
+    """The runs of a project's setup.py, one for each toolkit, architecture and set of options."""
+
     def __init__(self, scripts: Scripts, python: str) -> None:
         self.scripts, self.services, self.python, self.toolbox = scripts, scripts.services, python, scripts.toolbox
         self._known: dict[str, Configured] = {}
@@ -95,7 +99,7 @@ class Recordings:
     def _run(
         self, attempt: ScriptAttempt, toolkit: ToolchainId, device: _Device, env: Mapping[str, str], unset: list[str]
     ) -> ScriptAnswer[list[str]]:
-        """The details are the paths that change when a package is installed for this Python."""
+        """Runs the recorder. The answer's details are the paths that change when a Python package is installed."""
         build, written = attempt.directory / "build", attempt.directory / "log"
         order = {**device.order, "build": str(build), "unset": unset}
         done = attempt.run([self.python, _RECORDER, json.dumps(order), str(written)], env)
@@ -142,7 +146,7 @@ class Recordings:
         )
         if log.failure and not (log.delegated and log.calls):
             return replace(known, stop=stop_of(log, log.failure, self.python, printed, conceal))
-        # The object of a source with an absolute name lies at that name below the build folder.
+        # The object of a source with an absolute name lies at that name below the build directory.
         calls = calls_of(log, lambda word: word.replace(f"{build}/temp{root}", f"{build}/temp"))
         made = read_calls(calls, self.toolbox.toolchain(toolkit), conceal)
         skipped = made.skipped | ({"setup.py": delegation(log.delegated[2])} if log.delegated else {})

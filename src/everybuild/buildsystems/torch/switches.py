@@ -17,7 +17,7 @@ _TESTED, _USED = "\0tested", "\0used"
 
 
 def options_of(root: Path, reads: Sequence[VariableRead], env: Mapping[str, str]) -> tuple[Option, ...]:
-    """The empty value stands for a variable that is not set."""
+    """The variables that act as options. The empty value stands for a variable that is not set."""
     codes = {file: _PythonSource(root / file) for file in {read.file for read in reads}}
     by_name: defaultdict[str, list[VariableRead]] = defaultdict(list)
     for read in reads:

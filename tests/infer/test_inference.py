@@ -172,7 +172,7 @@ def test_a_preset_that_turns_the_back_end_on_and_a_native_architecture(project):
     assert any("the preset full" in note for note in report.notes) and any("own GPU" in note for note in report.notes)
 
 
-def test_when_the_configure_fails_the_folder_is_read_and_that_is_said(project):
+def test_when_the_configure_fails_the_directory_is_read_and_that_is_said(project):
     files = {
         "CMakeLists.txt": HEAD + "project(p NONE)\nfind_package(Absent REQUIRED)\n",
         "a.cu": "#ifndef NDEBUG\nint checks;\n#endif\nint count() { return checks; }\n",
@@ -180,7 +180,7 @@ def test_when_the_configure_fails_the_folder_is_read_and_that_is_said(project):
     }
     report = project.write(files).check("exact", **ONE)
     (finding,), (stopped, lacking) = report.findings, report.unchecked
-    assert finding.condition == "NDEBUG" and "folder alone" in finding.label and report.build_system == "none"
+    assert finding.condition == "NDEBUG" and "directory alone" in finding.label and report.build_system == "none"
     assert "CMakeLists.txt:3" in stopped.why and "Install Absent" in stopped.why and lacking.what == "b.cu"
 
 

@@ -7,6 +7,7 @@ import pytest
 from support import CUDA_ID, session_of
 
 from everybuild.infer.libraries import libraries_wanted
+from everybuild.store.checkout import Checkout
 
 USES_CUBLAS = """
     #include <cublas_v2.h>
@@ -31,7 +32,7 @@ USES_CUBLAS = """
     ],
 )
 def test_what_a_project_wants(project, tmp_path, name, text, wanted):
-    assert libraries_wanted(project.write({name: text}).root, tmp_path / "cache") == wanted
+    assert libraries_wanted(Checkout(project.write({name: text}).root, tmp_path / "cache")) == wanted
 
 
 def test_cmake_and_the_linker_find_what_was_provided(project):

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from everybuild.buildsystems import ROOT_FILES
+from everybuild.buildsystems.conventions import VENDORED
 from everybuild.errors import EverybuildError
-from everybuild.infer.files import GPU_SUFFIXES, VENDORED, project_files
+from everybuild.infer.files import GPU_SUFFIXES, project_files
 from everybuild.infer.tree import Tree
 from everybuild.model import Target
 from everybuild.plan import InputClasses

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Final, NamedTuple
 
-from everybuild.infer.files import VENDORED
+from everybuild.buildsystems.conventions import VENDORED
 from everybuild.model import Phase
 from everybuild.outline import Assembly, Declaration, Outline, UnitSymbols, Use, note_at
 from everybuild.preprocessor.arithmetic import ZERO

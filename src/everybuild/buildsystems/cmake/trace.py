@@ -11,25 +11,47 @@ from pathlib import Path
 import msgspec
 
 from everybuild.buildsystems.backend import Configured
-from everybuild.buildsystems.cmake.downloads import DISCONNECTED, hosts_in
 from everybuild.buildsystems.cmake.options import Declarations
-from everybuild.buildsystems.cmake.records import Trace, Traced
 from everybuild.buildsystems.environment import named_in, text_of_script
 from everybuild.model import Note
 from everybuild.model.places import BUILD, PROJECT, Places, in_project
 
+DISCONNECTED = "FETCHCONTENT_FULLY_DISCONNECTED"
+
+_HOST = re.compile(r"(?:(?:https?|ftp|git|ssh)://(?:[^/@]*@)?|\w+@)([\w.-]+)[:/]")
 _WORD = re.compile(r"[A-Za-z_]\w*")
+_MODULE = re.compile(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"')
 _REFERENCE = re.compile(r"\$(?:CACHE)?\{(\w+)\}|@(\w+)@|cmakedefine(?:01)?\s+(\w+)")
 _COMPOSED = re.compile(r"\$\{((?:\w*\$\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\})+\w*)\}")
 _READS_FILES = frozenset({"file", "configure_file", "execute_process", "try_compile", "try_run"})
 _PICKS_COMPILER = re.compile(r"CMAKE_\w*(?:COMPILER|TOOLCHAIN_FILE|SYSROOT|SYSTEM_NAME)$|ENV\{(?:CC|CXX|CUDA\w*)\}")
-_BEARS_ON_CHECKS = re.compile(r"CMAKE_REQUIRED_|CMAKE_\w+_(FLAGS|STANDARD)$")
+_AFFECTS_CHECKS = re.compile(r"CMAKE_REQUIRED_|CMAKE_\w+_(FLAGS|STANDARD)$")
 _ARCHS = re.compile(r"CMAKE_(?:CUDA|HIP)_ARCHITECTURES")
 _NO_SEARCH = re.compile(rf"/?|{re.escape(PROJECT)}(?:/\.\.)*|{re.escape(BUILD)}.*")
 _DECLARES = ("option", "cmake_dependent_option", "mark_as_advanced")
 _LONG = 1000
 """A longer argument is a list or a file's contents. Keeping each would take many times the trace's size in memory."""
 _READ_BY_CMAKE_ITSELF = r"CMAKE_\w+|BUILD_SHARED_LIBS|\w+_(?:ROOT|DIR)"
+
+
+class Trace(msgspec.Struct, frozen=True):
+    """What the project's CMake code looked at, besides variables."""
+
+    files: tuple[str, ...]
+    environment: tuple[str, ...]
+    looked: tuple[str, ...]
+    """The paths outside the project that it searched or tested."""
+    reads_anything: bool
+    """It copies directories, compiles or runs programs, so any of the project's files may matter."""
+    runs_git: bool
+    picks_compilers: bool
+    leaves_archs_open: bool
+    """It enables a GPU language before it has chosen any architectures."""
+    downloads: bool
+    """It reached the point where FetchContent downloads a dependency."""
+    hosts: tuple[str, ...]
+    checks: tuple[tuple[str, ...], ...]
+    """The arguments of each download and test of the compiler, whose result CMake keeps under one of them."""
 
 
 class _TraceLine(msgspec.Struct):
@@ -39,11 +61,9 @@ class _TraceLine(msgspec.Struct):
     line: int = 0
 
 
-def read_trace(path: Path, places: Places, watched: list[str], scratch: str) -> Traced:
-    """A name counts as read if it stands in a command that ran, or in a reference anywhere in a file that ran."""
-    modules = (
-        re.search(r'"file":"([^"]*/Modules/)CMake\w+\.cmake"', line) for line in _lines(path) if "/Modules/" in line
-    )
+def read_trace(path: Path, places: Places, watched: list[str], scratch: str) -> tuple[Trace, Configured]:
+    """What a configure read. A name counts if it is in a command that ran, or referenced in a file that ran."""
+    modules = (_MODULE.search(line) for line in _lines(path) if "/Modules/" in line)
     reader = _TraceReader(places, next((found[1] for found in modules if found), "\0"), watched)
     for line in map(msgspec.json.Decoder(_TraceLine).decode, _lines(path)):
         if line.args:
@@ -66,7 +86,7 @@ class _TraceReader:
         self.tests: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
         self.listfiles: dict[str, str | None] = {}
         self.read = dict.fromkeys(watched)
-        self.folders: dict[str, None] = {}
+        self.directories: dict[str, None] = {}
         self.looked: set[str] = set()
         self.programs: set[str] = set()
         self.hinted: set[str] = set()
@@ -82,7 +102,7 @@ class _TraceReader:
         if line.file not in self.listfiles:
             self.listfiles[line.file] = in_project(self.places.conceal_path(line.file))
             if line.file.endswith("/CMakeLists.txt"):
-                self.folders[os.path.dirname(line.file)] = None
+                self.directories[os.path.dirname(line.file)] = None
         name = self.listfiles[line.file]
         declares = command in _DECLARES or (command == "set" and "CACHE" in args and "FORCE" not in args)
         # CMake's own modules pass whole compiler logs around.
@@ -92,8 +112,8 @@ class _TraceReader:
         if name and command in ("if", "elseif", "cmake_dependent_option"):
             self.tests[line.file, line.line].update(*words, args[:declares])
         if command in _READS_FILES:
-            # A relative path starts from the current source folder, which the trace does not give.
-            bases = list(self.folders) if own and not line.file.endswith("/CMakeLists.txt") else []
+            # A relative path starts from the current source directory, which the trace does not give.
+            bases = list(self.directories) if own and not line.file.endswith("/CMakeLists.txt") else []
             named = [os.path.join(base, arg) for base in (os.path.dirname(line.file), *bases) for arg in args[:40]]
             self.read.update(dict.fromkeys(filter(os.path.isfile, named if own else filter(os.path.isabs, args))))
         if command.startswith("find_"):
@@ -104,7 +124,7 @@ class _TraceReader:
             self.checks[(*map(self.places.conceal, args), *sorted(self.required.values()))] = None
         if command == "fetchcontent_declare":
             self.checks[tuple(map(self.places.conceal, args))] = None
-            self.hosts += hosts_in(args)
+            self.hosts += [found[1] for found in map(_HOST.match, ";".join(args).split(";")) if found]
         self.downloads |= command in ("if", "elseif") and args == [DISCONNECTED] and not own
         if own:
             self._take_own(command, args, os.path.dirname(line.file))
@@ -117,22 +137,21 @@ class _TraceReader:
                 self.words_of[arg] = words
         return words
 
-    def _take_own(self, command: str, args: list[str], folder: str) -> None:
+    def _take_own(self, command: str, args: list[str], directory: str) -> None:
         self.picks_compilers |= command == "set" and bool(_PICKS_COMPILER.match(args[0]))
         self.has_archs |= command in ("set", "list") and any(map(_ARCHS.fullmatch, args[:2]))
         if command in ("project", "enable_language") and {"CUDA", "HIP"}.intersection(args):
             self.leaves_archs_open |= not self.has_archs
         self.reads_anything |= command == "file" and args[0] in ("COPY", "INSTALL")
         if command.startswith(("find_", "file", "if", "elseif", "set", "list")):
-            self.looked.update(_outside_folders(command, args, folder, self.places))
+            self.looked.update(_outside_paths(command, args, directory, self.places))
         if command == "execute_process":
             self.programs.update(os.path.basename(args[at + 1]) for at in range(len(args) - 1) if args[at] == "COMMAND")
-        if command in ("set", "unset", "string", "list") and (
-            names := [a for a in args[:2] if _BEARS_ON_CHECKS.match(a)]
-        ):
+        names = [arg for arg in args[:2] if _AFFECTS_CHECKS.match(arg)]
+        if names and command in ("set", "unset", "string", "list"):
             self.required[names[0]] = self.places.conceal(" ".join(args))
 
-    def traced(self, scratch: str) -> Traced:
+    def traced(self, scratch: str) -> tuple[Trace, Configured]:
         files = [file for file in (*self.listfiles, *self.read) if not file.startswith(self.modules)]
         texts = {file: _text(file) for file in files if os.path.isfile(file)}
         text = "\n".join(texts.values())
@@ -143,6 +162,8 @@ class _TraceReader:
                 reads[word] = (*reads.get(word, ()), f"{self.listfiles[file]}:{number}")
         # A name that is one whole variable's value has stood in some command, so it is among the words.
         patterns = {re.sub(r"\$\{.*\}", r"\\w*", composed) for composed in _COMPOSED.findall(text)}
+        if not re.search(r"\$\{\$\{\w+\}\w*\$\{", text):  # no name is made of two variables
+            patterns.discard(r"\w*")
         own = {name: texts.get(file, "") for file, name in self.listfiles.items() if name}
         concealed = (self.places.conceal_path(os.path.normpath(file)) for file in texts)
         trace = Trace(
@@ -157,13 +178,12 @@ class _TraceReader:
             hosts=tuple(dict.fromkeys(self.hosts)),
             checks=tuple(self.checks),
         )
-        configured = Configured(
+        return trace, Configured(
             options=tuple(self.declarations.options(own)),
             reads=reads,
-            read_patterns=(_READ_BY_CMAKE_ITSELF, *sorted(_with_literal_text(patterns, text))),
+            read_patterns=(_READ_BY_CMAKE_ITSELF, *sorted(patterns)),
             build_files=tuple(own),
         )
-        return Traced(trace, configured)
 
     def _environment(self, texts: Mapping[str, str]) -> set[str]:
         """The variables that the code may have read, CMake's own modules included."""
@@ -186,24 +206,17 @@ def _referred(text: str) -> list[str]:
     return [name for found in _REFERENCE.findall(text) for name in found if name]
 
 
-def _outside_folders(command: str, args: list[str], base: str, places: Places) -> list[str]:
+def _outside_paths(command: str, args: list[str], base: str, places: Places) -> list[str]:
     """Where a search or a glob looks, beyond the project and the build."""
     if command in ("set", "list") and not any(arg.endswith(("_PATH", "_ROOT", "_DIR")) for arg in args[:2]):
         return []
-    paths = [
-        os.path.normpath(os.path.join(base, part)) for arg in args for part in arg.split(";") if part[:1] in ("/", ".")
-    ]
-    fixed = [re.sub(r"/[^/]*[*?].*", "", path) for path in paths]
+    parts = [part for part in ";".join(args).split(";") if part[:1] in ("/", ".")]
+    fixed = [re.sub(r"/[^/]*[*?].*", "", os.path.normpath(os.path.join(base, part))) for part in parts]
     return [path for path in map(places.conceal_path, fixed) if not in_project(path) and not _NO_SEARCH.fullmatch(path)]
 
 
-def _with_literal_text(patterns: set[str], text: str) -> set[str]:
-    joins_two = re.search(r"\$\{\$\{\w+\}\w*\$\{", text)
-    return patterns if joins_two else patterns - {r"\w*"}
-
-
 def _text(file: str) -> str:
-    """Empty for a program or a library."""
+    """A file's text. Empty for a program or a library."""
     with open(file, errors="replace") as opened:
         start = opened.read(1024)
         return "" if "\0" in start or os.path.getsize(file) >= 1 << 22 else start + opened.read()

@@ -44,9 +44,9 @@ def configures(monkeypatch):
 
 
 def pytest_collection_modifyitems(items):
-    """A test that has a project on disk starts real tools. Any other that does says so with the mark."""
+    """A test that has a project on disk starts real tools, and so does one whose module prepares a fixture for it."""
     for item in items:
-        if "project" in item.fixturenames:
+        if any(name == "project" or hasattr(item.module, name) for name in item.fixturenames):
             item.add_marker("tools")
 
 

@@ -1,4 +1,4 @@
-"""The three ways in which work ends without a verdict."""
+"""The ways in which work ends without a verdict."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,13 @@ class EverybuildError(Exception):
 
 class Unavailable(Exception):
     """Something cannot be checked on this machine. That is neither a finding nor a pass."""
+
+
+class DiskFull(Unavailable):
+    """The cache's disk is full, so nothing that a tool said can be trusted."""
+
+    def __str__(self) -> str:
+        return "the disk is full: free some space, or set EVERYBUILD_CACHE to a directory on another disk"
 
 
 class Stopped(Exception):

@@ -123,6 +123,7 @@ def test_an_entry_leaves_with_its_configurations(old):
     assert any("left the matrix" in note for note in old.rewrite().notes) and old.entries() == []
 
 
+@pytest.mark.tools
 def test_a_switch_that_leaves_the_matrix(tmp_path):
     old = Adopted(tmp_path / "project", f"#ifdef LEGACY\n{fault()}#endif\n", macros={"LEGACY": [False, True]})
     assert counts(old.settings().against()) == NOT_CHECKED
@@ -146,6 +147,7 @@ def test_a_remark_outlives_a_rewrite(old):
     ]
 
 
+@pytest.mark.tools
 def test_with_the_compiler(tmp_path):
     old = Adopted(tmp_path / "project", fault(), depth="cover", arch=ARCHS[:2], sources=["a.cpp"])
     assert counts(old.against(depth="predict")) == KNOWN
@@ -157,6 +159,7 @@ def test_with_the_compiler(tmp_path):
     assert counts(old.against()) == FIXED
 
 
+@pytest.mark.tools
 def test_a_link_fault(tmp_path):
     caller = "void gone();\nvoid call() { gone(); }\n"
     old = Adopted(tmp_path / "project", caller, "cover", arch=["sm_80"], sources=["a.cpp"], build={"link": "shared"})

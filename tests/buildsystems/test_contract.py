@@ -108,6 +108,7 @@ def test_a_second_run_is_answered_from_the_cache(first, monkeypatch):
 
 
 @pytest.mark.parametrize("name", [name for name, sample in SAMPLES.items() if sample.stopping])
+@pytest.mark.tools
 def test_a_missing_dependency_is_blamed_on_the_machine(name, tmp_path):
     sample = SAMPLES[name]
     stop = configured(written(tmp_path / "project", sample).write(sample.stopping), sample).stop

@@ -235,6 +235,7 @@ READING = {
 
 
 @pytest.mark.parametrize(("system", "in_git"), [("cmake", True), ("cmake", False), ("make", True), ("setup.py", False)])
+@pytest.mark.tools
 def test_a_file_that_is_read_above_the_project_is_in_the_key(tmp_path, system, in_git):
     project = tiled(Workspace(tmp_path / "repo/gpu"), READING[system] | {"../data/tile": "32"})
     project.shell("git init -q .." if in_git else "")
@@ -242,6 +243,7 @@ def test_a_file_that_is_read_above_the_project_is_in_the_key(tmp_path, system, i
     assert not builds(project.write({"../data/tile": "64"}))
 
 
+@pytest.mark.tools
 def test_on_a_disk_without_access_times_too(tmp_path, monkeypatch):
     monkeypatch.setattr(Copy, "used", lambda self: None)
     project = tiled(Workspace(tmp_path / "gpu"), READING["make"] | {"../data/tile": "32"})
@@ -262,6 +264,7 @@ def test_a_makefile_that_is_included_by_an_absolute_path_is_in_the_key(project, 
     assert not builds(project)
 
 
+@pytest.mark.tools
 def test_another_clone_shares_the_configure_but_has_its_own_headers_above_the_project(tmp_path, configures):
     lists = f"{CMAKE}{LIBRARY}target_include_directories(k SYSTEM PRIVATE ../include)\n"
     files = {"CMakeLists.txt": lists, "k.cpp": '#include <tile.h>\nstatic_assert(tile == 32, "");\n'}

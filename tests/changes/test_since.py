@@ -241,6 +241,7 @@ def test_an_earlier_revision_that_cannot_be_read_leaves_nothing_out(project):
     assert "leaves nothing out" in report.notes[-1]
 
 
+@pytest.mark.tools
 def test_a_subfolder_with_a_neighbour_a_submodule_and_an_absolute_path(tmp_path):
     top, library = Workspace(tmp_path / "top"), Workspace(tmp_path / "library")
     commit(library.write({"lib.h": ONLY_A.format("int l;")}).root)

@@ -22,6 +22,7 @@ STEPS = ACTION["runs"]["steps"]
 FAULTY = "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800\n#error too old\n#endif\n"
 
 
+@pytest.mark.tools
 def test_actionlint_passes_the_action_and_the_manuals_workflows(tmp_path):
     assert shutil.which("shellcheck"), "without shellcheck, actionlint does not read the scripts"
     shutil.copy(REPOSITORY / "action.yml", tmp_path)

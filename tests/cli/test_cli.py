@@ -117,6 +117,7 @@ def test_durations():
     assert list(map(seconds, ["90", "5m", "1h30m", "1.5s", "none"])) == [90, 300, 5400, 1.5, float("inf")]
 
 
+@pytest.mark.tools
 def test_the_example_shows_what_the_readme_says():
     report = everybuild.check(REPOSITORY / "examples/blur", depth="quick")
     assert [(finding.kind, finding.condition) for finding in report.findings] == [

@@ -130,6 +130,7 @@ def test_no_program_is_taken_from_a_logs_cmake_line(project, tmp_path):
     assert not mark.exists()
 
 
+@pytest.mark.tools
 def test_outside_a_project_the_toolkits_answer(tmp_path):
     log = """
         /opt/cuda-12.2/bin/nvcc -arch=sm_60 -c a.cu

@@ -328,6 +328,7 @@ def test_a_disagreement_that_was_there_before_does_not_stop_a_patch(project):
     assert "+#if __CUDA_ARCH__ >= 800" in everybuild.fix(project.root).patch
 
 
+@pytest.mark.tools
 def test_the_polyfill_of_the_example_is_bounded_by_version(tmp_path):
     root = shutil.copytree(REPOSITORY / "examples/blur", tmp_path / "blur")
     repair = everybuild.fix(root / "src/blur.cu", arch=["sm_52"], toolkit=[CUDA], depth="quick", offline=True)

@@ -137,6 +137,7 @@ def test_a_condition_in_the_settings_that_is_too_large():
         parse_condition(space, " or ".join(f"{a} and {b}" for a, b in PAIRS))
 
 
+@pytest.mark.tools
 def test_a_tool_times_out_though_its_daemon_keeps_the_pipes(tmp_path):
     script = "setsid sh -c 'echo $$ > daemon; exec sleep 600' & exec sleep 600"
     with pytest.raises(Unavailable, match="timed out"):

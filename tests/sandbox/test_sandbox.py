@@ -148,6 +148,7 @@ def test_hipcc_links_a_static_library_although_it_asks_for_a_directory_in_tmp(pr
 
 
 @pytest.mark.parametrize("in_git", [True, False])
+@pytest.mark.tools
 def test_what_is_too_large_or_too_far_to_copy_is_copied_when_a_script_writes_to_it(tmp_path, monkeypatch, in_git):
     monkeypatch.setattr(copy, "_SPARE_BYTES", 0)
     monkeypatch.setattr(checkout, "MOST_FILES_ABOVE", 0)

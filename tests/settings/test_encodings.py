@@ -33,6 +33,7 @@ def assert_found_and_reproduced(project, file):
     assert "#error too fast" in project.shell(finding["reproduce"]).stdout
 
 
+@pytest.mark.tools
 def test_nvcc_in_a_directory_with_quotes_under_a_locale_without_accents(tmp_path):
     project = Workspace(tmp_path / 'José\'s "project", (1)')
     project.write({"été a.cu": "#include <ça va.cuh>\n", "real é/ça va.cuh": FAULTY})
@@ -42,6 +43,7 @@ def test_nvcc_in_a_directory_with_quotes_under_a_locale_without_accents(tmp_path
     assert_found_and_reproduced(project.settings(sources=()), "include/ça va.cuh")
 
 
+@pytest.mark.tools
 def test_cmake_in_a_directory_that_a_shell_would_expand(tmp_path):
     lists = "cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\ninclude_directories(é)\nadd_library(p a.cpp)\n"
     project = Workspace(tmp_path / 'the "$HOME" project')

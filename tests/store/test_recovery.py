@@ -78,6 +78,7 @@ def test_mending_removes_nothing_outside_the_shelves(project, empty_cache):
     assert (project.root / "src/a.cu").exists() and (empty_cache / "results").read_text() == "the user's"
 
 
+@pytest.mark.tools
 def test_a_damaged_toolchain_is_installed_again(tmp_path, monkeypatch):
     monkeypatch.delenv("EVERYBUILD_TOOLCHAINS")
 

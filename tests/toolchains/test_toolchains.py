@@ -126,6 +126,7 @@ def test_the_toolkits_on_offer(project):
     assert set(toolbox.offered("cuda")) <= set(toolbox.at_hand("cuda"))
 
 
+@pytest.mark.tools
 def test_a_wheel_checks_the_example_from_outside_the_checkout(tmp_path, empty_cache):
     """Its dependencies are borrowed from this environment, to keep the test quick."""
     pip = [sys.executable, "-m", "pip", "--quiet"]

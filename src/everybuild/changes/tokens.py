@@ -20,7 +20,7 @@ from everybuild.toolchains.flags import split_defines
 _CONTROLS_PREPROCESSOR = re.compile(r"\s*#\s*(if|el|endif|define|undef|pragma\s+once)")
 _MAX_CASES = 256
 
-Lines = list[tuple[tuple[str, ...], Cond]]
+_TokenLines = list[tuple[tuple[str, ...], Cond]]
 
 
 def where_changed(before: Preprocessed, after: Preprocessed, edited: Collection[str], built: Cond) -> Cond:
@@ -80,7 +80,7 @@ def _definitions(unit_source: UnitSource) -> Iterator[tuple[str, Cond]]:
             yield f"{change.text} {change.kind} {change.macro and (change.macro.parameters, change.macro.text)}", where
 
 
-def _lines(unit_source: UnitSource, file: SourceFile | None, built: Cond) -> Lines:
+def _lines(unit_source: UnitSource, file: SourceFile | None, built: Cond) -> _TokenLines:
     if not file:
         return []
     code = ((text, unit_source.blocks.get(file.body.inner(n))) for n, text in enumerate(file.lines, 1) if is_code(text))
@@ -88,13 +88,13 @@ def _lines(unit_source: UnitSource, file: SourceFile | None, built: Cond) -> Lin
     return [(tuple(TOKEN.findall(text)), where) for text, where in present if where.satisfiable()]
 
 
-def _in_lines(old: Lines, new: Lines, built: Cond) -> list[Cond]:
+def _in_lines(old: _TokenLines, new: _TokenLines, built: Cond) -> list[Cond]:
     """Compare the tokens case by case. Aligning the lines, as `--since` does, could report one that only moved."""
     for end in (0, -1):
         while old and new and old[end] == new[end]:
             del old[end], new[end]
 
-    def tokens(lines: Lines, case: Cond) -> list[str]:
+    def tokens(lines: _TokenLines, case: Cond) -> list[str]:
         return [token for words, where in lines if implies(case, where) for token in words]
 
     cases = list(islice(partition(built, {where for _, where in (*old, *new)}), _MAX_CASES))

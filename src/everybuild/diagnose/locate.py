@@ -9,6 +9,7 @@ from everybuild.diagnose import code
 from everybuild.model import Failure, Note, Phase, Target
 from everybuild.model.kinds import FAULT_KINDS, Kind
 from everybuild.model.places import BUILD, PROJECT, in_project, resolved
+from everybuild.model.report import DeclaredHere, OtherDeclaration
 from everybuild.plan import InputClasses, Task
 from everybuild.preprocessor import UnitSource
 from everybuild.store import Damaged
@@ -78,7 +79,15 @@ class Locator:
         name = in_project(path) or in_project(places.conceal_path(path))
         if not name and path == resolved(self.task.target.source or "/", self.failure.cwd) and BUILD not in path:
             name = os.path.relpath(places.expand(path), self.project.root)  # a source beside the project
-        return Note(name, max(mention.line, 1), mention.note) if name and (self.project.root / name).is_file() else None
+        said = mention.note  # the compiler's own words
+        role = (
+            DeclaredHere
+            if said == "declared here"
+            else OtherDeclaration
+            if re.search("definition|declar", said)
+            else Note
+        )
+        return role(name, max(mention.line, 1), said) if name and (self.project.root / name).is_file() else None
 
     def _named(self, message: Message) -> list[Note]:
         """The places in the project that the tool itself names."""
@@ -103,7 +112,7 @@ class Locator:
         hits = [h for h in self._hits(message) if h.role != "use" and (h.file.name, h.line) != (at.file, at.line)]
         hits = [hit for hit in hits if code.parameter_words(message.subject) <= set(re.findall(r"\w+", hit.text))]
         hits = [hit for hit in hits if "(" not in message.subject or hit.text.count(",") == message.subject.count(",")]
-        return [_note(hit, f"another {hit.role}") for hit in hits[:1]]
+        return [_note(hit, f"another {hit.role}", OtherDeclaration) for hit in hits[:1]]
 
     def _hits(self, message: Message, units: list[UnitSource] | None = None, anywhere: bool = False) -> list[code.Hit]:
         if not (name := base_name(message.subject)):
@@ -167,7 +176,7 @@ class Locator:
         words = set(re.findall(r"\w+", " ".join(re.findall(r"<(.*)>", message.subject.partition("(")[0]))))
         uses = [hit for hit in hits if hit.role == "use"]
         uses.sort(key=lambda hit: -len(words & set(re.findall(r"\w+", hit.text))))
-        declarations = [_note(hit, "declared here") for hit in hits if hit.role == "declaration"]
+        declarations = [_note(hit, "declared here", DeclaredHere) for hit in hits if hit.role == "declaration"]
         everywhere = self._hits(message, list(self.preprocessed.unit_sources.values()), anywhere=True)
         definitions = [hit for hit in everywhere if hit.role == "definition"][:2]
         places = [*(_note(hit, "") for hit in uses[:1]), *declarations[:1]]
@@ -222,8 +231,8 @@ class Locator:
                 return
 
 
-def _note(hit: code.Hit, note: str) -> Note:
-    return Note(hit.file.name or "", hit.line, note)
+def _note(hit: code.Hit, note: str, role: type[Note] = Note) -> Note:
+    return role(hit.file.name or "", hit.line, note)
 
 
 def _short(mention: Mention) -> str:

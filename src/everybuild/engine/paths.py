@@ -8,13 +8,14 @@ from pathlib import Path
 from everybuild.buildsystems import ROOT_FILES
 from everybuild.buildsystems.conventions import VENDORED
 from everybuild.errors import EverybuildError
-from everybuild.infer.files import GPU_SUFFIXES, project_files
+from everybuild.infer.files import GPU_SUFFIXES, texts_of
 from everybuild.infer.tree import Tree
 from everybuild.model import Target
 from everybuild.plan import InputClasses
 from everybuild.preprocessor import Preprocessed
 from everybuild.report.style import counted, listed
 from everybuild.store.cache import cache_home
+from everybuild.store.checkout import Checkout
 
 _UNIT_SUFFIXES = (*GPU_SUFFIXES, ".c", ".cc", ".cpp", ".cxx")
 
@@ -25,7 +26,7 @@ def lone_sources(root: Path, parts: Sequence[Path]) -> frozenset[str]:
         return frozenset()
     names = b"|".join(re.escape(part.name.encode(errors="replace")) for part in parts)
     included = re.compile(rb"#[ \t]*(?:include|define)[^\n]*(?:%b)\b" % names)
-    if any(included.search(text) for _, text in project_files(root, cache_home())):
+    if any(included.search(text) for _, text in texts_of(Checkout(root, cache_home()))):
         return frozenset()
     return frozenset(str(part.relative_to(root)) for part in parts if part.is_relative_to(root))
 

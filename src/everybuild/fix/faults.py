@@ -12,6 +12,7 @@ from everybuild.diagnose.evidence import FailedStage
 from everybuild.fix.draft import Draft
 from everybuild.model import Finding, Location, Note, Phase
 from everybuild.model.kinds import FAULT_KINDS
+from everybuild.model.report import DeclaredHere, OtherDeclaration
 from everybuild.outline import Declaration, UnitSymbols
 from everybuild.preprocessor.scan import Block, SourceFile
 from everybuild.rules import Context, Suspect
@@ -213,7 +214,7 @@ def other_sites(fault: Fault) -> list[EditSite]:
         for side in sides
         if side.outline.file.name and (side.declaration.defines or not wanted)
     ]
-    told = (note for note in fault.finding.related if "definition" in note.note or "declar" in note.note)
+    told = (note for note in fault.finding.related if isinstance(note, OtherDeclaration | DeclaredHere))
     found = found or [site for note in told if (site := fault.site(note, fault.finding.subject))]
     own = {(site.file, site.line) for site in fault.sites}
     return [site for site in dict.fromkeys(found) if (site.file, site.line) not in own and fault.views(site.file)]

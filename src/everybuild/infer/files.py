@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from everybuild.buildsystems import ROOT_FILES, SYSTEMS
 from everybuild.buildsystems.conventions import VENDORED
@@ -23,8 +22,3 @@ def texts_of(checkout: Checkout, vendored: bool = True) -> Iterator[tuple[str, b
             with suppress(OSError):
                 if (checkout.root / name).is_file():
                     yield name, (checkout.root / name).read_bytes()
-
-
-def project_files(root: Path, skip: Path) -> Iterator[tuple[str, bytes]]:
-    """`texts_of` for a directory that has not been listed yet."""
-    return texts_of(Checkout(root, skip))

@@ -46,6 +46,14 @@ class OtherError(Note, frozen=True):
         return cls(place.file, place.line, f"also: {message}")
 
 
+class DeclaredHere(Note, frozen=True):
+    """The declaration of the name that a finding cannot see. In the JSON it is an ordinary note."""
+
+
+class OtherDeclaration(Note, frozen=True):
+    """The declaration or definition that a finding clashes with. In the JSON it is an ordinary note."""
+
+
 class Grid(Struct, frozen=True):
     """Where a finding occurs, by toolkit (rows) and architecture. `other` cells fail for another cause."""
 

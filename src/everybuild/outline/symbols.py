@@ -38,8 +38,8 @@ class Placed(NamedTuple):
         scope = self.declaration.scope
         return scope.c_linkage or (self.outer.c_linkage and not scope.in_class)
 
-    def note(self, text: str = "") -> Note:
-        return note_at(self.outline.file, self.declaration.line, text)
+    def note(self, text: str = "", role: type[Note] = Note) -> Note:
+        return note_at(self.outline.file, self.declaration.line, text, role)
 
 
 class SummaryIndex:
@@ -275,5 +275,5 @@ class UnitSymbols:
         return None
 
 
-def note_at(file: SourceFile, line: int, text: str = "") -> Note:
-    return Note(file.name or os.path.basename(file.path), line, text)
+def note_at(file: SourceFile, line: int, text: str = "", role: type[Note] = Note) -> Note:
+    return role(file.name or os.path.basename(file.path), line, text)

@@ -8,6 +8,7 @@ includes matters. Make the declarations agree.
 from collections.abc import Iterator
 from typing import Final
 
+from everybuild.model.report import OtherDeclaration
 from everybuild.outline import Declaration, Placed
 from everybuild.outline.records import Words
 from everybuild.outline.tokens import BUILT_IN_TYPES
@@ -23,7 +24,7 @@ def suspects(context: Context) -> Iterator[Suspect]:
         for aspect, when in _disagreements(pair):
             if when.satisfiable():
                 at, other = pair.sides
-                name, place = at.declaration.name, other.note("the other declaration")
+                name, place = at.declaration.name, other.note("the other declaration", OtherDeclaration)
                 related = (place,) if other.outline.file.name else ()
                 label = "" if related else f"{place.file}:{place.line} declares it too"
                 message = f"the declarations of {name} differ in their {aspect}"

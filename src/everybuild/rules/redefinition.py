@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Final
 
+from everybuild.model.report import OtherDeclaration
 from everybuild.outline import Declaration, Outline, UnitSymbols, note_at
 from everybuild.rules.context import Context, Suspect
 from everybuild.rules.rivals import Rivals, rivals, same_parameters
@@ -49,7 +50,7 @@ def _qualifiers(function: Declaration) -> list[str]:
 
 def _suspect(pair: Rivals, when: Cond) -> Suspect:
     at, other = pair.sides
-    place = other.note("the other definition")
+    place = other.note("the other definition", OtherDeclaration)
     related = (place,) if other.outline.file.name else ()
     label = "" if related else f"{place.file} defines it too"
     plain = at.declaration.sort == "function" and not at.declaration.is_template
@@ -68,7 +69,7 @@ def _of_locals(view: UnitSymbols, outline: Outline) -> Iterator[Suspect]:
             # Under one condition they would always clash, so the braces between them were misread.
             if first.when != second.when and first.line != second.line and (first.when & second.when).satisfiable():
                 first, second = sorted((first, second), key=lambda local: local.line)
-                other = note_at(outline.file, first.line, "the other definition")
+                other = note_at(outline.file, first.line, "the other definition", OtherDeclaration)
                 message = f"{first.name} is defined twice"
                 at = note_at(outline.file, second.line)
                 yield Suspect(KIND, message, at, first.when & second.when, view.unit, first.name, (other,))

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from everybuild.model import Note
+from everybuild.model.report import DeclaredHere
 from everybuild.outline import Outline, UnitSymbols, Use, note_at
 from everybuild.preprocessor.uses import MacroUses
 from everybuild.rules.context import Context, Suspect
@@ -121,9 +122,9 @@ def _judge(view: UnitSymbols, outline: Outline, name: str, absent: Cond, provide
         for local in owner.body.locals.values()
         if local.name == name and local.sort != "vague"
     ]
-    notes = [note_at(outline.file, local.line, "declared here") for local in locals_[:1]]
+    notes = [note_at(outline.file, local.line, "declared here", DeclaredHere) for local in locals_[:1]]
     real = [placed for placed in view.own(name) if placed.declaration.sort != "vague"]
-    notes += [placed.note("declared here") for placed in real[:1]]
+    notes += [placed.note("declared here", DeclaredHere) for placed in real[:1]]
     macros = [change for change in view.changes(name) if change.macro and change.file and change.file.name]
     notes += [note_at(change.file, change.line, "defined here") for change in macros[:1] if change.file]
     mentioning = [index for index in view.with_foreign if name in index.foreign_words]

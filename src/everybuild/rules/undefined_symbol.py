@@ -13,7 +13,7 @@ from functools import cache
 from typing import Final, NamedTuple
 
 from everybuild.model import Location, Note, Phase, Target
-from everybuild.model.report import Hazard
+from everybuild.model.report import DeclaredHere, Hazard
 from everybuild.outline import Declaration, Outline, UnitSymbols, Use, note_at
 from everybuild.outline.records import Words
 from everybuild.rules.context import Context, Suspect
@@ -64,7 +64,7 @@ def _needs(context: Context, view: UnitSymbols, name: str, host: bool) -> Iterat
     defined += [when for _, when in view.foreign_blocks(name)] + [c.when for c in view.changes(name) if c.macro]
     side = space.passes[0] if host else ~space.passes[0]
     wanted = space.any(p.declaration.when for p in prototypes) & ~space.any(defined) & side
-    prototype = prototypes[0].note("declared here")
+    prototype = prototypes[0].note("declared here", DeclaredHere)
     for outline, owner, use in uses:
         elsewhere = owner.space == {"__host__"} if not host else "__host__" not in owner.space
         if (use.when & wanted).satisfiable() and not elsewhere and use.gate != frozenset() and owner.name != name:

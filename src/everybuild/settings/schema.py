@@ -6,6 +6,7 @@ from typing import Any
 from everybuild.errors import suggestion
 from everybuild.settings.document import Document, SettingsKey
 from everybuild.space import spell
+from everybuild.space.names import LINKERS
 
 Schema = dict[str, Any]
 
@@ -45,7 +46,7 @@ _MATRIX = {
     "arch": _strings("Architectures, lists built together, or `default`.", 1, examples=["sm_70+sm_90", "gfx90a"]),
     "std": _strings("C++ standards.", 1, examples=["c++17", "c++20"]),
     "host": _strings("Host compilers.", 1, examples=["gcc-12"]),
-    "linker": _strings("Linkers.", 1, **_one_of("bfd", "gold", "lld", "mold")),
+    "linker": _strings("Linkers.", 1, **_one_of(*LINKERS)),
     "exclude": _strings("Conditions under which a configuration is left out."),
     "macros": _named("false: undefined, true: -DNAME, else -DNAME=value.", r"[A-Za-z_]\w*", _VALUES),
     "options": _named("Options of the build system.", _AXIS_NAME, {"anyOf": [_VALUES, _SUBSETS]}),

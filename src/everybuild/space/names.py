@@ -6,6 +6,7 @@ Each `*_key` function gives the canonical spelling of a name, or None if the nam
 import re
 
 DEFAULT_ARCH = "default"
+LINKERS = ("bfd", "gold", "lld", "mold")
 
 Rank = tuple[str, tuple[float, ...]]
 """A family and a position in it. Names of different families are not ordered."""

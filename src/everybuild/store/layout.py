@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from everybuild.store.process import FULL_DISK
+from everybuild.errors import DiskFull
 from everybuild.store.upkeep import Upkeep
 
 _IN_THE_WAY = (FileExistsError, IsADirectoryError, NotADirectoryError)
@@ -19,7 +19,7 @@ _IN_THE_WAY = (FileExistsError, IsADirectoryError, NotADirectoryError)
 
 def why_unwritable(error: OSError) -> str:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return FULL_DISK if full else f"{error}: check the cache directory, and run again"
+    return str(DiskFull()) if full else f"{error}: check the cache directory, and run again"
 
 
 class Layout:

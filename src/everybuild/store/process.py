@@ -12,13 +12,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from everybuild.errors import Stopped, Unavailable
+from everybuild.errors import DiskFull, Stopped, Unavailable
 from everybuild.sandbox import Sandbox, why_not_started
 from everybuild.store.orphans import Watcher
 
 DEFAULT_TIMEOUT = 30 * 60.0
 
-FULL_DISK = "the disk is full: free some space, or set EVERYBUILD_CACHE to a directory on another disk"
 _NO_MEMORY = "was killed or ran out of memory: run again, with fewer --jobs if it recurs"
 _DISK_WORDS = re.compile(r"No space left on device|Disk quota exceeded|File size limit exceeded|File too large")
 _KILL_WORDS = re.compile(
@@ -145,6 +144,6 @@ def _abandon(process: subprocess.Popen[bytes]) -> None:
 def _raise_if_machine_failed(tool: str, done: Finished) -> None:
     said = _SOURCE_EXCERPT.sub("", done.stderr)  # the project's own text may hold any of these words
     if done.code == -signal.SIGXFSZ or _DISK_WORDS.search(said):
-        raise Unavailable(FULL_DISK)
+        raise DiskFull
     if -done.code in _KILLS or done.code - 128 in _KILLS or _KILL_WORDS.search(said):
         raise Unavailable(f"{tool} {_NO_MEMORY}")

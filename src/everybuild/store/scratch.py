@@ -10,8 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from everybuild.errors import Stopped, Unavailable
-from everybuild.store.process import FULL_DISK
+from everybuild.errors import DiskFull, Stopped
 
 _HOUR, _WEEK = 3600, 7 * 24 * 3600
 _ROOM_TO_START, _ROOM_LEFT = 16 << 20, 64 << 10
@@ -80,4 +79,4 @@ class Scratch:
         disk = os.statvfs(self.parent)
         free = disk.f_bavail if os.geteuid() else disk.f_bfree
         if disk.f_blocks and free * disk.f_frsize < size:  # some file systems tell no size
-            raise Unavailable(FULL_DISK)
+            raise DiskFull

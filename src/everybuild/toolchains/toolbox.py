@@ -12,13 +12,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from everybuild.errors import EverybuildError, Unavailable
+from everybuild.errors import DiskFull, EverybuildError, Unavailable
 from everybuild.model import Events
 from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
 from everybuild.space import ToolchainId, names
 from everybuild.store import Files, Finished, Processes, key_of
 from everybuild.store.files import signature
-from everybuild.store.process import FULL_DISK
 from everybuild.toolchains.conda import Installer, NotOffered, install_command
 from everybuild.toolchains.cuda import Cuda
 from everybuild.toolchains.home import classic_layout_command, lacks, merged
@@ -109,9 +108,9 @@ class Toolbox:
             return None
         try:
             return next(iter(self.files.fact(key_of(inspect=compiler), list[Installation], learn)), None)
-        except Unavailable as error:
-            if str(error) == FULL_DISK:  # that says nothing about this compiler
-                raise
+        except DiskFull:  # that says nothing about this compiler
+            raise
+        except Unavailable:
             return None
 
     @cached_property

@@ -19,6 +19,7 @@ from everybuild.preprocessor import Preprocessed
 from everybuild.settings import Settings
 from everybuild.space import ARCH, BUILT_IN_AXES, TOOLKIT, Axis, Cond, Role, Space, ToolchainId, Value, names, spell
 from everybuild.space.language import KEYWORDS, is_switch, values_that_are_on
+from everybuild.space.names import LINKERS
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT, VENDORS
 
@@ -29,7 +30,6 @@ _MOST_MACROS, _MOST_OPTIONS = 6, 4
 _PLAIN = re.compile(r"-?[A-Za-z\d_.]{1,40}")
 _ON, _OFF = ("on", "true", "yes", "y", "1"), ("off", "false", "no", "n", "0")
 _BUILD_TYPES = ("Debug", "Release", "RelWithDebInfo", "MinSizeRel")
-_LINKERS = ("bfd", "gold", "lld", "mold")
 
 
 def stand_in(toolbox: Toolbox, setup: Setup, present: Sequence[ToolchainId]) -> ToolchainId | None:
@@ -74,7 +74,7 @@ def _with_logged_value(axis: Axis, setup: Setup) -> Axis:
     allowed = {
         "std": True,
         "host": re.fullmatch(r"gcc-[0-9]{1,2}", spell(value)),
-        "linker": value in _LINKERS,
+        "linker": value in LINKERS,
         "macro": isinstance(value, bool) or _PLAIN.fullmatch(value),
         "option": spell(value).isdecimal() or value in ("ON", "OFF"),  # `yes` and `true` are programs too
     }
@@ -168,7 +168,7 @@ def with_more_axes(
     standards = {names.std_key(word.partition("=")[2]) for word in words if re.match("--?std=", word)}
     closed: list[tuple[Role, str, list[str]]] = [
         ("std", setup.std, sorted(filter(None, standards))),
-        ("linker", setup.linker if setup.linker in _LINKERS and step.action == "link" else "", ["bfd"]),
+        ("linker", setup.linker if setup.linker in LINKERS and step.action == "link" else "", ["bfd"]),
     ]
     for role, value, usual in closed:
         if value and role not in taken and not any(value[-2:] == own[-2:] for own in usual):

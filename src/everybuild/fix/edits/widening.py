@@ -10,6 +10,7 @@ from everybuild.fix.faults import EditSite, Fault
 from everybuild.fix.records import Candidate, Edit, EditRank
 from everybuild.fix.retesting import reached, widened
 from everybuild.fix.statements import code_at, lines_at
+from everybuild.model.report import DeclaredHere
 from everybuild.outline import Declaration, UnitSymbols
 from everybuild.preprocessor.scan import WORD, Block, SourceFile
 from everybuild.space import Cond
@@ -39,7 +40,7 @@ def _providers(fault: Fault, use: EditSite) -> Iterator[EditSite]:
     ]
     changes = [change for change in view.changes(use.subject) if change.macro]
     own += [EditSite(change.file, change.line) for change in changes if change.file and change.file.name]
-    own += [site for note in fault.finding.related if note.note == "declared here" and (site := fault.site(note))]
+    own += [site for note in fault.finding.related if isinstance(note, DeclaredHere) and (site := fault.site(note))]
     own = [site for site in own if fault.views(site.file)]
     yield from (site for site in own if (fault.surely & ~fault.presence(site.block)).satisfiable())
     files = [site.file for site in own] or [block.file for block, _ in view.foreign_blocks(use.subject)]

@@ -6,7 +6,7 @@ branding:
 
 inputs:
   path:
-    description: The project, or files and folders in it, one a line.
+    description: The project, or files and directories in it, one a line.
     default: .
   depth:
     description: predict, quick, cover or exact.

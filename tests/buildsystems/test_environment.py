@@ -257,6 +257,14 @@ def test_a_variable_that_names_the_users_toolkit_leads_to_the_one_that_is_checke
     assert builds(tiled(project, {"Makefile": "TILE = 32\n" + COMPILE.replace("nvcc", "$(MY_CUDA)/bin/nvcc")}))
 
 
+def test_a_file_that_is_read_through_a_linked_directory_is_in_the_key(project, tmp_path):
+    disk = Workspace(tmp_path / "disk").write({"tile": "32"})
+    (project.root / "data").symlink_to(disk.root)
+    assert builds(tiled(project, cmake("execute_process(COMMAND cat data/tile OUTPUT_VARIABLE TILE)")))
+    disk.write({"tile": "64"})
+    assert not builds(project)
+
+
 def test_a_makefile_that_is_included_by_an_absolute_path_is_in_the_key(project, tmp_path):
     settings = Workspace(tmp_path / "site").write({"tile.inc": "TILE = 32"})
     assert builds(tiled(project, {"Makefile": f"SITE = {settings.root}\ninclude $(SITE)/tile.inc\n{COMPILE}"}))

@@ -126,3 +126,13 @@ def test_the_example_shows_what_the_readme_says():
         ("undeclared", "arch == sm_75 and BLUR_STATS"),
     ]
     assert report.findings[1].condition in (REPOSITORY / "README.md").read_text()
+
+
+def test_explain_and_fix_stay_functions_when_their_packages_are_imported():
+    code = "import everybuild.fix.verify, everybuild.explain.replay, everybuild as e; print(e.fix, e.explain)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).count("<function") == 2
+
+
+def test_a_call_refuses_a_keyword_that_only_another_call_takes():
+    with pytest.raises(TypeError, match="dry_run"):
+        everybuild.fix(dry_run=True)

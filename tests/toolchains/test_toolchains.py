@@ -101,7 +101,7 @@ def test_hosts_in_conditions_and_with_rocm(project):
     assert [key.host for key in keys if key.platform == "rocm"] == [""]
 
 
-@pytest.mark.parametrize(("host", "said"), [("gcc", "no host compiler"), ("gcc-40", "reject every host")])
+@pytest.mark.parametrize(("host", "said"), [("gcc", "not a host compiler"), ("gcc-40", "reject every host")])
 def test_a_host_that_cannot_be(project, host, said):
     with pytest.raises(EverybuildError, match=said):
         project.write({"a.cu": KERNEL}).settings(host=[host]).check()

@@ -66,7 +66,7 @@ class ScriptNeeds:
         self.given, self._decided, self._guard = given, re.compile(decided), threading.Lock()
         self.text = cache(environment.text_of_script)
         scripts = dict(environment.build_scripts(checkout, build_files))
-        self.path_parts = {word for text in scripts.values() for word in re.findall(r"/([\w.+-]+)", text)}
+        self.words = {word for text in scripts.values() for word in re.findall(r"[\w.+-]+", text)}
         self.named_above = sorted(
             {name for text in scripts.values() for name in re.findall(r"(?:\.\./)+[\w.+-]+", text)}
         )
@@ -153,8 +153,9 @@ class ScriptAttempt:
     def used(self) -> list[str]:
         """The names that the scripts have opened so far. If the disk does not record that, all they may have."""
         if (names := self.copy.used()) is None:
-            named = (path for path in self.copy.links() if os.path.basename(path) in self.needs.path_parts)
-            names = [*self.copy.names, *(self.checkout.name(p) for p in named if not self._leads_to_machine(p))]
+            named = (path for path in self.copy.links() if os.path.basename(path) in self.needs.words)
+            names = [name for name in self.copy.names if not os.path.isdir(self.checkout.path(name))]
+            names += [self.checkout.name(path) for path in named if not self._leads_to_machine(path)]
         self._used.update(names)
         return sorted(self._used)
 
@@ -187,7 +188,8 @@ class ScriptAttempt:
             for name, path in in_source.items()
             if not name.startswith(hidden) or hidden + name.removeprefix(hidden).partition("/")[0] in commands
         }
-        paths = {*read, *(name for name in self.used() if name.startswith("../"))}
+        # The project's own listing covers neither what lies above it nor what lies in a linked directory.
+        paths = {*read, *(name for name in self.used() if name.startswith("../") or (checkout.root / name).is_dir())}
         paths = {checkout.path(path) if path.startswith(hidden) else path for path in paths}
         named = re.findall(rf"{re.escape(PROJECT)}/(\.\.[^\s,]*)", commands)
         neighbours = {

@@ -69,9 +69,9 @@ WITHIN = {
 def low_limits(monkeypatch):
     """The limits that take seconds to reach."""
     for name, value in {
-        "source.scan.MAX_DIRECTIVES": 2000,
-        "source.expand.MAX_EXPANSION": 10_000,
-        "source.walk.MAX_STEPS": 30_000,
+        "preprocessor.scan.MAX_DIRECTIVES": 2000,
+        "preprocessor.expand.MAX_EXPANSION": 10_000,
+        "preprocessor.walk.MAX_STEPS": 30_000,
         "outline.tokens.MAX_STEPS": 10_000,
         "outline.variants.MAX_TOKENS": 10_000,
     }.items():

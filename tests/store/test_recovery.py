@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from everybuild.model import Events
 from everybuild.model.places import PROJECT, Places
 from everybuild.store import Store
 from everybuild.store.checkout import Checkout
+from everybuild.store.copy import Copy
 from everybuild.store.trees import IN_SOURCE, add_tree, is_whole, laid_out
 from everybuild.toolchains.conda import Installer
 from everybuild.toolchains.home import lay_out_home
@@ -108,12 +110,22 @@ def test_what_a_killed_run_left_goes_once_no_run_holds_the_cache(tmp_path, monke
     with running.scratch() as left:
         pass
     left.mkdir()
-    os.utime(left, (0, left.stat().st_mtime - 7200))
+    monkeypatch.setattr(time, "time", lambda later=time.time() + 7200: later)
     Store(tmp_path / name)
     assert left.exists()
     del running
     Store(tmp_path / name)
     assert not left.exists()
+
+
+def test_a_run_that_starts_leaves_the_copy_of_another_alone(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "a.cu").write_text("int a;")
+    running = Store(tmp_path / "cache")
+    with running.scratch() as scratch:
+        copy = Copy(Checkout(project, running.home), scratch)
+        Store(tmp_path / "cache")
+        assert (copy.root / "a.cu").read_text() == "int a;"
 
 
 def test_no_work_counts_that_filled_the_disk(empty_cache, monkeypatch):

@@ -54,7 +54,8 @@ class Scratch:
         """Remove what killed runs left. `alone`: no other run has locked the cache, at least on this machine."""
         for path in self.parent.glob(f"{self.prefix}*"):
             with suppress(OSError):
-                if time.time() - path.stat().st_mtime > (_HOUR if alone else _WEEK):
+                # Not the modification time: a copy of the project and `tar` both set that back.
+                if time.time() - path.stat().st_ctime > (_HOUR if alone else _WEEK):
                     remove_tree(path)
 
     @contextmanager

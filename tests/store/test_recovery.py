@@ -110,7 +110,8 @@ def test_what_a_killed_run_left_goes_once_no_run_holds_the_cache(tmp_path, monke
     with running.scratch() as left:
         pass
     left.mkdir()
-    monkeypatch.setattr(time, "time", lambda later=time.time() + 7200: later)
+    later = time.time() + 7200
+    monkeypatch.setattr(time, "time", lambda: later)
     Store(tmp_path / name)
     assert left.exists()
     del running

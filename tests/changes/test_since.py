@@ -283,3 +283,13 @@ def test_what_git_cannot_answer_is_refused_with_a_remedy(project, tmp_path, monk
     assert "fetch-depth: 0" in refusal(tmp_path / "shallow", "HEAD~1")
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "needs git" in refusal(project.root, "HEAD")
+
+
+@pytest.mark.parametrize(
+    "edited",
+    ['#define TAG "a b"\n/* tidy up\n', '#define TAG "a b"\n#define NAME(x) #y\n', '#define TAG "a  b"\n'],
+    ids=["comment", "unused macro", "space in a string"],
+)
+def test_an_edit_that_changes_no_line_of_code_may_still_break_the_build(project, edited):
+    host(project, {"h.h": '#define TAG "a b"\n', "a.cpp": '#include "h.h"\nstatic_assert(sizeof(TAG) == 4, "");\n'})
+    assert project.write({"h.h": edited}).check("cover", since="HEAD").findings

@@ -93,7 +93,7 @@ def _by_block(visit: Visit) -> Iterator[Item]:
     """The items of a file that did not change: only which blocks are entered."""
     for block, when in visit.items():
         included = any(not isinstance(item, list) and item not in block.changes for item in block.items)
-        if block.texts or included or not block.parent:
+        if block.texts or block.flaws or included or not block.parent:
             yield Item((f"block {block.first}",), when)
         yield from (Item((f"macro {change.line}",), when, change.text) for change in block.changes)
 
@@ -123,6 +123,7 @@ class _Texts:
 def _own_lines(block: Block, strict: bool) -> Iterator[_TextLine]:
     if not block.parent:
         yield _TextLine(-1, block, ("the file",))
+    yield from (_TextLine(block.first, block, (flaw,)) for flaw in block.flaws)
     for start, text in zip(block.starts, block.texts, strict=True):
         for number, line in enumerate(text.replace("\x01", " ").split("\n"), start):
             if words := tuple(TOKEN.findall(line)):
@@ -139,7 +140,8 @@ def _own_lines(block: Block, strict: bool) -> Iterator[_TextLine]:
 def _spelled(directive: Directive) -> str:
     if not (macro := directive.macro):
         return f"#{directive.kind} {directive.text}"
-    return f"#define {macro.name} {macro.takes_arguments and (macro.parameters, macro.variadic)} {macro.body}"
+    # The spacing counts: a second definition must have the same, and `#` keeps it.
+    return f"#define {macro.name} {macro.takes_arguments and (macro.parameters, macro.variadic)} {macro.text.strip()}"
 
 
 class Expansions:

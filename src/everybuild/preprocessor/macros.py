@@ -8,14 +8,15 @@ from everybuild.preprocessor.limits import bounded
 from everybuild.space import Cond
 
 TOKEN = re.compile(
-    r"""(?:u8|[uUL])?(?:"(?:[^"\\\n\x01]++|\\.)*+"?|'(?:[^'\\\n\x01]++|\\.)*+'?)"""
+    r"""(?:u8|[uUL])?(?:R?"(?:[^"\\\n\x01]++|\\.)*+"?|'(?:[^'\\\n\x01]++|\\.)*+'?)"""
     r"""|\.?\d(?:[eEpP][+-]|'\w|[\w.])*+|[\w$\x80-\xff]+"""
     r"""|\#\#|->|<<=|<<|>>|[-+*/%&|^<>=!]=|&&|\|\||\.\.\.|::|\+\+|--|\S"""
 )
 """One token. As in a compiler, an unterminated quote extends to the end of its line."""
 BLANKS = " \t\f\v"
 """White space. Python's own definition has two more characters, which are bytes of UTF-8 letters such as `à`."""
-_BLANKS = re.compile(f"[{BLANKS}]+")
+_BLANKS = re.compile(rf"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')|[{BLANKS}]+""")
+"""A run of white space, or a literal, in which white space must stay as it is."""
 _HEAD = re.compile(r"([\w$\x80-\xff]+)(?:\(([^)]*)\))?(.*)", re.S)
 
 T = TypeVar("T")
@@ -57,7 +58,9 @@ class Macros:
         self.by_text: dict[str, Macro] = {}
 
     def parsed(self, text: str) -> Macro:
-        return self.known(" ".join(text.split()) if text.isascii() else _BLANKS.sub(" ", text).strip(" "))
+        if text.isascii() and '"' not in text and "'" not in text:
+            return self.known(" ".join(text.split()))
+        return self.known(_BLANKS.sub(lambda found: found[1] or " ", text).strip(" "))
 
     def known(self, definition: str) -> Macro:
         if definition not in self.by_text:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
+from everybuild.preprocessor.flaws import flawed_characters, flawed_comments, is_flawed
 from everybuild.preprocessor.limits import MAX_DIRECTIVES, MAX_NESTING, MAX_WORD, PastLimit, Unmodelled
 from everybuild.preprocessor.macros import BLANKS, Macro, Macros
 
@@ -62,6 +63,8 @@ class Block:
     """The line on which each of `texts` starts."""
     changes: list[Directive] = field(default_factory=list)
     """Its own directives that change a macro."""
+    flaws: list[str] = field(default_factory=list)
+    """What a preprocessor may object to when it enters this block. Only looked for in the project's files."""
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -96,11 +99,13 @@ class SourceFile:
         self.body = Block(self, 1)
         self.blocks = [self.body]
         try:
-            code = _without_comments(_decoded(data))
+            code = _without_comments(text := _decoded(data), comments := list[str]())
             self._parse(f"\n{code}", macros)
         except PastLimit as error:
             raise Unmodelled(f"{name or path} {error}") from None
         self._code = code if name else ""
+        if name:  # these count wherever the file is read, also in a branch that is skipped
+            self.body.flaws += [*flawed_characters(text), *flawed_comments(comments, _FOLDED)]
 
     @cached_property
     def lines(self) -> list[str]:
@@ -123,6 +128,9 @@ class SourceFile:
             folded = found[0].count(_FOLDED) - before.count(_FOLDED)
             directive = Directive(kind, (rest.replace(_FOLDED, " ") if folded else rest).strip(BLANKS), line)
             line, position = line + folded, found.end()
+            if self.name and is_flawed(kind, directive.text):
+                is_outside = kind in _CONTINUES or kind == "endif"
+                ((is_outside and block.parent) or block).flaws.append(f"#{kind} {directive.text}")
             if kind in _OPENS:
                 if (depth := depth + 1) > MAX_NESTING:
                     raise PastLimit(f"has conditionals that nest deeper than {MAX_NESTING}, at line {directive.line}")
@@ -177,10 +185,17 @@ def _decoded(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _without_comments(text: str) -> str:
+def _without_comments(text: str, comments: list[str]) -> str:
+    """The code. The comments that were taken out are added to `comments`."""
+
+    def blanked(found: re.Match[str]) -> str:
+        if found[0][0] == "/":
+            comments.append(found[0])
+        return _blanked(found)
+
     if "\\" in text:
         text = _SPLICED_LINE.sub(_folds_last, _SPLICE.sub(_FOLDED, text))
-    return _LEXICAL.sub(_blanked, text)
+    return _LEXICAL.sub(blanked, text)
 
 
 def _folds_last(line: re.Match[str]) -> str:

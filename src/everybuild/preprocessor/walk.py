@@ -144,6 +144,8 @@ class Walker:
     def _block(self, block: Block, found: Found, where: Cond) -> None:
         self._summary.blocks.append((block, where))
         self._steps.left -= len(block.items)
+        if block.flaws:
+            self._summary.verdicts.append(where)
         for item in block.items:
             if isinstance(item, list):
                 self._conditional(item, found, where)

@@ -1,5 +1,6 @@
 """Code that looks like a fault to a rule, or that hides one from it."""
 
+import pytest
 from support import CUDA
 
 
@@ -41,3 +42,22 @@ def test_code_behind_a_virtual_function_is_worth_a_compile(project):
     """
     finding = project.write({"a.cu": code}).settings(arch=["sm_75", "sm_80"]).finding(depth="quick")
     assert (finding.kind, finding.condition) == ("unsupported-instruction", "arch <= sm_75")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "#include <nv/target>\n__global__ void k(unsigned *p) {\n"
+        "NV_IF_TARGET(NV_PROVIDES_SM_80, (*p = __reduce_min_sync(~0u, *p);)) }\n",
+        "#ifdef OPT\n#define LEVEL 1\nint fast;\n#else\n#define LEVEL 0\n#endif\n#define IF_0(x) 0\n#define IF_1(x) x\n"
+        "#define JOIN(a, b) a##b\n#define IF(level, x) JOIN(IF_, level)(x)\nint f() { return IF(LEVEL, fast); }\n",
+        '#ifdef OPT\nauto a = R"x(text)x";\nauto b = u8R"(more)";\nauto c = LR"(wide)";\n#endif\n',
+        "struct S {\n#ifdef OPT\nint speed;\n#endif\n};\n"
+        "template <class T> bool has(T) { return requires(T t) { t.speed; }; }\nbool f() { return has(S{}); }\n",
+    ],
+    ids=["target", "pasted literal", "raw string", "requires"],
+)
+def test_valid_code_is_not_predicted_to_fail(project, code):
+    project.write({"a.cu": code}).settings(arch=["sm_75", "sm_80"], macros={"OPT": [False, True]}, std=["c++20"])
+    report = project.check("predict")
+    assert not report.findings and report.complete

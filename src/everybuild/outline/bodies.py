@@ -66,6 +66,9 @@ class BodyReader:
             elif text in ("if", "switch") and statements:
                 at, gate = self.conditional(at, end, gate)
                 continue
+            elif text == "requires" and (opener := self.requirements(at)):
+                self.read(opener + 1, self.tokens.partner[opener], frozenset(), statements=False)
+                at = self.tokens.partner[opener]
             elif texts[at + 1] == "(" and text in ATTRIBUTES | UNEVALUATED:
                 # Attributes have words of their own, but their arguments may be the only use of a constant.
                 if text in UNEVALUATED:
@@ -80,6 +83,15 @@ class BodyReader:
             elif text == "goto":
                 at += 1
             at += 1
+
+    def requirements(self, at: int) -> int:
+        """The opening brace of a requires-expression, whose code may be invalid. 0 if this is a requires-clause."""
+        opener = self.tokens.after(at + 1) if self.texts[at + 1] == "(" else at + 1
+        if self.texts[opener] != "{" or self.texts[at - 1] in (")", "const", "noexcept"):
+            return 0
+        if opener > at + 1:
+            self.mention(at + 1)
+        return opener
 
     def mention(self, opener: int) -> None:
         for at in range(opener, self.tokens.partner[opener]):

@@ -99,6 +99,7 @@ class TokenVariants:
         self._entries: dict[tuple[str, int], MacroEntry[Macro] | None] = {}
         self._expansions: dict[tuple[object, ...], list[tuple[Cond, list[str]]]] = {}
         self._line, self._point, self._holds = 0, space.true, space.true
+        self._pastes = self._with_literals = False
 
     def __iter__(self) -> Iterator[Tokens]:
         yield from self._chosen()
@@ -161,7 +162,7 @@ class TokenVariants:
                 return where, tokens
         self._holds = self.space.true
         try:
-            tokens = expansion(self, call, self._point, self._steps)
+            tokens = self._expansion(call)
         except (PastLimit, RecursionError) as error:  # the rest of the file can still be parsed
             self.outline.problem = self.outline.problem or f"{cause_of(error)}, at line {self._line}"
             tokens = call
@@ -171,8 +172,31 @@ class TokenVariants:
         known.append((self._holds, tokens))
         return known[-1]
 
+    def _expansion(self, call: list[str]) -> list[str]:
+        """A literal that is pasted into a name may choose which arguments are kept, as in `NV_IF_TARGET`."""
+        self._pastes = False
+        tokens = expansion(self, call, self._point, self._steps)
+        if not self._pastes or not self.outline.file.name:  # of other files only the declarations are needed
+            return tokens
+        holds, self._with_literals = self._holds, True
+        try:
+            in_full = expansion(self, call, self._point, self._steps)
+        finally:
+            self._with_literals = False
+        if any(token.isidentifier() and token not in self.macro_names for token in {*tokens} ^ {*in_full}):
+            return in_full
+        self._holds = holds  # the literals made no difference, so the result does not depend on their values
+        return tokens
+
     def _entry(self, name: str) -> MacroEntry[Macro] | None:
-        """The definitions in force at the current line. Those that are only literals do not matter to the skimmer."""
+        """The definitions that matter to the skimmer. Those that are only literals do not."""
+        entry = self._definitions(name)
+        if self._with_literals or any(m.takes_arguments or not _LITERAL.fullmatch(m.text) for _, m in entry or ()):
+            return entry
+        return None
+
+    def _definitions(self, name: str) -> MacroEntry[Macro] | None:
+        """The definitions in force at the current line."""
         if name not in self.macro_names or name in UNEXPANDED:
             return None
         changes, file = self.changes(name), self.outline.file
@@ -184,14 +208,14 @@ class TokenVariants:
             entry: MacroEntry[Macro] | None = None
             for change in (*(change for change in changes if change.file is not file), *own):
                 entry = assigned(entry, change.when, change.macro)
-            literal = all(not macro.takes_arguments and _LITERAL.fullmatch(macro.text) for _, macro in entry or ())
-            self._entries[name, len(own)] = None if literal else entry
+            self._entries[name, len(own)] = entry
         return self._entries[name, len(own)]
 
     # What follows is the `Scope` in which code is expanded. It has no built-in macros.
 
     def lookup(self, name: str) -> MacroEntry[Macro] | None:
         if entry := self._entry(name):
+            self._pastes |= any("##" in macro.text for _, macro in entry)
             held = [where for where, _ in entry if implies(self._point, where)]
             self._holds &= held[0] if held else ~self.space.any(where for where, _ in entry)
         return entry

@@ -44,7 +44,7 @@ class CMake:
         variables, others = self._variables(request)
         copies = configured.writes_to_source or configured.stop
         lines, source = self.scripts.copy_commands(configured) if copies else ([], ".")
-        defines = [f"-D{name}={value}" for name, value in variables.items()]
+        defines = [*(f"-D{name}={value}" for name, value in variables.items()), *self.configurer.extra_args]
         cmake = self.configurer.cmake
         cmake = "cmake" if cmake == self.services.toolbox.program("cmake") else cmake
         lines.append([cmake, "-GNinja", "-S", source, "-B", f"{WORK}/build", "--no-warn-unused-cli", *defines, *others])

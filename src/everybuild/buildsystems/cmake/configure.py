@@ -14,7 +14,7 @@ from everybuild.buildsystems.cmake.linters import emptying_linters, has_linter_t
 from everybuild.buildsystems.cmake.presets import presets_of
 from everybuild.buildsystems.cmake.reply import CMakeReply, ask_for_reply, cmake_inputs
 from everybuild.buildsystems.cmake.seeds import Detection, Seeds
-from everybuild.buildsystems.cmake.stops import cmake_wanted, may_answer, needs_network, stop_of
+from everybuild.buildsystems.cmake.stops import cmake_wanted, may_answer, needs_network, policy_wanted, stop_of
 from everybuild.buildsystems.cmake.trace import DISCONNECTED, Trace, read_trace
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.errors import Unavailable
@@ -40,6 +40,8 @@ class Configurer:
     def __init__(self, scripts: Scripts) -> None:
         self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
         self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
+        self.extra_args: list[str] = []
+        """What CMake 4 needs to accept a project that was written for a much older one."""
         self._has_worked = self._downloads = False
         self._same_with_newer_cmake: set[ConfigureError] = set()
         self._seeds = Seeds(scripts.new_directory)
@@ -47,11 +49,14 @@ class Configurer:
 
     def configured(self, request: Request, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
         cmake = self.cmake
-        configured = self._cached(cmake, request, variables, args)
+        configured = self._cached(cmake, request, variables, [*args, *self.extra_args])
+        if (stop := configured.stop) and (minimum := policy_wanted(stop)):
+            self.extra_args = [f"-DCMAKE_POLICY_VERSION_MINIMUM={minimum}"]
+            configured = self._cached(cmake, request, variables, [*args, *self.extra_args])
         if (stop := configured.stop) and not self._has_worked and stop not in self._same_with_newer_cmake:
             wanted = cmake_wanted(stop) or (_RECENT_CMAKE if _newer_cmake_may_help(stop, request.toolkit) else ())
             if wanted and (newer := self._newer(wanted, needed=bool(cmake_wanted(stop)))) != cmake:
-                again = self._cached(newer, request, variables, args)
+                again = self._cached(newer, request, variables, [*args, *self.extra_args])
                 gets_further = not again.stop or (stop.missing and again.stop.missing not in ("", stop.missing))
                 if gets_further or cmake_wanted(stop):
                     configured, self.cmake, self._presets = again, newer, presets_of(self.scripts, newer)
@@ -98,7 +103,7 @@ class Configurer:
             ScriptAnswer[Trace],
             configure,
             state=lambda trace: self._state(trace, places, env),
-            lasts=lambda stop: bool(cmake_wanted(stop)),
+            lasts=lambda stop: bool(cmake_wanted(stop) or policy_wanted(stop)),
         )
         self._downloads |= answer.details.downloads and not answer.configured.stop and not self.scripts.sandbox.offline
         return answer.configured

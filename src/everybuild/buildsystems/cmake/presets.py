@@ -26,7 +26,7 @@ def presets_of(scripts: Scripts, cmake: str) -> dict[str, dict[str, str]]:
     def learn() -> tuple[dict[str, dict[str, str]], list[str]]:
         presets = {}
         for name in re.findall(r'^  "([^"]+)"', ask("--list-presets"), re.M)[:_MOST]:
-            said = ask("--preset", name, "-N").partition("Preset environment variables")[0]
+            said = ask("--preset", name, "-N", "--log-level=VERBOSE").partition("Preset environment variables")[0]
             variables = re.findall(r'^  (\w+)(?::\w+)?="([^/\n]*)"$', said, re.M)
             presets[name] = {key: value for key, value in variables if not IGNORED_IN_PRESET.fullmatch(key)}
         return presets, [cmake]

@@ -69,3 +69,9 @@ def cmake_wanted(stop: ConfigureError) -> tuple[int, ...]:
     """The version that the project asks for, if that is why it stopped."""
     found = _NEWER_CMAKE.search(stop.at.note)
     return (int(found[1]), int(found[2])) if found else ()
+
+
+def policy_wanted(stop: ConfigureError) -> str:
+    """The oldest version that this CMake is compatible with, if it stopped since the project asks for an older one."""
+    found = re.search(r"Compatibility with CMake < ([\d.]+) has been removed", stop.at.note)
+    return found[1] if found else ""

@@ -1,6 +1,7 @@
 """HIP as today's ROCm builds it: clang called directly, CMake's HIP language, no hipcc, newer architectures."""
 
 import os
+import shutil
 from pathlib import Path
 
 from support import ROCM, place, session_of
@@ -45,3 +46,10 @@ def test_architectures_that_the_machines_rocm_is_too_old_for(project):
     (finding,), (unchecked,) = report.findings, report.unchecked
     assert finding.condition == "arch >= gfx1100" and finding.proof == "confirmed"
     assert unchecked.what.startswith("device links with") and "+clang-19" in unchecked.what
+
+
+def test_a_path_to_hipcc_is_never_taken_for_nvcc(project, empty_cache):
+    compiler = shutil.which("hipcc")
+    for toolkit in (compiler, ROCM):  # the second finds what the first has cached
+        space = session_of(project.write({"a.cu": ""}).settings([toolkit], ["gfx906"]).root).matrix.space
+        assert [key.platform for key in space.toolkits] == ["rocm"]

@@ -28,8 +28,8 @@ class Cuda(Vendor):
         return [*filter(None, named), *(root for pattern in usual for root in sorted(glob(pattern)))]
 
     def inspect(self, compiler: str, ask: Ask) -> Installation | None:
-        release = re.search(r"release (\d+)\.(\d+)", ask([compiler, "--version"]).text)
-        if not release:
+        release = re.search(r"release (\d+)\.(\d+)", said := ask([compiler, "--version"]).text)
+        if not release or "HIP version" in said or "hipcc" in os.path.basename(compiler):  # hipcc may call nvcc
             return None
         # A dry run prints nvcc's own directories, also when `compiler` is a wrapper script.
         env = dict(re.findall(r"^#\$ (\w+)=(.*)", ask([compiler, "--dryrun", "-E", "-x", "cu", "-"]).stderr, re.M))

@@ -107,7 +107,9 @@ class Toolbox:
         if not os.path.isfile(compiler) or not os.access(compiler, os.X_OK):
             return None
         try:
-            return next(iter(self.files.fact(key_of(inspect=compiler), list[Installation], learn)), None)
+            return next(
+                iter(self.files.fact(key_of(inspect=compiler, vendor=vendor.family), list[Installation], learn)), None
+            )
         except DiskFull:  # that says nothing about this compiler
             raise
         except Unavailable:

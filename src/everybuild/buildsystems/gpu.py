@@ -30,8 +30,17 @@ def gpu_edges(configured: Configured, family: str) -> list[Edge]:
 
 def archs_in(argv: Iterable[str]) -> frozenset[str]:
     """The architectures that a command builds for."""
-    flags = (word for before, word in pairwise(["", *argv]) if _ARCH_FLAG.match(word) or _ARCH_FLAG.fullmatch(before))
-    return frozenset(filter(None, map(names.arch_key, _ARCH.findall(" ".join(flags)))))
+    return frozenset(filter(None, map(names.arch_key, _ARCH.findall(_arch_flags(argv)))))
+
+
+def is_native(argv: Iterable[str]) -> bool:
+    """Whether a command builds for the machine's own GPU."""
+    return re.search(r"[= ]native\b", _arch_flags(argv)) is not None
+
+
+def _arch_flags(argv: Iterable[str]) -> str:
+    pairs = pairwise(["", *argv])
+    return " ".join(word for before, word in pairs if _ARCH_FLAG.match(word) or _ARCH_FLAG.fullmatch(before))
 
 
 def arch_lists(configured: Configured) -> set[frozenset[str]]:

@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 from msgspec.structs import replace as replace_in
 
 from everybuild.buildsystems.backend import WANTS_A_GPU, BackendFactory, Configured, ConfigureError, Edge, Request
-from everybuild.buildsystems.gpu import arch_lists
+from everybuild.buildsystems.gpu import arch_lists, is_native
 from everybuild.errors import Unavailable
 from everybuild.model import Events, Note, Unchecked
 from everybuild.model.places import GPU_COMPILER
@@ -90,6 +90,6 @@ class Configures:
 
 def _looks_for_a_gpu(configured: Configured, family: str) -> bool:
     commands = {edge.argv for edge in configured.edges if edge.source and edge.argv[0] == GPU_COMPILER}
-    if any(re.search(r"(?:arch|code)\w*[= ]native\b", " ".join(argv)) for argv in commands):
+    if any(is_native(argv) for argv in commands):
         return True
     return family == "rocm" and bool(commands) and not arch_lists(configured)

@@ -129,9 +129,9 @@ def test_a_budget_stops_the_run_and_the_next_goes_on(project, gcc_with):
     project.write({"a.cpp": "int x;\n"})
     assert project.run("check", "a.cpp").returncode == 0
     done = project.run("check", "--budget", "6s")
-    assert done.returncode == 0 and "50% of the plan done" in done.stdout.splitlines()[-1]
+    assert done.returncode == 3 and "50% of the plan done" in done.stdout
     assert not is_running(long_sleep())
-    assert project.run("check", "--budget", "0s", "--require-complete").returncode == 3
+    assert project.run("check", "--budget", "0s", "--no-require-complete").returncode == 0
     trouble.unlink()
     assert project.check().work.compiler_runs == 1
 

@@ -19,10 +19,10 @@ examples:
   everybuild when src/kernels/reduce.cuh:42
 
 exit codes:
-  0  no finding
+  0  no finding, and all that was asked for was checked
   1  at least one finding
   2  the command could not run: invalid options or settings
-  3  no finding, but something could not be checked
+  3  no finding, but something is unchecked, or the time ran out
 """
 _PATHS_HELP = "the project's directory (default: .), or files and directories in it"
 _UNITS = {"h": 3600, "m": 60, "min": 60, "s": 1, "": 1}
@@ -131,12 +131,18 @@ def _add_work(command: argparse.ArgumentParser, checking: bool = True) -> None:
         "--depth",
         choices=get_args(Depth),
         default="cover",
-        help="predict: read the source and compile nothing; quick: also compile each possible error that this finds; "
+        help="predict: read the source and compile nothing; "
+        "quick: also compile each possible error that this finds, and one file for each distinct command; "
         "cover (default): compile every line with every toolkit, and with every other #if both true and false; "
         "exact: give the same results as building every configuration",
     )
     add("--budget", type=seconds, metavar="TIME", help="time limit, as in 5m (default: 10m on a terminal, else none)")
-    add("--require-complete", action="store_true", help="exit with code 3 if the time limit of --budget is reached")
+    add(
+        "--require-complete",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="whether the exit code is 3 if the time limit of --budget is reached (default: yes)",
+    )
     add("--jobs", "-j", type=int, metavar="N", help="parallel jobs (default: one per core, if memory allows)")
     add("--timeout", type=seconds, default="30m", metavar="TIME", help="time limit for one tool run (default: 30m)")
     add("--no-cache", action="store_true", help="do not reuse earlier results for this project")

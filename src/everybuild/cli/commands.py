@@ -49,8 +49,7 @@ def _check(arguments: Namespace, reporter: Reporter) -> int:
         **_work_options(arguments, reporter),
     )
     deliver(arguments, reporter, report, lambda style: report_text(report, root, style), root)
-    require_complete = arguments.require_complete and not arguments.dry_run
-    return INTERRUPTED if report.stopped == "interrupt" else report.exit_code(require_complete)
+    return INTERRUPTED if report.stopped == "interrupt" else report.exit_code(arguments.require_complete)
 
 
 def _explain(arguments: Namespace, reporter: Reporter) -> int:

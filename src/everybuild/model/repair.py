@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from everybuild.model.kinds import FAULT_KINDS
-from everybuild.model.report import Depth, Ending, Finding, Unchecked, Work, when_clause
+from everybuild.model.report import Depth, Ending, Finding, Unchecked, Work, falls_short, when_clause
 
 
 class Fix(Struct, frozen=True, kw_only=True):
@@ -57,11 +57,11 @@ class Repair(Struct, frozen=True, kw_only=True):
     unchecked: tuple[Unchecked, ...] = ()
     work: Work
 
-    def exit_code(self, require_complete: bool = False) -> int:
+    def exit_code(self, require_complete: bool = True) -> int:
         """The exit code that a check of the project would now give."""
         if self.unfixed or (self.fixes and not self.applied):
             return 1
-        return 3 if self.unchecked or (require_complete and not self.complete) else 0
+        return 3 if falls_short(self.unchecked, self.stopped, require_complete) else 0
 
 
 def decision_for(finding: Finding) -> str:

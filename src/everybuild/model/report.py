@@ -1,5 +1,6 @@
 """The results: the records that the library returns and the JSON shows."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -105,6 +106,16 @@ class Unchecked(Struct, frozen=True):
     what: str
     why: str
     condition: str = _ALWAYS
+    accept: str = ""
+    """The line under `[build]` in the settings that accepts it as a known gap."""
+    pending: bool = False
+    """Only time was lacking: the next run goes on with it."""
+
+
+def falls_short(unchecked: Iterable[Unchecked], stopped: Ending, require_complete: bool) -> bool:
+    """Whether a run with no finding is still no pass. Without `require_complete`, a lack of time is accepted."""
+    is_cut_short = require_complete and stopped in ("budget", "interrupt")
+    return is_cut_short or any(require_complete or not item.pending for item in unchecked)
 
 
 class Stages(Struct, frozen=True):
@@ -212,10 +223,8 @@ class Report(Struct, frozen=True, kw_only=True):
     work: Work
     baseline: Comparison | None = None
 
-    def exit_code(self, require_complete: bool = False) -> int:
-        if self.findings:
-            return 1
-        return 3 if self.unchecked or (require_complete and not self.complete) else 0
+    def exit_code(self, require_complete: bool = True) -> int:
+        return 1 if self.findings else 3 if falls_short(self.unchecked, self.stopped, require_complete) else 0
 
 
 class Builds(Struct, frozen=True, kw_only=True):

@@ -28,8 +28,8 @@ inputs:
   budget:
     description: Stop after this time, such as 20m. The next run goes on from there.
   require-complete:
-    description: Fail if the budget runs out.
-    default: "false"
+    description: Fail if the budget runs out. With false, the part that was done is accepted.
+    default: "true"
   no-sandbox:
     description: Run the project's build scripts unconfined, as on a runner that cannot confine them.
     default: "false"
@@ -64,11 +64,20 @@ runs:
         python-version: "3.12"
         update-environment: false
 
-    - name: Install everybuild
+    # In a container or on a self-hosted runner, this Python does not find its own library unless it is told where.
+    - id: install
+      name: Install everybuild
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+        INPUT_CACHE_KEY: ${{ inputs.cache-key }}
       run: |
+        if ! "$PYTHON" -c pass 2>/dev/null; then
+          export LD_LIBRARY_PATH="${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+          echo "libraries=$LD_LIBRARY_PATH" >>"$GITHUB_OUTPUT"
+        fi
+        # The key of a cache must have no comma.
+        echo "cache-key=${INPUT_CACHE_KEY//[,$'\r\n']/+}" >>"$GITHUB_OUTPUT"
         "$PYTHON" -m venv "$RUNNER_TEMP/everybuild/venv"
         "$RUNNER_TEMP/everybuild/venv/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
 
@@ -78,9 +87,9 @@ runs:
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/everybuild/cache
-        key: everybuild-${{ runner.arch }}-${{ github.job }}-${{ inputs.cache-key }}-(${{ inputs.shard }})-${{ github.run_id }}-${{ github.run_attempt }}
+        key: everybuild-${{ runner.arch }}-${{ github.job }}-${{ steps.install.outputs.cache-key }}-(${{ inputs.shard }})-${{ github.run_id }}-${{ github.run_attempt }}
         restore-keys: |
-          everybuild-${{ runner.arch }}-${{ github.job }}-${{ inputs.cache-key }}-(${{ inputs.shard }})-
+          everybuild-${{ runner.arch }}-${{ github.job }}-${{ steps.install.outputs.cache-key }}-(${{ inputs.shard }})-
           everybuild-${{ runner.arch }}-
 
     # Inputs reach the script as variables only, so nothing in them is ever run.
@@ -90,6 +99,7 @@ runs:
       env:
         EVERYBUILD_CACHE: ${{ runner.temp }}/everybuild/cache
         EVERYBUILD_CACHE_LIMIT: ${{ inputs.cache-limit }}
+        PYTHON_LIBRARIES: ${{ steps.install.outputs.libraries }}
         INPUT_PATH: ${{ inputs.path }}
         INPUT_DEPTH: ${{ inputs.depth }}
         INPUT_TOOLKIT: ${{ inputs.toolkit }}
@@ -107,12 +117,13 @@ runs:
         INPUT_HTML: ${{ inputs.html }}
       run: |
         export EVERYBUILD_TOOLCHAINS="${EVERYBUILD_TOOLCHAINS:-$RUNNER_TEMP/everybuild/toolchains}"
+        if [[ -n "$PYTHON_LIBRARIES" ]]; then export LD_LIBRARY_PATH="$PYTHON_LIBRARIES"; fi
         words=()
         for option in depth toolkit arch only config since shard baseline budget format output html; do
           variable="INPUT_${option^^}"
           if [[ -n "${!variable}" ]]; then words+=("--$option=${!variable}"); fi
         done
-        if [[ "$INPUT_REQUIRE_COMPLETE" == true ]]; then words+=(--require-complete); fi
+        if [[ "$INPUT_REQUIRE_COMPLETE" == false ]]; then words+=(--no-require-complete); fi
         if [[ "$INPUT_NO_SANDBOX" == true ]]; then words+=(--no-sandbox); fi
         words+=(--)
         while IFS= read -r path; do

@@ -51,6 +51,7 @@ def test_the_actions_script_passes_its_inputs_as_they_are(project, tmp_path):
     (step,) = (step for step in STEPS if step.get("id") == "check")
     env = {name: re.sub(r"\$\{\{ inputs\.(\S+) }}", lambda m: inputs[m[1]], text) for name, text in step["env"].items()}
     env |= {"EVERYBUILD_CACHE": os.environ["EVERYBUILD_CACHE"], "RUNNER_TEMP": str(tmp_path)}
+    env |= {"PYTHON_LIBRARIES": ""}
     env |= {"GITHUB_OUTPUT": str(tmp_path / "output"), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
     script(tmp_path / "everybuild/venv/bin/everybuild", f'exec {shlex.join(EVERYBUILD)} "$@"')
     shell = ["bash", "-eo", "pipefail", "-c", step["run"]]
@@ -58,6 +59,16 @@ def test_the_actions_script_passes_its_inputs_as_they_are(project, tmp_path):
     assert done.stdout.startswith(f"::error file={odd},line=2") and "1 finding in 1 configuration" in done.stdout
     assert (done.returncode, (tmp_path / "output").read_text()) == (1, "exit-code=1\n")
     assert (project.root / inputs["html"]).is_file()
+
+
+def test_the_action_starts_a_python_that_was_built_for_another_place_and_makes_a_key_without_commas(project, tmp_path):
+    needs_library = f"case $LD_LIBRARY_PATH in {tmp_path}/python/lib*) ;; *) exit 127 ;; esac"
+    env = {"PYTHON": script(tmp_path / "python/bin/python", needs_library), "INPUT_CACHE_KEY": "sm_75,sm_80"}
+    env |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "output"), "PATH": os.environ["PATH"]}
+    script(tmp_path / "everybuild/venv/bin/pip", needs_library)
+    (step,) = (step for step in STEPS if step.get("id") == "install")
+    subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=project.root, env=env, check=True)
+    assert (tmp_path / "output").read_text() == f"libraries={tmp_path}/python/lib\ncache-key=sm_75+sm_80\n"
 
 
 def test_the_hook_predicts(project):

@@ -108,7 +108,7 @@ def test_sarif_is_valid_and_meets_githubs_rules(checkout, report, marked_up, sar
             )
             assert re.fullmatch(r"gpu/[\w%./-]+", result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"])
             assert "[link](x)" not in result["message"]["text"]
-        prints = {result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}
+        prints = {result["partialFingerprints"]["everybuild/v1"] for result in run["results"]}
         assert len(prints) == len(run["results"])
         (invocation,) = run["invocations"]
         assert not invocation["executionSuccessful"] and "Unchecked: " in str(invocation["toolExecutionNotifications"])

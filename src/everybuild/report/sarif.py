@@ -100,7 +100,8 @@ class _Results:
             "level": self.rules[rule]["defaultConfiguration"]["level"],
             "message": _message(text),
             "locations": [self._location(at)],
-            "partialFingerprints": {"primaryLocationLineHash": f"{identity}:{self._alike[identity]}"},
+            # GitHub computes `primaryLocationLineHash` itself, and warns about any other value.
+            "partialFingerprints": {"everybuild/v1": f"{identity}:{self._alike[identity]}"},
         }
         self.results.append(result)
         return result

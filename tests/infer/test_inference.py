@@ -201,7 +201,7 @@ def test_the_toolkits_lie_on_both_sides_of_a_tested_version(project, monkeypatch
     monkeypatch.setattr(
         toolbox, "offered", lambda family: [ToolchainId.named(f"{family}-{version}") for version in versions]
     )
-    toolkits, origin, _ = inferred_toolkits(Services(project.root, toolbox, Events()), [])
+    toolkits, origin = inferred_toolkits(Services(project.root, toolbox, Events()), [], {"cuda"})
     assert [key[5:] for key in toolkits] == ["12.0", "12.4", "12.5", "12.6", "12.8", "12.9", "13.0", "13.2"]
     assert "both sides of 12.5, 12.8" in origin["cuda"]
 

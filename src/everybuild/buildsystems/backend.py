@@ -1,7 +1,7 @@
 """What every build system is asked, and what it answers. Paths use the names in `places`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
@@ -46,6 +46,19 @@ class Edge(Struct, frozen=True, cache_hash=True):
     inputs: tuple[str, ...] = ()
     origin: tuple[Note, ...] = ()
     cwd: str = BUILD
+    on_demand: bool = False
+    """The default goal does not build it."""
+    is_rewritten: bool = False
+    """Its architecture is not the one that the build gave it."""
+
+
+def needed_for(edges: Sequence[Edge], target: str | None) -> list[Edge]:
+    """The edge of this name, after those that make its inputs."""
+    wanted = {target}
+    for edge in reversed(edges):
+        if edge.name in wanted:
+            wanted.update(edge.inputs)
+    return [edge for edge in edges if edge.name in wanted]
 
 
 class Option(Struct, frozen=True):
@@ -61,6 +74,8 @@ class Option(Struct, frozen=True):
     """The members that a list has by default."""
     must_be_set: bool = False
     """Leaving it unset is not the same as giving the default."""
+    is_joint: bool = False
+    """It is tested together with something else, so its effect may depend on the toolkit or the architecture."""
 
 
 class ConfigureError(Struct, frozen=True):
@@ -99,6 +114,8 @@ class Configured(Struct, frozen=True):
     """For each option or macro that may have been read, the places, as `file:line`. None: any may have been."""
     read_patterns: tuple[str, ...] = ()
     """Regular expressions for further names that may have been read."""
+    arch_variables: dict[str, str] = {}
+    """The variables that may hold the architectures, each with its default if that is plain text."""
     presets: dict[str, dict[str, str]] = {}
     """Sets of options that the project has named."""
     build_files: tuple[str, ...] = ()
@@ -123,12 +140,17 @@ class Backend(Protocol):
     """Such as `CMake`."""
     file: str
     """The build file that stands for the project, such as `CMakeLists.txt`."""
+    list_separator: str
+    """What stands between the members of a list in one of its variables."""
 
     def configured(self, request: Request) -> Configured:
         """Configures. It runs in several threads, writes nothing into the project, and may raise `Unavailable`."""
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
-        """The commands that build a target (or only configure) from the root, writing under `WORK` alone."""
+        """The commands that build a target (or only configure) from the root, writing under `WORK` alone.
+
+        `configured` has only the edges that the target needs.
+        """
 
 
 BackendFactory = Callable[[Services, Settings, ExitStack], Backend]

@@ -45,7 +45,7 @@ def detect(root: Path) -> bool:
 class Compdb:
     """The back end for a compilation database."""
 
-    title = NAME
+    title, list_separator = NAME, " "
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, database = services, _database(services.root) or services.root / NAME
@@ -99,7 +99,7 @@ class Compdb:
         return replace(recorded, edges=adjusted(recorded.edges, request, toolchain))
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
-        return commands(self.configured(request).edges, target)
+        return commands(configured.edges)
 
 
 def _mover(entries: Sequence[_DatabaseEntry], root: Path, directory: Path) -> Callable[[str], str]:

@@ -24,54 +24,46 @@ NON_BUILD_GOALS = ("install", "uninstall", "test", "tests", "check", "run", "ben
 # Names that choose a vendor or an architecture. The toolkit and arch axes decide those.
 VENDOR_WORDS = {"cuda": "CUDA|NVIDIA|CUBLAS", "rocm": "HIP|ROCM|AMD|AMDGPU|HIPBLAS"}  # WITH_CUDA
 VENDOR_FEATURES = {"cuda": "cuda|nvidia", "rocm": "rocm|hip"}  # --with-rocm
-VENDOR_VALUES = frozenset({"cuda", "rocm", "hip", "nvidia", "amd", "xpu"})  # getenv("TARGET") == "rocm"
-VENDOR_MACRO = re.compile(r"(?:^|_)(?:HIP|ROCM|AMD)(?:_|$)|(?:USE|WITH|ENABLE|HAVE)_CUDA$")  # #ifdef USE_ROCM
-# FOO_CUDA_GRAPHS, which means nothing to the other vendor
-VENDOR_OPTION = {"cuda": re.compile(r"(?i)(?:^|[_-])CUDA[_-]"), "rocm": re.compile(r"(?i)(?:^|[_-])(?:HIP|ROCM)[_-]")}
+VENDOR_MACRO = {"cuda": re.compile(r"(?:USE|WITH|ENABLE|HAVE)_CUDA$"), "rocm": re.compile(r"(?:^|_)(?:HIP|ROCM)$")}
 ARCH_VARIABLE = re.compile(r"(?i)\w*(ARCH|CAPABILIT|GPU_TARGETS|GENCODE|COMPUTE$|(?<![A-Z])SMS?$)\w*")  # FOO_ARCHS
-NATIVE_OPTION = re.compile(r"(?i)NATIVE")  # FOO_NATIVE, which builds for the machine's own GPU
 
 # Options to try first, and options to try when a dependency is missing.
 LIKELY_OPTION = re.compile(r"(?i)CUDA|HIP|GPU|^CMAKE|WARN|WERROR|TYPES")  # FOO_WERROR
 OPTIONAL_PART = re.compile(r"(?i)TEST|EXAMPLE|SAMPLE|BENCH|DOCS?$|DOCUMENTATION")  # BUILD_TESTING
 ONLY_ONE_PART = re.compile(r"(?i)_ONLY$")  # BUILD_LIBRARY_ONLY
 
-# Names that do not become axes: other platforms, host instruction sets, housekeeping, and facts about the machine.
-# FOO_VULKAN, in any build system
-UNRELATED_OPTION = re.compile(
+# Options and macros to try last: other platforms, host instruction sets, and housekeeping. FOO_VULKAN
+UNLIKELY_OPTION = re.compile(
     r"(?i)(?:^|[_-])(?:METAL|VULKAN|SYCL|OPENCL|MUSA|CANN|WEBGPU|WASM|ACCELERATE|DOC(?:S|UMENTATION)?|DOXYGEN|SPHINX"
     r"|INSTALL|PACKAGE|PACKAGING|S?CCACHE|SANITIZ\w+|[ATU]B?SAN|COVERAGE|GCOV|GPROF|LTO|IPO|TIDY|CPPCHECK|CLANG.FORMAT|IWYU"
-    r"|AVX\w*|SSE\w*|AMX|NEON|SVE|RVV|VERBOSE)(?:[_-]|$)"
+    r"|AVX\w*|SSE\w*|AMX|NEON|SVE|RVV|VSX|ALTIVEC|VERBOSE)(?:[_-]|$)"
 )
-# if(ZLIB_FOUND)
+
+# Names that a tool defines or reserves, as its manual lists them. They are never the project's own options.
+# if(WIN32)
 SET_BY_CMAKE = re.compile(
-    r"_|CMAKE_|PROJECT_|CPACK_|CTEST_|ARG[CVN]|\w*_(FOUND|VERSION\w*|DIRS?|ROOT|PATH|LIBRAR(Y|IES)|EXECUTABLE)$"
-    r"|(WIN32|WINCE|UNIX|LINUX|BSD|APPLE|IOS|ANDROID|CYGWIN|MINGW|MSYS|MSVC\w*|XCODE\w*|EMSCRIPTEN|WINDOWS\w*|SKBUILD\w*"
-    r"|NOT|AND|OR|ON|OFF|TRUE|FALSE|YES|NO)$"
+    r"(?:_|CMAKE_|CPACK_|CTEST_|MSVC|XCODE|SKBUILD)\w*|ARG[CVN]\d*|\w+_FOUND|\w+_IS_TOP_LEVEL"
+    r"|\w+_VERSION(?:_(?:MAJOR|MINOR|PATCH|TWEAK))?|PROJECT_(?:NAME|\w+_DIR)"
+    r"|WIN32|WINCE|WINDOWS_(?:PHONE|STORE)|UNIX|LINUX|BSD|AIX|APPLE|IOS|ANDROID|CYGWIN|MINGW|MSYS|BORLAND|WATCOM|GHSMULTI"
+    r"|EMSCRIPTEN|WASI|NOT|AND|OR|ON|OFF|TRUE|FALSE|YES|NO"
 )
-IGNORED_IN_PRESET = re.compile(r"CMAKE_(?!BUILD_TYPE$|\w+_STANDARD$)\w*|\w*(ARCH|GPU_TARGETS)\w*")  # CMAKE_C_COMPILER
+SET_BY_MAKE = re.compile(r"MAKE(?:FLAGS|LEVEL|CMDGOALS|FILE_LIST|OVERRIDES|_\w+)?|MFLAGS|SHELL|CURDIR")  # $(MAKELEVEL)
 # --enable-silent-rules
-GENERIC_FEATURE = re.compile(
+SET_BY_AUTOTOOLS = re.compile(
     r"option-checking|silent-rules|dependency-tracking|maintainer-mode|shared|static|fast-install|libtool-lock|pic"
-    r"|largefile|year2038|nls|rpath|ltdl-\w+|(doxygen|docs?|documentation|man|manpages|gcov|coverage|valgrind)(-.*)?"
+    r"|largefile|year2038|nls|rpath|ltdl-\w+"
 )
-# ifdef MPI_HOME
-IGNORED_IN_MAKE = re.compile(
-    r"(?i)(?:\w+_)?(?:OS|UNAME\w*|PLATFORM|HOME|PATH|DIR|ROOT|PREFIX|\w*FLAGS|LIBS|ARCHS?|SMS?|GENCODE|COMPUTE\w*"
-    r"|VERBOSE|QUIET|SILENT)|MAKE\w*|SHELL|CC|CXX|NVCC|HIPCC|V|Q|DESTDIR"
-)
-# ifeq ($(SYSTEM),Darwin)
-PLATFORM = re.compile(r"(?i)darwin|linux|windows\w*|win(32|64)|mingw\w*|cygwin|\w*bsd|x86_64|aarch64|arm\w*|ppc64\w*")
-# getenv("USE_ROCM")
-IGNORED_IN_SETUP = re.compile(r"(?i)(^|_)(ROCM|HIP|AMD|XPU|SYCL|MPS|METAL|NPU|MUSA|HOME|PATH|DIR|ROOT|ARCH_LIST)(_|$)")
 # #ifdef WIN32
-FOREIGN_MACRO = re.compile(
-    r"_|(WIN|WINAPI|APPLE|ANDROID|EMSCRIPTEN|MSVC|DOXYGEN|SWIG|NV|PLATFORM|ARDUINO|TARGET_OS|COMPILER)(\d+|_|$)"
-    r"|(CUDA|CUDART|CUBLAS|CUDNN|NCCL|CUB|THRUST|CCCL|HIP|ROCM|TORCH|BOOST|PY)_\w*(VERSION|MAJOR|MINOR)"
-    r"|\w*(DOXYGEN|MUSA|SYCL|OPENCL|METAL|ACCELERATE)\w*$|HAVE_CONFIG_H$|(linux|unix|defined|true|false)$"
-    r"|(\w+_)?(NEON|SVE|VSX|ALTIVEC|RVV|WASM|AVX\w*|SSE\d*)(_|$)"
+SET_BY_OTHER_TOOLS = re.compile(
+    r"_\w*|WIN(?:32|64|CE)|WINAPI_\w+|APPLE|ANDROID|EMSCRIPTEN|MSVC|ARDUINO|TARGET_OS_\w+|SWIG\w*|(?:\w+_)?DOXYGEN\w*"
+    r"|(?:CUDA|CUDART|CUBLAS|CUDNN|NCCL|CUB|THRUST|CCCL|HIP|ROCM|TORCH|BOOST|PY)_\w*(?:VERSION|MAJOR|MINOR)\w*"
+    r"|HAVE_CONFIG_H|linux|unix|defined|true|false"
 )
-READ_BY_TOOLKIT = re.compile(r"NDEBUG$|_|(?:CUB|THRUST|CCCL|LIBCUDACXX|CUDA_API|HIP)_")  # -DTHRUST_DEBUG
+SET_BY_EVERYBUILD = re.compile(r"CMAKE_(?!BUILD_TYPE$|\w+_STANDARD$)\w*|(?:AMD)?GPU_TARGETS")  # in a preset
+# ifeq ($(SYSTEM),Darwin)
+PLATFORM = re.compile(
+    r"(?i)darwin|linux|windows(?:_nt)?|win(?:32|64)|mingw(?:32|64)\w*|cygwin|\w+bsd|x86_64|aarch64|arm(?:64|v\d\w*)|ppc64\w*"
+)
 
 OPPOSITES = {"1": "0", "true": "false", "on": "off", "yes": "no", "y": "n"}  # DEBUG ?= 0 can also be 1
 OPPOSITES |= {off: on for on, off in OPPOSITES.items()}

@@ -5,14 +5,21 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from everybuild.buildsystems.backend import Configured, Edge
-from everybuild.model.places import GPU_COMPILER, TOOLKIT
+from everybuild.model.places import GPU_COMPILER, TOOLKIT, in_project, resolved
 from everybuild.space import names
 from everybuild.toolchains.arguments import ARCH_FLAGS
 from everybuild.toolchains.toolbox import VENDORS
 
+GPU_SUFFIXES = (".cu", ".hip")
 _ARCH_FLAG = re.compile("|".join(f"--?{flag.lstrip('-')}" for flag in ARCH_FLAGS))
 _ARCH = re.compile(r"(?<![a-z\d_])(?:(?:sm|compute)_\d+[af]?|gfx\d[\da-f]+)")
 _FOR_A_GPU = re.compile(rf"{re.escape(TOOLKIT)}|__HIP_PLATFORM|--offload-arch|--cuda-gpu-arch")
+
+
+def source_name(edge: Edge) -> str:
+    """The path of a compile's source, from the project's root if it lies in the project. Empty for a link."""
+    path = resolved(edge.source, edge.cwd) if edge.source else ""
+    return in_project(path) or path
 
 
 def is_gpu(edge: Edge) -> bool:

@@ -9,7 +9,6 @@ from everybuild.buildsystems.conventions import VENDORED
 from everybuild.model.places import C_LIKE
 from everybuild.store.checkout import Checkout
 
-GPU_SUFFIXES = (".cu", ".hip")
 SOURCE = re.compile(C_LIKE.pattern.removesuffix("$") + r"(?:\.in)?$")
 _BUILD_NAMES = (*map(re.escape, ROOT_FILES), *(system.code for system in SYSTEMS.values() if system.code))
 BUILD_FILE = re.compile(rf"(?i)(?:^|/)(?:{'|'.join(_BUILD_NAMES)})$")

@@ -9,28 +9,32 @@ from dataclasses import replace
 from functools import cached_property
 
 from everybuild.buildsystems import SYSTEMS
-from everybuild.buildsystems.backend import Edge, Request
-from everybuild.buildsystems.gpu import arch_lists, gpu_edges, is_gpu
+from everybuild.buildsystems.backend import Configured, Edge, Request
+from everybuild.buildsystems.gpu import GPU_SUFFIXES, arch_lists, gpu_edges, is_gpu, source_name
 from everybuild.errors import EverybuildError
-from everybuild.infer.files import GPU_SUFFIXES
+from everybuild.infer.effects import Effects
 from everybuild.infer.libraries import provide_libraries
-from everybuild.infer.options import OptionTrials, axes_of, trials
+from everybuild.infer.macros import Switch, switches_of
+from everybuild.infer.options import OptionTrials, axes_of, omitted_of
 from everybuild.infer.toolkits import inferred_toolkits
 from everybuild.infer.tree import Tree
-from everybuild.model import Events, Unchecked
-from everybuild.model.places import C_LIKE, SWITCHES, in_project, resolved
+from everybuild.infer.vendors import Tie, is_offered, option_ties, vendors_used
+from everybuild.model import Events, OmittedOption, Unchecked
+from everybuild.model.places import C_LIKE, SWITCHES
+from everybuild.project.arch_route import route_arch
 from everybuild.project.configures import Configures
-from everybuild.project.enable_gpu import route_arch, turn_on
+from everybuild.project.enable_gpu import turn_on
 from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, matrix_of
 from everybuild.project.requests import Requests
 from everybuild.project.sampled.samples import is_named
-from everybuild.settings import Settings
+from everybuild.settings import SYSTEM, Settings
 from everybuild.space import ARCH, TOOLKIT, Axis, ToolchainId, names
 from everybuild.store.trees import tree_files
 from everybuild.toolchains.services import Services
 
 _DECLARATION = re.compile(r"(?im)^\s*option\s*\(\s*\w+")
+_MOST_SWITCHES = 32
 _SHARE_FOR_OPTIONS = 1 / 3
 """The part of a budget for trying options. Where configuring is slow, trying all would leave no time to check."""
 
@@ -56,14 +60,34 @@ class Inference:
         self.notes: list[str] = []
         self._toolkit_origins: dict[str, str] = {}
         self.unchecked: list[Unchecked] = []
+        self.omitted: list[OmittedOption] = []
+        self.ties: list[Tie] = []
         self.own_archs: list[str] = []
-        """The architectures that the project builds when it is given none."""
+        """The architectures that the project builds when it is given none, with any options."""
+        self.default_archs: list[str] = []
+        """The same with its default options."""
+        self.has_found_sources = False
+        """There is no build system, and the settings name no sources."""
         self.is_fallback = False
         """The build system failed, so the directory is read without its flags."""
 
     @cached_property
     def tree(self) -> Tree:
         return Tree(self.services.checkout)
+
+    @cached_property
+    def _vendors(self) -> set[str]:
+        return vendors_used(self.services.checkout)
+
+    @cached_property
+    def _effects(self) -> Effects:
+        return Effects(self.tree, self.store)
+
+    def _families(self) -> set[str]:
+        toolbox, folder = self.services.toolbox, self.settings.folder
+        named = (word for word in self.settings.toolkits if word.lower() != SYSTEM)
+        on_machine = toolbox.on_machine if SYSTEM in map(str.lower, self.settings.toolkits) else ()
+        return {key.platform for key in (*(toolbox.identify(word, folder) for word in named), *on_machine)}
 
     def _gpu_files(self) -> list[str]:
         found = sorted(name for name in self.tree.names if name.endswith(GPU_SUFFIXES))
@@ -75,8 +99,10 @@ class Inference:
             remedy = "name the sources under [build] in everybuild.toml"
             raise EverybuildError(f"{self.services.root} has no .cu or .hip file: {remedy}")
         if not self.settings.toolkits:
-            toolkits, self._toolkit_origins, self.notes = inferred_toolkits(self.services, self.settings.archs)
+            toolkits, self._toolkit_origins = inferred_toolkits(self.services, self.settings.archs, self._vendors)
             self._set_toolkits(toolkits)
+            if "rocm" in self._vendors - self._families() and not self.settings.archs:
+                self._leave_out("rocm", "this machine has no ROCm: install it, as with `apt-get install hipcc`", True)
         if systems and not self.settings.is_open:
             self.system = systems[0]
         elif not (systems and self._ask_any(systems, tools_ready)):
@@ -85,6 +111,13 @@ class Inference:
     def _set_toolkits(self, toolkits: Iterable[str]) -> None:
         origins = {"toolkit": "; ".join(self._toolkit_origins.values())}
         self.settings = replace(self.settings, toolkits=tuple(toolkits), origins=origins)
+
+    def _leave_out(self, vendor: str, why: str, is_lacking: bool) -> None:
+        """If only the machine lacks something, that vendor's code is unchecked."""
+        if is_lacking and is_offered(self.services.checkout, vendor):
+            self.unchecked.append(Unchecked(f"the {vendor} build", why))
+        else:
+            self.notes.append(f"{vendor} is left out: {why}")
 
     def _add(self, axes: Sequence[Axis], origin: str) -> None:
         origins = self.settings.origins | {axes[0].setting: origin}
@@ -98,8 +131,8 @@ class Inference:
             flags = (*build.flags, *(f"-I{directory}" for directory in self.tree.directories))
             has_hip = any(name.endswith(".hip") for name in sources)
             build = replace(build, by_suffix=has_hip, sources=tuple(map(glob.escape, sources)), flags=flags)
-            self.settings = replace(self.settings, build=build)
-            self.notes.append(f"with no build system, {len(sources)} GPU sources are compiled, and nothing is linked")
+            self.settings, self.has_found_sources = replace(self.settings, build=build), True
+            self.notes.append("with no build system, each GPU source is compiled alone, and nothing is linked")
             if self.tree.directories:
                 self.notes.append(f"include directories, from the #include lines: {', '.join(self.tree.directories)}")
         elif self.settings.is_open:
@@ -109,10 +142,28 @@ class Inference:
             self._add_macros(set(re.findall(r"-[DU] ?(\w+)", " ".join(self.settings.build.flags))))
 
     def _add_macros(self, taken: set[str]) -> None:
-        switches, notes = self.tree.switches(taken)
-        self.notes += notes
-        for name, origin in (switches | ({} if "NDEBUG" in taken else {"NDEBUG": "release builds define it"})).items():
-            self._add([Axis.plain(name, "macro", [False, True])], origin)
+        """With a build system they are an extra: its own options decide what users build."""
+        is_extra, kept = self.system != "none", list[Switch]()
+        for switch in switches_of(self.tree, taken):
+            if switch.vendor and (is_extra or switch.vendor not in self._families()):
+                self.omitted.append(
+                    OmittedOption(switch.name, f"it chooses {switch.vendor}, and the toolkit decides that")
+                )
+            elif is_extra and (switch.is_borrowed or len(kept) == _MOST_SWITCHES):
+                self.omitted.append(OmittedOption(switch.name, "the build files cannot define this macro"))
+            elif len(kept) == _MOST_SWITCHES:
+                why = f"only the {_MOST_SWITCHES} most tested macros are varied: list it under [matrix.macros]"
+                self.omitted.append(OmittedOption(switch.name, why, is_unchecked=True))
+            else:
+                kept.append(switch)
+        for switch in sorted(kept, key=lambda switch: switch.name):
+            self._add([Axis.plain(switch.name, "macro", [False, True])], switch.origin)
+            if switch.vendor:
+                self.ties.append(Tie(switch.name, "true", switch.vendor))
+            if switch.vendor == "rocm":  # without it the code is CUDA's
+                self.ties.append(Tie(switch.name, "false", "cuda"))
+        if "NDEBUG" not in taken:
+            self._add([Axis.plain("NDEBUG", "macro", [False, True])], "release builds define it")
 
     def _ask_any(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> bool:
         """Learns from the first build system that compiles GPU code. False if the sources must do without one."""
@@ -164,25 +215,29 @@ class Inference:
             family, why = start.toolkit.platform, unasked if start in working else _why_not(configures, start)
             self._toolkit_origins.pop(family, None)
             self._set_toolkits(key for key in self.settings.toolkits if ToolchainId.named(key).platform != family)
-            self.notes.append(f"{family} is left out: {why}")
+            stop = configures.ask(start).stop
+            self._leave_out(family, why, is_lacking=bool(stop and stop.blame == "machine" and not self._sources))
             configures.notes.pop((family, "switch"), None)
         return needed or working
 
     def _learn(self, configures: Configures, matrix: Matrix, starts: Sequence[Request]) -> None:
-        takes_arch = [_takes_arch(configures, matrix, start) for start in starts]
-        found = [trials(configures, start, self._deadline) for start in starts]
-        answers = [answer for own in found for answer in (own.base, *(trial.after for trial in own.tried))]
+        found = []
+        for start in starts:
+            route_arch(configures, start, matrix.space)
+            found.append(OptionTrials(configures, self._effects, self._vendors, self._deadline))
+            found[-1].run(start, _far_end(Requests(configures, self.settings, matrix), start))
+        answers = [answer for own in found for answer in (own.base, *(configures.ask(t.request) for t in own.tried))]
         edges = {edge for answer in answers for edge in answer.edges if edge.source}
         self.tree.follow([name for name in self._gpu_sources(edges) if name in self.tree.names])
         generated = self._generated_words(found)
-        tried = [trial for own in found for trial in own.tried]
-        for option, axes in axes_of(tried, self.store, self.tree.words.__contains__).items():
+        for option, axes in axes_of(found).items():
             self._add(axes, f"{option.at.note}, at {option.at.file}:{option.at.line}")
             if not option.must_be_set and not option.is_list:
                 defaults = self.settings.defaults | {option.name: option.values[0]}
                 self.settings = replace(self.settings, defaults=defaults)
-        self._note_left_out(found)
-        self._set_archs(configures, matrix, found, all(takes_arch))
+        self.omitted += omitted_of(found, self.settings.axes)
+        self.ties += option_ties(found, self.settings.axes)
+        self._set_archs(configures, matrix, found)
         if all(SWITCHES in edge.argv for own in found for edge in own.base.edges if is_gpu(edge)):
             flags = " ".join(word for argv in {edge.argv for edge in edges} for word in argv)
             # An option that is declared and never used leaves the macro of its name to the user's flags.
@@ -194,9 +249,7 @@ class Inference:
             self.notes.append("no macro is an axis: the build files overwrite the flags that they are given")
 
     def _gpu_sources(self, edges: Iterable[Edge]) -> list[str]:
-        """The sources of these compiles that have GPU code. A generated one is assumed to have some."""
-        sources = sorted(_sources_of(filter(is_gpu, edges)))
-        return [name for name in sources if name not in self.tree.names or self.tree.has_gpu_code(name)]
+        return sorted(_sources_of(edge for edge in edges if is_gpu(edge) and self._effects.is_gpu_file(edge)))
 
     def _generated_words(self, found: Sequence[OptionTrials]) -> set[str]:
         """The macros that generated headers decide, also those that they leave undefined."""
@@ -204,43 +257,45 @@ class Inference:
         texts = (self.store.blob(digest).decode("latin-1") for name, digest in files if C_LIKE.search(name))
         return {name for text in texts for name in re.findall(r"#\s*(?:define|undef)\s+(\w+)", text)}
 
-    def _note_left_out(self, found: Sequence[OptionTrials]) -> None:
-        stopped = (t.option for own in found for t in own.tried if t.after.stop and t.after.stop.blame != "project")
-        failing = [option.name for option in stopped if option.name not in self.settings.origins]
-        untried = [name for own in found for name in own.untried]
-        for why, left in ("do not configure here, or need another option", failing), ("were too many to try", untried):
-            if left:
-                self.notes.append(f"left at their defaults, since they {why}: {', '.join(dict.fromkeys(left))}")
-        if late := [name for own in found for name in own.too_late if name not in self.settings.origins]:
-            why = "the budget left no time to try them: the next run goes on with them"
-            self.unchecked.append(Unchecked(f"the options {', '.join(dict.fromkeys(late))}", why))
-
-    def _set_archs(self, configures: Configures, matrix: Matrix, found: list[OptionTrials], can_choose: bool) -> None:
-        lists = [own.own_list for own in found]
-        lists += [trial.after for own in found for trial in own.tried if trial.before is own.own_list]
-        own = {arch for answer in lists for listed in arch_lists(answer) for arch in listed}
-        is_compilers = len(own) == 1 and not is_named(min(own), configures.texts(*lists))
-        self.own_archs = [] if is_compilers else sorted(own, key=names.arch_rank)
+    def _set_archs(self, configures: Configures, matrix: Matrix, found: list[OptionTrials]) -> None:
+        by_default = [own.own_list for own in found]
+        others = [configures.ask(t.request) for own in found for t in own.tried if t.request.arch == names.DEFAULT_ARCH]
+        self.default_archs, self.own_archs = (_archs_of(configures, each) for each in (by_default, by_default + others))
         if self.settings.archs:
-            if not can_choose:
-                self.notes.append("the build files ignore the architecture that they are given")
             return
-        families = {ToolchainId.named(key).platform for key in map(names.toolkit_key, self.settings.toolkits) if key}
-        single = [arch for arch in matrix.space.axes[ARCH].keys if can_choose and arch != names.DEFAULT_ARCH]
+        single = [arch for arch in matrix.space.axes[ARCH].keys if arch != names.DEFAULT_ARCH]
         if "toolkit" in self.settings.origins:
-            single = [arch for arch in single if names.arch_rank(arch)[0] in families]
+            single = [arch for arch in single if names.arch_rank(arch)[0] in self._families()]
         origin = "all that the toolkits support, and the project's own list"
-        if not can_choose:
-            origin = "the project's own list: its build files take no other"
         if self.own_archs:
             origin += f" ({', '.join(self.own_archs)})"
         origins = self.settings.origins | {"arch": origin}
         self.settings = replace(self.settings, archs=(*single, names.DEFAULT_ARCH), origins=origins)
 
 
+def _far_end(requests: Requests, start: Request) -> Request:
+    """The oldest toolkit of the vendor that configures, with its lowest architecture if it takes that."""
+    space, usable, axis = requests.space, requests.matrix.usable, requests.space.axes[ARCH]
+    own = [at for at in space.values_in(usable, TOOLKIT) if space.toolkits[at].platform == start.toolkit.platform]
+    for at in sorted(own, key=lambda at: space.toolkits[at].version):
+        where = usable & space.cells[TOOLKIT][at]
+        ranked = sorted((ranks, n) for n in space.values_in(where, ARCH) if (ranks := axis.ranks(axis.keys[n])))
+        lowest = [space.pick(where & space.cells[ARCH][n]) for _, n in ranked[:1]]
+        for request in map(requests.request, [*lowest, next(likely_bases(space, where))]):
+            if not requests.configures.ask(request).stop:
+                return request
+    return start
+
+
+def _archs_of(configures: Configures, answers: Sequence[Configured]) -> list[str]:
+    """Empty if the one architecture is the compiler's own choice."""
+    own = {arch for answer in answers for listed in arch_lists(answer) for arch in listed}
+    is_compilers = len(own) == 1 and not is_named(min(own), configures.texts(*answers))
+    return [] if is_compilers else sorted(own, key=names.arch_rank)
+
+
 def _sources_of(edges: Iterable[Edge]) -> set[str]:
-    paths = {resolved(edge.source, edge.cwd) for edge in edges if edge.source}
-    return {in_project(path) or path for path in paths}
+    return set(filter(None, map(source_name, edges)))
 
 
 def _why_not(configures: Configures, request: Request) -> str:
@@ -249,13 +304,3 @@ def _why_not(configures: Configures, request: Request) -> str:
     if skipped := configures.ask(request).skipped:
         return "{}: {}".format(*next(iter(skipped.items())))
     return f"{configures.backend.title} compiles no GPU code: turn its back end on in [build] configure-args"
-
-
-def _takes_arch(configures: Configures, matrix: Matrix, start: Request) -> bool:
-    """Whether the build uses a given architecture, tried with one that it would not choose by itself."""
-    space = matrix.space
-    own = arch_lists(configures.ask(replace(start, arch=names.DEFAULT_ARCH)))
-    toolkit = space.cells[TOOLKIT][space.toolkits.index(start.toolkit.toolkit)]
-    archs = [start.arch, *(space.axes[ARCH].keys[at] for at in space.values_in(space.universe & toolkit, ARCH)[::-1])]
-    arch = next((arch for arch in archs if frozenset([arch]) not in own), start.arch)
-    return route_arch(configures, replace(start, arch=arch))

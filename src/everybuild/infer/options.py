@@ -1,150 +1,227 @@
-"""Which of a build system's options reach GPU code: each is tried alone, and kept if it changes what that code gets."""
+"""Try each of a build system's options, and keep as axes those that make a difference to GPU code.
 
-import re
+Each is changed alone. One that then does nothing is changed again beside the options that are tested with it, and at the
+far end of the toolkits and architectures. A name decides only what is tried first.
+"""
+
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 
 from msgspec.structs import replace as replace_in
 
 from everybuild.buildsystems import conventions
 from everybuild.buildsystems.backend import Configured, Option, Request
-from everybuild.buildsystems.gpu import arch_lists, gpu_edges, is_gpu
-from everybuild.model.places import C_LIKE
+from everybuild.buildsystems.gpu import gpu_edges
+from everybuild.infer.effects import Effects
+from everybuild.model import OmittedOption
 from everybuild.project.configures import Configures
-from everybuild.project.enable_gpu import chooses_vendor
-from everybuild.project.sampled.facts import flags_of
+from everybuild.project.enable_gpu import turns_on
 from everybuild.space import Axis
 from everybuild.space.language import KEYWORDS
 from everybuild.space.names import DEFAULT_ARCH
 from everybuild.space.roles import BUILT_IN_AXES
-from everybuild.store import Store
-from everybuild.store.trees import tree_files
 
-_SIGNIFICANT_FLAG = re.compile(
-    r"-(?:-?std|x |dc$|-?rdc|-reloc|-device-(?:c$|debug)|f(?:no-)?gpu-rdc|G$|U|include|-?maxrreg|-?e?xpt|-?extended"
-    r"|-?gen|-?arch|-offload-arch|m(?:no-)?(?:wave|cumode))|.*(?:Werror|fPIC|fno-(?:exceptions|rtti))"
-)
-"""The flags, besides -D, that can change a verdict."""
-_MOST_TRIED = 120
-_NOT_ASKED = Configured()
+_MOST_TOGETHER = 3
+"""The most options that one trial changes."""
+_MOST_PARTNERS = 3
+"""In one round, an option is tried beside at most this many others."""
 
 
 @dataclass(frozen=True, eq=False)
 class OptionTrial:
-    """One configure with one option changed, and the configure that it is compared with."""
+    """One option changed, and the configuration that this is compared with."""
 
     option: Option
     value: str
     """For a list, the member that was added or removed."""
+    start: Request
     request: Request
-    before: Configured
-    parent: "OptionTrial | None"
-    """The trial that made this option appear or matter."""
-    after: Configured = _NOT_ASKED
+    parents: tuple["OptionTrial", ...] = ()
+    """The trials whose changes `start` has."""
 
 
-_Wanted = tuple[Option, Request, OptionTrial | None]
-
-
-@dataclass
 class OptionTrials:
-    """The trials for one vendor, and the options that were not tried."""
+    """The trials of one vendor."""
 
-    base: Configured
-    own_list: Configured
-    """The answer for the architecture `default`."""
-    tried: list[OptionTrial] = field(default_factory=list)
-    untried: list[str] = field(default_factory=list)
-    too_late: list[str] = field(default_factory=list)
+    def __init__(self, configures: Configures, effects: Effects, vendors: Set[str], deadline: float) -> None:
+        """`vendors` are those for which the project has code."""
+        self.configures, self.effects, self._vendors, self._deadline = configures, effects, vendors, deadline
+        self.tried: list[OptionTrial] = []
+        self.options: dict[str, Option] = {}
+        """All that were met, each with the value first that this vendor's default build has."""
+        self._late: list[OptionTrial] = []
+        self._untried: dict[tuple[str, str], OmittedOption] = {}
+        self._counts: dict[OptionTrial, bool] = {}
 
+    def run(self, start: Request, far_end: Request) -> None:
+        """`far_end` has the oldest toolkit and architecture."""
+        self.family = start.toolkit.platform
+        self.start = start = self._with_required(start)
+        self.base, self.own_list = self.configures.ask(start), self.configures.ask(replace(start, arch=DEFAULT_ARCH))
+        last = self._try(trial for option in self._candidates(self.base) for trial in self._changes(option, start))
+        for _ in range(1, _MOST_TOGETHER):
+            last = self._try([*self._beside(last), *(t for stopped in last for t in self._with_a_partner(stopped))])
+        for other in (replace(start, arch=DEFAULT_ARCH), replace(far_end, options=start.options)):
+            if other != start and any(option.name not in self._settled() for option in self._candidates(self.base)):
+                self._try(self._elsewhere(other))
 
-def trials(configures: Configures, request: Request, deadline: float) -> OptionTrials:
-    family = request.toolkit.platform
-    met = configures.taken | configures.switched[family].keys()
-    for option in _candidates(configures.ask(request), family, met):
-        if option.must_be_set:
-            with_it = request.with_options({option.name: ";".join(option.chosen or option.values[:1])})
-            if gpu_edges(configures.ask(with_it), family):
-                request = with_it
+    def _with_required(self, start: Request) -> Request:
+        """Some options must be set, since no value stands for leaving them unset."""
+        for option in self._candidates(self.configures.ask(start)):
+            if option.must_be_set and option.name not in self.configures.switched[self.family]:
+                with_it = start.with_options({option.name: ";".join(option.chosen or option.values[:1])})
+                if gpu_edges(self.configures.ask(with_it), self.family):
+                    start = with_it
+                else:
+                    why = "the build has no GPU code once it is set: list its values under [matrix.options]"
+                    self._untried[option.name, ""] = OmittedOption(option.name, why, is_unchecked=True)
+        return start
+
+    def _candidates(self, configured: Configured) -> Iterator[Option]:
+        for declared in sorted(configured.options, key=_unlikeliness):
+            name, is_value = declared.name, not declared.is_list and "ON" not in declared.values
+            presets = [preset[name] for preset in configured.presets.values() if is_value and name in preset]
+            switched = self.configures.switched[self.family].get(name)
+            if switched is not None and declared.values[1:] and "ON" in declared.values:
+                switched = "OFF" if conventions.OFF.fullmatch(switched) else "ON"
+            first = [] if switched is None or declared.is_list else [switched]
+            option = replace_in(declared, values=tuple(dict.fromkeys([*first, *declared.values, *presets])))
+            self.options.setdefault(name, option)
+            if omitted := self._refusal(option):
+                self._untried[name, ""] = omitted
+            elif configured.has_read(name) and (name, "") not in self._untried:
+                yield option
+
+    def _refusal(self, option: Option) -> OmittedOption | None:
+        name = option.name
+        if name in self.configures.taken:
+            return OmittedOption(name, "the settings give its value")
+        if any(route and route.variable == name for route in self.configures.routes.values()):
+            return OmittedOption(name, "it takes the architecture, which is an axis")
+        if len(option.values) < 2:
+            return OmittedOption(name, "the build files name no other value for it")
+        if name.lower() in KEYWORDS or name in BUILT_IN_AXES:
+            return OmittedOption(name, "conditions reserve its name, so it cannot be an axis", is_unchecked=True)
+        return None
+
+    def _changes(self, option: Option, start: Request, *parents: OptionTrial) -> Iterator[OptionTrial]:
+        chosen = set(option.chosen or option.values)
+        for value in option.values if option.is_list else option.values[1:]:
+            members = [member for member in option.values if (member in chosen) != (member == value)]
+            if why := "" if option.is_list else self._not_for_here(option.name, value):
+                self._untried[option.name, value] = OmittedOption(option.name, why, value)
+            elif members or not option.is_list:
+                request = start.with_options({option.name: ";".join(members) if option.is_list else value})
+                yield OptionTrial(option, value, start, request, parents)
+
+    def _not_for_here(self, name: str, value: str) -> str:
+        if conventions.PLATFORM.fullmatch(value):
+            return "it names a platform, and the machine decides that"
+        others = (vendor for vendor in self._vendors if vendor != self.family and turns_on(name, value, vendor))
+        return next((f"it chooses {vendor}, and the toolkit decides that" for vendor in others), "")
+
+    def _try(self, wanted: Iterable[OptionTrial]) -> list[OptionTrial]:
+        def ask(trial: OptionTrial) -> Configured:
+            if time.monotonic() >= self._deadline:
+                self._late.append(trial)
+                return Configured()
+            self.configures.ask(replace(trial.start, is_trial=True))
+            return self.configures.ask(replace(trial.request, is_trial=True))
+
+        trials = list(wanted)
+        self.configures.each(ask, trials, self.configures.services.events, "each option")
+        self.tried += (done := [trial for trial in trials if trial not in self._late])
+        self._counts.clear()  # an answer may have changed which files are built on demand
+        return done
+
+    def counts(self, trial: OptionTrial) -> bool:
+        """Whether the change makes a difference to GPU code, or makes the build files fail."""
+        if trial not in self._counts:
+            before, after = self.configures.ask(trial.start), self.configures.ask(trial.request)
+            self._counts[trial] = after.stop.blame == "project" if after.stop else self.effects.differ(before, after)
+        return self._counts[trial]
+
+    def _settled(self) -> set[str]:
+        """The options that are known to count, or to need something that is missing."""
+        stops = ((trial, self.configures.ask(trial.request).stop) for trial in self.tried)
+        return {trial.option.name for trial, stop in stops if self.counts(trial) or (stop and stop.blame == "machine")}
+
+    def _beside(self, parents: Sequence[OptionTrial]) -> Iterator[OptionTrial]:
+        """The options that a change has brought into play, or that are in one test with it."""
+        settled, known, turns = self._settled(), {trial.option.name for trial in self.tried}, Counter[str]()
+        for parent in sorted(parents, key=lambda parent: not self.counts(parent)):
+            before, after = self.configures.ask(parent.start), self.configures.ask(parent.request)
+            changed = {trial.option.name for trial in (parent, *parent.parents)}
+            for option in self._candidates(after) if not after.stop else ():
+                places = _places(after, option.name)
+                is_met = places & _places(after, parent.option.name) or places - _places(before, option.name)
+                is_open = option.name not in settled | changed and turns[option.name] < _MOST_PARTNERS
+                if is_open and (is_met or (option.name not in known and not turns[option.name])):
+                    turns[option.name] += 1
+                    yield from self._changes(option, parent.request, *parent.parents, parent)
+
+    def _with_a_partner(self, stopped: OptionTrial) -> Iterator[OptionTrial]:
+        """A value that the build files refuse may need another option, which the same test then names."""
+        after = self.configures.ask(stopped.request)
+        if not after.stop or after.stop.blame == "project" or stopped.parents:
+            return
+        near = {f"{after.stop.at.file}:{after.stop.at.line - back}" for back in range(3)}
+        places = _places(after, stopped.option.name) | near
+        others = (trial for trial in self.tried if not trial.parents and trial.option is not stopped.option)
+        partners = [trial for trial in others if _places(after, trial.option.name) & places]
+        for partner in [trial for trial in partners if not self.configures.ask(trial.request).stop][:_MOST_PARTNERS]:
+            changes = self._changes(stopped.option, partner.request, partner)
+            yield from (trial for trial in changes if trial.value == stopped.value)
+
+    def _elsewhere(self, start: Request) -> Iterator[OptionTrial]:
+        """The options that may have an effect only with another toolkit or architecture."""
+        there, settled = self.configures.ask(start), self._settled()
+        for option in self._candidates(there) if not there.stop or there.stop.blame == "gpu" else ():
+            is_new = not self.base.has_read(option.name) or _places(there, option.name) - _places(
+                self.base, option.name
+            )
+            if option.name not in settled and (option.is_joint or is_new):
+                yield from self._changes(option, start)
+
+    def kept(self) -> Iterator[OptionTrial]:
+        return (kept for trial in self.tried if self.counts(trial) for kept in (*trial.parents, trial))
+
+    def omitted(self) -> Iterator[OmittedOption]:
+        """Why each option or value is no axis. One that `kept` gives is among them only by chance."""
+        why = "the budget left no time to try it: the next run goes on with it"
+        yield from (OmittedOption(t.option.name, why, t.value, is_unchecked=True, pending=True) for t in self._late)
+        worked = {(t.option.name, t.value) for t in self.tried if not self.configures.ask(t.request).stop}
+        for trial in self.tried:
+            name, stop = trial.option.name, self.configures.ask(trial.request).stop
+            if not stop or (name, trial.value) in worked:
+                yield OmittedOption(name, "it changes no target that has GPU code", trial.value)
+            elif stop.blame == "machine":
+                is_trouble = stop.states_remedy  # a denied write or a timeout, and no missing package
+                why = self.configures.why_stopped(stop)
+                yield OmittedOption(name, why, trial.value, lacks_package=not is_trouble, is_unchecked=is_trouble)
             else:
-                met = met | {option.name}
-    found = OptionTrials(configures.ask(request), configures.ask(replace(request, arch=DEFAULT_ARCH)))
-    _try(configures, found, [(option, request, None) for option in _candidates(found.base, family, met)], deadline)
-    effective = {trial.option.name for trial in found.tried if not trial.after.stop and not _is_same(trial)}
-    known = {trial.option.name for trial in found.tried}
-    further: dict[str, _Wanted] = {}
-    for parent in (trial for trial in found.tried if not trial.after.stop and trial.request.arch != DEFAULT_ARCH):
-        for option in _candidates(parent.after, family, met | effective | {parent.option.name}):
-            if option.name not in known or _is_tested_with(option.name, parent):
-                further.setdefault(option.name, (option, parent.request, parent))
-    _try(configures, found, list(further.values()), deadline)
-    return found
+                yield OmittedOption(name, f"the build files refuse it: {stop.at.note}", trial.value)
+        yield from self._untried.values()
+        met = {trial.option.name for trial in (*self.tried, *self._late)} | {name for name, _ in self._untried}
+        yield from (OmittedOption(name, "the build files never read it") for name in self.options if name not in met)
 
 
-def _try(configures: Configures, found: OptionTrials, wanted: Sequence[_Wanted], deadline: float) -> None:
-    asked: list[OptionTrial] = []
-    for option, start, parent in wanted:
-        if len(found.tried) + len(asked) >= _MOST_TRIED:
-            found.untried.append(option.name)
-            continue
-        # An option that builds for the machine's own GPU has an effect only where no architecture is given.
-        is_native = conventions.NATIVE_OPTION.search(option.name) and not parent
-        own = replace(start, arch=DEFAULT_ARCH) if is_native else start
-        for value, text in _changes(option):
-            asked.append(OptionTrial(option, value, own.with_options({option.name: text}), configures.ask(own), parent))
-
-    def ask(trial: OptionTrial) -> Configured:
-        return configures.ask(replace(trial.request, is_trial=True)) if time.monotonic() < deadline else _NOT_ASKED
-
-    for trial, after in zip(asked, configures.each(ask, asked, configures.services.events, "each option"), strict=True):
-        if after is _NOT_ASKED:
-            found.too_late.append(trial.option.name)
-        else:
-            found.tried.append(replace(trial, after=after))
+def _unlikeliness(option: Option) -> tuple[bool, ...]:
+    is_far = conventions.UNLIKELY_OPTION.search(option.name) or conventions.VENDORED.search(option.at.file)
+    return bool(is_far), not conventions.LIKELY_OPTION.search(option.name)
 
 
-def _is_same(trial: OptionTrial) -> bool:
-    return (trial.before.edges, trial.before.tree) == (trial.after.edges, trial.after.tree)
+def _places(configured: Configured, name: str) -> set[str]:
+    return set((configured.reads or {}).get(name, ()))
 
 
-def _is_tested_with(name: str, parent: OptionTrial) -> bool:
-    """Whether an option is in one test with the changed option, or in a branch that the change has opened."""
-    before, after = parent.before.reads or {}, parent.after.reads or {}
-    places = set(after.get(name, ()))
-    return not places.isdisjoint(after.get(parent.option.name, ())) or not places.issubset(before.get(name, ()))
-
-
-def _candidates(configured: Configured, family: str, met: set[str]) -> Iterator[Option]:
-    """The options worth trying. Those that name the GPU or warnings come first, since only so many are tried."""
-    for option in sorted(configured.options, key=lambda option: not conventions.LIKELY_OPTION.search(option.name)):
-        name, is_value = option.name, not option.is_list and "ON" not in option.values
-        presets = [preset[name] for preset in configured.presets.values() if is_value and name in preset]
-        option = replace_in(option, values=tuple(dict.fromkeys([*option.values, *presets])))
-        if name in met or len(option.values) < 2 or name.lower() in (*KEYWORDS, *BUILT_IN_AXES):
-            continue
-        is_foreign = conventions.UNRELATED_OPTION.search(name) or conventions.VENDORED.search(option.at.file)
-        of_other_vendor = any(words.search(name) for own, words in conventions.VENDOR_OPTION.items() if own != family)
-        chooses_arch = conventions.ARCH_VARIABLE.fullmatch(name) and not {"ON", "yes"}.intersection(option.values)
-        if configured.has_read(name) and not (is_foreign or of_other_vendor or chooses_arch or chooses_vendor(option)):
-            yield option
-
-
-def _changes(option: Option) -> list[tuple[str, str]]:
-    if not option.is_list:
-        return [(value, value) for value in option.values[1:]]
-    chosen = set(option.chosen or option.values)
-    lists = {flipped: [m for m in option.values if (m in chosen) != (m == flipped)] for flipped in option.values}
-    return [(flipped, ";".join(members)) for flipped, members in lists.items() if members]
-
-
-def axes_of(tried: Sequence[OptionTrial], store: Store, is_read: Callable[[str], bool]) -> dict[Option, list[Axis]]:
-    """The axes for the options that reach GPU code. `is_read` says whether GPU code names a macro."""
+def axes_of(found: Sequence[OptionTrials]) -> dict[Option, list[Axis]]:
+    """The axes for the options that count. The first value of each is its default."""
     values: dict[str, tuple[Option, list[str]]] = {}
-    for trial in tried:
-        if _reaches_gpu_code(trial, store, is_read):
-            for kept in filter(None, (trial.parent, trial)):
-                values.setdefault(kept.option.name, (kept.option, [kept.option.values[0]]))[1].append(kept.value)
+    for trial in (trial for own in found for trial in own.kept()):
+        values.setdefault(trial.option.name, (trial.option, []))[1].extend([trial.option.values[0], trial.value])
     return {
         option: [Axis.member_of(name, member) for member in option.values]
         if option.is_list
@@ -153,29 +230,9 @@ def axes_of(tried: Sequence[OptionTrial], store: Store, is_read: Callable[[str],
     }
 
 
-def _reaches_gpu_code(trial: OptionTrial, store: Store, is_read: Callable[[str], bool]) -> bool:
-    if trial.after.stop:
-        return trial.after.stop.blame == "project"
-    before, after = ({edge.name: edge for edge in filter(is_gpu, c.edges)} for c in (trial.before, trial.after))
-    if not after:
-        return False
-    if after.keys() - before.keys() or arch_lists(trial.after) - arch_lists(trial.before):
-        return True
-    answers = trial.before, trial.after
-    links = [{(e.name, e.inputs) for e in c.edges if not before.keys().isdisjoint(e.inputs)} for c in answers]
-    pairs = {(before[name].argv, edge.argv) for name, edge in after.items()}
-    flags = {" ".join(words) for old, new in pairs for words, _ in set(flags_of(old)) ^ set(flags_of(new))}
-    macros = {found[1] for flag in flags if (found := re.match(r"-D ?(\w+)", flag))}
-    macros.update(_changed_macros(store, trial.before.tree, trial.after.tree))
-    changes_macro = any(is_read(macro) or conventions.READ_BY_TOOLKIT.match(macro) for macro in macros)
-    return changes_macro or bool(links[1] - links[0]) or any(map(_SIGNIFICANT_FLAG.match, flags))
-
-
-def _changed_macros(store: Store, *trees: str) -> Iterator[str]:
-    old, new = (tree_files(store, tree) if tree else {} for tree in trees)
-    for name in old.keys() & new.keys():
-        if C_LIKE.search(name) and old[name] != new[name]:
-            lines = set(store.blob(old[name]).splitlines()) ^ set(store.blob(new[name]).splitlines())
-            for line in (line.decode("latin-1") for line in lines):
-                defined = re.search(r"#\s*(?:define|undef)\s+(\w+)", line)
-                yield from [defined[1]] if defined else re.findall(r"(\w+)\s*=", line)
+def omitted_of(found: Sequence[OptionTrials], axes: Sequence[Axis]) -> list[OmittedOption]:
+    """The options and values that are in no axis, each with the gravest reason that any vendor has for that."""
+    values = {(axis.setting, key) for axis in axes for key in (*axis.keys, axis.member)}
+    every = (each for own in found for each in own.omitted() if (each.name, each.value) not in values)
+    gravest = sorted(every, key=lambda each: (each.is_unchecked, each.lacks_package))
+    return list({(each.name, each.value): each for each in gravest}.values())

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from everybuild.infer.vendors import Tie
 from everybuild.model import Note, Project, Unchecked
 from everybuild.preprocessor import Preprocessed
 from everybuild.settings import Settings
-from everybuild.space import Cond, Space, format_condition, implies, unite
+from everybuild.space import ARCH, TOOLKIT, Cond, Space, format_condition, implies, unite
+from everybuild.space.names import DEFAULT_ARCH
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,50 @@ class Restriction:
     unchecked: Unchecked | None = None
 
 
-def restrict_by_failures(project: Project) -> tuple[Space, list[Restriction]]:
-    stated = [(refusal.when, _stated(refusal.at), None) for refusal in project.refusals if refusal.deliberate]
-    return _restricted(project.space, stated)
+class DefaultBuild:
+    """What a user gets who sets nothing. A requirement that this breaks is a fault of the project."""
+
+    def __init__(self, project: Project, settings: Settings, archs: Sequence[str]) -> None:
+        """`archs` are those that the project builds when it is given none."""
+        space = project.space
+        known = [at for at, axis in enumerate(space.axes) if axis.role == "macro" or axis.name in settings.defaults]
+        own = [at for at, key in enumerate(space.axes[ARCH].keys) if key == DEFAULT_ARCH or key in archs]
+        self._builds: dict[str, list[tuple[Cond, list[Cond]]]] = {}
+        self._whole: dict[str, Cond] = {}
+        for at in space.values_in(space.universe, TOOLKIT) if project.build_files else ():
+            of_toolkit = space.universe & space.cells[TOOLKIT][at]
+            unite(self._whole, space.toolkits[at].platform, of_toolkit)
+            whole = of_toolkit & space.agreeing(space.pick(of_toolkit), known)
+            builds = [build for arch in own if (build := whole & space.cells[ARCH][arch]).satisfiable()]
+            self._builds.setdefault(space.toolkits[at].platform, []).append((whole, builds))
+
+    def breaks(self, when: Cond) -> bool:
+        """True if it does with every toolkit, or by its architectures. Else the requirement is one on the toolkit."""
+        for vendor, toolkits in self._builds.items():
+            broken = [whole for whole, builds in toolkits if any(implies(build, when) for build in builds)]
+            is_always = len(broken) == len(toolkits) and not implies(self._whole[vendor], when)
+            if is_always or any(not implies(whole, when) for whole in broken):
+                return True
+        return False
 
 
-def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> tuple[Space, list[Restriction]]:
+def restrict_by_ties(space: Space, ties: Sequence[Tie]) -> tuple[Space, list[Restriction]]:
+    return _restricted(space, [(tie.broken(space), f"that value is for {tie.vendor}", None) for tie in ties])
+
+
+def restrict_by_failures(project: Project, default: DefaultBuild) -> tuple[Space, list[Restriction]]:
+    space, refusals = project.space, dict[Note, Cond]()
+    for refusal in (refusal for refusal in project.refusals if refusal.deliberate):
+        unite(refusals, refusal.at, refusal.when)
+    # A build that stops only where it is given no architecture asks for one, and is not broken.
+    chosen = space.among(ARCH, [at for at, key in enumerate(space.axes[ARCH].keys) if key != DEFAULT_ARCH])
+    stated = (item for item in refusals.items() if not ((item[1] & chosen).satisfiable() and default.breaks(item[1])))
+    return _restricted(space, [(when, _stated(at), None) for at, when in stated])
+
+
+def restrict_by_source(
+    preprocessed: Preprocessed, settings: Settings, default: DefaultBuild
+) -> tuple[Space, list[Restriction]]:
     checked = (source for source in preprocessed.unit_sources.values() if source.unit.checked)
     summaries = {summary for source in checked for summary in source.summaries}
     space, errors = preprocessed.space, dict[Note, Cond]()
@@ -56,11 +96,14 @@ def restrict_by_source(preprocessed: Preprocessed, settings: Settings) -> tuple[
             parts.append((defined, f"it belongs to {owner.rpartition('/')[2]}", None))
         elif headers:
             why = f"{headers[0]} was not found: install what provides it, or add its directory to flags"
-            parts.append((defined, f"it needs {headers[0]}", Unchecked(f"the code under {name}", why)))
+            unchecked = None if preprocessed.project.build_files else Unchecked(f"the code under {name}", why)
+            parts.append((defined, f"it needs {headers[0]}", unchecked))
     # An #error may depend on a macro that a missing header would have defined.
     blind = space.any(missing.values())
     ordered = sorted(errors.items(), key=lambda item: (space.count(item[1]), item[0].file, item[0].line))
-    parts += [(when, _stated(at), None) for at, when in ordered if not implies(when, blind)]
+    parts += [
+        (when, _stated(at), None) for at, when in ordered if not implies(when, blind) and not default.breaks(when)
+    ]
     return _restricted(space, parts)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
 
 from everybuild.infer.files import SOURCE, texts_of
@@ -12,10 +12,6 @@ from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT
 
 _MOST = 8
-_USES = {
-    "cuda": re.compile(rb'include\s*[<"](?:cuda\w*\.h|cu[a-z]+(?:_v2)?\.h|cub/)|\bnvcc\b(?!-[a-z])|CUDAToolkit'),
-    "rocm": re.compile(rb'include\s*[<"]hip/|\bhipcc\b'),
-}
 _PACKED = re.compile(rb"CUDA\w*VERSION\s*([<>=!]=?)\s*\(?(1\d)0(\d)0\b")
 _SPLIT = re.compile(rb"CUDACC_VER_MAJOR__\s*[<>=]=\s*(\d+)\W[^\n]{0,60}?CUDACC_VER_MINOR__\s*([<>=!]=?)\s*(\d+)")
 _IN_CMAKE = re.compile(rb'(?i)CUDA\w*VERSION\}?"?\s+VERSION_(\w+)\s+"?(\d+)\.(\d+)')
@@ -27,16 +23,13 @@ _ENDS_AT = (b">", b"<=", b"GREATER", b"LESS_EQUAL", b"-GT", b"-LE")
 """After these comparisons the named version is the last of its side."""
 
 
-def inferred_toolkits(services: Services, archs: Sequence[str]) -> tuple[list[str], dict[str, str], list[str]]:
-    """The toolkits, why each vendor's were chosen, and notes."""
-    used: set[str] = set()
+def inferred_toolkits(services: Services, archs: Sequence[str], used: Set[str]) -> tuple[list[str], dict[str, str]]:
+    """The toolkits, and why each vendor's were chosen. `used` are the vendors for which the project has code."""
     tested: Counter[tuple[int, ...]] = Counter()
     for name, text in texts_of(services.checkout, vendored=False):
-        used.update(family for family, uses in _USES.items() if family not in used and uses.search(text))
-        used.update({"cu": ["cuda"], "hip": ["rocm"]}.get(name.rpartition(".")[2], []))
         tested.update(_boundaries(text, is_script=not SOURCE.search(name)))
     families = {names.arch_rank(member)[0] for member in single_archs(archs)} or used or {"cuda"}
-    toolkits, origins, notes = [], {}, []
+    toolkits, origins = [], {}
     if "cuda" in families:
         offered = services.toolbox.offered("cuda") or [FALLBACK_TOOLKIT]
         chosen, sides = _handful(offered, tested)
@@ -50,9 +43,7 @@ def inferred_toolkits(services: Services, archs: Sequence[str]) -> tuple[list[st
         toolkits += found or ([] if toolkits else services.toolbox.offered("rocm")[-1:])
         if found:
             origins["rocm"] = "the machine's ROCm"
-        elif "cuda" in families:
-            notes.append("the project has HIP code, which is left out: this machine has no ROCm")
-    return list(map(str, toolkits)), origins, notes
+    return list(map(str, toolkits)), origins
 
 
 def _boundaries(text: bytes, is_script: bool) -> Iterator[tuple[int, ...]]:

@@ -115,6 +115,7 @@ FAULT_KINDS: dict[Kind, FaultKind] = {
         decision="which sizes to reduce{when}, {exclude}",
         patterns=(
             rf"(?:function|File) {_Q} uses too (?:much|many)",
+            rf"function {_Q} with max regcount",
             r"parameter space overflowed.* in function (?P<name>\w+)",
             rf"(?:local memory|stack frame size|scalar registers).* exceeds limit.* in (?:function )?{_Q}",
             r"uses too (?:much|many)|exceeds limit|[Rr]egister allocation failed|ran out of registers",
@@ -195,7 +196,7 @@ FAULT_KINDS: dict[Kind, FaultKind] = {
     "other": FaultKind(
         title="A tool rejects the code",
         decision="what the code should do{when}, {exclude}",
-        hides_known_faults=True, explains_later_errors=True,
+        hides_known_faults=True,
     ),
 }  # fmt: skip
 """A message has the first kind with a pattern that matches it."""

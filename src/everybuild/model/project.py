@@ -43,6 +43,8 @@ class Target:
     """Likewise, the conditions of the other flags that vary."""
     takes: Mapping[str, Cond] = field(default_factory=dict)
     """Likewise, the condition under which a link uses each input."""
+    on_demand: bool = False
+    """The default goal does not build it."""
 
     @property
     def label(self) -> str:
@@ -79,6 +81,20 @@ class UncheckedRegion:
     """Nothing at all is known of these configurations."""
 
 
+@dataclass(frozen=True)
+class OmittedOption:
+    """An option or macro of the project, or one value of it, that is not in the space."""
+
+    name: str
+    why: str
+    value: str = ""
+    lacks_package: bool = False
+    """Its configure needs something that the machine does not have. That matters only if GPU code depends on it."""
+    is_unchecked: bool = False
+    pending: bool = False
+    """There was no time to try it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Project:
     """The space of a project, and what its build system builds in each configuration."""
@@ -103,6 +119,9 @@ class Project:
     """Runs a real configure for a witness. Set if the targets are learned from samples, and only guide the plan."""
     surprises: list[UncheckedRegion] = field(default_factory=list)
     """Where those configures contradicted the samples."""
+    omitted: tuple[OmittedOption, ...] = ()
+    known_sources: frozenset[str] = frozenset()
+    """All that the build was seen to compile, also in configurations that have left the space."""
 
     @property
     def units(self) -> list[Target]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from everybuild.model.coverage import Coverage
 from everybuild.model.kinds import Kind
 from everybuild.space import Value
 
@@ -152,6 +153,10 @@ class Work(Struct, frozen=True, kw_only=True):
     stages: Stages = Stages()
     suspects: Suspects = Suspects()
 
+    @classmethod
+    def none(cls, seconds: float) -> "Work":
+        return cls(compiler_runs=0, cache_hits=0, planned_runs=0, finished_runs=0, seconds=round(seconds, 2))
+
 
 class Plan(Struct, frozen=True, kw_only=True):
     """The size of the planned work."""
@@ -221,6 +226,8 @@ class Report(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     plan: Plan
     work: Work
+    coverage: Coverage | None = None
+    """None for `explain`, which looks only for the errors of its log."""
     baseline: Comparison | None = None
 
     def exit_code(self, require_complete: bool = True) -> int:

@@ -5,21 +5,34 @@ import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal, TypeVar
 
 from msgspec.structs import replace as replace_in
 
+from everybuild.buildsystems.architectures import with_arch
 from everybuild.buildsystems.backend import WANTS_A_GPU, BackendFactory, Configured, ConfigureError, Edge, Request
-from everybuild.buildsystems.gpu import arch_lists, is_native
+from everybuild.buildsystems.gpu import GPU_SUFFIXES, arch_lists, archs_in, is_native, source_name
 from everybuild.errors import Unavailable
-from everybuild.model import Events, Note, Unchecked
+from everybuild.model import Events, Note, OmittedOption
 from everybuild.model.places import GPU_COMPILER
+from everybuild.project.on_demand import without_spare
 from everybuild.settings import Settings
 from everybuild.space import names
 from everybuild.toolchains.services import Services
+from everybuild.toolchains.toolbox import vendor_of
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ArchRoute:
+    """How an architecture gets into a project's commands."""
+
+    variable: str = ""
+    """The project's own. Empty if the build system's usual one is enough."""
+    spell: Callable[[Sequence[str]], str] = ";".join
 
 
 class Configures:
@@ -33,20 +46,25 @@ class Configures:
         self.taken = {axis.setting for axis in settings.axes if axis.setting not in settings.origins}.union(given)
         """The options that the user sets."""
         self.switched: dict[str, dict[str, str]] = {}
-        """By vendor: the options that turn on its GPU code. `enable_gpu` fills in this and the next three."""
-        self.arch_options: dict[str, tuple[str, Callable[[str], str]] | None] = {}
-        """By vendor: the project's own variable for architectures, and how to spell one for it."""
+        """By vendor: the options that turn on its GPU code. `enable_gpu` fills this in."""
+        self.routes: dict[tuple[str, bool], ArchRoute | None] = {}
+        """By vendor, and by whether it is for a list. `arch_route` fills this in."""
         self.notes: dict[tuple[str, Literal["switch", "arch"]], str] = {}
-        self.unchecked: list[Unchecked] = []
-        self._answers: dict[Request, Configured] = {}
+        self.omitted: list[OmittedOption] = []
+        self.built_by_default: set[str] = set()
+        """The sources that the default goal compiles in any answer so far."""
+        self._as_built: dict[Request, Configured] = {}
+        self._fitted: dict[tuple[Request, bool], Configured] = {}
         self._edges: dict[Edge, Edge] = {}
+
+    def _route(self, request: Request) -> ArchRoute | None:
+        return self.routes.get((request.toolkit.platform, len(names.arch_members(request.arch)) > 1))
 
     def completed(self, request: Request) -> Request:
         """The request, with the options that turn on the GPU code and pass on the architecture."""
-        family = request.toolkit.platform
-        options = self.switched.get(family, {}) | dict(request.options)
-        if (route := self.arch_options.get(family)) and (members := names.arch_members(request.arch)):
-            options[route[0]] = ";".join(map(route[1], members))
+        options = self.switched.get(request.toolkit.platform, {}) | dict(request.options)
+        if (members := names.arch_members(request.arch)) and (route := self._route(request)) and route.variable:
+            options[route.variable] = route.spell(members)
         return replace(request, options=tuple(sorted(options.items())))
 
     def texts(self, *answers: Configured) -> list[str]:
@@ -54,18 +72,55 @@ class Configures:
         files = dict.fromkeys(self.services.root / name for each in answers for name in each.build_files)
         return [file.read_text("latin-1") for file in files if file.is_file()]
 
-    def ask(self, request: Request) -> Configured:
+    def as_built(self, request: Request) -> Configured:
+        """The build system's answer, with the architectures that it has put into the commands itself."""
         request = self.completed(request)
-        if request not in self._answers:
+        if request not in self._as_built:
             try:
                 configured = self.backend.configured(request)
             except (Unavailable, OSError) as error:
                 configured = Configured(stop=ConfigureError(Note("", 0, str(error)), "machine", states_remedy=True))
-            if request.arch == names.DEFAULT_ARCH and _looks_for_a_gpu(configured, request.toolkit.platform):
-                configured = replace_in(configured, edges=(), stop=WANTS_A_GPU)
-            edges = tuple(self._edges.setdefault(edge, edge) for edge in configured.edges)  # most of them recur
-            self._answers[request] = replace_in(configured, edges=edges)
-        return self._answers[request]
+            self.built_by_default.update([source_name(edge) for edge in configured.edges if not edge.on_demand])
+            self._as_built[request] = self._shared(configured, configured.edges)
+        return self._as_built[request]
+
+    def _shared(self, configured: Configured, edges: Sequence[Edge]) -> Configured:
+        """Most edges recur in many answers, so each is kept once."""
+        return replace_in(configured, edges=tuple(self._edges.setdefault(edge, edge) for edge in edges))
+
+    def ask(self, request: Request) -> Configured:
+        """What is to be checked in a configuration."""
+        if (key := (self.completed(request), bool(self._route(request)))) not in self._fitted:
+            self._fitted[key] = self._fitted_to(request)
+        return self.without_spare(self._fitted[key])
+
+    def without_spare(self, configured: Configured) -> Configured:
+        if not any(edge.on_demand for edge in configured.edges):
+            return configured
+        return replace_in(configured, edges=without_spare(configured.edges, self.built_by_default))
+
+    def _fitted_to(self, request: Request) -> Configured:
+        configured, wanted = self.as_built(request), frozenset(names.arch_members(request.arch))
+        if not wanted:
+            is_native_build = _looks_for_a_gpu(configured, request.toolkit.platform)
+            return replace_in(configured, edges=(), stop=WANTS_A_GPU) if is_native_build else configured
+
+        @cache
+        def unasked() -> dict[str, frozenset[str]]:
+            edges = self.as_built(replace(request, arch=names.DEFAULT_ARCH)).edges
+            return {edge.name: archs_in(edge.argv) for edge in edges}
+
+        def is_reached(edge: Edge) -> bool:
+            """The build may add to the value, or map it to another."""
+            if not self._route(request):
+                return False
+            if not (own := archs_in(edge.argv)):
+                return not (edge.source or "").endswith(GPU_SUFFIXES)
+            return not wanted.isdisjoint(own) or own != unasked().get(edge.name, own)
+
+        return self._shared(
+            configured, with_arch(configured.edges, request.arch, vendor_of(request.toolkit), is_reached)
+        )
 
     def each(self, ask: Callable[[T], Configured], items: Sequence[T], events: Events, what: str) -> list[Configured]:
         answers: list[Configured] = []

@@ -1,14 +1,13 @@
-"""Find the options that make a project build its GPU code, and the variable through which it takes architectures."""
+"""Find the options that make a project build its GPU code."""
 
 import re
 from collections.abc import Iterator, Set
 
 from everybuild.buildsystems.backend import Configured, Option, Request
-from everybuild.buildsystems.conventions import ARCH_VARIABLE, OFF, ONLY_ONE_PART, OPTIONAL_PART, VENDOR_WORDS
-from everybuild.buildsystems.gpu import arch_lists, gpu_edges
-from everybuild.model import Unchecked
+from everybuild.buildsystems.conventions import OFF, ONLY_ONE_PART, OPTIONAL_PART, VENDOR_WORDS
+from everybuild.buildsystems.gpu import gpu_edges
+from everybuild.model import OmittedOption
 from everybuild.project.configures import Configures
-from everybuild.space import names
 
 _MOST_TRIED = 4
 
@@ -22,6 +21,17 @@ def chooses_vendor(option: Option) -> bool:
     return not option.is_list and any(_names_vendor(word, family) for word in words for family in VENDOR_WORDS)
 
 
+def turns_on(name: str, value: str, family: str) -> bool:
+    """Whether this value of an option names one vendor, and not the other."""
+    word = value if any(_names_vendor(value, each) for each in VENDOR_WORDS) else "" if OFF.fullmatch(value) else name
+    return [each for each in VENDOR_WORDS if _names_vendor(word, each)] == [family]
+
+
+def builds_gpu_code(configured: Configured, family: str) -> bool:
+    """Whether the default goal does."""
+    return any(not edge.on_demand for edge in gpu_edges(configured, family))
+
+
 def _spelled(options: dict[str, str]) -> str:
     return ", ".join(f"{name}={value}" for name, value in options.items())
 
@@ -32,11 +42,11 @@ def turn_on(configures: Configures, request: Request) -> None:
         return
     extras = _without_extras(configures, request)
     plain = configures.ask(request := request.with_options(extras))
-    is_on, chosen, title = bool(gpu_edges(plain, family)), dict[str, str](), ""
+    is_on, chosen, title = builds_gpu_code(plain, family), dict[str, str](), ""
     if not is_on or family == "rocm":  # hipcc compiles all C++ as GPU code, so that does not show that it is on
         for options, preset in _ways_on(plain, family, is_on, configures.taken):
             tried = configures.ask(request.with_options(options))
-            if gpu_edges(tried, family) and tried.edges != plain.edges:
+            if builds_gpu_code(tried, family) and tried.edges != plain.edges:
                 chosen, title = options, preset and f"the preset {preset}: "
                 break
             if tried.stop and not plain.stop and not chosen and not preset:
@@ -60,7 +70,7 @@ def _without_extras(configures: Configures, request: Request) -> dict[str, str]:
                 fewer = {other: value for other, value in extras.items() if other != name}
                 extras = fewer if fewer and configures.ask(request.with_options(fewer)).edges else extras
             why = configures.why_stopped(plain.stop)
-            configures.unchecked.append(Unchecked(f"what {_spelled(extras)} leaves out", why))
+            configures.omitted += [OmittedOption(name, why, lacks_package=True) for name in extras]
             return extras
     return {}
 
@@ -84,24 +94,3 @@ def _ways_on(plain: Configured, family: str, is_on: bool, taken: Set[str]) -> It
     for name in sorted(plain.presets, key=lambda name: not re.search(VENDOR_WORDS[family], name.upper()))[:_MOST_TRIED]:
         if not is_on and (way := {key: value for key, value in plain.presets[name].items() if key not in taken}):
             yield way, name
-
-
-def route_arch(configures: Configures, request: Request) -> bool:
-    """Find the project's variable for architectures, if it ignores the usual one. True if `arch` gets through."""
-    family, wanted = request.toolkit.platform, frozenset(names.arch_members(request.arch))
-    plain = configures.ask(request)
-    if not wanted or not arch_lists(plain) or wanted in arch_lists(plain):
-        return True
-    if family in configures.arch_options:
-        return False
-    tested = [name for name, places in (plain.reads or {}).items() if places]
-    known = dict.fromkeys([*(option.name for option in plain.options if "ON" not in option.values), *tested])
-    own = (name for name in known if name.isupper() and not name.startswith("CMAKE_") and name not in configures.taken)
-    for name in list(filter(ARCH_VARIABLE.fullmatch, own))[:_MOST_TRIED]:
-        for spell in (names.number, names.dotted, str) if family == "cuda" else (str,):
-            configures.arch_options[family] = name, spell
-            if wanted in arch_lists(configures.ask(request)):
-                configures.notes[family, "arch"] = f"the architecture is given as {name}"
-                return True
-    configures.arch_options[family] = None
-    return False

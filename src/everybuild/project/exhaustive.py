@@ -43,5 +43,7 @@ def joined_targets(requests: Requests, parts: list[Part]) -> dict[str, Target]:
     targets = {}
     for name, edge in edges.items():
         own = tuple(CommandCase(when, command, inputs) for (command, inputs), when in cases[name].items())
-        targets[name] = Target(name, edge.source, space.any(cases[name].values()), own, edge.origin)
+        targets[name] = Target(
+            name, edge.source, space.any(cases[name].values()), own, edge.origin, on_demand=edge.on_demand
+        )
     return targets

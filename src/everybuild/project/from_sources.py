@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from everybuild.model import Command, CommandCase, Project, Target
@@ -52,9 +53,8 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
         own = [names.get(word, word) for word in with_switches(case.command.argv, matrix.switches, point)]
         return [*(line for name in case.inputs for line in script(targets[name], config)), own]
 
-    return Project(
-        services.root, space, targets, matrix.switches, script, gaps=tuple(gaps), is_inferred=settings.is_open
-    )
+    project = Project(services.root, space, targets, matrix.switches, script, gaps=tuple(gaps))
+    return replace(project, is_inferred=settings.is_open, known_sources=frozenset(unit.label for unit in units))
 
 
 def _object_name(source: str) -> str:

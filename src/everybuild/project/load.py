@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
-from everybuild.buildsystems.backend import Configured
+from everybuild.buildsystems.backend import Configured, Request
+from everybuild.buildsystems.gpu import source_name
 from everybuild.errors import suggestion
 from everybuild.model import ConfigureFailure, Events, Project, UncheckedRegion
-from everybuild.model.places import SWITCHES, in_project
+from everybuild.model.places import in_project
+from everybuild.project.arch_route import route_arch
 from everybuild.project.configures import Configures
-from everybuild.project.enable_gpu import route_arch, turn_on
+from everybuild.project.enable_gpu import builds_gpu_code, chooses_vendor, turn_on
 from everybuild.project.exhaustive import Part, explored, joined_targets
 from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, linker_gaps
 from everybuild.project.requests import Requests
 from everybuild.project.sampled.model import Model
 from everybuild.settings import Settings
-from everybuild.space import Cond, Space
+from everybuild.space import Cond, Config, Space
 from everybuild.space.language import is_switch, values_that_are_on
 from everybuild.space.sample import combinations
 from everybuild.toolchains.services import Services
+from everybuild.words import listed
 
 _MOST_CONFIGURES = {False: 64, True: 2048}
 """With more configures than this, the build is learned from samples. The key is whether the depth is `exact`."""
@@ -32,28 +35,35 @@ def asked_project(
     gaps = [*matrix.gaps, *linker_gaps(matrix, services.toolbox)]
     whole = matrix.usable & ~space.any(gap.when for gap in gaps)
     events.status(f"asking {backend.title} about the default configuration")
-    firsts = [_prepared(requests, own) for own in by_vendor(space, whole)]
-    gaps += [UncheckedRegion(whole, item.what, item.why, whole=False) for item in dict.fromkeys(configures.unchecked)]
-    requests = Requests(configures, settings, replace(matrix, space=(space := _with_defaults(space, firsts))))
+    bases = [_prepared(requests, own) for own in by_vendor(space, whole)]
+    firsts = [configures.ask(requests.request(base)) for base in bases]
+    # The default is a build of the GPU code, also if the project's own default is to leave that out.
+    switches = {option.name for first in firsts for option in first.options if chooses_vendor(option)}
+    switches.update(*configures.switched.values())
+    turned_on = {at: base[at] for base in bases[:1] for at in requests.options if space.axes[at].setting in switches}
+    matrix = replace(matrix, space=(space := _with_defaults(space, firsts, turned_on)))
     options = [at for at in requests.options if not exact or any(requests.read_axes(first, [at]) for first in firsts)]
     most = _MOST_CONFIGURES[exact]
-    model = None
-    if next(islice(combinations(space, whole, [*requests.always_read, *options]), most, None), None) is None:
-        parts = explored(requests, whole, events)
-        targets = joined_targets(requests, parts)
-    else:
-        model = Model(requests, whole, services.store, events)
-        parts, targets = model.parts, model.targets
-        if exact:
-            why = f"it has more than {most:,} configures, so it was learned from samples: narrow the space"
-            gaps.append(UncheckedRegion(whole, backend.file, why, whole=False))
+    is_sampled = next(islice(combinations(space, whole, [*requests.always_read, *options]), most, None), None)
+    while True:
+        requests = Requests(configures, settings, matrix)
+        model = Model(requests, whole, services.store, events) if is_sampled is not None else None
+        parts = model.parts if model else explored(requests, whole, events)
+        # A late answer may show that the default goal builds a file which an earlier one has built on demand.
+        if all(configures.without_spare(configured) == configured for _, configured in parts):
+            break
+    targets = model.targets if model else joined_targets(requests, parts)
+    if model and exact:
+        why = f"it has more than {most:,} configures, so it was learned from samples: narrow the space"
+        gaps.append(UncheckedRegion(whole, backend.file, why, whole=False))
     answers = [configured for _, configured in parts]
+    gaps += _unread_options(requests, answers, whole)
     failures = tuple(_failures(parts, configures, gaps, settings.is_open))
     sources = {name: in_project(target.source or "") or "\0" for name, target in targets.items()}
     ignored = {name for name, source in sources.items() if is_ignored(source, settings.build.ignore)}
     return Project(
         services.root,
-        _with_defaults(space, answers),
+        _with_defaults(space, answers, turned_on),
         {name: replace(target, checked=False) if name in ignored else target for name, target in targets.items()},
         matrix.switches,
         requests.script,
@@ -64,15 +74,29 @@ def asked_project(
         build_files=tuple(dict.fromkeys(file for configured in answers for file in configured.build_files)),
         is_inferred=settings.is_open,
         real_job=model.job if model else None,
+        omitted=tuple(configures.omitted),
+        known_sources=frozenset(configures.built_by_default),
         surprises=model.surprises if model else [],
     )
 
 
-def _prepared(requests: Requests, whole: Cond) -> Configured:
-    request = requests.request(next(likely_bases(requests.space, whole)))
-    turn_on(requests.configures, request)
-    route_arch(requests.configures, request)
-    return requests.configures.ask(request)
+def _prepared(requests: Requests, whole: Cond) -> Config:
+    """A configuration of one vendor that builds GPU code, if there is one. The ways to that are found here."""
+    configures, space = requests.configures, requests.space
+    base = next(likely_bases(space, whole))
+    turn_on(configures, request := requests.request(base))
+    values = ((at, value) for at in requests.options for value in space.values_in(whole, at))
+    others = (space.pick(whole & space.cells[at][v], base) for at, v in values if _is_vendors(requests, at, request))
+    family = request.toolkit.platform
+    working = (c for c in chain([base], others) if builds_gpu_code(configures.ask(requests.request(c)), family))
+    base = next(working, base)
+    route_arch(configures, requests.request(base), space)
+    return base
+
+
+def _is_vendors(requests: Requests, at: int, request: Request) -> bool:
+    name = requests.space.axes[at].setting
+    return any(option.name == name and chooses_vendor(option) for option in requests.configures.ask(request).options)
 
 
 def _failures(
@@ -93,23 +117,27 @@ def _failures(
 
 
 def _notes(requests: Requests, answers: Sequence[Configured]) -> Iterator[str]:
-    """Notes on denied writes, and on axes that do not reach the build and so do not check what the user expects."""
+    """Notes on denied writes, and on what does not reach the commands by the build's own means."""
     if denied := sorted({path for configured in answers for path in configured.denied}):
-        more = f" and {len(denied) - 3} more" if len(denied) > 3 else ""
-        yield f"the build scripts went on after the sandbox denied a write to {', '.join(denied[:3])}{more}"
+        yield f"the build scripts went on after the sandbox denied a write to {listed(denied)}"
     edges = [edge for configured in answers for edge in configured.edges if edge.source]
-    if requests.matrix.switches and (unreached := [edge for edge in edges if SWITCHES not in edge.argv]):
-        source = (unreached[0].source or "").rpartition("}/")[2]
-        yield f"the macro axes do not reach {source}: the build files overwrite the flags that they are given"
+    if rewritten := sorted({source_name(edge) for edge in edges if edge.is_rewritten}):
+        yield f"no variable gives {listed(rewritten)} an architecture, so it is replaced in the command"
+
+
+def _unread_options(requests: Requests, answers: Sequence[Configured], whole: Cond) -> Iterator[UncheckedRegion]:
     declared = {option.name for configured in answers for option in configured.options}
     for name in dict.fromkeys(requests.space.axes[at].setting for at in requests.options):
-        if edges and name not in declared and not any(configured.has_read(name) for configured in answers):
+        is_read = name in declared or any(configured.has_read(name) for configured in answers)
+        if not is_read and any(configured.edges for configured in answers):
             hint = f"; {suggestion(name, sorted(declared))}" if declared else ""
-            yield f"the build files never read the option {name}{hint}"[:300]
+            yield UncheckedRegion(
+                whole, f"the option {name}", f"the build files never read it{hint}"[:300], whole=False
+            )
 
 
-def _with_defaults(space: Space, answers: Sequence[Configured]) -> Space:
-    """The space, with each option's default as the project declares it."""
+def _with_defaults(space: Space, answers: Sequence[Configured], fixed: dict[int, int]) -> Space:
+    """The space, with each option's default as the project declares it, unless `fixed` has another."""
     declared = {option.name: option for configured in reversed(answers) for option in configured.options}
     chosen = {}
     for at in space.with_role("option", "member"):
@@ -124,4 +152,4 @@ def _with_defaults(space: Space, answers: Sequence[Configured]) -> Space:
         elif is_switch(axis):
             alike = (n for n in range(len(axis.keys)) if (n in values_that_are_on(axis)) == (default == ("ON",)))
             chosen[at] = next(alike, 0)
-    return space.with_default(space.changed(space.default, chosen))
+    return space.with_default(space.changed(space.default, chosen | fixed))

@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
-from everybuild.buildsystems.backend import Configured, Edge, Request
+from msgspec.structs import replace
+
+from everybuild.buildsystems.backend import Configured, Edge, Request, needed_for
+from everybuild.errors import Stopped
 from everybuild.model import Command, Events, Target
 from everybuild.model.places import SWITCHES
 from everybuild.model.project import with_switches
@@ -90,7 +94,13 @@ class Requests:
         return Command(self.space.toolchain(config), edge.argv, edge.cwd, tree, linker)
 
     def script(self, target: Target | None, config: Config) -> list[list[str]]:
-        configured = self.known(config) or Configured(writes_to_source=True)
-        switches = list(with_switches((SWITCHES,), self.matrix.switches, self.space.point(config)))
+        configured, point = self.known(config), self.space.point(config)
+        if target and not configured:
+            with suppress(Stopped):
+                configured = self.answer(config)
+        configured = configured or Configured(writes_to_source=True)
+        needed = needed_for(configured.edges, name := target.name if target else None)
+        edges = tuple(replace(edge, argv=with_switches(edge.argv, self.matrix.switches, point)) for edge in needed)
+        switches = list(with_switches((SWITCHES,), self.matrix.switches, point))
         request = self.configures.completed(self.request(config, switches, configured))
-        return self.configures.backend.script(request, configured, target.name if target else None)
+        return self.configures.backend.script(request, replace(configured, edges=edges), name)

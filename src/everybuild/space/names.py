@@ -52,6 +52,11 @@ def arch_rank(member: str) -> Rank:
     return "cuda", (int(number), ("", "f", "a").index(member[3 + len(number) :]))
 
 
+def is_specific(member: str) -> bool:
+    """Whether it is an `a` or `f` architecture, whose code runs on no later family of GPUs."""
+    return member.startswith("sm_") and member.endswith(("a", "f"))
+
+
 def host_key(name: str) -> str | None:
     found = re.fullmatch(r"(gcc|g\+\+|clang)(?:\+\+)?[-_ ]?([1-9]\d?)", name.strip().lower())
     return f"{'clang' if found[1] == 'clang' else 'gcc'}-{found[2]}" if found else None

@@ -5,6 +5,7 @@ else is a link to the original, so `../common` leads where it does for the user.
 """
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -47,6 +48,18 @@ class Checkout:
         """The rest of the repository. Of a large one, only what lies nearest."""
         on_the_way = [str(directory) for directory in self.root.parents if directory.is_relative_to(self.top)]
         return self.nearest(on_the_way, MOST_FILES_ABOVE)
+
+    @cached_property
+    def _submodules(self) -> tuple[str, ...]:
+        """The directories that hold another repository. In an archive, only .gitmodules tells."""
+        clones = [name.removesuffix(".git") for name, _ in self.listing if name.endswith("/.git")]
+        file = self.top / ".gitmodules"
+        paths = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", file.read_text(errors="replace")) if file.is_file() else []
+        return (*clones, *(f"{self.name(str(self.top / path))}/" for path in paths))
+
+    def is_own(self, name: str) -> bool:
+        """Whether a file lies in no submodule, and in no other clone below the root."""
+        return not name.startswith(self._submodules)
 
     def nearest(self, starts: list[str], most: int) -> dict[str, list[str]]:
         """These directories, and those below them as far as `most` names allow. Each comes with the names in it."""

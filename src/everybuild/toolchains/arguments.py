@@ -24,10 +24,10 @@ FORCED_INCLUDE_FLAGS = ("-include", "-imacros")
 PREPROCESSOR_FLAGS = ("-D", "-U", *FORCED_INCLUDE_FLAGS, *INCLUDE_PATH_FLAGS)
 FORWARDING = ("-Xcompiler", "--compiler-options", "-Xlinker", "--linker-options", "-Xptxas", "-Xcudafe", "-Xclang")
 """Flags that pass the next word on to another tool."""
-DEVICE_ONLY = frozenset({"-ptx", "--ptx", "-cubin", "--cubin"})
-NO_LINK = DEVICE_ONLY | {
-    "-c", "--compile", "-S", "-dc", "--device-c", "-dw", "--device-w", "-fatbin", "--fatbin", "-optix-ir", "--optix-ir",
-    "--genco",
+ONE_ARCHITECTURE = frozenset({"-ptx", "--ptx", "-cubin", "--cubin", "-optix-ir", "--optix-ir"})
+"""nvcc's modes whose output holds the code of only one architecture."""
+NO_LINK = ONE_ARCHITECTURE | {
+    "-c", "--compile", "-S", "-dc", "--device-c", "-dw", "--device-w", "-fatbin", "--fatbin", "--genco",
 }  # fmt: skip
 
 _NATIVE = rf"(?:{os.uname().machine}-[\w-]+-)?"

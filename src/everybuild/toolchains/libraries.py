@@ -40,6 +40,13 @@ LIBRARIES = {
     "cutensor": _Library(r"cutensor", r"cutensor"),
     "nccl": _Library(r"nccl\.h", r"nccl"),
 }
+WHOLE_PACKAGES = {
+    "thrust/": "thrust/version.h",
+    "cub/": "cub/version.cuh",
+    "cuda/std/": "cuda/std/version",
+    **dict.fromkeys(("ATen/", "c10/", "torch/", "TH/", "THC/"), "torch/extension.h"),
+}
+"""Directories of headers that only one package fills, each with a header by which to tell that it is installed."""
 _ROCM_LIBRARY = re.compile(r"(?:hip|roc)(?:blas(?:lt)?|sparse|solver|rand|fft|cub|prim|wmma|tracer)|miopen|rccl")
 _OTHERS = {r"torch/|ATen/|c10/": "torch", r"pybind11/": "pybind11", r"Python\.h": "Python's development headers"}
 

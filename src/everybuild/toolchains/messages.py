@@ -86,6 +86,12 @@ def lacking_tool(output: str) -> str | None:
     return next((line.strip() for line in output.splitlines() if line[:1] != " " and _MISSING_TOOL.search(line)), None)
 
 
+def rejects_standard(output: str, std: str) -> bool:
+    """Whether a compiler's driver has refused this C++ standard as unknown."""
+    name = rf"(?:c|gnu)\+\+{std[-2:]}"
+    return bool(re.search(rf"'{name}' is not defined for option 'std'|(?:option|' in) '-std={name}'", output))
+
+
 def missing_library(output: str) -> str | None:
     """The library or file that a linker could not find."""
     found = _MISSING_LIBRARY.search(output)

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from everybuild.buildsystems.backend import Configured, Request
+from everybuild.buildsystems.backend import Configured, Edge, Request
 from everybuild.buildsystems.cmake.configure import Configurer
 from everybuild.buildsystems.cmake.syntax import CMakeCommand, project_commands
 from everybuild.buildsystems.environment import CMAKE_FILES
 from everybuild.buildsystems.scripts import Scripts
-from everybuild.model.places import ELSEWHERE, PROJECT, WORK
+from everybuild.model.places import BUILD, ELSEWHERE, OUTPUT, PROJECT, SOURCE, WORK
 from everybuild.settings import Settings
 from everybuild.toolchains.flags import anchored, preprocessor_words
 from everybuild.toolchains.services import Services
@@ -28,7 +28,7 @@ def detect(root: Path) -> bool:
 class CMake:
     """The back end for a project with a CMakeLists.txt."""
 
-    title, file = "CMake", "CMakeLists.txt"
+    title, file, list_separator = "CMake", "CMakeLists.txt", ";"
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, self.settings = services, settings
@@ -50,6 +50,8 @@ class CMake:
         lines.append([cmake, "-GNinja", "-S", source, "-B", f"{WORK}/build", "--no-warn-unused-cli", *defines, *others])
         if target:
             lines.append(["ninja", "-C", f"{WORK}/build", *([] if target.startswith(ELSEWHERE) else [target])])
+        if any(edge.is_rewritten for edge in configured.edges):
+            lines += _outside_ninja(configured.edges, source)
         return lines
 
     def _variables(self, request: Request) -> tuple[dict[str, str], list[str]]:
@@ -84,6 +86,16 @@ class CMake:
                 before = variables.get(f"CMAKE_{name}", (os.environ | build.env).get(inherited, ""))
                 variables[f"CMAKE_{name}"] = " ".join([before, *map(_quoted, words)]).strip()
         return variables, others
+
+
+def _outside_ninja(edges: Sequence[Edge], source: str) -> list[list[str]]:
+    """The edges as plain commands, since no variable gives them their architecture. Ninja has generated their files."""
+    build, root = f"{WORK}/build", PROJECT if source == "." else source
+    lines = [["mkdir", "-p", *sorted({os.path.dirname(f"{WORK}/{edge.name}") for edge in edges})]]
+    for edge in edges:
+        words = ({SOURCE: edge.source or "", OUTPUT: f"{WORK}/{edge.name}"}.get(word, word) for word in edge.argv)
+        lines.append(["env", "-C", build, *(word.replace(BUILD, build).replace(PROJECT, root) for word in words)])
+    return lines
 
 
 def _enables_hip(command: CMakeCommand) -> bool:

@@ -170,7 +170,7 @@ class Configurer:
         elif done.code:
             configured = replace(configured, stop=stop_of(done.stderr, places))
         else:
-            reply, ran_commands = CMakeReply(build, places.conceal).read(ninja)
+            reply, ran_commands = CMakeReply(build, places.conceal).read(ninja, attempt.checkout.is_own)
             skipped = {name: attempt.explained(why) for name, why in reply.skipped.items()}
             configured = replace(configured, edges=reply.edges, skipped=skipped, generated=reply.generated)
             trace = replace(trace, reads_anything=trace.reads_anything or ran_commands)

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from everybuild.buildsystems.backend import Option
 from everybuild.buildsystems.cmake.syntax import CMakeCommand, parse
 from everybuild.buildsystems.conventions import SET_BY_CMAKE
@@ -66,6 +68,9 @@ class Declarations:
     def options(self, texts: Mapping[str, str]) -> Iterator[Option]:
         """All options. Branches that did not run count too: `if(LIST)` hides the tests of the list's members."""
         uses = _variable_uses(tuple(texts.items()))
+        return (replace(option, is_joint=option.name in uses.joint) for option in self._options(uses))
+
+    def _options(self, uses: "_VariableUses") -> Iterator[Option]:
         _, default, at = self._declared.get(BUILD_TYPE, ("", "", Note("CMakeLists.txt", 1, "")))
         types = tuple(dict.fromkeys([default or "Debug", "Debug", "Release"]))
         yield Option(BUILD_TYPE, types, Note(at.file, at.line, "the build type"), must_be_set=not default)
@@ -83,7 +88,8 @@ class Declarations:
                 yield Option(name, (default,), at)
         for name, at in uses.first.items():
             is_set = name in self._given or name in uses.assigned or name.startswith(tuple(self._prefixes))
-            if not is_set and not SET_BY_CMAKE.match(name) and name.isupper():
+            is_found = name.startswith(tuple(uses.packages)) and not name.startswith(tuple(uses.projects))
+            if not is_set and not is_found and not SET_BY_CMAKE.fullmatch(name) and name.isupper():
                 is_switch = not uses.literals[name] and name not in uses.as_data
                 yield Option(name, ("OFF", "ON"), at) if is_switch else uses.option(name, "", at, [])
 
@@ -98,6 +104,10 @@ class _VariableUses:
         self.assigned: set[str] = set()
         self.as_data: set[str] = set()
         """Variables whose values are passed on: `if(NAME)` asks whether one was given, so ON makes no sense."""
+        self.packages: set[str] = set()
+        """The prefixes of the variables that a search for a package sets."""
+        self.projects: set[str] = set()
+        self.joint: set[str] = set()
         self._searched: defaultdict[str, set[str]] = defaultdict(set)
         self._lists: set[str] = set()
         for file, text in texts:
@@ -112,6 +122,10 @@ class _VariableUses:
         code = command.arguments
         if _ASSIGNS.fullmatch(command.name):
             self.assigned.update(re.findall(r"^\w+", code))
+        if command.name in ("find_package", "pkg_check_modules", "project") and command.words:
+            (self.projects if command.name == "project" else self.packages).add(f"{command.words[0].upper()}_")
+        if {"AND", "OR"}.intersection(command.words) or re.search(r"\$<[^>]*\$<.*\$<", code):
+            self.joint.update(re.findall(r"\w+", code))
         if command.name not in _TAKES_A_SWITCH:
             self.as_data.update(re.findall(r"(?<!\$<BOOL:)\$\{(\w+)\}", code))
         self._lists.update(re.findall(r"\bIN(?:_LIST| LISTS) (\w+)", code))

@@ -2,7 +2,7 @@
 
 import re
 
-from everybuild.buildsystems.conventions import IGNORED_IN_PRESET
+from everybuild.buildsystems.conventions import SET_BY_EVERYBUILD
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.store import key_of
 
@@ -28,7 +28,7 @@ def presets_of(scripts: Scripts, cmake: str) -> dict[str, dict[str, str]]:
         for name in re.findall(r'^  "([^"]+)"', ask("--list-presets"), re.M)[:_MOST]:
             said = ask("--preset", name, "-N", "--log-level=VERBOSE").partition("Preset environment variables")[0]
             variables = re.findall(r'^  (\w+)(?::\w+)?="([^/\n]*)"$', said, re.M)
-            presets[name] = {key: value for key, value in variables if not IGNORED_IN_PRESET.fullmatch(key)}
+            presets[name] = {key: value for key, value in variables if not SET_BY_EVERYBUILD.fullmatch(key)}
         return presets, [cmake]
 
     key = key_of(presets=toolbox.files.identity(files), cmake=cmake, env=sorted(env.items()))

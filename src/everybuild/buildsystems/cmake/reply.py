@@ -14,7 +14,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from everybuild.buildsystems.backend import Configured, Edge
+from everybuild.buildsystems.gpu import GPU_SUFFIXES
 from everybuild.errors import Unavailable
 from everybuild.model import Note
 from everybuild.model.places import BUILD, C_LIKE, ELSEWHERE, OUTPUT, SOURCE, SWITCHES, WORK, in_project, resolved
@@ -80,11 +83,28 @@ class CMakeReply:
             return inside
         return ELSEWHERE + "/".join(re.sub(r"[^\w.+-]+|^\.*$", "_", part) for part in os.path.split(path))
 
-    def read(self, ninja: Callable[..., str]) -> tuple[Configured, bool]:
+    def _beyond(self, default: set[str], ninja: Callable[..., str], is_own: Callable[[str], bool]) -> set[str]:
+        """The further commands of the targets that have GPU files of the project's own."""
+
+        def has_gpu_file(target: Any) -> bool:
+            compiled = (source["path"] for source in target.get("sources", []) if "compileGroupIndex" in source)
+            names = (in_project(self.conceal(os.path.join(self.source, path))) for path in compiled)
+            return any(name and name.endswith(GPU_SUFFIXES) and is_own(name) for name in names)
+
+        goals = [target["name"] for target in self.targets if has_gpu_file(target)]
+        batches = (goals[at : at + _GOALS_A_COMMAND] for at in range(0, len(goals), _GOALS_A_COMMAND))
+        return {line for batch in batches for line in ninja("-t", "commands", *batch).splitlines()} - default
+
+    def read(self, ninja: Callable[..., str], is_own: Callable[[str], bool]) -> tuple[Configured, bool]:
         """The compiles and links, and whether custom commands were run to generate sources."""
         default = set(ninja("-t", "commands").splitlines())
+        beyond = self._beyond(default, ninja, is_own)
         listed = zip(json.loads(ninja("-t", "compdb")), json.loads(ninja("-t", "compdb", "-x")), strict=True)
-        steps = [whole for short, whole in listed if short["command"] and short["command"] in default]
+        steps, on_demand = [], set()
+        for short, whole in listed:
+            if short["command"] and (short["command"] in default or short["command"] in beyond):
+                steps.append(whole)
+                on_demand.update([self.name(whole["output"])] if short["command"] in beyond else [])
         rules = dict(line.rpartition(": ")[::2] for line in ninja("-t", "targets", "all").splitlines())
         custom = [output for output, rule in rules.items() if rule == "CUSTOM_COMMAND"]
         ran_commands = _generate(custom, self, ninja)
@@ -106,10 +126,11 @@ class CMakeReply:
             elif re.search(r"`|(?<!\\)\$\(", step["command"].partition(" -o ")[0]):
                 skipped[name] = "its flags hold a shell command: compute them with execute_process instead"
             else:
-                edges.append(edge)
+                edges.append(replace(edge, on_demand=True) if name in on_demand else edge)
         while broken := [(edge, name) for edge in edges for name in edge.inputs if name in skipped]:
             skipped |= {edge.name: f"it links {name}, which is unchecked" for edge, name in broken}
             edges = [edge for edge in edges if edge.name not in skipped]
+        skipped = {name: why for name, why in skipped.items() if name not in on_demand}
         return Configured(tuple(edges), skipped=skipped, generated=tuple(map(self.path, custom))), ran_commands
 
     def owner(self, output: str) -> Any:

@@ -32,6 +32,8 @@ def stop_of(said: str, places: Places) -> ConfigureError:
         if caller:
             return ConfigureError(Note(caller[1], int(caller[2]), text), "requirement")
         return ConfigureError(at, "machine")
+    if "requires the language dialect" in text:
+        return ConfigureError(at, "machine", "Use a newer CMake or compiler, or exclude that standard")
     is_deliberate = command == "message"
     if not file or _OF_THE_MACHINE.match(command) or (MISSING_DEPENDENCY if is_deliberate else NOT_FOUND).search(text):
         return _missing(at, text)

@@ -3,11 +3,11 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from everybuild.buildsystems.backend import Option
-from everybuild.buildsystems.conventions import GENERIC_FEATURE, OFF, VENDOR_FEATURES
+from everybuild.buildsystems.conventions import OFF, SET_BY_AUTOTOOLS, VENDOR_FEATURES
 from everybuild.model import Note
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
@@ -108,26 +108,32 @@ def speed_up_libtool(script: Path) -> None:
         shutil.copystat(f"{script}.sh", script)
 
 
-def switches(usage: str, script: str, inputs: Mapping[str, str], is_used: Callable[[str], bool]) -> Iterator[Option]:
-    """The --enable options that define a macro which the sources use, or set compiler flags or a conditional."""
+def switches(
+    usage: str, script: str, family: str, inputs: Mapping[str, str], is_used: Callable[[str], bool]
+) -> list[Option]:
+    """The --enable options. First those that define a macro which the sources use, or set flags or a conditional."""
     lines = [line for line in script.split("\n") if line.strip()]
     offered = {found[1]: found for found in _OFFERED.findall(usage) if found[0].endswith("able")}
+    options = []
     for verb, feature, value, help_text in offered.values():
-        if GENERIC_FEATURE.fullmatch(feature) or re.fullmatch("|".join([*VENDOR_FEATURES.values(), "gpu"]), feature):
+        if SET_BY_AUTOTOOLS.fullmatch(feature):
             continue
         if value.startswith("=") and not re.search(r"(?i)yes|no\b", value):  # it wants a word of its own
             continue
         variable = f"enable_{re.sub(r'[^A-Za-z0-9]', '_', feature)}"
         block = re.search(rf"(?ms)^# Check whether --enable-{re.escape(feature)} was given.*?^fi$", script)
-        if block and not _reaches_code(lines, block[0], variable, is_used):
-            continue
+        is_likely = not block or _reaches_code(lines, block[0], variable, is_used)
         otherwise = re.search(r"""(?ms)^else.*?\w=["']?(\w+)""", block[0] if block else "")
         says_on = verb == "disable" or re.search(r"(?i)default\W+(is )?(yes|on|enabled)|enabled by default", help_text)
         default = otherwise[1].lower() if otherwise else "yes" if says_on else "no"
+        if re.fullmatch("|".join([*VENDOR_FEATURES.values(), "gpu"]), feature):  # `own_arguments` has turned it on
+            default = "yes" if re.fullmatch(rf"{VENDOR_FEATURES[family]}|gpu", feature) else "no"
         values = ("no", "yes") if OFF.fullmatch(default) else ("yes", "no")
         declared = rf"ARG_ENABLE\(\s*\[?{re.escape(feature)}\b(?!-)|--(?:en|dis)able-{re.escape(feature)}\b(?!-)"
         at = place_of(declared, inputs, f"--{verb}-{feature}") or Note(next(iter(inputs)), 1, f"--{verb}-{feature}")
-        yield Option(f"enable-{feature}", values, at, must_be_set=not OFF.fullmatch(default) and default not in _YES)
+        must_be_set = not OFF.fullmatch(default) and default not in _YES
+        options.append((is_likely, Option(f"enable-{feature}", values, at, must_be_set=must_be_set)))
+    return [option for _, option in sorted(options, key=lambda item: not item[0])]
 
 
 def _reaches_code(lines: Sequence[str], block: str, variable: str, is_used: Callable[[str], bool]) -> bool:

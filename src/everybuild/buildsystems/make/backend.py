@@ -41,6 +41,8 @@ def detect(root: Path) -> bool:
 class Make:
     """The back end for a project with a Makefile or a configure script."""
 
+    list_separator = " "
+
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, self.toolbox, self.store = services, services.toolbox, services.store
         self.build = settings.build
@@ -102,9 +104,9 @@ class Make:
         return self._recordings[key]
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
-        answer, edges = self._for(request), self.configured(request).edges
+        answer, edges = self._for(request), configured.edges
         if target and not answer.configured.tree:
-            return commands(edges, target)
+            return commands(edges)
         recording, family = answer.details, request.toolkit.platform
         lines, copy = self.scripts.copy_commands(answer.configured)
         env = [f"{name}={home}" for name, home in list(home_variables(family, TOOLKIT).items())[:2]]
@@ -122,4 +124,4 @@ class Make:
         elif not target:
             steps.append([*make, "-n"])
         lines += [["env", "-C", copy, *env, *(word.replace(PROJECT, copy) for word in step)] for step in steps if step]
-        return lines + commands(edges, target, copy)
+        return lines + commands(edges, copy)

@@ -7,7 +7,7 @@ import shutil
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,10 +17,12 @@ from everybuild.buildsystems.attempt import Footprint, ScriptAnswer, ScriptAttem
 from everybuild.buildsystems.backend import Configured, ConfigureError, Option
 from everybuild.buildsystems.conventions import NON_BUILD_GOALS
 from everybuild.buildsystems.environment import named_in
+from everybuild.buildsystems.gpu import GPU_SUFFIXES
 from everybuild.buildsystems.make import autotools, stops
 from everybuild.buildsystems.make.copy import CODE, MAKEFILE, OBJECT, bring_back, prepare
+from everybuild.buildsystems.make.goals import goals_for
 from everybuild.buildsystems.make.standins import LOG, StandIns, makefiles_read, recorded_calls
-from everybuild.buildsystems.make.variables import options_of, places_tested
+from everybuild.buildsystems.make.variables import arch_variables, options_of, places_tested
 from everybuild.buildsystems.recorded import read_calls
 from everybuild.buildsystems.recorded.calls import invocation
 from everybuild.buildsystems.scripts import Scripts
@@ -37,6 +39,8 @@ _BOOKKEEPING = re.compile(
 _IN_TMP = re.compile(r"(?<![\w./)}-])/tmp/[\w.+-]+")
 _OWN_AUTOTOOLS = [f"{tool}=:" for tool in ("ACLOCAL", "AUTOCONF", "AUTOHEADER", "AUTOMAKE")]
 _MOST_RETRIES = 8
+_NO_GOAL = ".DEFAULT"
+"""Lets make print its rules without looking at any."""
 
 
 class Recording(Struct, frozen=True):
@@ -160,8 +164,11 @@ class _MakeRun:
         included = [*_included(makefiles), *self._makefiles_outside()]
         makefiles |= recorder.texts([name for name in included if not os.path.isabs(name)])
         stop = stops.make_stop(done, makefiles) if done else stop
+        by_default = len(recorded_calls(self.log))
+        if not stop and not recorder.configures:
+            self._make_the_rest(words)
         files = {} if stop else self._generated()
-        configured = self._edges(done, files) if done and not stop else Configured()
+        configured = self._edges(done, files, by_default) if done and not stop else Configured()
         if stop:
             stop = replace(stop, at=replace(stop.at, note=self._plain(stop.at.note)))
         is_autoconf = "AC_INIT" in "".join(recorder.inputs.values())
@@ -170,6 +177,7 @@ class _MakeRun:
             configured,
             stop=stop,
             options=switches + variables,
+            arch_variables={} if is_autoconf else arch_variables(makefiles),
             reads=places_tested(makefiles, variables),
             read_patterns=(".*",),  # built-in rules, computed names and scripts may read any variable
             build_files=tuple(name for name in (*recorder.inputs, *makefiles) if not name.startswith("../")),
@@ -208,8 +216,8 @@ class _MakeRun:
     def _configure(self, words: Sequence[str]) -> tuple[list[str], tuple[Option, ...], ConfigureError | None]:
         recorder, script = self.recorder, autotools.runnable(self.copy.root, "configure")
         usage, text = self.run([*script, "--help"]).text, (self.copy.root / "configure").read_text(errors="replace")
-        switches = tuple(autotools.switches(usage, text, recorder.inputs, lambda macro: macro in recorder.macros))
         family, home = self.stand_ins.vendor.family, str(self.stand_ins.home)
+        switches = tuple(autotools.switches(usage, text, family, recorder.inputs, recorder.macros.__contains__))
         command = [*script, *autotools.own_arguments(usage, family, home, words), *words]
         # Named in a site file, since projects write configure's arguments into their headers.
         cache, site_file = self.directory / "answers", self.directory / "site"
@@ -245,6 +253,20 @@ class _MakeRun:
                 break
         return done
 
+    def _make_the_rest(self, words: Sequence[str]) -> None:
+        """Makes the goals that build the GPU files which no call has named so far."""
+        calls = filter(None, map(invocation, recorded_calls(self.log).values()))
+        compiled = {os.path.relpath(call.path(source), self.copy.root) for call in calls for source in call.sources}
+        names = (name for name in self.recorder.names if name.endswith(GPU_SUFFIXES) and name not in compiled)
+        if missing := list(filter(self.attempt.checkout.is_own, names)):
+            make = ["make", "-s", *(word for word in words if "=" in word)]
+
+            def printed(*more: str) -> str:
+                return self.attempt.run(_through_shell([*make, *more]), self.env, lists=True).stdout.decode("latin-1")
+
+            if goals := list(goals_for(missing, printed("-npqRr", _NO_GOAL), partial(printed, "-n"))):
+                self.run([*make, "-k", *goals])
+
     def _generated(self) -> dict[str, Path]:
         """The files that compiles and links may read, of those that were written."""
         for kept in (self.log / "kept").rglob("*"):
@@ -255,7 +277,8 @@ class _MakeRun:
         written = {name: self.copy.root / name for name in self.bootstrap.written} | self.copy.written()
         return {name: path for name, path in written.items() if _may_be_read(name, path)}
 
-    def _edges(self, done: Finished, files: Mapping[str, Path]) -> Configured:
+    def _edges(self, done: Finished, files: Mapping[str, Path], by_default: int) -> Configured:
+        """`by_default` is the number of calls that the default goal has made."""
         recorder, calls = self.recorder, list(recorded_calls(self.log).values())
         written = {str(path): name for name, path in self.copy.written().items()}
 
@@ -267,7 +290,12 @@ class _MakeRun:
             path = path.removeprefix(self.copy.prefix)
             return not path.startswith(str(self.directory.parent)) and os.path.exists(path)
 
-        found = read_calls(calls, recorder.toolbox.toolchain(self.toolkit), self.conceal, exists)
+        toolchain = recorder.toolbox.toolchain(self.toolkit)
+        found = read_calls(calls[:by_default], toolchain, self.conceal, exists)
+        if calls[by_default:]:
+            known, every = {edge.name for edge in found.edges}, read_calls(calls, toolchain, self.conceal, exists).edges
+            further = (replace(edge, on_demand=True) for edge in every if edge.name not in known)
+            found = replace(found, edges=(*found.edges, *further))
         outputs = {path for call in calls if (parsed := invocation(call)) for path in parsed.outputs}
         failed = stops.failed_targets(done).items()
         skipped = {self._plain(name): self.attempt.explained(self._plain(why)) for name, why in failed}

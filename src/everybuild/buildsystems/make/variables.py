@@ -5,8 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from everybuild.buildsystems.backend import Option
-from everybuild.buildsystems.conventions import IGNORED_IN_MAKE, OPPOSITES, PLATFORM
+from everybuild.buildsystems.conventions import OPPOSITES, SET_BY_MAKE
+from everybuild.buildsystems.gpu import archs_in
 from everybuild.model import Note
+from everybuild.space.names import arch_key, is_specific
+from everybuild.toolchains.arguments import ARCH_FLAGS, arguments
 
 _USE = r"(?:\$[({]strip\s+)?\$[({](?P<name>\w+)[)}][)}]?"
 _WORDS = r"(?P<words>[\w.+ -]*|\$[({]\w+[)}])"
@@ -24,6 +27,10 @@ _TESTS = [
     )
 ]
 _ASSIGNMENT = re.compile(r" *(?:export\s+)?(?P<fixed>override\s+)?(?P<name>\w+)\s*(?P<how>[:?+!]*=)\s*(?P<value>.*)")
+_IN_PLACE_OF_AN_ARCH = re.compile(
+    r"(?:sm_|compute_|-arch[= ]|-architecture[= ]|-target=)\$[({](\w+)[)}]"
+    r"|\$[({]foreach\s+\w+\s*,\s*\$[({](\w+)[)}].*(?:sm_|compute_|arch=)"
+)
 _OPENS, _CLOSES = re.compile(r"\s*ifn?(?:eq|def)\b"), re.compile(r"\s*endif\b")
 
 
@@ -52,11 +59,31 @@ def places_tested(makefiles: Mapping[str, str], options: Sequence[Option]) -> di
     return {name: tuple(dict.fromkeys(found)) for name, found in places.items()}
 
 
+def arch_variables(makefiles: Mapping[str, str]) -> dict[str, str]:
+    """The variables that are set to architectures or to their flags, then those that stand where one belongs."""
+    lines = [line for text in makefiles.values() for _, line in _lines(text)]
+    plain: dict[str, str] = {}
+    fixed = {name for line in lines for name in re.findall(r"\$[({]foreach\s+(\w+)", line)}
+    for given in filter(None, map(_ASSIGNMENT.fullmatch, lines)):
+        name, words = given["name"], re.findall(r"[^\s,;]+", given["value"])
+        is_flags = (
+            all(flag.flag in ARCH_FLAGS for flag in arguments(given["value"].split())) and "$" not in given["value"]
+        )
+        if archs := archs_in(given["value"].split()) if is_flags else {arch_key(word) or "" for word in words}:
+            if given["fixed"] or (given["how"] != "?=" and all(map(is_specific, archs))):
+                fixed.add(name)
+            elif "" not in archs:
+                plain.setdefault(name, given["value"])
+    placed = [name for line in lines for found in _IN_PLACE_OF_AN_ARCH.findall(line) for name in found if name]
+    return {name: plain.get(name, "") for name in (*plain, *placed) if name not in fixed and not name.isdigit()}
+
+
 def options_of(makefiles: Mapping[str, str], env: Mapping[str, str]) -> tuple[Option, ...]:
-    """The tested variables that a user can choose: not those that are computed, or that describe the machine."""
+    """The tested variables that a user can choose: not those that make or the makefiles compute."""
     defaults = dict(env)
     computed: set[str] = set()
     spliced: set[str] = set()
+    nested: set[str] = set()
     tests: defaultdict[str, list[tuple[str, Note]]] = defaultdict(list)
     for file, text in makefiles.items():
         conditions: list[str] = []
@@ -64,7 +91,9 @@ def options_of(makefiles: Mapping[str, str], env: Mapping[str, str]) -> tuple[Op
             found = [(how, test) for how, pattern in _TESTS for test in pattern.finditer(line)]
             for how, test in found:
                 tests[test["name"]].append((test["words"].strip(), Note(file, number, how)))
+                nested.update([test["name"]] if conditions else [])
             if _OPENS.match(line):
+                nested.update(conditions)
                 conditions.append(found[0][1]["name"] if found else "")
             elif _CLOSES.match(line):
                 del conditions[-1:]
@@ -92,7 +121,7 @@ def options_of(makefiles: Mapping[str, str], env: Mapping[str, str]) -> tuple[Op
             values += [] if name in spliced else [""] if default else ["1"]
         elif len(values) == 1 and (other := OPPOSITES.get(default.lower())):
             values.append(other.upper() if default.isupper() else other)
-        is_choice = name not in computed and not IGNORED_IN_MAKE.fullmatch(name) and " " not in default
-        if is_choice and len(values) > 1 and not any(map(PLATFORM.fullmatch, values)):
-            options.append(Option(name, tuple(values), found_tests[0][1]))
+        is_choice = name not in computed and not SET_BY_MAKE.fullmatch(name) and " " not in default
+        if is_choice and len(values) > 1:
+            options.append(Option(name, tuple(values), found_tests[0][1], is_joint=name in nested))
     return tuple(options)

@@ -1,7 +1,7 @@
 """For build systems that only show command lines: record once per toolkit and options, and adjust for each request.
 
-`read_calls` turns the recorded calls into edges, `adjusted` gives them a request's architecture and flags, and
-`commands` lists the commands that build one of them.
+`read_calls` turns the recorded calls into edges, `adjusted` gives them a request's standard and flags, and
+`commands` lists the commands that build them.
 """
 
 from everybuild.buildsystems.recorded.adjust import adjusted, commands

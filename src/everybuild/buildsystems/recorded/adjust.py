@@ -1,24 +1,19 @@
-"""Give recorded edges the architecture, standard, flags and linker of a request, and list their commands."""
+"""Give recorded edges the standard, flags and linker of a request, and list their commands."""
 
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
 from everybuild.buildsystems.backend import Edge, Request
-from everybuild.buildsystems.gpu import archs_in
 from everybuild.model.places import CC, GPU_COMPILER, OUTPUT, PROJECT, SOURCE, WORK
-from everybuild.space.names import DEFAULT_ARCH, arch_members, arch_rank
 from everybuild.toolchains import Toolchain
-from everybuild.toolchains.arguments import ARCH_FLAGS, DEVICE_ONLY, Argument, arguments, is_archiver
+from everybuild.toolchains.arguments import ARCH_FLAGS, arguments, is_archiver
 from everybuild.toolchains.flags import anchored, preprocessor_words
 
 _FROM_A_GPU = re.compile(r"native|(?:sm|compute)_(?!\d)|^$")
 """An architecture that asks for this machine's GPU, or whose number is missing because no GPU was detected."""
-_SEPARABLE = re.compile(r"(?:^| )(?:-dc|--device-c|-fgpu-rdc|(?:-rdc|--relocatable-device-code)[= ]true)(?: |$)")
-"""Separable compilation: objects that are device-linked together must have the same architecture."""
 _NOT_CXX = (".c", ".s", ".S")
 
 
@@ -26,18 +21,8 @@ def adjusted(
     edges: Sequence[Edge], request: Request, toolchain: Toolchain, link_flags: Sequence[str] = ()
 ) -> tuple[Edge, ...]:
     """The edges, changed to fit the request. `link_flags` come from the settings."""
-    lowest = {edge: min(map(arch_rank, own)) for edge in edges if edge.source and (own := archs_in(edge.argv))}
-    asked, usual = min(map(arch_rank, arch_members(request.arch)), default=None), min(lowest.values(), default=None)
-
-    def request_for(edge: Edge) -> Request:
-        """If the build compiles a file only for newer architectures than the others, do not give it older ones."""
-        is_exempt = asked and usual and edge in lowest and max(asked, usual) < lowest[edge]
-        if is_exempt and not _SEPARABLE.search(" ".join(edge.argv)):
-            return with_fields(request, arch=DEFAULT_ARCH)
-        return request
-
     return tuple(
-        edge if is_archiver(edge.argv[0]) else replace(edge, argv=_argv(edge, request_for(edge), toolchain, link_flags))
+        edge if is_archiver(edge.argv[0]) else replace(edge, argv=_argv(edge, request, toolchain, link_flags))
         for edge in edges
     )
 
@@ -47,7 +32,7 @@ def _argv(edge: Edge, request: Request, toolchain: Toolchain, link_flags: Sequen
     end = edge.argv.index(SOURCE) if edge.source else len(edge.argv) - 2
     given, added = arguments(edge.argv[1:end]), []
     if on_gpu:
-        given = _with_arch(given, request.arch, toolchain)
+        given = [each for each in given if each.flag not in ARCH_FLAGS or not _FROM_A_GPU.search(each.value)]
         if not any(argument.flag == "-ccbin" for argument in given):
             added += vendor.host_flags(toolchain)
     if edge.source:
@@ -64,30 +49,15 @@ def _argv(edge: Edge, request: Request, toolchain: Toolchain, link_flags: Sequen
     return (edge.argv[0], *(word for argument in given for word in argument.words), *added, *edge.argv[end:])
 
 
-def _with_arch(given: Sequence[Argument], arch: str, toolchain: Toolchain) -> list[Argument]:
-    if not (members := arch_members(arch)):
-        return [each for each in given if each.flag not in ARCH_FLAGS or not _FROM_A_GPU.search(each.value)]
-    kept = [argument for argument in given if argument.flag not in ARCH_FLAGS]
-    if len(members) > 1:  # only a fat binary holds several
-        kept = [Argument("-fatbin", "", ("-fatbin",)) if each.flag in DEVICE_ONLY else each for each in kept]
-    return [*arguments(toolchain.vendor.arch_flags(arch)), *kept]
-
-
-def commands(edges: Sequence[Edge], target: str | None, copy: str = "") -> list[list[str]]:
-    """The commands that build one of the adjusted edges and its dependencies, in `WORK`.
+def commands(edges: Sequence[Edge], copy: str = "") -> list[list[str]]:
+    """The commands that build the adjusted edges in `WORK`.
 
     `copy` is the root of a copy of the project, if earlier commands have made one.
     """
-    by_name = {edge.name: edge for edge in edges}
-    wanted = {target}
-    for edge in reversed(edges):
-        if edge.name in wanted:
-            wanted.update(edge.inputs)
-    needed = [edge for name, edge in by_name.items() if name in wanted]
-    alone = len(needed) == 1 and needed[0].source
-    directories = [] if alone else sorted({os.path.dirname(f"{WORK}/{edge.name}") for edge in needed} - {WORK})
+    alone = len(edges) == 1 and edges[0].source
+    directories = [] if alone else sorted({os.path.dirname(f"{WORK}/{edge.name}") for edge in edges} - {WORK})
     lines = [["mkdir", "-p", *directories]] if directories else []
-    for edge in needed:
+    for edge in edges:
         names = {SOURCE: edge.source or "", OUTPUT: f"{WORK}/{os.path.basename(edge.name) if alone else edge.name}"}
         words = [names.get(word, word) for word in edge.argv]
         words = [word.replace(PROJECT, copy or PROJECT) for word in words]

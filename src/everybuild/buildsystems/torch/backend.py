@@ -4,19 +4,18 @@ import os
 import re
 import shutil
 from contextlib import ExitStack, suppress
-from dataclasses import replace as with_fields
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from everybuild.buildsystems.backend import Configured, Edge, Request
+from everybuild.buildsystems.architectures import with_arch
+from everybuild.buildsystems.backend import Configured, Request
 from everybuild.buildsystems.gpu import archs_in
 from everybuild.buildsystems.recorded import adjusted, commands
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.buildsystems.torch.recording import ARCH_READ, DECIDED, Recordings, device_of, usual_arch
 from everybuild.settings import Settings
 from everybuild.space.names import DEFAULT_ARCH
-from everybuild.toolchains import Toolchain
 from everybuild.toolchains.services import Services
 
 _IMPORTED = re.compile(r"(?m)^\s*(?:from|import)\s+([\w.]+)")
@@ -41,6 +40,7 @@ class Torch:
     """The back end for a setup.py that builds PyTorch extensions."""
 
     title = file = "setup.py"
+    list_separator = ";"
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, self.settings = services, settings
@@ -60,18 +60,17 @@ class Torch:
         if request.arch != DEFAULT_ARCH and ARCH_READ in (recorded.reads or ()):
             recorded = self._recordings.recorded(toolkit, request.arch, options)
         toolchain, link_flags = self.services.toolbox.toolchain(request.toolkit), self.settings.build.link_flags
-        edges: list[Edge] = []
-        for edge in recorded.edges:
-            own = with_fields(request, arch=_arch_for(edge, request.arch, toolchain))
-            edges += adjusted([edge], own, toolchain, link_flags)
-        return replace(recorded, edges=tuple(edges))
+        edges = adjusted(recorded.edges, request, toolchain, link_flags)
+        if request.arch == DEFAULT_ARCH:  # torch adds the machine's own GPU to a command that names none
+            edges = with_arch(edges, usual_arch(toolchain), toolchain.vendor, lambda edge: bool(archs_in(edge.argv)))
+        return replace(recorded, edges=edges)
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
         if target and not configured.writes_to_source:
-            return commands(configured.edges, target)
+            return commands(configured.edges)
         lines, copy = self.scripts.copy_commands(configured)
         lines.append(["env", "-C", copy, *self._run_without_building(request)])
-        return lines + (commands(configured.edges, target, copy) if target else [])
+        return lines + commands(configured.edges, copy)
 
     def _run_without_building(self, request: Request) -> list[str]:
         """The command that only declares the extensions. hipify runs then, and most projects generate their sources."""
@@ -88,10 +87,3 @@ class Torch:
         env = device.env | {name: value for name, value in request.options if value}
         conceal = self.services.tool_places(request.toolkit).conceal
         return [*(conceal(f"{name}={value}") for name, value in env.items()), self._recordings.python, "-c", code]
-
-
-def _arch_for(edge: Edge, asked: str, toolchain: Toolchain) -> str:
-    own = archs_in(edge.argv)
-    if own and all(re.fullmatch(r"sm_\d+[af]", arch) for arch in own):  # no other architecture is ever given this code
-        return DEFAULT_ARCH
-    return usual_arch(toolchain) if asked == DEFAULT_ARCH and not own else asked  # as for `native`

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from everybuild.buildsystems.backend import Option
-from everybuild.buildsystems.conventions import IGNORED_IN_SETUP, OPPOSITES, VENDOR_VALUES
+from everybuild.buildsystems.conventions import OPPOSITES
 from everybuild.buildsystems.torch.reading import VariableRead
 from everybuild.model import Note
 
@@ -29,7 +29,7 @@ def options_of(root: Path, reads: Sequence[VariableRead], env: Mapping[str, str]
         values = [use for use in uses if use not in (_TESTED, _USED)]
         if not default and set(uses) == {_TESTED}:
             values = ["1"]
-        if values and not IGNORED_IN_SETUP.search(name) and VENDOR_VALUES.isdisjoint(map(str.lower, values)):
+        if values:
             at = Note(places[0].file, places[0].line, "an environment variable")
             options.append(Option(name, tuple(dict.fromkeys([default, *values])), at))
     return tuple(option for option in options if len(option.values) > 1)

@@ -71,7 +71,8 @@ class Model:
             if key not in shaped:
                 linked = replace_in(edge, inputs=tuple(takes))
                 shaped[key] = self._target(linked, when, flags[histories[name]].when, tree)
-            yield replace(shaped[key], name=name, source=edge.source, origin=edge.origin, takes=takes)
+            own = replace(shaped[key], name=name, source=edge.source, origin=edge.origin)
+            yield replace(own, takes=takes, on_demand=edge.on_demand)
 
     def _inputs(
         self, samples: Sequence[Sample], edges: Sequence[Edge | None], built: Facts[str], whole: Cond

@@ -1,0 +1,55 @@
+"""Which vendors a project has code for, and which values of its options and macros belong to one of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from everybuild.buildsystems.conventions import OFF, VENDOR_FEATURES
+from everybuild.infer.files import SOURCE, texts_of
+from everybuild.infer.options import OptionTrials
+from everybuild.project.enable_gpu import turns_on
+from everybuild.space import TOOLKIT, Axis, Cond, Space
+from everybuild.store.checkout import Checkout
+
+_USES = {
+    "cuda": re.compile(rb'include\s*[<"](?:cuda\w*\.h|cu[a-z]+(?:_v2)?\.h|cub/)|\bnvcc\b(?!-[a-z])|CUDAToolkit'),
+    "rocm": re.compile(rb'include\s*[<"]hip/|\bhipcc\b'),
+}
+
+
+class Tie(NamedTuple):
+    """A value of an axis that makes sense only with one vendor's toolkits."""
+
+    axis: str
+    key: str
+    vendor: str
+
+    def broken(self, space: Space) -> Cond:
+        at, others = space.index[self.axis], [n for n, key in enumerate(space.toolkits) if key.platform != self.vendor]
+        return space.cells[at][space.axes[at].keys.index(self.key)] & space.among(TOOLKIT, others)
+
+
+def vendors_used(checkout: Checkout) -> set[str]:
+    used: set[str] = set()
+    for name, text in texts_of(checkout, vendored=False):
+        used.update(vendor for vendor, uses in _USES.items() if vendor not in used and uses.search(text))
+        used.update({"cu": ["cuda"], "hip": ["rocm"]}.get(name.rpartition(".")[2], []))
+    return used
+
+
+def is_offered(checkout: Checkout, vendor: str) -> bool:
+    """Whether the build files speak of a vendor. The sources alone may have a branch for it that nothing can choose."""
+    word = re.compile(rf"(?i)(?<![a-z])(?:{VENDOR_FEATURES[vendor]}|hipcc)(?![a-z])".encode())
+    return any(word.search(text) for name, text in texts_of(checkout, vendored=False) if not SOURCE.search(name))
+
+
+def option_ties(found: Sequence[OptionTrials], axes: Sequence[Axis]) -> Iterator[Tie]:
+    """The values that turn on one vendor's code, and that the other vendor's default build does not have."""
+    for own in found if len(found) > 1 else ():
+        switched = own.configures.switched[own.family]
+        for axis in (axis for axis in axes if axis.role == "option"):
+            options = (other.options.get(axis.name) for other in found if other is not own)
+            theirs = {option.values[0] for option in options if option}
+            for key in (key for key in axis.keys if key not in theirs and not OFF.fullmatch(key)):
+                if switched.get(axis.name) == key or turns_on(axis.name, key, own.family):
+                    yield Tie(axis.name, key, own.family)

@@ -7,7 +7,7 @@ from everybuild.preprocessor.scan import SourceFile
 
 FLAWED = [
     "#define NAME(x) #y", "#define A(x) x ##", "#define A ## x", "#define A(x, x) x", "#define A(x,) x", "#define A(x",
-    "#define defined 1", "#define A __VA_ARGS__", "#define A+1", "#define 1A", "#define A 'x", "#undef A B",
+    "#define defined 1", "#define A __VA_ARGS__", "#define A+1", "#define 1A", "#undef A B",
     "#ifdef A B\n#endif", "#if 1\n#else junk\n#endif", "#if 1\n#endif junk", "#include <stddef.h> junk",
 ]  # fmt: skip
 SOUND = """\
@@ -30,7 +30,9 @@ def test_sound_code_has_no_flaw():
     assert flaws(SOUND) == []
 
 
-@pytest.mark.parametrize("text", ["/* open", "/*/", "/* a /* b */", "// goes on \\\nint x;", "int x; \\ \n", "??="])
+@pytest.mark.parametrize(
+    "text", ["/* open", "/*/", "/* a /* b */", "// goes on \\\nint x;", "int x; \\ \n", "??=", "#if 0\nit's\n#endif"]
+)
 def test_flawed_comments_and_characters(text):
     assert flaws(text)
 

@@ -1,5 +1,6 @@
 """`everybuild.check`."""
 
+import dataclasses
 from typing import Unpack
 
 from msgspec.structs import replace
@@ -13,11 +14,14 @@ from everybuild.engine.results import Progress, report_of
 from everybuild.engine.scope import selection_of
 from everybuild.engine.session import open_session
 from everybuild.fix.offers import with_offers
+from everybuild.ledger.accounts import nothing_read
 from everybuild.model import Report
 from everybuild.plan.policy import CoverPolicy
 from everybuild.report.output import StrPath, require_writable
 from everybuild.report.page import write_page
 from everybuild.run.cluster import connected
+from everybuild.store.cache import cache_home
+from everybuild.store.checkout import Checkout
 
 
 def check(
@@ -45,25 +49,28 @@ def check(
         executor = prepare(progress, session, selection, options, policy, cluster)
         if not options.dry_run:
             if session.settings.is_open:
-                options.events.planned(
-                    report_of(progress, options.depth, "dry-run", cancellation.seconds, selection.title)
-                )
+                outlook = dataclasses.replace(progress, selection=None)  # it needs no ledger
+                options.events.planned(report_of(outlook, options.depth, "dry-run", cancellation.seconds))
             execute(executor)
-    report = report_of(progress, options.depth, cancellation.stopped, cancellation.seconds, selection.title)
+    report = report_of(progress, options.depth, cancellation.stopped, cancellation.seconds)
+    if not report.coverage:
+        report = replace(report, coverage=nothing_read(Checkout(root, cache_home())), share=selection.title)
     report = _with_offers_and_baselines(report, progress, baselines, options.only)
     if html is not None:
         space = progress.session.matrix.space if progress.session else None
-        write_page(html, report, root, space, progress.executor.evidence if progress.executor else None)
+        write_page(
+            html, report, root, space, progress.executor.evidence if progress.executor else None, progress.ledger
+        )
     return report
 
 
 def _with_offers_and_baselines(report: Report, progress: Progress, baselines: Baselines, only: str | None) -> Report:
-    if not (session := progress.session) or not progress.executor:
+    if not (session := progress.session) or not progress.executor or not progress.ledger:
         return baselines.unapplied(report)
     evidence, prediction = progress.executor.evidence, progress.prediction
     report = replace(report, findings=tuple(with_offers(report.findings, evidence, prediction)))
     bounds = [f"not ({restriction.condition})" for restriction in session.restrictions if restriction.unchecked]
     targets = () if session.inference.is_fallback else progress.scope.targets
     is_whole = not report.share and not report.stopped
-    scope = BaselineScope(session.settings, targets, [*bounds, *filter(None, [only])], is_whole)
+    scope = BaselineScope(session.settings, targets, [*bounds, *filter(None, [only])], is_whole, progress.ledger)
     return baselines.applied(report, evidence, prediction.sure, scope)

@@ -37,9 +37,7 @@ def fix(*paths: StrPath, apply: bool = False, partial: bool = False, **keywords:
         with verifier.cleanup:
             (search := FixSearch(verifier, verifier.first())).run()
     if not search:  # the work was stopped before the project was read
-        work = Work(
-            compiler_runs=0, cache_hits=0, planned_runs=0, finished_runs=0, seconds=round(cancellation.seconds, 2)
-        )
+        work = Work.none(cancellation.seconds)
         return Repair(depth=depth, configurations=0, complete=False, stopped=cancellation.stopped, work=work)
     patch = diff_of(search.state.draft)
     withheld = _why_not(search, partial, bool(cancellation.stopped)) if patch and apply else ""

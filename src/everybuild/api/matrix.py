@@ -4,8 +4,9 @@ from typing import Unpack
 
 from everybuild.api.roots import project_root
 from everybuild.engine.options import Options, SpaceOptions
-from everybuild.engine.results import axes_of, unchecked_of
+from everybuild.engine.results import axes_of
 from everybuild.engine.session import load_project, open_session, within_requirements
+from everybuild.ledger.gaps import sorted_out, unchecked_of
 from everybuild.model import UncheckedRegion
 from everybuild.model.report import Builds
 from everybuild.preprocessor.units import preprocess
@@ -30,12 +31,13 @@ def matrix(path: StrPath = ".", **keywords: Unpack[SpaceOptions]) -> Builds:
     ]
     sample = covering(space, sorted(demands, key=space.count))
     unread = [UncheckedRegion(r.unit.when, r.unit.label, r.refusal) for r in unit_sources if r.problem]
+    items = [*session.unchecked, *unchecked_of(space, [*preprocessed.project.gaps, *unread])]
     return Builds(
         configurations=space.count(space.universe),
         axes=axes_of(space),
         origins=session.origins,
         default=space.describe(space.pick(space.universe)),
         builds=tuple(map(space.describe, sample)),
-        unchecked=(*session.unchecked, *unchecked_of(space, [*preprocessed.project.gaps, *unread])),
+        unchecked=tuple(sorted_out(space, items, session.settings.build.known_gaps)[0]),
         notes=(*session.notes, *preprocessed.project.notes),
     )

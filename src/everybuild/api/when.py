@@ -4,9 +4,9 @@ from typing import Unpack
 
 from everybuild.api.roots import project_root, real_place
 from everybuild.engine.options import Options, SpaceOptions
-from everybuild.engine.results import unchecked_of
 from everybuild.engine.session import load_project, open_session, within_requirements
 from everybuild.errors import EverybuildError
+from everybuild.ledger.gaps import sorted_out, unchecked_of
 from everybuild.model import Location, Presence, UncheckedRegion
 from everybuild.preprocessor.guards import Guards
 from everybuild.preprocessor.limits import Unmodelled
@@ -42,6 +42,7 @@ def when(file: StrPath, line: int, **keywords: Unpack[SpaceOptions]) -> Presence
     unread = [
         UncheckedRegion(r.unit.when, r.unit.label, r.refusal) for r in preprocessed.unit_sources.values() if r.problem
     ]
+    known_gaps = session.settings.build.known_gaps
     return Presence(
         location=Location(str(path.relative_to(project.root)), line),
         condition=format_condition(space, host | device),
@@ -53,5 +54,5 @@ def when(file: StrPath, line: int, **keywords: Unpack[SpaceOptions]) -> Presence
         units=tuple(
             dict.fromkeys(unit_source.unit.label for unit_source in unit_sources if block in unit_source.blocks)
         ),
-        unchecked=unchecked_of(space, [*project.gaps, *unread]),
+        unchecked=tuple(sorted_out(space, unchecked_of(space, [*project.gaps, *unread]), known_gaps)[0]),
     )

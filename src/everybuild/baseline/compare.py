@@ -17,11 +17,11 @@ from everybuild.errors import EverybuildError
 from everybuild.model import Report
 from everybuild.model.report import Comparison, Mended
 from everybuild.report.output import StrPath, require_writable
-from everybuild.report.style import counted
 from everybuild.rules.prediction import PredictedCause
 from everybuild.space import Axis, Cond, Space, boxes, format_condition, spell
 from everybuild.space.names import Rank
 from everybuild.space.reading import from_boxes
+from everybuild.words import counted
 
 
 class Baselines:

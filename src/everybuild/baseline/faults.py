@@ -48,18 +48,25 @@ class Faults:
         for finding in report.findings:
             fails = from_boxes(self.space, finding.fails_in) & self.space.universe
             fault = ObservedFault(finding, self._mark(finding.kind, finding.subject, finding.location), fails, fails)
+            here = (
+                p
+                for p in predicted_causes
+                if any(Location(s.at.file, s.at.line) == finding.location for s in p.members)
+            )
+            read = self.space.any(predicted.when for predicted in here)
             for cause in causes:
                 if any(_is_it(finding, error.kind, error.subject, error.at) for _, error in cause.seen):
-                    self._add_cause(fault, cause, sampled=report.depth != "quick")
+                    self._add_cause(fault, cause, read if report.depth == "quick" else self.space.false)
             for predicted in predicted_causes:
                 first = predicted.first
                 if finding.proof == "predicted" and _is_it(finding, first.kind, first.subject, first.at):
                     self._add_prediction(fault, predicted)
             self.all.append(fault)
 
-    def _add_cause(self, fault: ObservedFault, cause: Cause, sampled: bool) -> None:
+    def _add_cause(self, fault: ObservedFault, cause: Cause, read: Cond) -> None:
+        """`read` is where the source shows the fault, if that is to count as seen."""
         fault.stage = STAGES[1 + max(failed_stage.failure.phase for failed_stage, _ in cause.seen)]
-        fault.judged = fault.fails & cause.when if sampled else fault.fails
+        fault.judged = fault.fails & (cause.when | read)
         keys = set() if FAULT_KINDS[fault.finding.kind].hides_known_faults else {e.key for e in cause.followers}
         for failed_stage, own in cause.seen:
             for error in failed_stage.errors:

@@ -8,6 +8,7 @@ from typing import get_args
 from everybuild.baseline.faults import STAGES, ObservedFault
 from everybuild.baseline.file import BaselineEntry, StoredBox
 from everybuild.diagnose import Evidence
+from everybuild.ledger import Ledger
 from everybuild.model import Phase, Target
 from everybuild.model.kinds import FAULT_KINDS
 from everybuild.model.report import Depth
@@ -28,6 +29,7 @@ class BaselineScope:
     """The conditions that restricted the space for this run alone."""
     whole_plan: bool
     """It did all the work of its depth for the targets: it did not stop early, and had no shard or selection."""
+    ledger: Ledger
 
 
 class CheckedExtent:
@@ -79,8 +81,10 @@ class CheckedExtent:
             return False
         labels = {target.label for target in targets}
         unrelated = set() if phase == Phase.LINK else {t.label for t in self.project.targets.values()} - labels
-        gaps = (*self.evidence.gaps, *self.project.surprises)
-        if any((gap.when & where).satisfiable() for gap in gaps if gap.what not in unrelated):
+        ledger = self.scope.ledger
+        if (own := ledger.files.get(entry.file)) and own.state == "unchecked" and entry.file not in labels:
+            return False
+        if any((gap.when & where).satisfiable() for gap in ledger.gaps if gap.what not in unrelated):
             return False
         for other in others:
             in_the_way = phase == Phase.LINK or not other.finding.units or labels & set(other.finding.units)

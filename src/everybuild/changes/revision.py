@@ -168,6 +168,16 @@ def history_of(root: Path) -> list[frozenset[str]]:
     return [frozenset(os.fsdecode(name).lstrip("\n") for name in change.split(b"\0")) - {""} for change in changes]
 
 
+def ignored_by_git(root: Path, names: Sequence[str]) -> set[str]:
+    """Those of the files that git ignores. None of them outside a repository, or if it ignores the whole project."""
+    try:
+        said = _run_git(root, "check-ignore", "-z", "--stdin", stdin=b"\0".join(map(os.fsencode, [".", *names]))).stdout
+    except EverybuildError:
+        return set()
+    ignored = set(os.fsdecode(said).split("\0"))
+    return set() if "." in ignored else ignored
+
+
 def lay_out(revision: Revision, checkout: Checkout, prefix: Path) -> Path:
     """Copy the work tree below `prefix`, undo each change there, and return the project's root in the copy.
 

@@ -25,7 +25,7 @@ def prepare(
     cluster: Connection | None = None,
 ) -> Executor:
     """Run all the stages that compile nothing. The executor that it returns is ready for `execute`."""
-    progress.session, services, depth = session, session.services, options.depth
+    progress.session, progress.selection, services, depth = session, selection, session.services, options.depth
     needs = Needs(options.classes, depth != "predict" or bool(selection.revision), selection.lone_sources)
 
     project = load_project(session, exact=depth == "exact")  # configure; gives the translation units and links
@@ -36,7 +36,7 @@ def prepare(
     progress.scope = scope = scope_of(session, classes, selection, options)  # PATH and --since
     progress.prediction = prediction = predicted_in(services, classes, scope, options)  # the rules
     scheduler = scheduler_for(services, source, cluster)  # this machine, or --cluster
-    progress.work = planned_work(services, classes, scope, prediction, options, policy, scheduler.cores)  # --shard
+    progress.work = planned_work(session, classes, scope, prediction, options, policy, scheduler.cores)  # --shard
     progress.executor = Executor(services, classes, scheduler, progress.work)
     return progress.executor
 

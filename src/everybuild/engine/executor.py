@@ -11,7 +11,7 @@ from everybuild.engine.estimate import remember_time
 from everybuild.engine.isolate import Isolator
 from everybuild.engine.planning import PlannedWork
 from everybuild.errors import Unavailable
-from everybuild.model import Location, Outcome, Phase, Work
+from everybuild.model import Location, Outcome, Phase, Target, Work
 from everybuild.model.report import Stages, Suspects
 from everybuild.plan import InputClasses, Planner, Task
 from everybuild.run import Scheduler
@@ -44,6 +44,7 @@ class Executor:
         self._planner = work.planner if work else None
         self._isolator: Isolator | None = None
         self._in_plan: set[Task] = set()
+        self._collected: set[Task] = set()
         self._urgent: deque[Task] = deque()
         self._announced: set[object] = set()
         self._stages = Counter[str]()
@@ -80,6 +81,13 @@ class Executor:
         for future in list(self._running):
             if future.done() and not future.cancelled() and not future.exception():
                 self._collect(future)
+
+    def unfinished(self) -> set[Target]:
+        """The targets that may still have planned tasks, if the work was stopped."""
+        planner = self._planner
+        assert planner
+        left = {task.target for task in planner.first_tasks if task not in self._collected}
+        return left.union(planner.targets if planner.goes_on else ())
 
     def work(self, seconds: float) -> Work:
         steps, planned = self.scheduler.builder.steps, max(self.planned, self.finished)
@@ -131,6 +139,7 @@ class Executor:
                 outcome = _FAILED_BEFORE
             failed_stages = self.evidence.record(self.services, task, outcome)
             self.finished += 1
+            self._collected.add(task)
             if len(self.evidence.gaps) == gaps:
                 self.checked += 1
                 if task.target.source:

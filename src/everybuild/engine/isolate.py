@@ -36,7 +36,7 @@ class Isolator:
     def advance(self) -> int:
         """Queue new tasks, and return their number. It takes one target at a time, since that may explain others."""
         before = len(self.near) + len(self.further)
-        while self._waiting and not self._open and self.planner.depth == "cover":
+        while self._waiting and not self._open and self.planner.depth in ("quick", "cover"):
             failed_stage = self._waiting.pop(0)
             task, phase = failed_stage.task, failed_stage.failure.phase
             explained = all(implies(task.when, self._failing[error.key]) for error in failed_stage.errors)
@@ -67,7 +67,7 @@ class Isolator:
             for tasks in self.planner.isolating(model)
         )
         if predicted := self._predicted(failed_stage):  # it has a good estimate, and others may have none
-            near, further = [], [*near, *further]
+            near, further = [], [*near, *further] if self.planner.depth == "cover" else []
             self._failing[failed_stage.errors[0].key] |= predicted.when
         self._add(near)
         self.further += further

@@ -8,7 +8,9 @@ from everybuild.changes import history_of
 from everybuild.engine.estimate import plan_of
 from everybuild.engine.options import Options
 from everybuild.engine.scope import Scope
+from everybuild.engine.session import Session
 from everybuild.errors import Unavailable
+from everybuild.ledger.effect import without_effect
 from everybuild.model import Plan, UncheckedRegion
 from everybuild.plan import InputClasses, Planner
 from everybuild.plan.policy import CoverPolicy
@@ -51,7 +53,7 @@ def predicted_in(services: Services, classes: InputClasses, scope: Scope, option
 
 
 def planned_work(
-    services: Services,
+    session: Session,
     classes: InputClasses,
     scope: Scope,
     prediction: Prediction,
@@ -59,7 +61,7 @@ def planned_work(
     policy: CoverPolicy,
     cores: int,
 ) -> PlannedWork:
-    services.events.status("planning")
+    (services := session.services).events.status("planning")
     project, depth, notes = classes.project, options.depth, []
     policy = replace(policy, history=history_of(project.root)) if depth in ("cover", "exact") else policy
     causes = [*prediction.sure, *prediction.unsure]
@@ -77,7 +79,8 @@ def planned_work(
             with suppress(Unavailable):
                 project.real_job(suspect.target.name, project.space.pick(clearest(classes.preprocessed, suspect)))
     summary = plan_of(services, planner, planner.sizes(), cores)
-    return PlannedWork(planner, summary, tuple(_limits(planner, prediction)), tuple(notes))
+    limits = (*_limits(planner, prediction), *without_effect(classes.preprocessed, session.settings))
+    return PlannedWork(planner, summary, limits, tuple(notes))
 
 
 def _limits(planner: Planner, prediction: Prediction) -> Iterator[UncheckedRegion]:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from everybuild.changes import Revision, revision_of
 from everybuild.engine.options import Options
-from everybuild.engine.paths import chosen_targets, lone_sources, notes_on_the_rest
+from everybuild.engine.paths import chosen_targets, lone_sources
 from everybuild.engine.session import Session
 from everybuild.engine.since import ChangeImpact
 from everybuild.model import Location, Target, Unchecked
 from everybuild.plan import InputClasses
-from everybuild.report.style import counted
 from everybuild.space import Cond, format_condition
 from everybuild.store.cache import cache_home
+from everybuild.words import counted
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,9 @@ class Selection:
     lone_sources: frozenset[str] = frozenset()
     """Set if the paths are source files that nothing includes, so that no other translation unit need be read."""
     title: str = ""
+    is_shard: bool = False
+    is_narrowed: bool = False
+    """`--only` was given."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,13 @@ def selection_of(root: Path, paths: Sequence[Path], options: Options) -> Selecti
     revision = None if options.since is None else revision_of(root, options.since, cache_home())
     parts = ["shard {}/{}".format(*options.shard_numbers)] if options.shard_numbers else []
     parts += [f"what changed since {revision.title}"] if revision else []
-    return Selection(paths, revision, frozenset() if revision else lone_sources(root, paths), " of ".join(parts))
+    alone = frozenset() if revision else lone_sources(root, paths)
+    return Selection(paths, revision, alone, " of ".join(parts), bool(options.shard), bool(options.only))
 
 
 def scope_of(session: Session, classes: InputClasses, selection: Selection, options: Options) -> Scope:
     source, targets = classes.preprocessed, chosen_targets(classes, selection.paths)
-    notes = (
-        notes_on_the_rest(source, session.inference.tree) if session.settings.is_open and not selection.paths else []
-    )
+    notes = []
     if source.project.units and targets and not any(unit.has_device_code for unit in source.unit_sources.values()):
         notes.append("no file is compiled as GPU code: is the option that turns the GPU back end on listed?")
     scope = Scope(targets, tuple(notes))

@@ -11,7 +11,13 @@ from everybuild.engine.options import Options
 from everybuild.errors import EverybuildError
 from everybuild.infer import Inference
 from everybuild.infer.libraries import provide_libraries
-from everybuild.infer.requirements import Restriction, restrict_by_failures, restrict_by_source
+from everybuild.infer.requirements import (
+    DefaultBuild,
+    Restriction,
+    restrict_by_failures,
+    restrict_by_source,
+    restrict_by_ties,
+)
 from everybuild.model import Events, Project, Unchecked
 from everybuild.preprocessor import Preprocessed
 from everybuild.preprocessor.units import restricted
@@ -86,8 +92,10 @@ def open_session(
     inference = Inference(services, settings, events, cancellation.budget, sources)
     inference.complete(systems, cancellation.start_budget)
     matrix = matrix_of(inference.settings, toolbox, options.only)
+    space, restrictions = restrict_by_ties(matrix.space, inference.ties)
     cancellation.start_budget()
-    return Session(inference.settings, services, matrix, inference, inference.configures)
+    matrix = replace(matrix, space=space)
+    return Session(inference.settings, services, matrix, inference, inference.configures, tuple(restrictions))
 
 
 def _words(flag: str, names: str | Sequence[str]) -> list[str]:
@@ -113,11 +121,12 @@ def within_requirements(session: Session, source: Preprocessed) -> tuple[Session
     """Take out of an inferred space what the project rejects on purpose, as with `#error`. Nothing is read again."""
     restrictions = list(session.restrictions)
     if session.settings.is_open and not session.is_copy:
-        space, found = restrict_by_failures(source.project)
+        default = DefaultBuild(source.project, session.settings, session.inference.default_archs)
+        space, found = restrict_by_failures(source.project, default)
         while True:
             restrictions += found
             source = restricted(session.services, source, space) if found else source
-            space, found = restrict_by_source(source, session.settings)
+            space, found = restrict_by_source(source, session.settings, default)
             if not found:
                 break
     return replace(

@@ -116,7 +116,9 @@ class CopyVerifier:
     def _prepared(self, session: Session, draft: Draft, parts: Sequence[Path]) -> Iterator["_CopyTrial"]:
         with self.cancellation.noting():
             session.services.processes.raise_if_stopped()
-            executor = prepare(progress := Progress(), session, Selection(parts), self.options)
+            executor = prepare(
+                progress := Progress(), session, Selection(parts, is_narrowed=bool(self.options.only)), self.options
+            )
             try:
                 with executor:
                     yield _CopyTrial(self, progress, executor, draft)

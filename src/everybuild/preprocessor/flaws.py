@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from everybuild.preprocessor.macros import BLANKS, TOKEN, Macro
+from everybuild.preprocessor.macros import BLANKS, Macro
 
 _NAME = r"(?!\d)[\w$\x80-\xff]+"
 _PARAMETERS = rf"\(\s*(?:(?:{_NAME}\s*,\s*)*(?:{_NAME}\s*)?\.\.\.|{_NAME}(?:\s*,\s*{_NAME})*)?\s*\)"
@@ -15,7 +15,7 @@ _DEFINITION = re.compile(rf"{_NAME}(?:{_PARAMETERS}|[{BLANKS}]|$)")
 _RESERVED = re.compile(
     r"defined|and(?:_eq)?|x?or(?:_eq)?|not(?:_eq)?|bit(?:and|or)|compl|__VA_(?:ARGS|OPT)__|__has_\w+|__STDC_\w+"
 )
-_UNCLOSED = re.compile(r"""\w*(?:"(?:[^"\\]|\\.)*+|'(?:[^'\\]|\\.)*+)""")
+_UNCLOSED = re.compile(r"""(?:"(?:[^"\\]|\\.)*+|'(?:[^'\\]|\\.)*+)""")
 _SPACED_SPLICE = re.compile(r"\\[ \t]+\n|\\\n?\Z")
 _TRIGRAPH = re.compile(r"\?\?[=/'()!<>-]")
 
@@ -41,19 +41,21 @@ def _has_flawed_body(macro: Macro) -> bool:
         or (macro.takes_arguments and any(a == "#" and b not in operands for a, b in pairwise([*body, ""])))
         or ("__VA_ARGS__" in body and "__VA_ARGS__" not in parameters)
         or ("__VA_OPT__" in body and not (macro.variadic and re.search(r"__VA_OPT__\s*\(.*\)", macro.text)))
-        or any(map(_UNCLOSED.fullmatch, TOKEN.findall(macro.text)[-1:]))
     )
 
 
-def flawed_comments(comments: list[str], folded: str) -> Iterator[str]:
-    """Those that never end, seem to nest, or swallow the next line. `folded` stands for a continued line."""
-    for comment in comments:
-        if comment.startswith("//"):
-            if folded in comment:
+def flawed_tokens(tokens: list[str], folded: str) -> Iterator[str]:
+    """Among comments and literals. `folded` stands for a continued line."""
+    for token in tokens:
+        if token.startswith("//"):
+            if folded in token:
                 yield "a comment that is continued"
-        elif len(comment) < 4 or not comment.endswith("*/"):
+        elif not token.startswith("/*"):
+            if _UNCLOSED.fullmatch(token):
+                yield f"the open quote {token}"
+        elif len(token) < 4 or not token.endswith("*/"):
             yield "a comment that never ends"
-        elif "/*" in comment[2:-1]:
+        elif "/*" in token[2:-1]:
             yield "a comment inside a comment"
 
 

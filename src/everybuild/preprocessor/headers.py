@@ -1,11 +1,13 @@
 """Decide whether a missing header is the project's fault or the machine's."""
 
+import os
 import re
 
 from everybuild.model import Project
+from everybuild.preprocessor.summary import Absence
 from everybuild.preprocessor.units import UnitSource
 from everybuild.space import ToolchainId
-from everybuild.toolchains.libraries import is_toolkit_library, package_of
+from everybuild.toolchains.libraries import LIBRARIES, WHOLE_PACKAGES, is_toolkit_library, package_of
 
 _OF_TORCH_FOR_ROCM = re.compile(r"(?:ATen|c10)/(?:native/)?hip/")
 
@@ -26,9 +28,28 @@ def excuse_for(project: Project, unit_source: UnitSource | None, header: str, to
     # One toolkit may have been installed with its libraries, and another without.
     if found and (in_project or not is_toolkit_library(header, toolkit.platform)):
         return None
+    if unit_source and any(_has_left_its_package(unit_source, absence, toolkit) for absence in absences):
+        return None
     if package := package_of(header, toolkit.platform):
         return f"{header} was not found: install {package}, or add its directory to flags"
     return f"{header} was not found in any configuration: install its package, or add its directory to flags"
+
+
+def _has_left_its_package(unit_source: UnitSource, absence: Absence, toolkit: ToolchainId) -> bool:
+    """Whether the header's package is installed for this toolkit, so that installing it cannot help."""
+    assert unit_source.passes
+    oracles, header = unit_source.passes.each, absence.header
+    where = (where & absence.when for asked, where in oracles if asked.command.toolkit.toolkit == toolkit.toolkit)
+    paths = [path for part in where for path, when in unit_source.passes.paths if (when & part).satisfiable()]
+
+    def is_there(name: str) -> bool:
+        return bool(paths) and all(any(os.path.exists(f"{each}/{name}") for each in path.folders) for path in paths)
+
+    if (library := LIBRARIES.get(package_of(header, toolkit.platform) or "")) and library.sign:
+        # Its pattern also matches separate packages, so there must be a sign that this one once had the header.
+        return is_there(library.sign) and (bool(absence.elsewhere) or is_there(f"{library.sign}/{header}"))
+    own = (sign for start, sign in WHOLE_PACKAGES.items() if header.startswith(start))
+    return bool(absence.block.file.name) and any(map(is_there, own))
 
 
 def _readable(header: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
-from everybuild.preprocessor.flaws import flawed_characters, flawed_comments, is_flawed
+from everybuild.preprocessor.flaws import flawed_characters, flawed_tokens, is_flawed
 from everybuild.preprocessor.limits import MAX_DIRECTIVES, MAX_NESTING, MAX_WORD, PastLimit, Unmodelled
 from everybuild.preprocessor.macros import BLANKS, Macro, Macros
 
@@ -99,13 +99,13 @@ class SourceFile:
         self.body = Block(self, 1)
         self.blocks = [self.body]
         try:
-            code = _without_comments(text := _decoded(data), comments := list[str]())
+            code = _without_comments(text := _decoded(data), tokens := list[str]())
             self._parse(f"\n{code}", macros)
         except PastLimit as error:
             raise Unmodelled(f"{name or path} {error}") from None
         self._code = code if name else ""
         if name:  # these count wherever the file is read, also in a branch that is skipped
-            self.body.flaws += [*flawed_characters(text), *flawed_comments(comments, _FOLDED)]
+            self.body.flaws += [*flawed_characters(text), *flawed_tokens(tokens, _FOLDED)]
 
     @cached_property
     def lines(self) -> list[str]:
@@ -185,12 +185,11 @@ def _decoded(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _without_comments(text: str, comments: list[str]) -> str:
-    """The code. The comments that were taken out are added to `comments`."""
+def _without_comments(text: str, tokens: list[str]) -> str:
+    """The code. Each comment and literal that is met is added to `tokens`."""
 
     def blanked(found: re.Match[str]) -> str:
-        if found[0][0] == "/":
-            comments.append(found[0])
+        tokens.append(found[0])
         return _blanked(found)
 
     if "\\" in text:

@@ -128,6 +128,11 @@ def _digest(summary: Summary) -> _Digest:
     return summary.digest
 
 
+def own_blocks(summary: Summary) -> list[tuple[Block, Cond]]:
+    """The blocks of the project's own files that a walk has entered, without those of its descendants."""
+    return _digest(summary).own_blocks
+
+
 def own_parts(unit_sources: Iterable[UnitSource]) -> Iterator[tuple[list[tuple[Block, Cond]], list[Inclusion]]]:
     """The blocks and the #includes of the project's own files. What several units share is given once."""
     summaries = dict.fromkeys(summary for unit_source in unit_sources for summary in unit_source.summaries)

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from everybuild.model import Finding
 from everybuild.model.explanation import Explanation, FailedStep, Remedy, Setup
-from everybuild.report.style import Style, counted, duration, listed
+from everybuild.report.style import Style, duration
 from everybuild.report.text import closing_lines, error_line, finding_sections, joined, remark_sections
 from everybuild.report.wording import why_stopped
+from everybuild.words import counted, listed
 
 _STEPS_SHOWN, _WORDS_SHOWN, _WIDEST = 3, 6, 300
 

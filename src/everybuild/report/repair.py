@@ -2,8 +2,9 @@
 
 from everybuild.model import Finding
 from everybuild.model.repair import Fix, Repair, Unfixed
-from everybuild.report.style import Style, counted, duration
+from everybuild.report.style import Style, duration
 from everybuild.report.wording import percent_done, why_stopped
+from everybuild.words import counted
 
 _LOOKS = {"+": "green", "-": "red", "@": "blue"}
 

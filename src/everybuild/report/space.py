@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from everybuild.model import Report
 from everybuild.model.report import Builds, Stages
-from everybuild.report.style import Style, counted
+from everybuild.report.style import Style
 from everybuild.report.wording import plan_size, summary
 from everybuild.space import Value, spell
+from everybuild.words import counted
 
 _LARGEST_SHOWN = 10
 _LONG = 600

@@ -7,10 +7,11 @@ from pathlib import Path
 from everybuild.model import Finding, Grid, Location, Note, Presence, Report, Unchecked
 from everybuild.model.report import Gathered, Hazard, OtherError, when_clause
 from everybuild.report.space import plan_lines, stages_lines
-from everybuild.report.style import Style, counted, listed
-from everybuild.report.wording import hazard_line, lines_of, reach, summary, varying
+from everybuild.report.style import Style
+from everybuild.report.wording import hazard_line, lines_of, reach, summary, varying, work_line
 from everybuild.space import BUILT_IN_AXES, Value, spell
 from everybuild.toolchains.kinds import base_name
+from everybuild.words import counted, listed
 
 _NOTES_SHOWN = 5
 _CHANGES_SHOWN = 3
@@ -49,7 +50,10 @@ def remark_sections(unchecked: Sequence[Unchecked], notes: Sequence[str], style:
 
 
 def closing_lines(report: Report, style: Style) -> list[str]:
-    suspects, lines = report.work.suspects, [*stages_lines(report.work.stages, "ran"), summary(report, style)]
+    suspects, lines = (
+        report.work.suspects,
+        [*stages_lines(report.work.stages, "ran"), work_line(report), summary(report, style)],
+    )
     if suspects.refuted:
         found = f"Reading the source found {counted(suspects.raised, 'suspect')}"
         lines.insert(0, f"{found}: the compiler tried {suspects.tried:,}, and cleared {suspects.refuted:,}.")
@@ -121,7 +125,8 @@ def _settings(values: Mapping[str, Value]) -> Iterator[str]:
 
 
 def _grid(grid: Grid, style: Style) -> list[str]:
-    if len(grid.toolkits) * len(grid.archs) <= 1:
+    """Nothing, unless the outcome depends on the toolkit or the architecture."""
+    if len({cell for row in grid.cells for cell in row} & {"builds", "fails", "partly"}) < 2:
         return []
     margin, width = max(map(len, grid.toolkits)) + 1, max(map(len, grid.archs)) + 2
     across = max(1, _GRID_WIDTH // width)
@@ -145,13 +150,17 @@ def _hazards(hazards: Sequence[Hazard], style: Style) -> list[str]:
 
 
 def _unchecked(unchecked: Sequence[Unchecked], style: Style) -> list[str]:
-    by_reason: dict[tuple[str, str], list[str]] = {}
+    by_reason: dict[tuple[str, str], list[Unchecked]] = {}
     for item in unchecked:
-        by_reason.setdefault((item.why, item.condition), []).append(item.what)
+        by_reason.setdefault((item.why, item.condition), []).append(item)
     lines = []
-    for (why, condition), what in by_reason.items():
-        where = when_clause(condition, ",")
-        lines += [style("unchecked", "yellow") + style(f": {listed(what)}{where}", "bold"), f"  {style(why)}"]
+    for (why, condition), items in by_reason.items():
+        what, where = listed([item.what for item in items]), when_clause(condition, ",")
+        lines += [style("unchecked", "yellow") + style(f": {what}{where}", "bold"), f"  {style(why)}"]
+        settings = [line.removesuffix("]").split(" = [", 1) for line in dict.fromkeys(i.accept for i in items) if line]
+        for key in dict.fromkeys(key for key, _ in settings):
+            values = ", ".join(value for own, value in settings if own == key)
+            lines.append(style(f"  to accept that, add under [build]: {key} = [{values}]", "dim"))
     return lines
 
 

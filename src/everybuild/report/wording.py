@@ -6,31 +6,42 @@ from pathlib import Path
 from everybuild.model import Finding, Plan, Report, Unchecked
 from everybuild.model.repair import Repair
 from everybuild.model.report import Hazard, when_clause
-from everybuild.report.style import Style, counted, duration
+from everybuild.report.coverage import shown_by
+from everybuild.report.style import Style, duration
 from everybuild.space import Value
+from everybuild.words import counted
 
 _PLAIN = Style()
 
 
 def summary(report: Report, style: Style = _PLAIN) -> str:
-    """The last line of a report: the number of findings, and how much of the plan was done."""
+    """The last line of a report: what was shown, in the project's terms."""
     if report.stopped == "dry-run":
         return f"{plan_size(report.plan)} 0% of the plan done (dry run)."
-    work, done = report.work, percent_done(report)
     noun = "new finding" if report.baseline else "finding"
-    found = counted(len(report.findings), noun) if report.findings else f"No {noun}"
-    if report.unchecked and not (report.findings or work.planned_runs or report.depth == "predict"):
-        found, done = "Nothing was built", 0
-    runs = "nothing was compiled"
+    found = counted(len(report.findings), noun) if report.findings else f"no {noun}"
+    if report.share:
+        found += f" in {report.share}"
+    if report.stopped:
+        found = f"Not finished: {found} so far"
+    elif report.unchecked:
+        found += f", {'and' if report.findings else 'but'} {len(report.unchecked):,} unchecked"
+    verdict = style(
+        f"{found[0].upper()}{found[1:]}.", "red" if report.findings else "green" if report.complete else "yellow"
+    )
+    return f"{verdict} {style(shown_by(report.coverage, report))}" if report.coverage else verdict
+
+
+def work_line(report: Report) -> str:
+    """How much of the plan was done."""
+    work, runs = report.work, "nothing was compiled"
     if report.depth != "predict":
         runs = f"{work.finished_runs:,} of {'at least ' if report.plan.truncated else ''}{work.planned_runs:,} "
         runs += f"compiles and links; {counted(work.compiler_runs, 'tool run')}, {work.cache_hits:,} cached"
-    part = f"{style(report.share)}, a part of " if report.share else ""
-    unchecked = f"; {len(report.unchecked):,} unchecked" if report.unchecked else ""
+    done = 0 if report.unchecked and not work.planned_runs and report.depth != "predict" else percent_done(report)
     return (
-        style(found, "red" if report.findings else "green" if report.complete else "yellow")
-        + f" in {part}{counted(report.configurations, 'configuration')} at depth {report.depth}. "
-        + f"{done}% of the plan done ({runs}, {duration(work.seconds)}){unchecked}{why_stopped(report)}."
+        f"{counted(report.configurations, 'configuration')} at depth {report.depth}: "
+        f"{done}% of the plan done ({runs}, {duration(work.seconds)}){why_stopped(report)}."
     )
 
 
@@ -70,7 +81,8 @@ def details(finding: Finding, report: Report) -> str:
 
 
 def unchecked_line(item: Unchecked) -> str:
-    return f"{item.what}{when_clause(item.condition, ',')}: {item.why}"
+    accept = f". To accept that, add under [build]: {item.accept}" if item.accept else ""
+    return f"{item.what}{when_clause(item.condition, ',')}: {item.why}{accept}"
 
 
 def hazard_line(hazard: Hazard) -> str:

@@ -29,6 +29,7 @@ class Build:
     link: str = "none"
     link_flags: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    known_gaps: tuple[str, ...] = ()
     configure_args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     pass_env: tuple[str, ...] = ()

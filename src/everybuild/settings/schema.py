@@ -58,6 +58,7 @@ _BUILD = {
     "link": {"description": "What to link the sources into."} | _one_of("none", "shared", "executable"),
     "link-flags": _strings("Flags for each link."),
     "ignore": _strings("Globs of the files not to check."),
+    "known-gaps": _strings("Unchecked items to accept, as a report prints them.", 0, examples=["a.cu when WITH_MPI"]),
     "configure-args": _strings("Arguments for the build system."),
     "env": _named("Environment variables for the build.", r"\w+", _VARIABLE),
     "pass-env": _strings("More variables that the build scripts may see.", 0, pattern=r"^[A-Za-z_]\w*$", **_NO_NAMES),

@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 
 from everybuild.diagnose import Evidence
+from everybuild.ledger import Ledger
 from everybuild.model import Report
 from everybuild.preprocessor.units import deep_work
 from everybuild.report.output import StrPath
@@ -19,7 +20,9 @@ from everybuild.space import Axis, Space
 _SCRIPTS = ("dom.js", "matrix.js", "findings.js", "source.js", "main.js")
 
 
-def write_page(path: StrPath, report: Report, root: Path, space: Space | None, evidence: Evidence | None) -> None:
+def write_page(
+    path: StrPath, report: Report, root: Path, space: Space | None, evidence: Evidence | None, ledger: Ledger | None
+) -> None:
     """Write the page. Without evidence, no configuration counts as checked, and only excerpts of source are shown."""
     # A run may be stopped before its space is known.
     nothing = Space([Axis.plain("toolkit", "toolkit", [""]), Axis.plain("arch", "arch", [""])])
@@ -28,7 +31,7 @@ def write_page(path: StrPath, report: Report, root: Path, space: Space | None, e
     style = own.joinpath("page.css").read_text(encoding="utf-8")
     script = "\n".join(own.joinpath(name).read_text(encoding="utf-8") for name in _SCRIPTS)
     with deep_work():
-        contents = _plain(contents_of(report, root, space, evidence))
+        contents = _plain(contents_of(report, root, space, evidence, ledger))
     data = json.dumps(contents, separators=(",", ":")).replace("<", "\\u003c")
     template = Template(own.joinpath("page.html").read_text(encoding="utf-8"))
     hashes = {"style_hash": _hash(style), "script_hash": _hash(script)}

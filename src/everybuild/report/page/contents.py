@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from everybuild.diagnose import Evidence
+from everybuild.ledger import Ledger
 from everybuild.model import Finding, Note, Phase, Report
 from everybuild.report.page.regions import sources_of
 from everybuild.report.wording import hazard_line, lines_of, reach, summary, unchecked_line, varying
@@ -21,12 +22,14 @@ _EXACT_WITNESSES = 500
 """Each witness adds a path to the diagram. With more, only their toolkits and architectures are recorded."""
 
 
-def contents_of(report: Report, root: Path, space: Space, evidence: Evidence | None) -> dict[str, Any]:
+def contents_of(
+    report: Report, root: Path, space: Space, evidence: Evidence | None, ledger: Ledger | None
+) -> dict[str, Any]:
     diagram, lines = _Diagram(space), cache(lambda file: lines_of(root / file))
     known = report.baseline.known if report.baseline else ()
     findings = [(finding, from_boxes(space, finding.fails_in)) for finding in (*report.findings, *known)]
     failing = space.any(fails for _, fails in findings)
-    settled, touched, built = _coverage(evidence) if evidence else (space.false,) * 3
+    settled, touched, built = _coverage(evidence, ledger) if evidence and ledger else (space.false,) * 3
     passing = settled & ~failing
     conditions = {"universe": space.true, "failing": failing, "passing": passing, "touched": touched, "built": built}
     shown = [
@@ -51,7 +54,7 @@ def contents_of(report: Report, root: Path, space: Space, evidence: Evidence | N
         "unchecked": _some(list(map(unchecked_line, report.unchecked))),
         "hazards": _some(list(map(hazard_line, report.hazards))),
         "notes": _some(report.notes),
-        "sources": sources_of(evidence, wanted) if evidence else {"files": [], "leftOut": 0},
+        "sources": sources_of(ledger, space, wanted) if ledger else {"files": [], "leftOut": 0},
     }
 
 
@@ -60,14 +63,14 @@ def _some(items: Sequence[str]) -> list[str]:
     return [*items[:_MOST_ITEMS], f"and {rest:,} more: see --format json"] if rest > 0 else list(items)
 
 
-def _coverage(evidence: Evidence) -> tuple[Cond, Cond, Cond]:
+def _coverage(evidence: Evidence, ledger: Ledger) -> tuple[Cond, Cond, Cond]:
     """Where all that is checked builds, where some of it has a verdict, and where the tools were run."""
     space, classes, project = evidence.space, evidence.classes, evidence.project
     targets = [unit for unit in project.units if unit.checked]
     targets += [link for link in project.links if any(unit.checked for unit in classes.units_of(link))]
     touched = space.any(evidence.reached(target, Phase.PREPROCESS, Phase.FRONT_END) for target in targets)
     settled = space.all(~t.when | evidence.reached(t, Phase.OBJECT if t.source else Phase.LINK) for t in targets)
-    settled &= touched & ~space.any(gap.when for gap in (*evidence.gaps, *project.surprises))
+    settled &= touched & ~space.any(gap.when for gap in ledger.gaps)
     settled &= ~space.any(seen.task.when for seen in evidence.failed_stages)
     settled &= ~space.any(refusal.when for refusal in project.refusals)
     witnesses = {classes.witness(task) for task in {task.when: task for task in evidence.tasks}.values()}

@@ -1,25 +1,23 @@
 """The project's files for the page, with each conditional region's condition and whether a compiler saw it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from everybuild.diagnose import Evidence
-from everybuild.model import Phase
+from everybuild.ledger import Ledger
 from everybuild.preprocessor.scan import Block, SourceFile
 from everybuild.report.wording import lines_of
-from everybuild.space import Cond, format_condition, unite
+from everybuild.space import Space, format_condition
 
 _MOST_FILES = 1000
 _MOST_BYTES = 3_000_000
 _BYTES_A_REGION = 150
 
 
-def sources_of(evidence: Evidence, wanted: Sequence[str]) -> dict[str, Any]:
+def sources_of(ledger: Ledger, space: Space, wanted: Sequence[str]) -> dict[str, Any]:
     """As many files as fit: first those `wanted`, then those with regions that no compiler saw, then the rest."""
-    regions = _Regions(evidence)
+    regions = _Regions(ledger, space)
     first = set(wanted)
     files = sorted(regions.files, key=lambda f: (f.name not in first, -regions.unseen(f), -len(f.blocks), f.name))
     shown: list[dict[str, Any]] = []
@@ -33,33 +31,24 @@ def sources_of(evidence: Evidence, wanted: Sequence[str]) -> dict[str, Any]:
 
 
 class _Regions:
-    def __init__(self, evidence: Evidence) -> None:
-        space = self.space = evidence.space
-        self._present: dict[Block, Cond] = {}
-        self._seen: defaultdict[Block, Cond] = defaultdict(lambda: space.false)
+    def __init__(self, ledger: Ledger, space: Space) -> None:
+        self.space, self._blocks = space, ledger.blocks
         self._words = cache(lambda where: format_condition(space, where))
-        unit_sources = [source for source in evidence.preprocessed.unit_sources.values() if source.unit.checked]
-        self.files = {file for unit_source in unit_sources for file in unit_source.own_files}
-        for unit_source in unit_sources:
-            compiled = evidence.reached(unit_source.unit, Phase.FRONT_END, Phase.FRONT_END)
-            blocks = (block for file in unit_source.own_files for block in file.blocks if block in unit_source.blocks)
-            for block in blocks:
-                where = unit_source.blocks[block] & unit_source.unit.when & space.universe
-                unite(self._present, block, where)
-                self._seen[block] |= where & compiled
+        self.files = {block.file for block in ledger.blocks}
 
     def _state(self, block: Block) -> str:
-        if self._seen[block].satisfiable():
+        entry, reach = self._blocks[block]
+        if entry.is_compiled:
             return "seen"
-        return "unseen" if self._present.get(block, self.space.false).satisfiable() else "never"
+        return "unseen" if reach.present.satisfiable() or entry.state == "unchecked" else "never"
 
     def unseen(self, file: SourceFile) -> int:
         return sum(self._state(block) == "unseen" for block in file.blocks)
 
     def described(self, block: Block) -> dict[str, Any]:
-        space = self.space
-        host, device = space.sides(self._present.get(block, space.false))
-        outer = space.sides(self._present.get(block.parent, space.false)) if block.parent else (host, device)
+        space, (entry, reach) = self.space, self._blocks[block]
+        host, device = space.sides(reach.present)
+        outer = space.sides(self._blocks[block.parent][1].present) if block.parent else (host, device)
         side = ""
         if all(part.satisfiable() for part in outer) and host.satisfiable() != device.satisfiable():
             side = "host pass" if host.satisfiable() else "device code"
@@ -70,6 +59,7 @@ class _Regions:
             "condition": self._words(host | device),
             "side": side,
             "state": self._state(block),
+            "why": entry.why,
             "of": space.count(host | device),
-            "seen": space.count(space.in_any_pass(self._seen[block])),
+            "seen": space.count(space.in_any_pass(reach.seen)),
         }

@@ -2,12 +2,12 @@
 
 const sourceFiles = new Map(report.sources.files.map((file) => [file.name, file]));
 
-function regionTag({ state, condition, side, seen, of }) {
+function regionTag({ state, condition, side, seen, of, why }) {
   if (state === "never") return element("span", { class: "tag never" }, "· never compiled");
   const where = `${condition}${side && `, ${side} only`}`;
   const verdict = state === "seen" ? `✓ seen by a compiler, for ${inFull(seen)} of` : "? seen by no compiler, in";
   const total = counted(of, "configuration");
-  return element("span", { class: `tag ${state}` }, element("b", {}, where), ` ${verdict} ${total}`);
+  return element("span", { class: `tag ${state}` }, element("b", {}, where), ` ${verdict} ${total}${why && `: ${why}`}`);
 }
 
 function drawSource(name) {

@@ -1,0 +1,95 @@
+"""Find the values of axes that were asked for and did not take effect. Building those checks something else."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from everybuild.model import Target, UncheckedRegion
+from everybuild.model.places import GPU_COMPILER, SWITCHES
+from everybuild.preprocessor import Preprocessed, UnitSource
+from everybuild.settings import Settings
+from everybuild.space import TOOLKIT, Cond, names
+
+_CPLUSPLUS = {-2: 199711, 3: 199711, 11: 201103, 14: 201402, 17: 201703, 20: 202002, 23: 202302, 26: 209999}
+"""By the rank of a standard. A compiler that knows only a draft of it gives a number above the one before."""
+_MAJOR = {"gcc": "__GNUC__", "clang": "__clang_major__"}
+
+
+def without_effect(source: Preprocessed, settings: Settings) -> Iterator[UncheckedRegion]:
+    """One file that keeps a value of its own is the project's choice. A value is lost where no GPU file gets it."""
+    space, project = source.space, source.project
+    read = [unit for unit in source.unit_sources.values() if unit.passes and unit.unit.checked]
+    read = [unit for unit in read if unit.has_device_code] or read
+    compiled, linked = (space.any(t.when for t in each) for each in ([unit.unit for unit in read], project.links))
+
+    def lost(at: int, key: str, where: Cond, why: str) -> UncheckedRegion:
+        cell = space.cells[at][space.axes[at].keys.index(key)]
+        return UncheckedRegion(cell & where, f"{space.axes[at].name} = {key}", why, whole=False)
+
+    values = [(at, key) for at in space.with_role("std", "host", "linker", "flags") for key in space.axes[at].keys]
+    for at, key in values:
+        axis = space.axes[at]
+        if axis.role == "std":
+            in_force = _where_macro(read, "__cplusplus", _numbers_of(key).__contains__)
+            why = "the compiler does not use this standard: it or the build system ignores the request, or sets another"
+            yield lost(at, key, compiled & ~space.any(in_force), why)
+        elif axis.role == "host":
+            family, (major,) = names.host_rank(key)
+            nvcc = space.among(TOOLKIT, [n for n, toolkit in enumerate(space.toolkits) if toolkit.platform == "cuda"])
+            in_force = _where_macro(read, _MAJOR[family], major.__eq__)
+            yield lost(at, key, nvcc & compiled & ~space.any(in_force), "the build files choose another host compiler")
+        elif axis.role == "linker":
+            used = _where_command(project.links, lambda argv: _linker_of(argv) in (key, None))  # noqa: B023
+            yield lost(at, key, linked & ~space.any(used), "the build files choose another linker")
+        elif flags := [
+            flag for flag in settings.flag_sets[axis.name][key] if re.match(r"-(?![DIL]|i[sqnd]|std)", flag)
+        ]:
+            given = _where_command([unit.unit for unit in read], lambda argv: flags[0] in argv)
+            yield lost(at, key, compiled & ~space.any(given), "the build files overwrite the flags that they are given")
+    yield from _other_compilers(project.units)
+    yield from _macros(source, settings)
+
+
+def _numbers_of(std: str) -> range:
+    own = _CPLUSPLUS[int(names.std_rank(std)[1][0])]
+    return range(max((number for number in _CPLUSPLUS.values() if number < own), default=0) + 1, own + 1)
+
+
+def _where_macro(units: Sequence[UnitSource], name: str, fits: Callable[[int], bool]) -> Iterator[Cond]:
+    """For each kind of unit, the configurations in which the macro has a fitting number in every pass."""
+    for unit in {id(unit.passes): unit for unit in units}.values():
+        assert unit.passes and unit.walker
+        space, entry = unit.walker.space, unit.passes.table.get(name) or ()
+        right = space.any(where for where, macro in entry if fits(int(re.sub(r"\D", "", macro.text) or 0)))
+        yield space.in_any_pass(unit.passes.whole) & ~space.in_any_pass(unit.passes.whole & ~right)
+
+
+def _where_command(targets: Sequence[Target], fits: Callable[[Sequence[str]], bool]) -> Iterator[Cond]:
+    return (case.when for target in targets for case in target.cases if fits(case.command.argv))
+
+
+def _linker_of(argv: Sequence[str]) -> str | None:
+    """None for a command that runs no host linker."""
+    if os.path.basename(argv[0]).endswith("ar") or {"-dlink", "--device-link"}.intersection(argv):
+        return None
+    return next(reversed(re.findall(r"-fuse-ld=(\w+)", " ".join(argv))), "")
+
+
+def _other_compilers(units: Sequence[Target]) -> Iterator[UncheckedRegion]:
+    for case in {case for unit in units if unit.checked for case in unit.cases}:
+        if (program := case.command.argv[0]) != GPU_COMPILER and program.startswith("/") and program.endswith("/nvcc"):
+            why = f"the build files choose {program}: let them use the compiler that they are given"
+            yield UncheckedRegion(case.when, str(case.command.toolkit.toolkit), why, whole=False)
+
+
+def _macros(source: Preprocessed, settings: Settings) -> Iterator[UncheckedRegion]:
+    space = source.space
+    listed = [at for at in space.with_role("macro") if space.axes[at].name not in settings.origins]
+    for unit in (unit for unit in source.unit_sources.values() if unit.unit.checked and listed):
+        if (unreached := space.any(c.when for c in unit.unit.cases if SWITCHES not in c.command.argv)).satisfiable():
+            words = {word for file in unit.own_files for word in re.findall(r"\w+", " ".join(file.lines))}
+            for axis in (space.axes[at] for at in listed if space.axes[at].name in words):
+                why = (
+                    f"the macro {axis.name} does not reach it: the build files overwrite the flags that they are given"
+                )
+                yield UncheckedRegion(unreached, unit.unit.label, why, whole=False)

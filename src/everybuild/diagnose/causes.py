@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from everybuild.diagnose.evidence import Evidence, FailedStage
-from everybuild.diagnose.locate import SYMBOL_KINDS, Error
+from everybuild.diagnose.locate import SYMBOL_KINDS, SYNTAX, Error
 from everybuild.model.kinds import FAULT_KINDS
 from everybuild.preprocessor.guards import Guards
 from everybuild.preprocessor.scan import Block
@@ -69,8 +69,10 @@ class _Grouping:
 
     def follows(self, error: Error, leader: Error) -> bool:
         first, later = FAULT_KINDS[leader.kind], FAULT_KINDS[error.kind]
-        if first.explains_later_errors or later.explains_later_errors or error.foreign or _same_name(error, leader):
+        if _derails(leader) or _derails(error) or error.foreign or _same_name(error, leader):
             return True
+        if "other" in (leader.kind, error.kind):
+            return self._may_result_from(error, leader)
         name = "" if later.about_symbol else base_name(error.subject)
         if name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.statement(leader)):
             return True  # the leader broke its declaration
@@ -81,6 +83,20 @@ class _Grouping:
             return self.always_together(error, leader)
         apart = error.kind != leader.kind and self.guard(error) is not self.guard(leader)
         return self.always_together(error, leader) and not apart
+
+    def _may_result_from(self, error: Error, leader: Error) -> bool:
+        """For messages of no known kind. They are one cause if they meet in a place, or in a name that is broken."""
+        places = [{(note.file, note.line) for note in (each.at, *each.related)} for each in (error, leader)]
+        if (
+            places[0] & places[1]
+            or not leader.placed
+            or (error.text == leader.text and self.guard(error) is self.guard(leader))
+        ):
+            return True
+        if FAULT_KINDS[leader.kind].breaks_name or FAULT_KINDS[leader.kind].about_symbol:
+            return self.always_together(error, leader)
+        name = base_name(error.subject)
+        return bool(name) and name in re.findall(r"\w+", self.statement(leader))
 
     def always_together(self, error: Error, leader: Error) -> bool:
         own = [failed_stage.task for failed_stage, _ in self.seen[error.key]]
@@ -98,8 +114,15 @@ class _Grouping:
         if a.subject and _same_name(a, b) and (first.when & second.when).satisfiable():
             return a.kind not in SYMBOL_KINDS or first.when == second.when
         guard = self.guard(a)
+        if a.kind in ("other", "unbalanced") and a.placed and b.placed:  # such messages name nothing to tie them
+            return first.when == second.when and a.text == b.text and self._use_one_macro(a, b)
         alike = a.text == b.text or a.kind == "unsupported-arch" or (guard is not None and guard is self.guard(b))
         return alike and first.when == second.when
+
+    def _use_one_macro(self, a: Error, b: Error) -> bool:
+        words = set(re.findall(r"\w+", self.statement(a))) & set(re.findall(r"\w+", self.statement(b)))
+        files = {file for source in self.evidence.preprocessed.unit_sources.values() for file in source.own_files}
+        return any(change.text in words for file in files for block in file.blocks for change in block.changes)
 
     def statement(self, error: Error) -> str:
         file = self.evidence.source_file(error.at.file) if error.placed else None
@@ -111,6 +134,12 @@ class _Grouping:
         unit_sources = self.evidence.preprocessed.unit_sources
         own = unit_sources.get(self.seen[error.key][0][0].task.target.name)
         return Guards(self.space, [own] if own else list(unit_sources.values())).innermost(file, error.at.line)
+
+
+def _derails(error: Error) -> bool:
+    """Whether the tool has lost its way in the source, so that whatever it says next may mean nothing."""
+    is_syntax = error.kind == "other" and (SYNTAX.search(error.text) is not None or not error.placed)
+    return is_syntax or FAULT_KINDS[error.kind].explains_later_errors
 
 
 def _same_name(a: Error, b: Error) -> bool:

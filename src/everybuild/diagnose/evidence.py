@@ -12,7 +12,7 @@ from everybuild.preprocessor.headers import excuse_for
 from everybuild.preprocessor.scan import SourceFile
 from everybuild.space import Cond, unite
 from everybuild.toolchains.kinds import base_name
-from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages
+from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages, rejects_standard
 from everybuild.toolchains.services import Services
 
 _ERRORS_KEPT = 40
@@ -106,6 +106,9 @@ class Evidence:
     def _errors(self, services: Services, task: Task, failure: Failure) -> list[Error]:
         if line := lacking_tool(failure.output):
             self._gap(task, f"the toolchain is incomplete ({line}): fix it, or use another toolkit")
+            return []
+        if (std := self.space.key(self.classes.witness(task), "std")) and rejects_standard(failure.output, std):
+            self._gap(task, f"{failure.tool} does not know {std}: exclude that standard with this toolkit")
             return []
         if failure.phase == Phase.LINK and (library := missing_library(failure.output)):
             own = {os.path.basename(link.name).partition(".")[0] for link in self.project.links}

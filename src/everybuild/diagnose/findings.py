@@ -1,12 +1,12 @@
 """Make each cause a finding: its exact condition, its witness, and the nearest configuration that builds."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 from everybuild.diagnose.causes import Cause, causes_of
 from everybuild.diagnose.evidence import Evidence
+from everybuild.diagnose.extent import simplest_fit
 from everybuild.diagnose.locate import Error
 from everybuild.diagnose.reproduce import reproduction
 from everybuild.model import ConfigureFailure, Finding, Grid, Location, Note, Phase, Target
@@ -15,13 +15,12 @@ from everybuild.model.places import GPU_COMPILER
 from everybuild.model.report import Cell, OtherError
 from everybuild.preprocessor.guards import Guards
 from everybuild.rules.prediction import PredictedCause, clearest
-from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Value, boxes, format_condition, implies
+from everybuild.space import ARCH, TOOLKIT, Cond, Config, Value, boxes, format_condition, implies
 from everybuild.space.condition import MAX_CONDITION_NODES
 from everybuild.space.shortest import MAX_BOXES
 from everybuild.toolchains.services import Services
 
 _MAX_RELATED = 12
-_MAX_BOXES = 200
 _MAX_UNITS = 8
 
 
@@ -126,17 +125,14 @@ def _of_cause(
     passes = space.universe & ~unknown([task.target] if not proven else targets, screens) & ~cause.when
     fails = cause.when
     if not proven:
-        seen = [seen.task for seen, _ in cause.seen[:_MAX_BOXES]]
-        around = (_box_around(evidence, cause.when, passes, one.target, classes.witness(one)) for one in seen)
         places = {(place.file, place.line) for place in (error.at, *error.related)}
         predicted = [f.when for f in predicted_causes if any((s.at.file, s.at.line) in places for s in f.members)]
         predicted = [when for when in predicted if implies(cause.when, when) and not (when & passes).satisfiable()]
         # The fault can occur only where its line is compiled.
         guards = Guards(space, [unit_sources[t.name] for t in targets if t.source])
         present = space.in_any_pass(guards.presence(file.body.inner(error.at.line))) if file else space.false
-        spans = (box & present if implies(cause.when, present) else box for box in around)
-        fails |= max((*spans, *predicted), key=space.count) & ~passes
-
+        within = space.any(target.when for target in targets) & (present if implies(fails, present) else space.true)
+        fails |= max(predicted, key=space.count) if predicted else simplest_fit(space, fails, passes, within)
     related = _related(evidence, error, targets)
     related += [OtherError.at(other.at, headline(other)) for other in cause.followers if other.placed][:5]
 
@@ -150,34 +146,6 @@ def _of_cause(
     tool += toolchain.title
     tool += f", on the objects that name {task.partial_link.symbol}" if task.partial_link else ""
     return _PendingFinding(error, related, phase, fails, passes, proven, witness, script, tool, targets)
-
-
-def _box_around(evidence: Evidence, fails: Cond, passes: Cond, target: Target, witness: Config) -> Cond:
-    """Estimate the extent of a failure from the neighbours of its witness.
-
-    It assumes that changes which each fail alone also fail together, and that a toolkit or an architecture which was
-    not built fails if the nearest built ones on both sides do.
-    """
-    space, box = evidence.space, target.when
-    for at, cells in enumerate(space.cells):
-        near = [space.point(space.changed(witness, {at: value})) for value in range(len(cells))]
-        failing = [value for value, point in enumerate(near) if implies(point, fails)]
-        box &= space.among(at, [*failing, *(_between(space.axes[at], failing, near, passes) if at <= ARCH else ())])
-    return box
-
-
-def _between(axis: Axis, failing: Sequence[int], near: Sequence[Cond], passes: Cond) -> Iterator[int]:
-    ranked = sorted((ranks[0], value) for value, key in enumerate(axis.keys) if len(ranks := axis.ranks(key)) == 1)
-    for _, family in groupby(ranked, lambda item: item[0][0]):
-        unknown: list[int] | None = None
-        for _, value in family:
-            if value in failing:
-                yield from unknown or ()
-                unknown = []
-            elif implies(near[value], passes):
-                unknown = None
-            elif unknown is not None:
-                unknown.append(value)
 
 
 def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, failing: Cond) -> Finding:

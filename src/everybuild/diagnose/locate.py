@@ -18,7 +18,11 @@ from everybuild.toolchains.messages import Mention, Message
 from everybuild.toolchains.services import Services
 
 SYMBOL_KINDS = tuple(name for name, kind in FAULT_KINDS.items() if kind.about_symbol)
-_SYNTAX = re.compile(r"expected|not allowed|unexpected|is not permitted|expects")
+SYNTAX = re.compile(
+    r"expected|not allowed|unexpected|is not permitted|expects|no storage class|stray|unrecognized token"
+)
+_FROM_A_DEVICE_LINK = re.compile(r"__cudaRegisterLinkedBinary|__hip_(?:fatbin|gpubin_handle)")
+_RELOCATABLE = r"(?<![\w-])(?:-dc|--device-c|-rdc|--relocatable-device-code|-fgpu-rdc)\b|SEPARABLE_COMPILATION"
 
 
 @dataclass
@@ -62,14 +66,40 @@ class Locator:
     def error(self, message: Message) -> Error:
         text = re.sub(r"\$\{\w+\}/|\{project\}/", "", demangled(message.text))
         error = Error(message.kind, text, message.subject, Note("", 0, ""))
+        if message.kind == "undefined-symbol" and _FROM_A_DEVICE_LINK.match(message.subject):
+            return self._without_device_link(message)
         places = self._in_ptx(message) or self._of_symbol(message) or self._named(message) or self._of_name(message)
-        places = places or self._of_flag(message) or self._through_include(message)
+        places = places or self._of_flag(message) or self._through_include(message) or self._of_any_name(message)
         if not places:
             places, error.placed = self._of_target(message), False
         error.at, *error.related = places
         error.foreign = bool(message.at) and self.failure.phase != Phase.ASSEMBLE and not self._own(message.at)
         self._check_braces(error)
         return error
+
+    def _without_device_link(self, message: Message) -> Error:
+        """The symbol's name is a hash, which tells nobody anything."""
+        text = "the device link is missing: relocatable device code is linked by the host linker alone"
+        asking = self.project.in_build_files(_RELOCATABLE, "makes relocatable device code", ("everybuild.toml",))
+        at, *related = [*self.task.target.origin[:1], *asking] or self._of_target(message)
+        return Error(
+            message.kind, text, "", Note(at.file, at.line, "link with the GPU compiler, or add a device link"), related
+        )
+
+    def _of_any_name(self, message: Message) -> list[Note]:
+        """Any symbol in the message. One that a macro has pasted together is found by its longest part."""
+        symbols = [message.subject, *map(demangled, re.findall(r"\b_Z\w+", message.text))]
+        for parts in (name.split("_") for name in map(base_name, symbols) if name):
+            spans = (
+                "_".join(parts[at : at + size])
+                for size in range(len(parts), 0, -1)
+                for at in range(len(parts) - size + 1)
+            )
+            for word in (word for word in spans if len(word) > 2 or word == "_".join(parts)):
+                hits = list(code.search(self.unit_sources, code.word_pattern(word), self.point))
+                if hit := min(hits, key=lambda hit: hit.role != "definition", default=None):
+                    return [_note(hit, "")]
+        return []
 
     def _own(self, mention: Mention | None) -> Note | None:
         if mention is None:
@@ -187,8 +217,9 @@ class Locator:
         return [*places, *(note for unit in owners for note in self.project.mentions(unit))]
 
     def _of_flag(self, message: Message) -> list[Note]:
-        if not message.at and (flag := re.search(r"(?:option|argument):? '(-[^']+)'", message.text)):
-            return self.project.in_build_files(re.escape(flag[1]), "", ("everybuild.toml",))
+        if not message.at and (flag := re.search(r"(?i)(?:option|argument):? '(-[^']+)'", message.text)):
+            spellings = "|".join(map(re.escape, re.findall(r"-[^\s()]+", flag[1])))  # as in '--ptx (-ptx)'
+            return self.project.in_build_files(rf"(?<![\w-])(?:{spellings})(?![\w-])", "", ("everybuild.toml",))
         if message.kind == "unsupported-arch":
             return [*self.project.naming_arch(message.subject), *self.task.target.origin]
         return []
@@ -223,7 +254,7 @@ class Locator:
         unit_source = self.unit_sources[0]
         for file in sorted(unit_source.own_files, key=lambda file: file.name != error.at.file):
             groups = code.lopsided_conditionals(self.classes.space, unit_source, file, self.point)
-            if groups or (groups is not None and file.name == error.at.file and _SYNTAX.search(error.text)):
+            if groups or (groups is not None and file.name == error.at.file and SYNTAX.search(error.text)):
                 error.kind = "unbalanced"
                 guards = [branch.guard.line for group in groups for branch in group if branch.guard]
                 remark = "its branches have different numbers of braces"

@@ -1,6 +1,7 @@
 """The few configurations in which depth `cover` builds a unit or a link, within its `scope`."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from everybuild.model import Phase, Target
 from everybuild.plan.classes import InputClasses
@@ -11,7 +12,7 @@ from everybuild.space.sample import covering
 def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> list[tuple[Config, Phase]]:
     """The configurations to build, each with the last stage that can find something new there.
 
-    Every stage sees each region and each compiler. The assembler also sees each region with each toolkit and at its
+    Every stage sees each region, each compiler, and each choice of flags with the oldest and the newest toolkit. The assembler also sees each region with each toolkit and at its
     lowest and highest architecture, and each #if both true and false. The front ends also see each region with every
     other #if both true and false.
     """
@@ -24,7 +25,9 @@ def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> list[tuple[
     # Tests of the version and the architecture in a toolkit's headers are not the project's conditions.
     chosen = [cut for cut in unit_source.splitters if space.forget(cut, options) & scope != cut & scope]
     sides = _distinct([scope & side for other in (*regions[1:], *chosen, *values) for side in (other, ~other)])
-    for_all = _distinct([*regions, *sides, *(scope & cell for cell in compilers)])
+    flag_values = [*values, *(side for cut in unit.splitters for side in (cut, ~cut))]
+    with_ends = (end for value in flag_values for end in toolkit_extremes(space, scope & value))
+    for_all = _distinct([*regions, *sides, *(scope & cell for cell in compilers), *with_ends])
     # The scarcest demands go first, since the common ones fit in anywhere.
     for_assembler = [edge for region in regions for edge in _corners(space, region)]
     for_assembler += [region & cell for region in regions for cell in compilers]
@@ -45,9 +48,14 @@ def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> list[tuple[
 def link_sample(classes: InputClasses, link: Target, scope: Cond) -> list[Config]:
     """The default configuration, each option changed alone, and each different set of inputs."""
     space = classes.space
-    default = space.pick(scope)
+    default, in_flags = space.pick(scope), set[int]()
     parts = [scope & cell for at, cells in enumerate(space.cells) if at != ARCH for cell in cells]
     parts += arch_extremes(space, scope & space.cells[TOOLKIT][default[TOOLKIT]])
+    for contexts, unit in {classes.shape(unit)[0]: unit for unit in classes.units_of(link)}.items():
+        in_flags.update(_axes_in_flags(space, unit, contexts))
+    parts += [
+        end for at in sorted(in_flags) for cell in space.cells[at] for end in toolkit_extremes(space, scope & cell)
+    ]
     sample = [default, *(space.pick(part, default) for part in parts if part.satisfiable())]
     for inputs in dict.fromkeys(case.inputs for case in link.cases):
         where = scope & space.any(case.when for case in link.cases if case.inputs == inputs)
@@ -63,6 +71,14 @@ def arch_extremes(space: Space, region: Cond) -> Iterator[Cond]:
     for family in dict.fromkeys(rank[0] for rank, _ in ranked):
         own = [at for rank, at in ranked if rank[0] == family]
         yield from (region & space.cells[ARCH][at] for at in (own[0], own[-1]))
+
+
+def toolkit_extremes(space: Space, region: Cond) -> Iterator[Cond]:
+    """The region with the oldest and with the newest toolkit that it has of each vendor."""
+    ranked = sorted(space.values_in(region & space.universe, TOOLKIT), key=space.toolkits.__getitem__)
+    for _, own in groupby(ranked, lambda at: space.toolkits[at].platform):
+        ends = list(own)
+        yield from (region & space.cells[TOOLKIT][at] for at in dict.fromkeys([ends[0], ends[-1]]))
 
 
 def _corners(space: Space, region: Cond) -> Iterator[Cond]:

@@ -1,5 +1,6 @@
 """Plan the tasks of a depth, and the further tasks that isolate a failure."""
 
+import os
 from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,12 +11,14 @@ from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
 from everybuild.plan.classes import InputClasses, Task
 from everybuild.plan.cover import is_single, link_sample, unit_sample
-from everybuild.plan.order import by_promise
+from everybuild.plan.order import by_promise, guessed_seconds
 from everybuild.plan.policy import COUNTED_UP_TO, FULL_COMPILES, CoverPolicy
 from everybuild.plan.witnesses import other_places, witness_of
+from everybuild.project.matrix import by_vendor, likely_bases
 from everybuild.rules import Suspect
 from everybuild.rules.prediction import PredictedCause
 from everybuild.space import ARCH, Cond, Config
+from everybuild.space.names import DEFAULT_ARCH
 
 
 class Planner:
@@ -38,7 +41,7 @@ class Planner:
         self.units = [target for target in targets if target.source]
         self.links = [target for target in targets if not target.source]
         self._samples: dict[object, list[tuple[Config, Phase]]] = {}
-        self._goes_on = depth == "exact"
+        self.goes_on = depth == "exact"
         """Whether there are more tasks than `first_tasks`."""
 
     def scope(self, target: Target) -> Cond:
@@ -48,11 +51,11 @@ class Planner:
         return (task.when & self.scope(task.target)).satisfiable()
 
     def keep_only(self, tasks: list[Task]) -> None:
-        self.first_tasks, self._goes_on = tasks, False
+        self.first_tasks, self.goes_on = tasks, False
 
     def comes_to(self, task: Task) -> bool:
         """Whether the plan is sure to reach this task, among `first_tasks` or later."""
-        return self._goes_on and task.target in self.targets and self.is_in_scope(task)
+        return self.goes_on and task.target in self.targets and self.is_in_scope(task)
 
     def is_small(self, target: Target) -> bool:
         return self._has_at_most(target, self.policy.all_up_to)
@@ -77,8 +80,24 @@ class Planner:
         tasks = sorted(self.witnesses.values(), key=lambda task: not task.target.source and not task.partial_link)
         if self.depth == "quick":
             others = (other_places(self.classes, c, self.policy) for c in self.predicted_causes if c.first.sure)
-            tasks += map(self._witness, chain.from_iterable(others))
+            tasks += [*map(self._witness, chain.from_iterable(others)), *self._one_for_each_command()]
         return list(dict.fromkeys(tasks if self.depth in ("predict", "quick") else [*tasks, *self._cover()]))
+
+    def _one_for_each_command(self) -> Iterator[Task]:
+        """In the default configuration, the cheapest unit of each set that has the same flags."""
+        space, chosen = self.space, dict[object, Task]()
+        default_arch = space.among(ARCH, [at for at, key in enumerate(space.axes[ARCH].keys) if key == DEFAULT_ARCH])
+        units = sorted(self.units, key=lambda unit: guessed_seconds(self.classes, unit))
+        for vendor in by_vendor(space, space.universe):
+            near = space.pick(
+                vendor & default_arch if (vendor & default_arch).satisfiable() else vendor,
+                next(likely_bases(space, vendor)),
+            )
+            for unit in (unit for unit in units if (self.scope(unit) & vendor).satisfiable()):
+                task = self.classes.task_at(unit, config := space.pick(self.scope(unit) & vendor, near))
+                command = unit.case_at(space.point(config)).command
+                chosen.setdefault((command.argv, command.cwd, os.path.splitext(unit.label)[1]), task)
+        return iter(chosen.values())
 
     def _is_screened(self, target: Target) -> bool:
         return self.screens and bool(target.source) and not self.is_small(target)
@@ -135,14 +154,14 @@ class Planner:
 
     def tasks(self) -> Iterator[Task]:
         yield from self.first_tasks
-        if self._goes_on:
+        if self.goes_on:
             done = set(self.first_tasks)
             rest = chain(_in_turns(map(self._all, self.units)), _in_turns(map(self._all, self.links)))
             yield from (task for task in rest if task not in done)
 
     def sizes(self) -> Counter[Target]:
         """The number of tasks of each target, counted up to `COUNTED_UP_TO`."""
-        if not self._goes_on:
+        if not self.goes_on:
             return Counter(task.target for task in self.first_tasks)
         sizes = Counter({t: self.classes.count(t, COUNTED_UP_TO, self._scopes.get(t)) for t in self.targets})
         if self.links:  # links may need units that are not checked themselves
@@ -150,6 +169,8 @@ class Planner:
         return +sizes
 
     def is_isolated_in_full(self, target: Target) -> bool:
+        if self.depth == "quick":
+            return False
         is_cheap = target.source and not self.classes.project.is_inferred
         return self._has_at_most(target, self.policy.isolated_in_full if is_cheap else self.policy.isolated_sparingly)
 
@@ -175,10 +196,12 @@ class Planner:
             alone = scope & space.agreeing(witness, [other for other in range(len(space.axes)) if other != at])
             values = _ends_first(space.values_in(alone, at))
             early = min(len(values), self.policy.first_values)
+            if self.depth == "quick":  # only the far ends
+                values = _ends_first(space.values_in(scope, at))[: (early := 3)]
             for turn, value in enumerate([*values, *(v for v in space.values_in(scope, at) if v not in values)]):
                 task = self.classes.task_at(target, space.pick(scope & space.cells[at][value], witness))
                 (first if turn < early else later)[replace(failed, when=task.when)] = None
-        return list(first), [task for task in later if task not in first]
+        return list(first), [task for task in later if task not in first and self.depth != "quick"]
 
 
 def _ends_first(values: list[int]) -> list[int]:

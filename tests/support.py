@@ -9,10 +9,13 @@ from pathlib import Path
 from textwrap import dedent
 
 import everybuild
+from everybuild.buildsystems import SYSTEMS
 from everybuild.engine.options import Options
 from everybuild.engine.session import load_project, open_session
 from everybuild.plan import InputClasses
 from everybuild.preprocessor.units import preprocess
+from everybuild.project.arch_route import route_arch
+from everybuild.project.configures import Configures
 from everybuild.space import ToolchainId
 
 REPOSITORY = Path(__file__).parents[1]
@@ -71,6 +74,14 @@ class Workspace:
 
 def session_of(root, **options):
     return open_session(root, Options(jobs=2, **options))
+
+
+def asked(project, request, system):
+    """What a new run makes of the build system's answer, once it has found how the architecture gets there."""
+    session = session_of(project.root, offline=True)
+    configures = Configures(SYSTEMS[system].backend, session.services, session.settings)
+    route_arch(configures, request, session.matrix.space)
+    return configures.ask(request)
 
 
 def classes_of(root, **options):

@@ -252,11 +252,19 @@ def test_configure_args_cannot_override_an_axis(project, args):
         project.check()
 
 
-def test_axes_that_do_not_reach_the_build_are_named(project):
+def test_axes_that_do_not_reach_the_build_are_unchecked(project):
     lists = 'option(WITH_FAST "")\nset(CMAKE_CXX_FLAGS -O1)\nadd_library(p OBJECT a.cpp)'
-    cmake(project, lists, {"a.cpp": ""}, "CXX", options={"WITH_FSAT": ON_OFF}, macros={"X": [False, True]})
-    overwritten, misspelt, _no_gpu_code = project.check().notes
-    assert "do not reach a.cpp" in overwritten and "did you mean `WITH_FAST`" in misspelt
+    cmake(
+        project,
+        lists,
+        {"a.cpp": "#ifdef X\n#endif\n"},
+        "CXX",
+        options={"WITH_FSAT": ON_OFF},
+        macros={"X": [False, True]},
+    )
+    overwritten, misspelt = project.check().unchecked
+    assert (overwritten.what, misspelt.what) == ("a.cpp", "the option WITH_FSAT")
+    assert "X does not reach it" in overwritten.why and "did you mean `WITH_FAST`" in misspelt.why
 
 
 def test_a_library_that_only_some_configurations_build(project):
@@ -300,5 +308,5 @@ def test_tests_that_lack_a_package_are_left_out_and_a_download_is_made_once(proj
         sandbox=False
     )  # it counts in a file
     assert [finding.condition for finding in report.findings] == ["LEVEL == 4"]
-    assert [item.what for item in report.unchecked] == ["what BUILD_TESTING=OFF leaves out"]
+    assert not report.unchecked and [item.name for item in report.coverage.options.items] == ["BUILD_TESTING"]
     assert len((tmp_path / "downloads").read_text()) == 1

@@ -1,6 +1,5 @@
 import codecs
 import json
-from contextlib import ExitStack
 
 import pytest
 from support import CUDA_ID, KERNEL, ROCM, place, session_of
@@ -8,6 +7,7 @@ from support import CUDA_ID, KERNEL, ROCM, place, session_of
 from everybuild.buildsystems.backend import Request
 from everybuild.buildsystems.compdb import Compdb
 from everybuild.errors import EverybuildError
+from everybuild.project.configures import Configures
 
 GENCODE = "-gencode arch=compute_70,code=sm_70 --generate-code=arch=compute_80,code=[compute_80,sm_80]"
 ELSEWHERE = "/home/ci/checkout"
@@ -20,7 +20,7 @@ def database(project, entries, name="compile_commands.json"):
 
 def configured(project, toolkit=CUDA_ID, **request):
     session = session_of(project.root)
-    return Compdb(session.services, session.settings, ExitStack()).configured(Request(toolkit, **request))
+    return Configures(Compdb, session.services, session.settings).ask(Request(toolkit, **request))
 
 
 def words(edge):
@@ -53,9 +53,11 @@ def test_architectures_are_replaced_or_kept_and_native_is_dropped(project):
     own, native = configured(project).edges
     assert GENCODE in words(own) and "arch" not in words(native)
     one, _ = configured(project, arch="sm_90", std="c++17", switches=("-DX",)).edges
-    assert [word for word in one.argv if word not in own.argv] == ["-arch=sm_90", "-std=c++17", "-DX"]
-    assert "compute" not in words(one) and "c++14" not in words(one)
-    assert "-fatbin" in configured(project, arch="sm_80+sm_90").edges[1].argv
+    assert [word for word in one.argv if word not in own.argv] == [
+        "-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_90,code=compute_90", "-std=c++17", "-DX",
+    ]  # fmt: skip
+    assert "compute_80" not in words(one) and "c++14" not in words(one)
+    assert configured(project, arch="sm_80+sm_90").edges[1].argv[1:3] == ("-arch=sm_80", "-ptx")
 
 
 def test_a_file_twice_is_two_units_unless_the_commands_agree(project):
@@ -67,7 +69,7 @@ def test_a_file_twice_is_two_units_unless_the_commands_agree(project):
 
 
 def test_another_toolkits_folders_become_those_of_the_one_asked_for(project):
-    project.write({"host.cpp": '#include <cuda.h>\nstatic_assert(CUDA_VERSION == 12020, "");\n', "k.cu": KERNEL})
+    project.write({"host.cpp": '#include <cuda.h>\nstatic_assert(CUDA_VERSION == 12020, "");\n'})
     command = "/usr/bin/c++ -isystem /usr/local/cuda-13.0/targets/x86_64-linux/include -c host.cpp -o host.o"
     report = database(project, [{"directory": str(project.root), "file": "host.cpp", "command": command}]).check()
     assert not report.findings and not report.unchecked and report.work.compiler_runs

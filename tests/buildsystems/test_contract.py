@@ -3,11 +3,10 @@
 import json
 import os
 import sys
-from contextlib import ExitStack
 from typing import NamedTuple
 
 import pytest
-from support import CUDA_ID, HEAD, KERNEL, Workspace, session_of
+from support import CUDA_ID, HEAD, KERNEL, Workspace, asked
 
 from everybuild.buildsystems import SYSTEMS
 from everybuild.buildsystems.backend import Request
@@ -58,11 +57,7 @@ def written(root, sample):
 
 
 def configured(project, sample):
-    """From a new back end, as in a new run."""
-    session = session_of(project.root, offline=True)
-    with ExitStack() as stack:
-        backend = SYSTEMS[sample.system].backend(session.services, session.settings, stack)
-        return backend.configured(Request(CUDA_ID, "sm_86", switches=("-DGIVEN",)))
+    return asked(project, Request(CUDA_ID, "sm_86", switches=("-DGIVEN",)), sample.system)
 
 
 class FirstRun:

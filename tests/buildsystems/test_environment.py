@@ -41,7 +41,8 @@ def home(tmp_path, monkeypatch):
 
 
 def tiled(project, files, **build):
-    project.write({"k.cpp": TILED, "k.cu": TILED + KERNEL} | files)
+    is_cmake = any(name.endswith("CMakeLists.txt") for name in files)
+    project.write(({"k.cpp": TILED} if is_cmake else {"k.cu": TILED + KERNEL}) | files)
     return project.settings(sources=None, build={"python": sys.executable} | build)
 
 

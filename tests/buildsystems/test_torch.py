@@ -13,6 +13,7 @@ from everybuild.buildsystems.torch.backend import Torch, detect
 from everybuild.buildsystems.torch.reading import VariableRead
 from everybuild.buildsystems.torch.switches import options_of
 from everybuild.errors import EverybuildError
+from everybuild.project.configures import Configures
 from everybuild.store import Processes
 
 PYTHON = os.environ.get("EVERYBUILD_TEST_TORCH_PYTHON", sys.executable)
@@ -68,9 +69,10 @@ def test_a_fault_below_the_projects_own_architectures(checked):
 
 
 def test_the_recording_serves_every_architecture_and_the_next_run(checked, monkeypatch):
-    backend = backend_of(checked[0])
+    session = session_of(checked[0].root)
+    configures = Configures(Torch, session.services, session.settings)
     monkeypatch.setattr(Processes, "run", lambda self, argv, *_, **__: pytest.fail(f"{argv[0]} was started"))
-    default, chosen = (backend.configured(Request(CUDA_ID, arch)) for arch in ("default", "sm_90a"))
+    default, chosen = (configures.ask(Request(CUDA_ID, arch)) for arch in ("default", "sm_90a"))
     assert [archs_in(each.edges[0].argv) for each in (default, chosen)] == [{"sm_80", "sm_86"}, {"sm_90a"}]
     assert [(option.name, option.values, place(option.at)) for option in default.options] == [
         ("WITH_EXTRA", ("0", "1"), "setup.py:6")
@@ -117,7 +119,7 @@ def test_detection(project):
         ('x = os.getenv("X")\nif x == "a" or x == "b": pass', "", ("", "a", "b")),
         ('x = os.getenv("X")\nif x is None: x = "a"\nprint(x)', "", None),
         ('jobs = ["-t", os.getenv("X") or "4"]', "", None),
-        ('if os.getenv("X", "auto") == "rocm": pass', "auto", None),
+        ('if os.getenv("X", "auto") == "rocm": pass', "auto", ("auto", "rocm")),
     ],
 )
 def test_which_variables_are_switches(project, code, default, values):

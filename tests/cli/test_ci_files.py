@@ -56,7 +56,7 @@ def test_the_actions_script_passes_its_inputs_as_they_are(project, tmp_path):
     script(tmp_path / "everybuild/venv/bin/everybuild", f'exec {shlex.join(EVERYBUILD)} "$@"')
     shell = ["bash", "-eo", "pipefail", "-c", step["run"]]
     done = subprocess.run(shell, cwd=project.root, env=os.environ | env, text=True, capture_output=True)
-    assert done.stdout.startswith(f"::error file={odd},line=2") and "1 finding in 1 configuration" in done.stdout
+    assert done.stdout.startswith(f"::error file={odd},line=2") and "1 configuration at depth predict" in done.stdout
     assert (done.returncode, (tmp_path / "output").read_text()) == (1, "exit-code=1\n")
     assert (project.root / inputs["html"]).is_file()
 

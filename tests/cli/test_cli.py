@@ -51,8 +51,9 @@ def test_the_text_report(project):
         "  fails when  arch <= sm_75     1 of 2 configurations, confirmed by nvcc 12.2",
         "  builds with sm_80     (from sm_75)",
     ]
-    assert lines[-3].split() == ["cuda-12.2", "✗", "✓"]
-    assert "100% of the plan done" in lines[-1]
+    assert lines[-4].split() == ["cuda-12.2", "✗", "✓"]
+    assert "100% of the plan done" in lines[-2]
+    assert lines[-1] == "1 finding. 1 file and 1 region were compiled, with cuda-12.2 and sm_75 to sm_80."
     assert "found[undeclared] a.cu:2" in done.stderr
 
 

@@ -12,7 +12,8 @@ def test_sources_with_a_build_of_their_own_are_named(project):
     rule = "all:\n\tnvcc -c {}.cu\n"
     project.write({"Makefile": rule.format("a"), "a.cu": KERNEL, "lab/Makefile": rule.format("b"), "lab/b.cu": KERNEL})
     way_out = "lab has a Makefile of its own: run `everybuild check` in that directory"
-    assert f"no configuration compiles 1 GPU source (lab/b.cu); {way_out}" in project.check("predict", **ONE).notes
+    (item,) = project.check("predict", **ONE).unchecked
+    assert (item.what, item.why) == ("lab/b.cu", f"no configuration compiles it; {way_out}")
 
 
 def test_a_named_source_is_checked_with_the_makefile_that_builds_it(project):

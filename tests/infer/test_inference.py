@@ -64,12 +64,13 @@ def test_the_axes_of_a_cmake_project(project):
     report = project.check("quick", only="CMAKE_BUILD_TYPE == Debug and P_MODE == fancy", **ONE)
     assert set(report.axes) == {
         "toolkit", "arch", "CMAKE_BUILD_TYPE", "P_FAST", "P_FASTER", "P_MODE", "KINDS[big]", "KINDS[small]", "SPARE",
+        "P_WITH_CUDA",
     }  # fmt: skip
     assert "CMakeLists.txt:10" in report.origins["P_MODE"] and "a.cu:4" in report.origins["SPARE"]
     assert any("P_WITH_CUDA=ON" in note for note in report.notes) and any("P_NEEDS_MORE" in n for n in report.notes)
     (finding,) = report.findings
     assert set(finding.condition.split(" and ")) == {
-        "P_FAST", "P_FASTER", "small not in KINDS", "not SPARE",
+        "P_FAST", "P_FASTER", "small not in KINDS", "not SPARE", "P_WITH_CUDA",
     }  # fmt: skip
     assert (finding.proof, report.unchecked, project.contents()) == ("confirmed", (), before)
     assert "small" in project.shell(finding.reproduce).stdout
@@ -166,7 +167,7 @@ def test_a_preset_that_turns_the_back_end_on_and_a_native_architecture(project):
         "CMakeLists.txt": HEAD + lists,
         "CMakePresets.json": json.dumps({"version": 3, "configurePresets": presets}),
     }
-    only = "CMAKE_BUILD_TYPE == Debug"
+    only = "CMAKE_BUILD_TYPE == Debug and FLAVOUR == kernels"
     report = project.write({**files, "a.cu": KERNEL}).check("predict", toolkit=CUDA, arch="sm_80,default", only=only)
     assert (report.exit_code(), report.plan.units, report.axes["arch"]) == (0, 0, ["sm_80"])
     assert any("the preset full" in note for note in report.notes) and any("own GPU" in note for note in report.notes)
@@ -190,7 +191,7 @@ def test_macros_that_are_not_free_switches(project):
     code += '#ifdef WIDTH\n#define TWICE (2 * WIDTH)\n#endif\n#include "third_party/x.h"\n'
     project.write({"host.c": "#define IN_C\n"})
     report = project.write({"a.cu": code, "third_party/x.h": "#ifdef THEIRS\n#endif\n"}).check("predict", **ONE)
-    assert [name for name, values in report.axes.items() if len(values) > 1] == ["NDEBUG"]
+    assert [name for name, values in report.axes.items() if len(values) > 1] == ["THEIRS", "USE_NEON", "NDEBUG"]
     assert [item.what for item in report.unchecked] == ["the code under WITH_PEERS"]
 
 

@@ -7,6 +7,7 @@ from support import CUDA_ID, HEAD, KERNEL, ONE, cmake_project, session_of
 
 import everybuild
 from everybuild.infer import inference, toolkits
+from everybuild.infer.vendors import vendors_used
 from everybuild.project import load
 from everybuild.space import ToolchainId
 from everybuild.toolchains import Toolbox
@@ -22,14 +23,15 @@ FETCHES = """
 def test_an_option_is_not_tried_at_the_price_of_a_download(project):
     report = cmake_project(project, f'option(P_MORE "" OFF)\nif(P_MORE)\n{FETCHES}\nendif()').check("predict", **ONE)
     assert "P_MORE" not in report.axes and report.complete
-    assert any(note.endswith("need another option: P_MORE") for note in report.notes)
+    assert any(note.endswith("does not have: P_MORE=ON") for note in report.notes)
 
 
 def test_options_that_the_budget_leaves_no_time_for_are_unchecked(project, monkeypatch):
     monkeypatch.setattr(inference, "_SHARE_FOR_OPTIONS", 0)
     cmake_project(project, 'option(P_FAST "" OFF)\nif(P_FAST)\nadd_compile_definitions(FAST)\nendif()')
     report = project.check("predict", budget=1000, **ONE)
-    assert report.exit_code() == 3 and "P_FAST" in report.unchecked[0].what
+    assert "the option P_FAST=ON" in [item.what for item in report.unchecked]
+    assert (report.exit_code(), report.exit_code(require_complete=False)) == (3, 0)
 
 
 def test_a_vendor_that_builds_none_of_the_named_files_is_not_asked_further(project, monkeypatch):
@@ -43,8 +45,7 @@ def test_a_vendor_that_builds_none_of_the_named_files_is_not_asked_further(proje
 
 def test_a_warning_that_names_nvcc_does_not_make_a_project_cudas(project):
     project.write({"CMakeLists.txt": "add_compile_options(-Wno-nvcc-compat)", "a.cpp": "#include <hip/hip_runtime.h>"})
-    chosen, *_ = toolkits.inferred_toolkits(session_of(project.settings(sources=["a.cpp"]).root).services, [])
-    assert chosen and all(toolkit.startswith("rocm") for toolkit in chosen)
+    assert vendors_used(session_of(project.settings(sources=["a.cpp"]).root).services.checkout) == {"rocm"}
 
 
 def test_the_axes_are_those_of_the_projects_own_gpu_code(project):

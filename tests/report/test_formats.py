@@ -129,7 +129,7 @@ def test_github_gets_annotations_a_log_and_a_summary(checkout, report, tmp_path)
     error, incomplete, unchecked, *log = done.stdout.split("\n")
     assert done.returncode == 1
     assert error.startswith("::error file=gpu/a%2C ##[group] é.cpp,line=2,title=everybuild%3A static-error::")
-    assert "%0AFails when always (" in error and "%25 of the plan done" in incomplete and "b.cpp: " in unchecked
+    assert "%0AFails when always (" in error and "and 1 unchecked" in incomplete and "b.cpp: " in unchecked
     assert "found[static-error]" in done.stderr and "error[static-error]" in log[0]
     assert not COMMAND.search("\n".join(log) + done.stderr) and "\x1b" not in done.stdout + done.stderr
     assert page.read_text().startswith("earlier\n\n## everybuild") and "### Unchecked" in page.read_text()

@@ -144,13 +144,13 @@ def test_a_trillion_configurations_and_many_files_make_a_small_page(project, vis
 def test_a_report_without_evidence_claims_nothing(checked, visit, tmp_path):
     finding = replace(checked.report.findings[0], message=MARKUP + "\x1b\udcff", location=Location("gone.cu", 7))
     report, space = replace(checked.report, findings=(finding,)), session_of(checked.root).matrix.space
-    write_page(tmp_path / "page.html", report, checked.root, space, None)
+    write_page(tmp_path / "page.html", report, checked.root, space, None, None)
     page = visit(tmp_path / "page.html")
     assert states(page) == ["fails", "unchecked"] and f"{MARKUP}??" in page.inner_text("h3")
 
 
 def test_a_run_that_stopped_before_it_had_a_space(checked, visit, tmp_path):
-    write_page(tmp_path / "page.html", report_of(Progress(), "cover", "budget", 1), checked.root, None, None)
+    write_page(tmp_path / "page.html", report_of(Progress(), "cover", "budget", 1), checked.root, None, None, None)
     page = visit(tmp_path / "page.html")
     assert states(page) == [] and "the budget ran out" in page.inner_text("#summary")
 

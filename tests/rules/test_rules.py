@@ -30,7 +30,7 @@ def test_quick_builds_one_witness_and_keeps_the_predicted_reach(project):
     report = project.write({"a.cu": code, "b.cu": KERNEL}).settings(arch=["sm_60", "sm_75", "sm_80"]).check("quick")
     (finding,) = report.findings
     assert (finding.proof, finding.extent, finding.condition) == ("confirmed", "estimated", "arch <= sm_75")
-    assert report.plan.runs == {"a.cu": 1}
+    assert report.plan.runs == {"a.cu": 1, "b.cu": 1}  # the second stands for all files with its command
 
 
 def test_prediction_goes_on_without_a_third_party_header(project):

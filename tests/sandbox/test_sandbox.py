@@ -71,7 +71,8 @@ def harmful(user, system, absolute, metadata=""):
     project = Workspace(user.root / "repo/project")
     source = '#include "ran.h"\n#ifndef HARM_RAN\n#error\n#endif\n'
     harm = HARM.format(absolute=" ".join(str(user.root / name) for name in absolute), metadata=metadata)
-    project.write(BUILD_FILES[system] | {"harm.sh": harm, "k.cu": source + KERNEL, "k.cpp": source})
+    project.write(BUILD_FILES[system] | {"harm.sh": harm})
+    project.write({"k.cpp": source} if system == "cmake" else {"k.cu": source + KERNEL})
     return project.settings(sources=None, build={"python": PYTHON})
 
 

@@ -36,7 +36,7 @@ def test_a_channel_that_does_not_answer(project, no_toolchains, tmp_path, monkey
     monkeypatch.setenv("EVERYBUILD_CHANNEL", (tmp_path / "no-channel").as_uri())
     done = project.write({"a.cu": KERNEL}).settings(["cuda-12.1"]).run("check")
     assert done.returncode == 3 and "could not be installed" in done.stdout
-    assert done.stdout.splitlines()[-1].startswith("Nothing was built in 1 configuration at depth cover. 0% ")
+    assert done.stdout.splitlines()[-1] == "No finding, but 1 unchecked. No file was compiled."
 
 
 def test_installing_survives_a_kill_and_a_rival(project, no_toolchains):

@@ -140,6 +140,8 @@ class Backend(Protocol):
     """Such as `CMake`."""
     file: str
     """The build file that stands for the project, such as `CMakeLists.txt`."""
+    has_arch_variable: bool
+    """The build system itself has a variable through which users choose architectures."""
     list_separator: str
     """What stands between the members of a list in one of its variables."""
 

@@ -45,7 +45,7 @@ def detect(root: Path) -> bool:
 class Compdb:
     """The back end for a compilation database."""
 
-    title, list_separator = NAME, " "
+    title, has_arch_variable, list_separator = NAME, False, " "
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, database = services, _database(services.root) or services.root / NAME

@@ -40,7 +40,8 @@ class Isolator:
             failed_stage = self._waiting.pop(0)
             task, phase = failed_stage.task, failed_stage.failure.phase
             explained = all(implies(task.when, self._failing[error.key]) for error in failed_stage.errors)
-            if explained or self._isolated.get(task.target, -1) >= phase:
+            is_too_dear = self.planner.depth == "quick" and not task.target.source  # each link is a whole build
+            if explained or is_too_dear or self._isolated.get(task.target, -1) >= phase:
                 continue
             cheap_retry = self.planner.cheap_retry(task, phase)
             if cheap_retry and cheap_retry != task and cheap_retry not in self._retried:

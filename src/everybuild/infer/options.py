@@ -1,7 +1,7 @@
 """Try each of a build system's options, and keep as axes those that make a difference to GPU code.
 
-Each is changed alone. One that then does nothing is changed again beside the options that are tested with it, and at the
-far end of the toolkits and architectures. A name decides only what is tried first.
+Each is changed alone. One that then does nothing is changed again beside the options that are tested with it, and at
+the far end of the toolkits and architectures. A name decides only what is tried first.
 """
 
 import time

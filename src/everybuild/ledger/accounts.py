@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from everybuild.buildsystems.gpu import GPU_SUFFIXES
 from everybuild.ledger.choices import OmittedOptions, Values, label_of
-from everybuild.ledger.entries import NO_TIME, Entry, Run, tally_of
+from everybuild.ledger.entries import IN_A_GAP, NO_TIME, Entry, Run, tally_of
 from everybuild.ledger.files import Unbuilt, compiled_files
 from everybuild.ledger.gaps import sorted_out, unchecked_of
-from everybuild.ledger.regions import NOT_REACHED, entry_of, is_hidden, name_of, reaches_of_blocks
+from everybuild.ledger.regions import NEVER, NOT_REACHED, entry_of, is_hidden, name_of, reaches_of_blocks
 from everybuild.ledger.units import Reach, reaches_of
 from everybuild.model import Phase, Unchecked, UncheckedRegion
 from everybuild.model.coverage import Coverage
@@ -17,6 +18,8 @@ from everybuild.preprocessor.scan import Block
 from everybuild.space import TOOLKIT, Space, names
 from everybuild.store.checkout import Checkout
 from everybuild.words import counted, listed
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,21 @@ def ledger_of(run: Run, gaps: Sequence[UncheckedRegion], others: Sequence[Unchec
     reaches = reaches_of_blocks(run, units)
     blocks = {block: entry_of(run, reach, block) for block, reach in reaches.items()}
     files = compiled_files(run, units, reaches)
+    # Where the build could not be asked, nobody knows what it would compile.
+    if any(gap.whole and (gap.what, gap.why) not in is_accepted for gap in run.evidence.project.gaps):
+        blocks, files = _unknown(blocks), _unknown(files)
     unbuilt, omitted = Unbuilt(run, files), OmittedOptions(run, reaches)
     missed = [name_of(block) for block, entry in blocks.items() if block.texts and entry.why == NOT_REACHED]
     missed += [name for name, entry in files.items() if entry.why == NOT_REACHED]
-    found = [*unbuilt.unchecked(), *omitted.unchecked(), *(Unchecked(name, NOT_REACHED) for name in missed)]
+    is_configured = bool(run.evidence.project.units) or not run.evidence.project.gaps
+    found = [
+        *(unbuilt.unchecked() if is_configured else ()),
+        *omitted.unchecked(),
+        *(Unchecked(name, NOT_REACHED) for name in missed),
+    ]
     more_left, more_accepted = sorted_out(space, found, known)
     left, accepted = [*left, *more_left], [*accepted, *more_accepted]
-    open_names = {item.what for item in left}
+    open_names = {item.what for item in left}.union(unbuilt.names if left and not is_configured else ())
     files = files | {
         name: entry if entry.state != "unchecked" or name in open_names else Entry("excluded", "it is a known gap")
         for name, entry in unbuilt.entries.items()
@@ -75,6 +86,10 @@ def ledger_of(run: Run, gaps: Sequence[UncheckedRegion], others: Sequence[Unchec
     return Ledger(files, every, gaps, tuple(left), tuple(notes), coverage)
 
 
+def _unknown(entries: dict[T, Entry]) -> dict[T, Entry]:
+    return {thing: Entry("unchecked", IN_A_GAP) if entry.why == NEVER else entry for thing, entry in entries.items()}
+
+
 def nothing_read(checkout: Checkout) -> Coverage:
     """For a run that was stopped before it had a plan."""
     files = (name for name, _ in checkout.listing if name.endswith(GPU_SUFFIXES))
@@ -85,7 +100,7 @@ def _shares(space: Space, regions: Sequence[Reach]) -> Iterator[tuple[str, int]]
     for at in sorted(space.values_in(space.universe, TOOLKIT), key=space.toolkits.__getitem__):
         cell = space.cells[TOOLKIT][at]
         if reachable := [reach for reach in regions if (reach.asked & cell).satisfiable()]:
-            seen = sum((reach.seen & cell).satisfiable() for reach in reachable)
+            seen = sum(((reach.seen | reach.failed) & cell).satisfiable() for reach in reachable)
             yield space.axes[TOOLKIT].keys[at], 100 * seen // len(reachable)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from everybuild.buildsystems.conventions import SET_BY_OTHER_TOOLS
 from everybuild.buildsystems.gpu import archs_in
 from everybuild.infer.files import SOURCE, texts_of
-from everybuild.ledger.entries import NO_TIME, NOT_ASKED, Entry, Run
+from everybuild.ledger.entries import IN_A_GAP, NO_TIME, NOT_ASKED, Entry, Run
 from everybuild.ledger.units import Reach
 from everybuild.model import OmittedOption, Target, Unchecked, UncheckedRegion
 from everybuild.preprocessor.scan import WORD, Block
@@ -103,9 +103,7 @@ class Values:
                 return Entry("unchecked", gap.why, is_seen)
         where = self.space.any(cells)
         if not (where & self.present).satisfiable():
-            return (
-                Entry("unchecked", "see `unchecked`") if implies(where, self._is_open) else Entry("excluded", _OUTSIDE)
-            )
+            return Entry("unchecked", IN_A_GAP) if implies(where, self._is_open) else Entry("excluded", _OUTSIDE)
         if not (where & self.asked).satisfiable():
             return Entry("excluded", NOT_ASKED)
         return (

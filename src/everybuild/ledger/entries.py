@@ -13,6 +13,7 @@ from everybuild.model.report import Depth
 from everybuild.space import Cond
 
 NO_TIME = "the run was stopped before it was done"
+IN_A_GAP = "one of the unchecked items covers it"
 NOT_ASKED = "it is outside the part that was asked for"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache, reduce
 from operator import or_
 
-from everybuild.ledger.entries import NO_TIME, NOT_ASKED, Entry, Run
+from everybuild.ledger.entries import IN_A_GAP, NO_TIME, NOT_ASKED, Entry, Run
 from everybuild.ledger.units import Reach
 from everybuild.model import Target
 from everybuild.preprocessor.scan import Block
@@ -44,7 +44,7 @@ def entry_of(run: Run, reach: Reach, block: Block | None = None) -> Entry:
         return Entry("excluded", NOT_ASKED)
     is_done = is_seen if run.compiles_all else (reach.asked & ~reach.open_gap & ~reach.known_gap).satisfiable()
     if reach.open_gap.satisfiable() and (whole or not is_done):
-        return Entry("unchecked", "see `unchecked`", is_seen)
+        return Entry("unchecked", IN_A_GAP, is_seen)
     if reach.pending.satisfiable():
         return Entry("unchecked", NO_TIME, is_seen)
     if is_done:
@@ -66,7 +66,11 @@ def name_of(block: Block) -> str:
 
 def is_hidden(run: Run, block: Block, reach: Reach) -> bool:
     """Whether it has code that was only in compiles which failed, for a fault that lies elsewhere or before it."""
-    if reach.passed.satisfiable() or not reach.failed.satisfiable() or _has_no_code(block):
+    if (
+        (reach.passed | reach.open_gap | reach.known_gap).satisfiable()
+        or not reach.failed.satisfiable()
+        or _has_no_code(block)
+    ):
         return False
     lines = [finding.location.line for finding in run.findings if finding.location.file == block.file.name]
     lines += [note.line for finding in run.findings for note in finding.related if note.file == block.file.name]

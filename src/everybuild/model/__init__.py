@@ -7,5 +7,6 @@ from everybuild.model.report import Finding, Grid, Location, Note, Plan, Presenc
 
 __all__ = [
     "Command", "CommandCase", "ConfigureFailure", "Events", "Failure", "Finding", "Grid", "Job", "Location", "Note",
-    "OmittedOption", "Outcome", "Phase", "Plan", "Presence", "Project", "Report", "Target", "Unchecked", "UncheckedRegion", "Work",
+    "OmittedOption", "Outcome", "Phase", "Plan", "Presence", "Project", "Report", "Target", "Unchecked",
+    "UncheckedRegion", "Work",
 ]  # fmt: skip

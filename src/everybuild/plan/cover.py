@@ -12,9 +12,9 @@ from everybuild.space.sample import covering
 def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> list[tuple[Config, Phase]]:
     """The configurations to build, each with the last stage that can find something new there.
 
-    Every stage sees each region, each compiler, and each choice of flags with the oldest and the newest toolkit. The assembler also sees each region with each toolkit and at its
-    lowest and highest architecture, and each #if both true and false. The front ends also see each region with every
-    other #if both true and false.
+    Every stage sees each region, each compiler, and each choice of flags with the oldest and the newest toolkit. The
+    assembler also sees each region with each toolkit and at its lowest and highest architecture, and each #if both true
+    and false. The front ends also see each region with every other #if both true and false.
     """
     space, unit_source = classes.space, classes.preprocessed.unit_sources[unit.name]
     regions = _distinct([scope, *(region & scope for region in unit_source.region_conditions)])
@@ -46,7 +46,7 @@ def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> list[tuple[
 
 
 def link_sample(classes: InputClasses, link: Target, scope: Cond) -> list[Config]:
-    """The default configuration, each option changed alone, and each different set of inputs."""
+    """The default configuration, each option changed alone, each different set of inputs, and each region."""
     space = classes.space
     default, in_flags = space.pick(scope), set[int]()
     parts = [scope & cell for at, cells in enumerate(space.cells) if at != ARCH for cell in cells]
@@ -61,7 +61,11 @@ def link_sample(classes: InputClasses, link: Target, scope: Cond) -> list[Config
         where = scope & space.any(case.when for case in link.cases if case.inputs == inputs)
         if where.satisfiable() and not any(implies(space.point(config), where) for config in sample):
             sample.append(space.pick(where, default))
-    return list(dict.fromkeys(sample))
+    sources = classes.preprocessed.unit_sources
+    regions = {region: None for unit in classes.units_of(link) for region in sources[unit.name].region_conditions}
+    linked = space.any(space.forget(space.point(config), [ARCH]) for config in sample)
+    unlinked = (scope & region for region in regions if not (region & linked).satisfiable())
+    return list(dict.fromkeys([*sample, *covering(space, _distinct(list(unlinked)))]))
 
 
 def arch_extremes(space: Space, region: Cond) -> Iterator[Cond]:

@@ -21,7 +21,6 @@ from everybuild.project.on_demand import without_spare
 from everybuild.settings import Settings
 from everybuild.space import names
 from everybuild.toolchains.services import Services
-from everybuild.toolchains.toolbox import vendor_of
 
 T = TypeVar("T")
 
@@ -53,6 +52,11 @@ class Configures:
         self.omitted: list[OmittedOption] = []
         self.built_by_default: set[str] = set()
         """The sources that the default goal compiles in any answer so far."""
+        has_default = names.DEFAULT_ARCH in map(names.arch_key, settings.archs) or (
+            settings.is_open and not settings.archs
+        )
+        self._keeps_unsupported = self.backend.has_arch_variable and not has_default
+        """A fixed architecture that the toolkit lacks breaks the real build. That must show without `default` too."""
         self._as_built: dict[Request, Configured] = {}
         self._fitted: dict[tuple[Request, bool], Configured] = {}
         self._edges: dict[Edge, Edge] = {}
@@ -105,6 +109,10 @@ class Configures:
             is_native_build = _looks_for_a_gpu(configured, request.toolkit.platform)
             return replace_in(configured, edges=(), stop=WANTS_A_GPU) if is_native_build else configured
 
+        if not configured.edges:
+            return configured
+        toolchain = self.services.toolbox.toolchain(request.toolkit)
+
         @cache
         def unasked() -> dict[str, frozenset[str]]:
             edges = self.as_built(replace(request, arch=names.DEFAULT_ARCH)).edges
@@ -112,15 +120,16 @@ class Configures:
 
         def is_reached(edge: Edge) -> bool:
             """The build may add to the value, or map it to another."""
+            own = archs_in(edge.argv)
+            if self._keeps_unsupported and not toolchain.supports("+".join(own) or request.arch):
+                return True
             if not self._route(request):
                 return False
-            if not (own := archs_in(edge.argv)):
+            if not own:
                 return not (edge.source or "").endswith(GPU_SUFFIXES)
             return not wanted.isdisjoint(own) or own != unasked().get(edge.name, own)
 
-        return self._shared(
-            configured, with_arch(configured.edges, request.arch, vendor_of(request.toolkit), is_reached)
-        )
+        return self._shared(configured, with_arch(configured.edges, request.arch, toolchain.vendor, is_reached))
 
     def each(self, ask: Callable[[T], Configured], items: Sequence[T], events: Events, what: str) -> list[Configured]:
         answers: list[Configured] = []

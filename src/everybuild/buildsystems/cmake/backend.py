@@ -28,7 +28,8 @@ def detect(root: Path) -> bool:
 class CMake:
     """The back end for a project with a CMakeLists.txt."""
 
-    title, file, list_separator = "CMake", "CMakeLists.txt", ";"
+    title, file = "CMake", "CMakeLists.txt"
+    has_arch_variable, list_separator = True, ";"
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, self.settings = services, settings

@@ -41,7 +41,7 @@ def detect(root: Path) -> bool:
 class Make:
     """The back end for a project with a Makefile or a configure script."""
 
-    list_separator = " "
+    has_arch_variable, list_separator = False, " "
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, self.toolbox, self.store = services, services.toolbox, services.store

@@ -40,7 +40,7 @@ class Torch:
     """The back end for a setup.py that builds PyTorch extensions."""
 
     title = file = "setup.py"
-    list_separator = ";"
+    has_arch_variable, list_separator = True, ";"
 
     def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
         self.services, self.settings = services, settings

@@ -264,6 +264,7 @@ def test_autotools_with_libtool_and_a_wrapper_for_nvcc(project):
         steps = [" ".join(line) for line in make.script(request, found, ".libs/sum.o")]
     assert [(option.name, option.values, place(option.at)) for option in plain.options] == [
         ("enable-wide", ("no", "yes"), "configure.ac:5"),
+        ("with-cuda", ("yes", "no"), "configure.ac:4"),
         ("enable-banner", ("yes", "no"), "configure.ac:7"),
     ]
     assert [b"#define WIDE 1" in header for header in headers] == [True, False]

@@ -62,7 +62,7 @@ def test_a_missing_symbol_of_a_large_link_is_confirmed_without_building_the_rest
     assert finding.confirmed_by.endswith("on the objects that name fast") and not finding.related[-1].note.startswith(
         "also"
     )
-    assert report.work.compiler_runs <= 4 + 2 * 2  # and one file for each of the two commands
+    assert (report.plan.compiles, report.work.finished_runs) == (2, 3)  # one file for each command, and this link
     assert "undefined reference to `fast()'" in project.shell(finding.reproduce).stdout
 
 

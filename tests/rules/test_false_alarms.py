@@ -54,8 +54,11 @@ def test_code_behind_a_virtual_function_is_worth_a_compile(project):
         '#ifdef OPT\nauto a = R"x(text)x";\nauto b = u8R"(more)";\nauto c = LR"(wide)";\n#endif\n',
         "struct S {\n#ifdef OPT\nint speed;\n#endif\n};\n"
         "template <class T> bool has(T) { return requires(T t) { t.speed; }; }\nbool f() { return has(S{}); }\n",
+        "struct S {\n#ifdef OPT\nint speed;\n#endif\n};\n"
+        "template <class T> concept Fast = requires(T t) { t.speed; };\n"
+        "int of(Fast auto t) { return t.speed; }\nint of(...) { return 0; }\nint f() { return of(S{}); }\n",
     ],
-    ids=["target", "pasted literal", "raw string", "requires"],
+    ids=["target", "pasted literal", "raw string", "requires", "concept"],
 )
 def test_valid_code_is_not_predicted_to_fail(project, code):
     project.write({"a.cu": code}).settings(arch=["sm_75", "sm_80"], macros={"OPT": [False, True]}, std=["c++20"])

@@ -1,5 +1,6 @@
 """What became of each region of the files that were read."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache, reduce
@@ -65,7 +66,7 @@ def name_of(block: Block) -> str:
 
 
 def is_hidden(run: Run, block: Block, reach: Reach) -> bool:
-    """Whether it has code that was only in compiles which failed, for a fault that lies elsewhere or before it."""
+    """Whether it was only in compiles that failed, and has code besides or after the fault."""
     if (
         (reach.passed | reach.open_gap | reach.known_gap).satisfiable()
         or not reach.failed.satisfiable()
@@ -74,5 +75,8 @@ def is_hidden(run: Run, block: Block, reach: Reach) -> bool:
         return False
     lines = [finding.location.line for finding in run.findings if finding.location.file == block.file.name]
     lines += [note.line for finding in run.findings for note in finding.related if note.file == block.file.name]
-    has_fault = any(block.file.body.inner(line) is block for line in lines)
-    return not has_fault or not reach.seen.satisfiable()
+    faults = [line for line in lines if block.file.body.inner(line) is block]
+    if not faults or not reach.seen.satisfiable():
+        return True
+    later = range(max(faults) + 1, min(block.last, len(block.file.lines)) + 1)
+    return any(block.file.body.inner(n) is block and re.match(r"[^#]*\w", block.file.lines[n - 1]) for n in later)

@@ -14,6 +14,7 @@ _PARAMETERS = rf"\(\s*(?:(?:{_NAME}\s*,\s*)*(?:{_NAME}\s*)?\.\.\.|{_NAME}(?:\s*,
 _DEFINITION = re.compile(rf"{_NAME}(?:{_PARAMETERS}|[{BLANKS}]|$)")
 _RESERVED = re.compile(
     r"defined|and(?:_eq)?|x?or(?:_eq)?|not(?:_eq)?|bit(?:and|or)|compl|__VA_(?:ARGS|OPT)__|__has_\w+|__STDC_\w+"
+    r"|__(?:FILE|LINE|DATE|TIME|TIMESTAMP|COUNTER)__|_Pragma"
 )
 _UNCLOSED = re.compile(r"""(?:"(?:[^"\\]|\\.)*+|'(?:[^'\\]|\\.)*+)""")
 _SPACED_SPLICE = re.compile(r"\\[ \t]+\n|\\\n?\Z")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from everybuild.model import Finding, Location, Report
 from everybuild.report.style import printable
-from everybuild.report.wording import details, from_repository, hazard_line, reach, summary, unchecked_line
+from everybuild.report.wording import details, from_repository, hazard_line, outcome, reach, unchecked_line
 
 _ANNOTATIONS_SHOWN = 10
 """GitHub shows only this many annotations of each level for a step."""
@@ -24,7 +24,7 @@ def annotations(report: Report, root: Path) -> str:
     errors = [command("error", f"everybuild: {f.kind}", details(f, report), f.location) for f in report.findings]
     warnings = [command("warning", "everybuild: unchecked", unchecked_line(item)) for item in report.unchecked]
     if not report.complete:
-        warnings.insert(0, command("warning", "everybuild: incomplete", summary(report)))
+        warnings.insert(0, command("warning", "everybuild: incomplete", outcome(report)))
     if len(errors) > _ANNOTATIONS_SHOWN:
         rest = f"{len(errors) - _ANNOTATIONS_SHOWN:,} more findings are in the log and the job summary."
         warnings.insert(0, command("warning", "everybuild: more findings", rest))
@@ -44,7 +44,7 @@ def job_summary(report: Report) -> str:
     """Markdown whose blocks are HTML, each on one line, so that nothing in them is read as Markdown."""
     blocks = [
         "## everybuild",
-        f"<p>{escape(summary(report))}</p>",
+        f"<p>{escape(outcome(report))}</p>",
         *_section("Findings", (_finding(finding, report) for finding in report.findings)),
         *_section("Unchecked", map(_item, map(unchecked_line, report.unchecked))),
         *_section("Hazards", map(_item, map(hazard_line, report.hazards))),

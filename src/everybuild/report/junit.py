@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from everybuild.model import Finding, Report
 from everybuild.report.style import INLINE_COMMAND, printable
-from everybuild.report.wording import details, from_repository, hazard_line, summary, unchecked_line
+from everybuild.report.wording import details, from_repository, hazard_line, outcome, unchecked_line
 
 
 def as_junit(report: Report, root: Path) -> str:
@@ -30,7 +30,7 @@ def as_junit(report: Report, root: Path) -> str:
         SubElement(case_of(finding), "skipped", message=f"in the baseline; fails when {finding.condition}")
     for item in report.unchecked:
         SubElement(case("unchecked", item.what), "error", type="unchecked", message=unchecked_line(item))
-    plan, last_line = case("plan", f"the plan at depth {report.depth} is done"), summary(report)
+    plan, last_line = case("plan", f"the plan at depth {report.depth} is done"), outcome(report)
     if not report.complete:
         SubElement(plan, "skipped", message=last_line)
     hazards = [f"hazard: {hazard_line(hazard)}" for hazard in report.hazards]

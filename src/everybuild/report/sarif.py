@@ -12,7 +12,7 @@ from everybuild.model.kinds import FAULT_KINDS
 from everybuild.model.report import Hazard
 from everybuild.report.json import as_json
 from everybuild.report.style import printable
-from everybuild.report.wording import details, from_repository, lines_of, summary, unchecked_line
+from everybuild.report.wording import details, from_repository, lines_of, outcome, unchecked_line
 from everybuild.store import digest_of
 from everybuild.toolchains.kinds import base_name
 from everybuild.version import __version__
@@ -33,7 +33,7 @@ def as_sarif(report: Report, root: Path) -> str:
         results.add_hazard(hazard)
     notices = [("warning", f"Unchecked: {unchecked_line(item)}") for item in report.unchecked]
     notices += [("note", note) for note in report.notes]
-    notices.insert(0, ("note" if report.complete else "warning", summary(report)))
+    notices.insert(0, ("note" if report.complete else "warning", outcome(report)))
     if (dropped := len(results.results) - _MOST_RESULTS) > 0:
         notices.insert(1, ("warning", f"{dropped:,} results are left out: see --format json"))
     invocation = {

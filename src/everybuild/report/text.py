@@ -84,7 +84,9 @@ def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list
         style.row("fails when", f"{style(finding.condition, 'red')}     {style(reach(finding, report))}"),
     ]
     if report.stopped and finding.extent != "proven" and finding.proof == "confirmed":
-        lines.append(style.row("", style("and perhaps in more configurations: the run stopped early", "dim")))
+        lines.append(
+            style.row("", style("the simplest condition that fits what was built before the run stopped", "dim"))
+        )
     if near := [change for change in finding.builds_with if len(change) <= _CHANGES_SHOWN]:
         shown = varying(finding, report)
         if len(shown) > _SETTINGS_SHOWN:

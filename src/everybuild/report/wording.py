@@ -32,6 +32,11 @@ def summary(report: Report, style: Style = _PLAIN) -> str:
     return f"{verdict} {style(shown_by(report.coverage, report))}" if report.coverage else verdict
 
 
+def outcome(report: Report) -> str:
+    """The last two lines as one, for a format that has room for only one message."""
+    return summary(report) if report.stopped == "dry-run" else f"{summary(report)} {work_line(report)}"
+
+
 def work_line(report: Report) -> str:
     """How much of the plan was done."""
     work, runs = report.work, "nothing was compiled"

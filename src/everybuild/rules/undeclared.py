@@ -16,6 +16,7 @@ from typing import Final
 from everybuild.model import Note
 from everybuild.model.report import DeclaredHere
 from everybuild.outline import Outline, UnitSymbols, Use, note_at
+from everybuild.preprocessor.scan import WORD
 from everybuild.preprocessor.uses import MacroUses
 from everybuild.rules.context import Context, Suspect
 from everybuild.space import Cond, implies
@@ -26,6 +27,7 @@ _PERHAPS_BUILT_IN = re.compile(
     r"_[A-Z]|__(builtin|atomic|sync|is|has|nvvm|type|underlying|make|remove|u?int128|nv_is)_"
 )
 _OF_A_TOOLKIT = re.compile(r"__|cu[A-Z]|cuda|CUDA?_|cub(?:las|$)|hip|thrust$|nv[A-Z_]|atomic[A-Z]|make_[a-z]+\d")
+_PROBE = re.compile(r"\brequires\b[^{;]*+\{(?:[^{}]++|\{[^{}]*+\})*+|(?:\bdeclval|->\s*decltype)\b[^;{]*+")
 _PLAIN_WORD = 8
 _MAX_FILES_SKIMMED = 8
 _MAX_PIECES = 3
@@ -54,9 +56,22 @@ def suspects(context: Context) -> Iterator[Suspect]:
             if (use.when & when).satisfiable():
                 message = f"there is no member {use.name}" if use.form == "member" else f"{use.name} is not declared"
                 at, certain = note_at(item.outline.file, use.line, label), not _may_be_another_name(item, use, when)
+                certain &= use.form == "name" or not _is_probed(context, item)
                 for where, sure in zip(context.checked_where(item.view, owner, use), (certain, False), strict=True):
                     if (where := where & when).satisfiable():
                         yield Suspect(KIND, message, at, where, item.view.unit, use.name, item.declarations, sure=sure)
+
+
+def _is_probed(context: Context, item: _Undeclared) -> bool:
+    """Whether the code tests if a type has this member. Without types, it is not known which uses that test guards."""
+    for file in (outline.file for outline in item.view.outlines if item.name in outline.file.words):
+        if (key := ("probed", file)) not in context.shared:
+            context.shared[key] = {
+                word for test in _PROBE.findall("\n".join(file.lines)) for word in WORD.findall(test)
+            }
+        if item.name in context.shared[key]:
+            return True
+    return False
 
 
 def _may_be_another_name(item: _Undeclared, use: Use, when: Cond) -> bool:

@@ -72,6 +72,11 @@ def is_switch(name: str) -> bool:
     return name.startswith(("enable-", "with-"))
 
 
+def is_implied(name: str, value: str, family: str) -> bool:
+    """Whether it only turns this vendor on. `own_arguments` does that, with the directory if one is wanted."""
+    return value.lower() in _YES and bool(re.fullmatch(VENDOR_FEATURES[family], name.partition("-")[2]))
+
+
 def argument(name: str, value: str) -> str:
     kind, _, feature = name.partition("-")
     if OFF.fullmatch(value):
@@ -133,6 +138,17 @@ def switches(
         at = place_of(declared, inputs, f"--{verb}-{feature}") or Note(next(iter(inputs)), 1, f"--{verb}-{feature}")
         must_be_set = not OFF.fullmatch(default) and default not in _YES
         options.append((is_likely, Option(f"enable-{feature}", values, at, must_be_set=must_be_set)))
+    for verb, feature, *_ in _OFFERED.findall(usage):  # the build without the GPU
+        if verb.startswith("with") and re.fullmatch(VENDOR_FEATURES[family], feature):
+            place = place_of(rf"ARG_WITH\(\s*\[?{feature}\b(?!-)", inputs, f"--{verb}-{feature}")
+            options.append(
+                (
+                    True,
+                    Option(
+                        f"with-{feature}", ("yes", "no"), place or Note(next(iter(inputs)), 1, f"--{verb}-{feature}")
+                    ),
+                )
+            )
     return [option for _, option in sorted(options, key=lambda item: not item[0])]
 
 

@@ -153,7 +153,8 @@ class _MakeRun:
         given = [*map(self.stand_ins.redirected, recorder.args)]
         words = [f"{name}={value}" for name, value in options.items() if not autotools.is_switch(name)]
         if recorder.configures:
-            given += [autotools.argument(*item) for item in options.items() if autotools.is_switch(item[0])]
+            chosen = (item for item in options.items() if not autotools.is_implied(*item, self.toolkit.platform))
+            given += [autotools.argument(*item) for item in chosen if autotools.is_switch(item[0])]
             command, switches, stop = self._configure(given)
         else:
             words[:0] = given

@@ -9,7 +9,7 @@ from everybuild.diagnose import Evidence
 from everybuild.ledger import Ledger
 from everybuild.model import Finding, Note, Phase, Report
 from everybuild.report.page.regions import sources_of
-from everybuild.report.wording import hazard_line, lines_of, reach, summary, unchecked_line, varying
+from everybuild.report.wording import hazard_line, lines_of, outcome, reach, unchecked_line, varying
 from everybuild.space import Cond, Space, spell
 from everybuild.space.reading import from_boxes
 from everybuild.version import __version__
@@ -41,7 +41,7 @@ def contents_of(
     return {
         "project": root.name,
         "version": __version__,
-        "summary": summary(report),
+        "summary": outcome(report),
         "verdict": "fails" if report.findings else "built" if is_clean else "partly",
         "axes": [
             {"name": axis.name, "values": list(map(spell, axis.values)), "used": space.values_in(space.universe, at)}

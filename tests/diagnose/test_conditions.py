@@ -1,0 +1,74 @@
+"""A finding is one cause, at its place, and its condition names only what was shown to matter."""
+
+import pytest
+from support import CUDA, HEAD, KERNEL, place
+
+from everybuild.diagnose.extent import simplest_fit
+from everybuild.space import Axis, Space, format_condition, parse_condition
+
+SPACE = Space(
+    [
+        Axis.plain("toolkit", "toolkit", ["cuda-12.0", "cuda-12.6", "cuda-13.0"]),
+        Axis.plain("arch", "arch", ["sm_75", "sm_80", "sm_86", "sm_90"]),
+        Axis.plain("A", "macro", [False, True]),
+    ]
+)
+WITNESS = "toolkit == 12.0 and arch == sm_75 and A"
+
+
+@pytest.mark.parametrize(
+    ("fails", "passes", "wanted"),
+    [
+        (WITNESS, "never", "always"),
+        (WITNESS, "toolkit == 12.0 and arch == sm_75 and not A", "A"),
+        (WITNESS, "toolkit == 12.0 and arch == sm_90 and A or toolkit == 13.0 and arch == sm_90", "arch <= sm_75"),
+        ("toolkit == 12.0 and arch in (sm_75, sm_86) and A", "toolkit == 12.0 and arch == sm_90", "arch <= sm_86"),
+    ],
+)
+def test_an_estimate_is_the_simplest_that_fits(fails, passes, wanted):
+    seen = (parse_condition(SPACE, text) for text in (fails, passes))
+    assert format_condition(SPACE, simplest_fit(SPACE, *seen, SPACE.true)) == wanted
+
+
+@pytest.mark.parametrize(("size", "condition"), [("1", "always"), ("__CUDA_ARCH__ / 800 * 3 + 1", "arch <= sm_75")])
+def test_quick_tries_the_far_end_before_it_blames_an_architecture(project, size, condition):
+    code = f'#ifdef __CUDA_ARCH__\nstatic_assert(sizeof(int) == {size}, "");\n#endif\n'
+    finding = project.write({"a.cu": code}).settings(arch=["sm_75", "sm_90"]).finding(depth="quick")
+    assert finding.condition == condition
+
+
+def test_unrelated_errors_are_separate_findings(project):
+    project.write({"a.cu": 'int x = nullptr;\nfloat *p = "text";\n', "b.cu": "int y = nullptr;\n"}).settings()
+    assert [place(finding.location) for finding in project.check().findings] == ["a.cu:1", "a.cu:2", "b.cu:1"]
+
+
+def test_a_grid_is_printed_only_if_its_cells_differ(project):
+    project.write({"a.cu": "#ifdef A\nint x = nullptr;\n#endif\n"})
+    assert "◐" not in project.settings(arch=["sm_75", "sm_80"], macros={"A": [False, True]}).run("check").stdout
+
+
+def test_a_missing_device_link_is_called_that(project):
+    makefile = "app:\n\tnvcc -dc a.cu\n\tg++ -shared -Wl,--no-undefined a.o -o app -L$(CUDA_HOME)/lib64 -lcudart\n"
+    project.write({"Makefile": makefile.replace("-dc", "-dc -Xcompiler=-fPIC"), "a.cu": KERNEL}).settings(sources=None)
+    finding = project.finding()
+    assert "the device link is missing" in finding.message and place(finding.location) == "Makefile:2"
+
+
+def test_a_symbol_that_a_macro_has_pasted_is_placed_where_its_part_stands(project):
+    code = "#define CALL(name) { void name##_impl(); name##_impl(); }\n\nvoid go() { CALL(rotate) }\n"
+    finding = project.write({"a.cu": code}).settings(build={"link": "shared"}).finding()
+    assert place(finding.location) == "a.cu:3"
+
+
+def test_an_option_that_only_changes_flags_meets_the_newest_toolkit(project):
+    lists = "project(p CUDA)\nadd_library(p OBJECT a.cu)\n"
+    lists += "if(STRICT)\ntarget_compile_options(p PRIVATE -Werror=all-warnings)\nendif()"
+    project.write({"CMakeLists.txt": HEAD + lists, "a.cu": "__global__ void k(double4 *p) { p->x = 1; }\n"})
+    finding = project.finding(depth="cover", toolkit=[CUDA, "cuda-13.0"], arch="sm_80,sm_90")
+    assert finding.condition == "toolkit >= cuda-13.0 and STRICT"
+
+
+@pytest.mark.parametrize(("header", "is_fault"), [("thrust/long_gone.h", True), ("cublasMp.h", False)])
+def test_a_header_that_an_installed_package_lacks_is_a_finding(project, header, is_fault):
+    report = project.write({"a.cu": f"#include <{header}>\n"}).settings().check()
+    assert (len(report.findings), len(report.unchecked)) == (is_fault, not is_fault)

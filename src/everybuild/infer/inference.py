@@ -160,8 +160,8 @@ class Inference:
             self._add([Axis.plain(switch.name, "macro", [False, True])], switch.origin)
             if switch.vendor:
                 self.ties.append(Tie(switch.name, "true", switch.vendor))
-            if switch.vendor == "rocm":  # without it the code is CUDA's
-                self.ties.append(Tie(switch.name, "false", "cuda"))
+            if switch.otherwise:
+                self.ties.append(Tie(switch.name, "false", switch.otherwise))
         if "NDEBUG" not in taken:
             self._add([Axis.plain("NDEBUG", "macro", [False, True])], "release builds define it")
 

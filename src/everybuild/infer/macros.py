@@ -27,6 +27,8 @@ class Switch:
     """It seems to be tested only in the code of other projects."""
     vendor: str
     """The vendor whose code it chooses, if it does that."""
+    otherwise: str
+    """The vendor whose code is compiled without it, if that is known."""
 
 
 def switches_of(tree: Tree, taken: Collection[str]) -> list[Switch]:
@@ -49,11 +51,14 @@ def switches_of(tree: Tree, taken: Collection[str]) -> list[Switch]:
         defined = {name.decode() for _, text in texts_of(tree.checkout) for name in _DEFINED.findall(text)}
         found = [name for name in found if name not in defined]
     vendors = {name: vendor for name in found for vendor, named in VENDOR_MACRO.items() if named.search(name)}
-    vendors |= {
-        name: vendor for block in blocks if block.siblings[:1] == [block] for name, vendor in _choice(tree, block)
-    }
+    otherwise = {name: "cuda" for name, vendor in vendors.items() if vendor == "rocm"}
+    for first_branch in (block for block in blocks if block.siblings[:1] == [block]):
+        for name, vendor in _choice(tree, first_branch):
+            vendors[name], otherwise[name] = vendor, next(other for other in _RUNTIME if other != vendor)
     found.sort(key=lambda name: (not tests[name], bool(UNLIKELY_OPTION.search(name)), -tests[name]))
-    return [Switch(name, first[name], not tests[name], vendors.get(name, "")) for name in found]
+    return [
+        Switch(name, first[name], not tests[name], vendors.get(name, ""), otherwise.get(name, "")) for name in found
+    ]
 
 
 def _choice(tree: Tree, first: Block) -> Iterator[tuple[str, str]]:

@@ -89,10 +89,8 @@ class Planner:
         default_arch = space.among(ARCH, [at for at, key in enumerate(space.axes[ARCH].keys) if key == DEFAULT_ARCH])
         units = sorted(self.units, key=lambda unit: guessed_seconds(self.classes, unit))
         for vendor in by_vendor(space, space.universe):
-            near = space.pick(
-                vendor & default_arch if (vendor & default_arch).satisfiable() else vendor,
-                next(likely_bases(space, vendor)),
-            )
+            near = next(likely_bases(space, vendor)) if self.classes.project.is_inferred else space.default
+            near = space.pick(vendor & default_arch, near) if (vendor & default_arch).satisfiable() else near
             for unit in (unit for unit in units if (self.scope(unit) & vendor).satisfiable()):
                 task = self.classes.task_at(unit, config := space.pick(self.scope(unit) & vendor, near))
                 command = unit.case_at(space.point(config)).command

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from everybuild.buildsystems.backend import Option
 from everybuild.buildsystems.cmake.syntax import CMakeCommand, parse
-from everybuild.buildsystems.conventions import SET_BY_CMAKE
+from everybuild.buildsystems.conventions import CMAKE_ARCH_VARIABLES, SET_BY_CMAKE
 from everybuild.model import Note
 
 BUILD_TYPE = "CMAKE_BUILD_TYPE"
@@ -75,7 +75,7 @@ class Declarations:
         types = tuple(dict.fromkeys([default or "Debug", "Debug", "Release"]))
         yield Option(BUILD_TYPE, types, Note(at.file, at.line, "the build type"), must_be_set=not default)
         for name, (kind, default, at) in self._declared.items():
-            if name == BUILD_TYPE or kind == "INTERNAL" or not _PLAIN.fullmatch(name):
+            if name in (BUILD_TYPE, *CMAKE_ARCH_VARIABLES) or kind == "INTERNAL" or not _PLAIN.fullmatch(name):
                 continue
             if name in self._strings and not uses.is_list(name, default):
                 values = tuple(dict.fromkeys([default, *self._strings[name]]))

@@ -67,7 +67,7 @@ BEYOND = {
         "CMakeLists.txt": f"{HEAD}project(p CUDA)\nadd_library(p OBJECT a.cu)\n"
         "add_library(q OBJECT EXCLUDE_FROM_ALL b.cu)\n"
     },
-    "make": {"Makefile": "a.o:\n\tnvcc -c a.cu\nmore:\n\tmkdir -p out && nvcc -c b.cu -o out/b.o\n"},
+    "make": {"Makefile": "$(info no GPU)\na.o:\n\tnvcc -c a.cu\nmore:\n\tmkdir -p out && nvcc -c b.cu -o out/b.o\n"},
 }
 
 

@@ -7,7 +7,7 @@ import shutil
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -265,7 +265,9 @@ class _MakeRun:
             def printed(*more: str) -> str:
                 return self.attempt.run(_through_shell([*make, *more]), self.env, lists=True).stdout.decode("latin-1")
 
-            if goals := list(goals_for(missing, printed("-npqRr", _NO_GOAL), partial(printed, "-n"))):
+            banner = lru_cache(partial(printed, "-n", _NO_GOAL))  # what `$(info …)` prints is no command
+            found = goals_for(missing, printed("-npqRr", _NO_GOAL), lambda g: printed("-n", g).removeprefix(banner()))
+            if goals := list(found):
                 self.run([*make, "-k", *goals])
 
     def _generated(self) -> dict[str, Path]:

@@ -85,3 +85,11 @@ def test_a_macro_that_chooses_the_runtime_follows_the_toolkit(project, test):
     project.write({"a.cu": f"{test}\n#include <hip/hip_runtime.h>\n#else\n#include <cuda_runtime.h>\n#endif\n{KERNEL}"})
     report = project.check("predict", toolkit=[CUDA, ROCM], arch="sm_80,gfx906")
     assert report.complete and not report.findings
+
+
+def test_a_macro_that_another_language_defines_for_a_shared_header_is_no_axis(project):
+    shared = "#ifdef FOR_SHADERS\n#include <shader_library>\n#endif\n#ifdef TUNED\nint tuned;\n#endif\n"
+    uses = '#define {}\n#include "shared.h"\n'.format
+    project.write({"a.cu": '#include "shared.h"\n', "shared.h": shared})
+    project.write({"a.metal": uses("FOR_SHADERS"), "README.md": uses("TUNED")})
+    assert axes(project) == {"TUNED"}

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from everybuild.buildsystems.conventions import SET_BY_OTHER_TOOLS, UNLIKELY_OPTION, VENDOR_MACRO, VENDORED
-from everybuild.infer.files import texts_of
+from everybuild.infer.files import other_languages_of, texts_of
 from everybuild.infer.tree import Tree
 from everybuild.preprocessor.scan import WORD, Block
 from everybuild.space.language import KEYWORDS
@@ -48,7 +49,8 @@ def switches_of(tree: Tree, taken: Collection[str]) -> list[Switch]:
             tests[word] += tree.checkout.is_own(file_name) and not VENDORED.search(file_name)
     found = [name for name in first if name not in valued and name not in taken and _is_free(name)]
     if found:  # a file that is not GPU code may set one before it includes a header that both share
-        defined = {name.decode() for _, text in texts_of(tree.checkout) for name in _DEFINED.findall(text)}
+        texts = chain(texts_of(tree.checkout), other_languages_of(tree.checkout))
+        defined = {name.decode() for _, text in texts for name in _DEFINED.findall(text)}
         found = [name for name in found if name not in defined]
     vendors = {name: vendor for name in found for vendor, named in VENDOR_MACRO.items() if named.search(name)}
     otherwise = {name: "cuda" for name, vendor in vendors.items() if vendor == "rocm"}

@@ -65,7 +65,11 @@ def planned_work(
     project, depth, notes = classes.project, options.depth, []
     policy = replace(policy, history=history_of(project.root)) if depth in ("cover", "exact") else policy
     causes = [*prediction.sure, *prediction.unsure]
-    planner = Planner(classes, scope.targets, depth, causes, scope.affected, policy=policy)
+    symbols = prediction.context.symbol_index if prediction.context else None
+    checkpoint = services.processes.raise_if_stopped
+    planner = Planner(
+        classes, scope.targets, depth, causes, scope.affected, policy=policy, symbols=symbols, checkpoint=checkpoint
+    )
     if options.shard_numbers:
         number, count = options.shard_numbers
         shards = shards_of(planner, count)

@@ -2,17 +2,19 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, zip_longest
 
 from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
+from everybuild.outline import SymbolIndex
 from everybuild.plan.classes import InputClasses, Task
-from everybuild.plan.cover import is_single, link_sample, unit_sample
+from everybuild.plan.cover import Sample, is_single, link_sample, unit_sample
 from everybuild.plan.order import by_promise, guessed_seconds
 from everybuild.plan.policy import COUNTED_UP_TO, FULL_COMPILES, CoverPolicy
+from everybuild.plan.together import link_samples, unit_samples
 from everybuild.plan.witnesses import other_places, witness_of
 from everybuild.project.matrix import by_vendor, likely_bases
 from everybuild.rules import Suspect
@@ -33,14 +35,18 @@ class Planner:
         scopes: Mapping[Target, Cond] | None = None,
         *,
         policy: CoverPolicy = FULL_COMPILES,
+        symbols: SymbolIndex | None = None,
+        checkpoint: Callable[[], None] = lambda: None,
     ) -> None:
+        """`symbols` are those that the rules have read. `checkpoint` is called now and then, and may raise to stop."""
+        self._symbols, self._checkpoint = symbols, checkpoint
         self.policy, self.screens = policy, policy.screens and depth == "cover"
         self.predicted_causes = predicted_causes
         self._scopes = {target: scope for target, scope in (scopes or {}).items() if scope != target.when}
         self.classes, self.space, self.targets, self.depth = classes, classes.space, targets, depth
         self.units = [target for target in targets if target.source]
         self.links = [target for target in targets if not target.source]
-        self._samples: dict[object, list[tuple[Config, Phase]]] = {}
+        self._samples: dict[object, Sample] = {}
         self.goes_on = depth == "exact"
         """Whether there are more tasks than `first_tasks`."""
 
@@ -121,25 +127,50 @@ class Planner:
         return (each for task in by_promise(self.classes, by_target, self.policy.history) for each in with_inputs(task))
 
     def _of_link(self, link: Target) -> list[Task]:
+        self._checkpoint()
         if self.is_small(link):
             return list(self._all(link))
-        return self._at(link, link_sample(self.classes, link, self.scope(link)))
+        return self._at(link, self._linked_together.get(link) or link_sample(self.classes, link, self.scope(link)))
 
-    def _of_unit(self, unit: Target, for_links: Container[Task], is_linked: bool) -> list[Task]:
-        if self.is_small(unit):
-            return list(self._all(unit))
+    @cached_property
+    def _linked_together(self) -> dict[Target, list[Config]]:
+        scopes = {link: self.scope(link) for link in self.links if self._together and not self.is_small(link)}
+        return link_samples(self.classes, scopes, self._checkpoint)
+
+    @cached_property
+    def _together(self) -> dict[Target, Sample]:
+        """The samples of the units that are not small, if those are many."""
+        sources = self.classes.preprocessed.unit_sources
+        read = (unit for unit in self.units if sources[unit.name].passes and not sources[unit.name].problem)
+        scopes = {unit: self.scope(unit) for unit in read if not self.is_small(unit)}
+        if len(scopes) <= self.policy.alone_up_to:
+            return {}
+        symbols = self._symbols or SymbolIndex(self.classes.preprocessed)
+        suspected = {each.target for cause in self.predicted_causes for each in cause.members if each.sure}
+        return unit_samples(self.classes, scopes, symbols, suspected, self._checkpoint)
+
+    def _sample(self, unit: Target) -> Sample:
+        if unit in self._together:
+            return self._together[unit]
         unit_source, scope = self.classes.preprocessed.unit_sources[unit.name], self.scope(unit)
         if (key := (self.classes.shape(unit), unit_source.region_conditions, scope)) not in self._samples:
             self._samples[key] = unit_sample(self.classes, unit, scope)
-        firsts = [config for config, until in self._samples[key] if until == Phase.OBJECT]
+        return self._samples[key]
+
+    def _of_unit(self, unit: Target, for_links: Container[Task], is_linked: bool) -> list[Task]:
+        self._checkpoint()
+        if self.is_small(unit):
+            return list(self._all(unit))
+        sample = self._sample(unit)
+        firsts = [config for config, until in sample if until == Phase.OBJECT]
         firsts = [config for config in firsts if is_single(self.space, config[ARCH])]  # a list costs a pass for each
         looks = self._at(unit, firsts if self.screens and self.policy.hurried else [])
         tasks = [replace(task, until=Phase.FRONT_END, screen=True) for task in looks]
-        for config, until in self._samples[key]:
+        for config, until in sample:
             real = self.classes.task_at(unit, config)
             tasks.append(Task(unit, real.when, until, True) if self.screens and real not in for_links else real)
         if self.screens and not is_linked:  # the optimisers see each unit once
-            tasks += self._at(unit, [self.space.pick(scope)])
+            tasks += self._at(unit, [self.space.pick(self.scope(unit))])
         return tasks
 
     def _all(self, target: Target) -> Iterator[Task]:

@@ -20,6 +20,8 @@ class CoverPolicy:
     """Units that were changed recently are built first, since new faults are most likely there."""
     all_up_to: int = 12
     """`cover` builds every input class of a target that has at most this many, since a sample would save little."""
+    alone_up_to: int = 16
+    """So many units with more classes are each covered alone. More are covered together, at less cost for each."""
     isolated_in_full: int = 512
     """A unit that fails is built in all its input classes, up to this many, since only that proves the condition."""
     isolated_sparingly: int = 48

@@ -1,0 +1,128 @@
+"""Many units are covered together: what they share is covered once, and what each uses is covered in it."""
+
+import random
+from itertools import product
+
+import pytest
+from support import CUDA, blocks, place, switches
+
+from everybuild.errors import Stopped
+from everybuild.model import Phase
+from everybuild.outline import SymbolIndex
+from everybuild.plan import Planner
+from everybuild.plan.policy import CoverPolicy
+from everybuild.plan.usage import Usage
+from everybuild.space import parse_condition
+
+TOOLKITS, ARCHS = ["cuda-12.0", CUDA, "cuda-13.0"], ["sm_52", "sm_60", "sm_70", "sm_75", "sm_80", "sm_90"]
+TOGETHER = CoverPolicy(screens=True, all_up_to=1, alone_up_to=0)
+REGION = "#if __CUDA_ARCH__ == 700\n  x += 1;\n#endif\n"
+GUARDS = {
+    "defined(S0)": "S0",
+    "!defined(S1)": "not S1",
+    "defined(S2) && __CUDA_ARCH__ >= 700": "S2 and arch >= sm_70",
+    "__CUDA_ARCH__ >= 600 && __CUDA_ARCH__ < 800": "arch >= sm_60 and arch < sm_80",
+    "__CUDACC_VER_MAJOR__ < 13": "toolkit < cuda-13.0",
+}
+
+
+def tasks_of(classes, policy=TOGETHER, **options):
+    return Planner(classes, list(classes.project.targets.values()), "cover", policy=policy, **options).first_tasks
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_promise_holds(project, seed):
+    pick = random.Random(seed)
+    guards = {name: pick.sample(list(GUARDS), 2) for name in "fgh"}
+    includes = {f"u{n}.cu": pick.sample("fgh", 2) for n in range(6)}  # the first of the two is instantiated
+    for name, own in guards.items():
+        body = "".join(f"#if {guard}\n  x += 1;\n#endif\n" for guard in own)
+        project.write({f"{name}.cuh": f"template <class T>\n__device__ T {name}(T x) {{\n{body}  return x;\n}}\n"})
+    for unit, (used, other) in includes.items():
+        kernel = f"__global__ void k(int *p) {{ *p = {used}(*p); }}\n"
+        project.write({unit: f'#include "{used}.cuh"\n#include "{other}.cuh"\n{kernel}'})
+    classes = project.settings(TOOLKITS, ARCHS, switches(3)).classes()
+    space, tasks = classes.space, tasks_of(classes)
+
+    def where(text):
+        return parse_condition(space, text) & space.universe
+
+    def is_built(units, condition, phase):
+        built = (task.when for task in tasks if task.target.label in units and task.until >= phase)
+        return not condition.satisfiable() or (space.any(built) & condition).satisfiable()
+
+    for unit, (used, other) in includes.items():
+        for corner in ("toolkit == cuda-12.0 and arch == sm_52", "toolkit == cuda-13.0 and arch == sm_90"):
+            assert is_built([unit], where(corner), Phase.OBJECT)
+        for region, axis in product((where(GUARDS[guard]) for guard in guards[used]), (0, 1)):
+            values = space.values_in(region, axis)
+            assert all(is_built([unit], region & space.cells[axis][values[end]], Phase.ASSEMBLE) for end in (0, -1))
+        with_both = [each for each, names in includes.items() if {used, other} == set(names)]
+        for first, second in product(guards[used], guards[other]):
+            for side in (GUARDS[second], f"not ({GUARDS[second]})"):
+                assert is_built(with_both, where(f"({GUARDS[first]}) and ({side})"), Phase.FRONT_END)
+        includers = [each for each, names in includes.items() if other in names]
+        assert all(is_built(includers, where(f"toolkit == {toolkit}"), Phase.FRONT_END) for toolkit in TOOLKITS)
+
+
+def test_a_shared_header_is_not_covered_again_in_each_unit(project):
+    project.write({"a.h": blocks(12), **{f"u{n}.cu": f'#include "a.h"\nint u{n};\n' for n in range(10)}})
+    classes = project.settings(TOOLKITS, ARCHS, switches(12)).classes()
+    assert len(tasks_of(classes)) < len(tasks_of(classes, CoverPolicy(screens=True))) / 3
+
+
+def test_the_host_compiler_does_not_answer_for_nvcc(project):
+    project.write({"a.h": blocks(2), "a.cpp": '#include "a.h"\n', "b.cu": '#include "a.h"\nint longer;\n'})
+    classes = project.settings(TOOLKITS, macros=switches(2), sources=["*.cpp", "*.cu"]).classes()
+    assert {classes.witness(task)[0] for task in tasks_of(classes) if task.target.label == "b.cu"} == {0, 1, 2}
+
+
+def test_links_share_a_few_configurations_that_have_each_value(project):
+    project.write({"a.cu": blocks(12), "b.cu": ""}).settings(macros=switches(12), build={"link": "shared"})
+    classes = project.classes()
+    linked = [classes.witness(task)[2:] for task in tasks_of(classes) if not task.target.source]
+    assert len(linked) <= 3 and (0,) * 12 in linked
+    assert all({config[at] for config in linked} == {0, 1} for at in range(12))
+
+
+USES = {
+    "a call": ("", "f(1)"),
+    "a macro": ("#define CALL(x) f(x)\n", "CALL(1)"),
+    "a pasted name": ("template <class T> __device__ T g_1(T x) { return f(x); }\n#define G(n) g_##n(1)\n", "G(1)"),
+    "a constructor": ("template <class T> struct S {\n  int v;\n  __device__ S() : v(f(T())) {}\n};\n", "S<int>().v"),
+    "a table": ("template <class T> struct S {\n  static constexpr auto call = f<T>;\n};\n", "S<int>::call(1)"),
+    "an operator": ("template <class T> __device__ int operator!(T x) { return f(x.x); }\n", "!int2{}"),
+    "a default": ("int before();\ntemplate <class T = decltype(f(1))>\n__device__ T g() { return T(); }\n", "g()"),
+}
+
+
+@pytest.mark.parametrize("way", USES)
+def test_a_template_is_used_through(project, way):
+    helper, use = USES[way]
+    header = f"template <class T> __device__ T f(T x) {{\n{REGION}  return x;\n}}\n{helper}"
+    kernel = '#include "a.h"\n__global__ void k(int *p) {{ *p = {}; }}\n'.format
+    classes = (
+        project.write({"a.h": header, "user.cu": kernel(use), "other.cu": kernel(1)}).settings(arch=ARCHS).classes()
+    )
+    usage, views = Usage(), SymbolIndex(classes.preprocessed).views.values()
+    users = {view.unit.label for view in views if any(block.guard for block in usage.blocks_of(view))}
+    assert users == {"user.cu", *["other.cu"] * (way == "an operator")}
+
+
+def test_a_fault_that_one_instance_of_a_shared_template_has_is_found(project, thresholds):
+    thresholds(all_up_to=1, alone_up_to=0)
+    fault = "#if __CUDA_ARCH__ == 700\n  x = x << 1;\n#endif\n"
+    project.write({"a.h": f"template <class T> __device__ T f(T x) {{\n{fault}  return x;\n}}\n"})
+    for name in ("int", "float", "long"):
+        project.write({f"{name}.cu": f'#include "a.h"\n__global__ void k({name} *p) {{ *p = f(*p); }}\n'})
+    finding = project.settings(arch=["sm_60", "sm_70", "sm_80"]).finding(depth="cover")
+    assert (place(finding.location), finding.condition, list(finding.units)) == ("a.h:3", "arch == sm_70", ["float.cu"])
+
+
+def test_planning_can_be_stopped(project):
+    def stop():
+        raise Stopped
+
+    classes = project.write({"a.cu": blocks(4)}).settings(macros=switches(4)).classes()
+    with pytest.raises(Stopped):
+        tasks_of(classes, checkpoint=stop)

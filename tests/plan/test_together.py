@@ -1,6 +1,7 @@
 """Many units are covered together: what they share is covered once, and what each uses is covered in it."""
 
 import random
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -10,6 +11,7 @@ from everybuild.errors import Stopped
 from everybuild.model import Phase
 from everybuild.outline import SymbolIndex
 from everybuild.plan import Planner
+from everybuild.plan.cover import flag_choices
 from everybuild.plan.policy import CoverPolicy
 from everybuild.plan.usage import Usage
 from everybuild.space import parse_condition
@@ -126,3 +128,11 @@ def test_planning_can_be_stopped(project):
     classes = project.write({"a.cu": blocks(4)}).settings(macros=switches(4)).classes()
     with pytest.raises(Stopped):
         tasks_of(classes, checkpoint=stop)
+
+
+def test_the_flag_of_each_architecture_is_no_option(project):
+    """A build that was learned from samples has a splitter for each."""
+    classes = project.write({"a.cu": ""}).settings(TOOLKITS, ARCHS, switches(1)).classes()
+    space, (unit,) = classes.space, classes.project.units
+    learned = replace(unit, splitters=(*space.cells[1], option := parse_condition(space, "S0")))
+    assert flag_choices(classes, learned, unit.when) == [unit.when & option, unit.when & ~option]

@@ -46,9 +46,7 @@ def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> Sample:
     # Tests of the version and the architecture in a toolkit's headers are not the project's conditions.
     chosen = [cut for cut in unit_source.splitters if depends_on_options(space, cut, scope)]
     sides = sides_of(scope, [*regions[1:], *chosen, *values])
-    with_ends = (
-        end for value in (*values, *sides_of(scope, unit.splitters)) for end in toolkit_extremes(space, scope & value)
-    )
+    with_ends = (end for value in flag_choices(classes, unit, scope) for end in toolkit_extremes(space, scope & value))
     for_all = (*regions, *sides, *(scope & cell for cell in compilers(space)), *with_ends)
     for_assembler = [edge for region in regions for edge in arch_corners(space, region)]
     for_assembler += [region & cell for region in regions for cell in compilers(space)]
@@ -67,6 +65,12 @@ def flag_values(classes: InputClasses, unit: Target) -> list[Cond]:
     """Each value of each axis that changes the unit's flags."""
     contexts = classes.preprocessed.unit_sources[unit.name].contexts
     return [cell for at in _axes_in_flags(classes.space, unit, contexts) for cell in classes.space.cells[at]]
+
+
+def flag_choices(classes: InputClasses, unit: Target, scope: Cond) -> list[Cond]:
+    """Those values, and both sides of each further flag that an option decides. A flag for an architecture is none."""
+    decided = (cut for cut in unit.splitters if depends_on_options(classes.space, cut, scope))
+    return [*flag_values(classes, unit), *sides_of(scope, decided)]
 
 
 def sides_of(scope: Cond, conditions: Iterable[Cond]) -> list[Cond]:

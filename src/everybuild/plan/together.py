@@ -69,6 +69,7 @@ class _Shared:
         self._ends = cache(lambda region: tuple(_ends(self.space, region)))
         self._corners = cache(lambda scope: tuple(_corners(self.space, scope)))
         self._parts = cache(lambda where, scope: distinct(part & scope for part in self.space.sides(where)))
+        self._by_options = cache(partial(cover.depends_on_options, self.space))
         self._sides = cache(lambda scope, condition: sides_of(scope, [condition]))
 
     def demands_of(self, unit: Target, scope: Cond, used: Mapping[Block, bool]) -> Demands:
@@ -78,12 +79,11 @@ class _Shared:
         regions = [(block, part) for block, part in parts if block.texts]
         first = self._new("region", (each for each in regions if each[0] in used or each[0] not in self.used_anywhere))
         at_ends = distinct([*(part for block, part in regions if used.get(block)), *(part for _, part in first)])
-        flags = [*cover.flag_values(self.classes, unit), *sides_of(scope, unit.splitters)]
-        # The other splitters are those of macros that the flags or a library define.
+        flags = cover.flag_choices(self.classes, unit, scope)
+        # The other splitters are those of macros that the flags or a library define. Only their options count here.
         of_blocks = {part for _, part in parts}
-        macros = [
-            c for c in source.splitters if c & scope not in of_blocks and cover.depends_on_options(space, c, scope)
-        ]
+        others = (cut & scope for cut in source.splitters if cut & scope not in of_blocks)
+        macros = distinct(space.forget(cut, [TOOLKIT, ARCH]) for cut in others if self._by_options(cut, scope))
         for_all = [*self._corners(scope), *at_ends, *sides_of(scope, [*(p for b, p in parts if b in used), *macros])]
         for_all += [end for value in flags for end in cover.toolkit_extremes(space, scope & value)]
         for_assembler = [*self._corners(scope), *(end for region in at_ends for end in self._ends(region))]

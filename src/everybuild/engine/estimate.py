@@ -54,7 +54,7 @@ def remember_time(services: Services, target: Target, seconds: float) -> None:
 
 
 def _key(services: Services, target: Target) -> str:
-    return key_of(seconds=target.name, project=services.root.name)
+    return key_of(seconds=target.name, project=str(services.root))
 
 
 class _Guess:

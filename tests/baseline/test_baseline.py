@@ -155,8 +155,8 @@ def test_with_the_compiler(tmp_path):
     report = old.write({"a.cpp": hidden}).against()
     assert counts(report) == NEW and any("comes with another error" in note for note in report.notes)
     old.write({"a.cpp": fault(700)})
-    assert counts(old.against(depth="predict")) == counts(old.against(depth="quick")) == NOT_CHECKED
-    assert counts(old.against()) == FIXED
+    assert counts(old.against(depth="predict")) == NOT_CHECKED
+    assert counts(old.against(depth="quick")) == counts(old.against()) == FIXED  # it was in the default configuration
 
 
 @pytest.mark.tools

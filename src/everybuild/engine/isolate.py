@@ -80,7 +80,7 @@ class Isolator:
         alike = (
             f
             for f in self.planner.predicted_causes
-            if any((s.at.file, s.at.line) == (at.file, at.line) for s in f.members)
+            if any(s.sure and (s.at.file, s.at.line) == (at.file, at.line) for s in f.members)
         )
         return next((predicted for predicted in alike if implies(failed_stage.task.when, predicted.when)), None)
 

@@ -102,3 +102,9 @@ def test_a_goal_that_does_more_than_build_is_never_made(recipe, is_made, is_list
     listed = []
     goals = goals_for(["b.cu"], f"\n# Files\n\ngoal:\n\t{recipe}\n\n", lambda goal: listed.append(goal) or recipe)
     assert (list(goals), listed) == (["goal"] * is_made, ["goal"] * is_listed)
+
+
+def test_the_other_vendors_flags_for_the_host_compiler_stay(project):
+    project.write({"Makefile": "a.o:\n\tg++ --offload-arch=gfx906 -c a.cpp\n", "a.cpp": ""})
+    (edge,) = asked(project.settings(sources=None), Request(CUDA_ID, "sm_80"), "make").edges
+    assert "--offload-arch=gfx906" in edge.argv and not edge.is_rewritten

@@ -31,6 +31,8 @@ def with_arch(edges: Sequence[Edge], arch: str, vendor: Vendor, is_reached: Call
         """Its code is meant for no other architecture, or only for newer ones than the rest of the build."""
         if not (archs := own[edge.argv]):
             return edge.argv[0] != GPU_COMPILER
+        if edge.argv[0] != GPU_COMPILER and lowest[edge][0] != arch_rank(members[0])[0]:
+            return True  # the other vendor's flags: ours would give an error that the real build does not have
         is_for_newer = floor < lowest[edge] and not _SEPARABLE.search(" ".join(edge.argv))
         return archs == set(members) or all(map(is_specific, archs)) or is_for_newer
 

@@ -72,3 +72,11 @@ def test_an_option_that_only_changes_flags_meets_the_newest_toolkit(project):
 def test_a_header_that_an_installed_package_lacks_is_a_finding(project, header, is_fault):
     report = project.write({"a.cu": f"#include <{header}>\n"}).settings().check()
     assert (len(report.findings), len(report.unchecked)) == (is_fault, not is_fault)
+
+
+def test_an_error_that_is_placed_at_its_symbol_still_names_the_targets(project):
+    lists = f"{HEAD}project(p CXX)\nadd_library(part OBJECT a.cpp)\nadd_library(whole SHARED $<TARGET_OBJECTS:part>)\n"
+    project.write({"CMakeLists.txt": lists, "a.cpp": "// a counter\nint count = 5;\nint more() { return ++count; }\n"})
+    finding = project.settings(sources=None).finding()
+    assert place(finding.location) == "a.cpp:2"
+    assert {"the target part", "the target whole"} <= {note.note for note in finding.related}

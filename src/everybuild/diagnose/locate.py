@@ -88,7 +88,7 @@ class Locator:
 
     def _of_any_name(self, message: Message) -> list[Note]:
         """Any symbol in the message. One that a macro has pasted together is found by its longest part."""
-        symbols = [message.subject, *map(demangled, re.findall(r"\b_Z\w+", message.text))]
+        symbols = [message.subject, *map(demangled, re.findall(r"\b_Z\w+|(?<=symbol [`'])[^']+", message.text))]
         for parts in (name.split("_") for name in map(base_name, symbols) if name):
             spans = (
                 "_".join(parts[at : at + size])
@@ -98,7 +98,7 @@ class Locator:
             for word in (word for word in spans if len(word) > 2 or word == "_".join(parts)):
                 hits = list(code.search(self.unit_sources, code.word_pattern(word), self.point))
                 if hit := min(hits, key=lambda hit: hit.role != "definition", default=None):
-                    return [_note(hit, "")]
+                    return [_note(hit, ""), *self._declared(message)]
         return []
 
     def _own(self, mention: Mention | None) -> Note | None:
@@ -239,9 +239,15 @@ class Locator:
             reaching.update(inclusion.block.file for inclusion in outer)
         return []
 
+    def _concerned(self, message: Message) -> list[Target]:
+        return [*(unit_source.unit for unit_source in self._blamed(message)), self.task.target]
+
+    def _declared(self, message: Message) -> list[Note]:
+        """Where the build files make those targets: a wrong flag is mended there."""
+        return [note for target in self._concerned(message) for note in target.origin]
+
     def _of_target(self, message: Message) -> list[Note]:
-        targets = [*(unit_source.unit for unit_source in self._blamed(message)), self.task.target]
-        declared = [note for target in targets for note in target.origin]
+        targets, declared = self._concerned(message), self._declared(message)
         units = [*targets, *(unit_source.unit for unit_source in self.unit_sources)]
         sources = [Note(name, 1, "") for unit in units if (name := in_project(resolved(unit.source or "/", PROJECT)))]
         places = [*sources[:1], *declared] if self.task.target.source else [*declared, *sources[:1]]

@@ -133,7 +133,8 @@ def _add_work(command: argparse.ArgumentParser, checking: bool = True) -> None:
         default="cover",
         help="predict: read the source and compile nothing; "
         "quick: also compile each possible error that this finds, and one file for each distinct command; "
-        "cover (default): compile every line with every toolkit, and with every other #if both true and false; "
+        "cover (default): compile every line with at least the oldest and the newest toolkit, "
+        "and with every other #if both true and false; "
         "exact: give the same results as building every configuration",
     )
     add("--budget", type=seconds, metavar="TIME", help="time limit, as in 5m (default: 10m on a terminal, else none)")

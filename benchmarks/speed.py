@@ -17,10 +17,12 @@ from typing import Any, NamedTuple
 
 from generated import generate
 
+import everybuild
 from everybuild.diagnose.reproduce import reproduction
 from everybuild.engine.options import Options
 from everybuild.engine.session import load_project, open_session
-from everybuild.model import Target
+from everybuild.model import Events, Target
+from everybuild.report.wording import summary
 from everybuild.space import parse_condition
 
 EVERYBUILD = [sys.executable, "-m", "everybuild"]
@@ -51,6 +53,7 @@ def cost(command: list[str], cwd: Path) -> Cost:
 class Bench:
     def __init__(self, root: Path, config: Path | None, baseline: str) -> None:
         self.root, self.check = root, [*EVERYBUILD, "check", *(["--config", str(config)] if config else [])]
+        self.config = config
         self.session = open_session(root, Options(config=config, jobs=1))
         self.project = load_project(self.session)
         self.ordinary = parse_condition(self.project.space, baseline)
@@ -86,18 +89,27 @@ class Bench:
             fewer = plan["matrix_compiles"] / plan["compiles"]
             print(f"{depth}: {plan['compiles']:,} of {plan['matrix_compiles']:,} compiles, {fewer:.1f} times fewer")
 
-    def cover(self, count: int) -> None:
-        """The matrix is sampled: each file's compile stands for those of all its configurations."""
+    def build(self, count: int) -> float:
+        """The CPU time of one ordinary build, from files that are picked evenly."""
         units = [self.units[(2 * n + 1) * len(self.units) // (2 * count)] for n in range(count)]
-        builds = [self.compile(unit).cpu for unit in units]
-        matrix = sum(cpu * self.project.space.count(unit.when) for unit, cpu in zip(units, builds, strict=True))
-        done, report = self.report("--no-cache", "--budget", "none", *(unit.label for unit in units))
-        for unit, cpu in zip(units, builds, strict=True):
-            print(f"  {unit.label}: {cpu:.1f} CPU s a compile, {report['plan']['runs'][unit.label]} at cover")
-        print(
-            f"cover of these: {done.cpu / sum(builds):.1f} ordinary builds in CPU time, {matrix / done.cpu:.0f} times "
-            f"less than the matrix; {report['work']['stages']}"
-        )
+        seconds = statistics.mean(self.compile(unit).cpu for unit in units) * len(self.units)
+        print(f"one build of {len(self.units)} files, from {count} of them: {seconds:,.0f} CPU s", flush=True)
+        return seconds
+
+    def cover(self, count: int, budget: float | None) -> None:
+        build, began = self.build(min(count, len(self.units))), cpu_so_far()
+
+        class Rounds(Events):
+            def round_finished(self, name: str) -> None:
+                print(f"  up to the round `{name}`: {(cpu_so_far() - began) / build:.2f} builds", flush=True)
+
+        report = everybuild.check(self.root, config=self.config, cache=False, budget=budget, events=Rounds())
+        print(f"cover: {(cpu_so_far() - began) / build:.2f} builds. {summary(report)}")
+        print(*(f"  {each}" for each in (*report.rounds, report.work, *report.notes, *report.unchecked)), sep="\n")
+
+
+def cpu_so_far() -> float:
+    return sum(os.times()[:4])
 
 
 def scaling(folder: Path) -> None:
@@ -126,7 +138,8 @@ def main() -> None:
     )
     parser.add_argument("--config", type=Path)
     parser.add_argument("--baseline", default="always", help="a condition for the configuration of an ordinary build")
-    parser.add_argument("--files", type=int, default=4, help="how many, picked evenly, to build at depth cover")
+    parser.add_argument("--files", type=int, default=12, help="how many files stand for an ordinary build")
+    parser.add_argument("--budget", type=float, help="seconds after which `cover` is stopped")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -143,7 +156,7 @@ def main() -> None:
         if "predict" in args.parts:
             bench.predict(named[0])
         if "cover" in args.parts:
-            bench.cover(args.files)
+            bench.cover(args.files, args.budget)
         if "scaling" in args.parts:
             scaling(Path(name))
         if "start" in args.parts:

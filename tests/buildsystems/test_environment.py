@@ -6,7 +6,6 @@ import ssl
 import sys
 import sysconfig
 import threading
-import zlib
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +15,7 @@ from support import KERNEL, Workspace, script
 
 import everybuild
 from everybuild.errors import EverybuildError
+from everybuild.store.cache import unpacked
 from everybuild.store.copy import Copy
 
 CMAKE = "cmake_minimum_required(VERSION 3.18)\nproject(p CXX)\n"
@@ -59,7 +59,7 @@ def builds(project, **options):
 
 def cached_bytes(cache):
     files = [path for shelf in ("blobs", "results", "facts") for path in (cache / shelf).rglob("*") if path.is_file()]
-    return b"".join(zlib.decompress(path.read_bytes()) for path in files)
+    return b"".join(unpacked(path.read_bytes()) for path in files)
 
 
 NAMING = {

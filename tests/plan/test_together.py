@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 from itertools import product
+from unittest import mock
 
 import pytest
 from support import CUDA, blocks, place, switches
@@ -13,7 +14,9 @@ from everybuild.outline import SymbolIndex
 from everybuild.plan import Planner
 from everybuild.plan.cover import flag_choices
 from everybuild.plan.policy import CoverPolicy
+from everybuild.plan.rounds import Round
 from everybuild.plan.usage import Usage
+from everybuild.rules.prediction import NO_PREDICTION
 from everybuild.space import parse_condition
 
 TOOLKITS, ARCHS = ["cuda-12.0", CUDA, "cuda-13.0"], ["sm_52", "sm_60", "sm_70", "sm_75", "sm_80", "sm_90"]
@@ -29,7 +32,7 @@ GUARDS = {
 
 
 def tasks_of(classes, policy=TOGETHER, **options):
-    return Planner(classes, list(classes.project.targets.values()), "cover", policy=policy, **options).first_tasks
+    return Planner(classes, list(classes.project.targets.values()), "cover", policy=policy, **options).rounds
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -49,21 +52,23 @@ def test_the_promise_holds(project, seed):
     def where(text):
         return parse_condition(space, text) & space.universe
 
-    def is_built(units, condition, phase):
-        built = (task.when for task in tasks if task.target.label in units and task.until >= phase)
+    def is_built(units, condition, phase, by=Round.LINKS):
+        built = (t.when for t, at in tasks.items() if t.target.label in units and t.until >= phase and at <= by)
         return not condition.satisfiable() or (space.any(built) & condition).satisfiable()
 
     for unit, (used, other) in includes.items():
         for corner in ("toolkit == cuda-12.0 and arch == sm_52", "toolkit == cuda-13.0 and arch == sm_90"):
             assert is_built([unit], where(corner), Phase.OBJECT)
+        assert is_built([unit], space.true, Phase.FRONT_END, Round.FILES)
+        users = [each for each, names in includes.items() if names[0] == used]
+        assert all(is_built(users, where(GUARDS[guard]), Phase.FRONT_END, Round.FILES) for guard in guards[used])
         for region, axis in product((where(GUARDS[guard]) for guard in guards[used]), (0, 1)):
             values = space.values_in(region, axis)
-            assert all(is_built([unit], region & space.cells[axis][values[end]], Phase.ASSEMBLE) for end in (0, -1))
-        with_both = [each for each, names in includes.items() if {used, other} == set(names)]
-        for first, second in product(guards[used], guards[other]):
-            for side in (GUARDS[second], f"not ({GUARDS[second]})"):
-                assert is_built(with_both, where(f"({GUARDS[first]}) and ({side})"), Phase.FRONT_END)
+            assert all(is_built(users, region & space.cells[axis][values[end]], Phase.ASSEMBLE) for end in (0, -1))
         includers = [each for each, names in includes.items() if other in names]
+        for first, second in product(guards[other], repeat=2):
+            for side in (GUARDS[second], f"not ({GUARDS[second]})"):
+                assert is_built(includers, where(f"({GUARDS[first]}) and ({side})"), Phase.FRONT_END)
         assert all(is_built(includers, where(f"toolkit == {toolkit}"), Phase.FRONT_END) for toolkit in TOOLKITS)
 
 
@@ -79,7 +84,7 @@ def test_the_host_compiler_does_not_answer_for_nvcc(project):
     assert {classes.witness(task)[0] for task in tasks_of(classes) if task.target.label == "b.cu"} == {0, 1, 2}
 
 
-def test_links_share_a_few_configurations_that_have_each_value(project):
+def test_links_share_a_few_configurations_that_have_each_region(project):
     project.write({"a.cu": blocks(12), "b.cu": ""}).settings(macros=switches(12), build={"link": "shared"})
     classes = project.classes()
     linked = [classes.witness(task)[2:] for task in tasks_of(classes) if not task.target.source]
@@ -107,7 +112,8 @@ def test_a_template_is_used_through(project, way):
         project.write({"a.h": header, "user.cu": kernel(use), "other.cu": kernel(1)}).settings(arch=ARCHS).classes()
     )
     usage, views = Usage(), SymbolIndex(classes.preprocessed).views.values()
-    users = {view.unit.label for view in views if any(block.guard for block in usage.blocks_of(view))}
+    region = classes.preprocessed.library.known(str(project.root / "a.h")).body.inner(3)
+    users = {view.unit.label for view in views if any(is_used for _, is_used in usage.of(view).pieces_of(region))}
     assert users == {"user.cu", *["other.cu"] * (way == "an operator")}
 
 
@@ -119,6 +125,49 @@ def test_a_fault_that_one_instance_of_a_shared_template_has_is_found(project, th
         project.write({f"{name}.cu": f'#include "a.h"\n__global__ void k({name} *p) {{ *p = f(*p); }}\n'})
     finding = project.settings(arch=["sm_60", "sm_70", "sm_80"]).finding(depth="cover")
     assert (place(finding.location), finding.condition, list(finding.units)) == ("a.h:3", "arch == sm_70", ["float.cu"])
+
+
+def instances(project, body, count=3):
+    """Every unit may use `f`. Only the last, which is the dearest, instantiates it."""
+    header = f"template <class T> __device__ T f(T x) {{\n{body}  return x;\n}}\n"
+    header += "template <int N> __device__ int g(int x) {\n  if constexpr (N == 7) x = f(x);\n  return x;\n}\n"
+    kernel = '#include "a.h"\n__global__ void k{0}(int *p) {{ *p = g<{0}>(*p); }}\n'.format
+    project.write({"a.h": header, **{f"u{n}.cu": kernel(n) for n in range(count - 1)}})
+    return project.write({"z.cu": kernel(7) + "int longer;\n"})
+
+
+def test_a_region_is_assembled_in_the_unit_that_instantiates_it(project, thresholds):
+    thresholds(all_up_to=1, alone_up_to=0, all_users_up_to=0)
+    body = '#if __CUDA_ARCH__ >= 700\n  asm(OP " %0, %0;" : "+r"(x));\n#endif\n'
+    instances(project, f'#define OP "tanh.ap" "prox.f32"\n{body}').settings(arch=["sm_60", "sm_70", "sm_80"])
+    with mock.patch("everybuild.engine.check.predicted_in", return_value=NO_PREDICTION):
+        finding = project.finding(depth="cover")
+    assert (finding.condition, list(finding.units)) == ("arch == sm_70", ["z.cu"])
+
+
+def test_a_region_that_nothing_instantiates_is_not_called_checked(project, thresholds):
+    thresholds(all_up_to=1, alone_up_to=0)
+    instances(project, REGION, 2).settings(arch=["sm_60", "sm_70", "sm_80"])
+    assert not (report := project.check(depth="cover")).coverage.regions.items
+    assert report.rounds and all(each.finished for each in report.rounds)
+    (project.root / "z.cu").unlink()
+    (item,) = project.check(depth="cover").coverage.regions.items
+    assert (item.name, item.state) == ("a.h:3", "excluded") and "instantiate" in item.why
+
+
+@pytest.mark.parametrize("flags", [[], ["-rdc=true"]])
+def test_a_link_of_cheap_objects_fails_only_with_the_real_ones(project, thresholds, flags):
+    thresholds(all_up_to=1, alone_up_to=0)
+    user = "int f();\n__global__ void k(int *p) { *p = 1; }\nint main() { k<<<1, 1>>>(0); return f(); }\n"
+    project.write({"a.cu": "int f() { return 0; }\n", "main.cu": user})
+    project.settings(arch=["sm_70", "sm_80"], build={"link": "executable", "flags": flags})
+    report = project.check(depth="cover")
+    assert report.complete and not report.findings and report.work.stages.real == (4 if flags else 0)
+    project.write({"a.cu": "int f(int) { return 0; }\n"})
+    with mock.patch("everybuild.engine.check.predicted_in", return_value=NO_PREDICTION):
+        report = project.check(depth="cover")
+    assert [(each.kind, each.proof) for each in report.findings] == [("undefined-symbol", "confirmed")]
+    assert all(each.finished for each in report.rounds)
 
 
 def test_planning_can_be_stopped(project):

@@ -25,7 +25,7 @@ _SECONDS_A_MEGABYTE = 1.2
 def plan_of(services: Services, planner: Planner, sizes: Mapping[Target, int], cores: int) -> Plan:
     """The summary of a plan for the report. `sizes` gives the number of tasks of each target."""
     classes = planner.classes
-    screens = Counter((task.target, task.stages) for task in planner.first_tasks if task.screen)
+    screens = Counter((task.target, task.stages) for task in planner.rounds if task.screen)
     guess = _Guess(services, classes)
     costs = {target: guess.seconds(target) for target in sizes}
     seconds = sum(count * costs[target] for target, count in sizes.items())

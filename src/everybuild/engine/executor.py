@@ -10,6 +10,7 @@ from everybuild.diagnose.findings import headline
 from everybuild.engine.estimate import remember_time
 from everybuild.engine.isolate import Isolator
 from everybuild.engine.planning import PlannedWork
+from everybuild.engine.rounds import RoundKeeper
 from everybuild.errors import Unavailable
 from everybuild.model import Location, Outcome, Phase, Target, Work
 from everybuild.model.report import Stages, Suspects
@@ -42,6 +43,7 @@ class Executor:
         self.finished = self.checked = 0
         self._running: dict[Future[Outcome], list[Task]] = {}
         self._planner = work.planner if work else None
+        self.rounds = RoundKeeper(work.planner, services.events) if work else None
         self._isolator: Isolator | None = None
         self._in_plan: set[Task] = set()
         self._collected: set[Task] = set()
@@ -69,7 +71,9 @@ class Executor:
             for future in self.scheduler.wait(self._running, _TICK):
                 self._collect(future)
             self.services.processes.raise_if_stopped()
-            self.planned += self._isolator.advance() if self._isolator else 0
+            if self._isolator and self.rounds:
+                self.planned += self._isolator.advance()
+                self._add_to_plan(self.rounds.advance())
             self.services.events.progress(self.finished, self.planned, self._seconds_left())
 
     def __enter__(self) -> "Executor":
@@ -86,7 +90,8 @@ class Executor:
         """The targets that may still have planned tasks, if the work was stopped."""
         planner = self._planner
         assert planner
-        left = {task.target for task in planner.first_tasks if task not in self._collected}
+        left = {task.target for task in self._in_plan.union(planner.rounds) - self._collected}
+        left.update(planner.instances.open_users())
         return left.union(planner.targets if planner.goes_on else ())
 
     def work(self, seconds: float) -> Work:
@@ -137,9 +142,18 @@ class Executor:
             outcome, gaps = future.result(), len(self.evidence.gaps)
             if outcome.status == "failed" and self._planner and not self._planner.is_in_scope(task):
                 outcome = _FAILED_BEFORE
+            if outcome.status == "failed" and task.screened_inputs:  # only real objects can fail a link
+                self._collected.add(task)
+                self.planned -= 1
+                self._add_to_plan([real := Task(task.target, task.when)])
+                if self.rounds:
+                    self.rounds.substitute(task, real)
+                continue
             failed_stages = self.evidence.record(self.services, task, outcome)
             self.finished += 1
             self._collected.add(task)
+            if self.rounds:
+                self.rounds.note(task, outcome, len(self.evidence.gaps) == gaps)
             if len(self.evidence.gaps) == gaps:
                 self.checked += 1
                 if task.target.source:

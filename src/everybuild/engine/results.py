@@ -1,5 +1,6 @@
 """Make the report from whatever stages of the pipeline have finished."""
 
+import dataclasses
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -47,6 +48,7 @@ def report_of(progress: Progress, depth: Depth, stopped: Ending, seconds: float)
     space, gaps, notes, findings = session.matrix.space, session.matrix.gaps, session.notes, list[Finding]()
     if executor:
         project, report = executor.classes.project, replace(report, work=executor.work(report.work.seconds))
+        report = replace(report, rounds=executor.rounds.counts() if executor.rounds else ())
         gaps = (*executor.evidence.gaps, *project.surprises)
         notes += (*project.notes, *scope.notes, *(work.notes if work else ()), *executor.scheduler.notes)
     if executor and stopped != "dry-run":
@@ -61,6 +63,8 @@ def report_of(progress: Progress, depth: Depth, stopped: Ending, seconds: float)
     if executor and (selection := progress.selection):
         unfinished = executor.unfinished() if stopped else ()
         run = Run(session.inference, _asked(session, scope, selection), depth, executor.evidence, findings, unfinished)
+        if work and not stopped and not selection.is_shard:
+            run = dataclasses.replace(run, uninstantiated=work.planner.instances.never_used())
         progress.ledger = ledger = ledger_of(run, gaps, session.unchecked)
         unchecked, notes, report = ledger.unchecked, notes + ledger.notes, replace(report, coverage=ledger.coverage)
     else:

@@ -9,7 +9,15 @@ from everybuild.ledger.choices import OmittedOptions, Values, label_of
 from everybuild.ledger.entries import IN_A_GAP, NO_TIME, Entry, Run, tally_of
 from everybuild.ledger.files import Unbuilt, compiled_files
 from everybuild.ledger.gaps import sorted_out, unchecked_of
-from everybuild.ledger.regions import NEVER, NOT_REACHED, entry_of, is_hidden, name_of, reaches_of_blocks
+from everybuild.ledger.regions import (
+    NEVER,
+    NOT_REACHED,
+    UNINSTANTIATED,
+    entry_of,
+    is_hidden,
+    name_of,
+    reaches_of_blocks,
+)
 from everybuild.ledger.units import Reach, reaches_of
 from everybuild.model import Phase, Unchecked, UncheckedRegion
 from everybuild.model.coverage import Coverage
@@ -82,6 +90,8 @@ def ledger_of(run: Run, gaps: Sequence[UncheckedRegion], others: Sequence[Unchec
         compiled_archs=tuple(sorted(compiled, key=names.arch_rank)),
     )
     notes = [*_on_hidden(run, reaches), *_on_excluded(omitted, open_names, accepted)]
+    if parsed := [name_of(block) for block, entry in regions.items() if entry.why == UNINSTANTIATED]:
+        notes.append(f"only parsed, since no compile was seen to instantiate their templates: {listed(parsed, 8)}")
     every = {block: (entry, reaches[block]) for block, entry in blocks.items()}
     return Ledger(files, every, gaps, tuple(left), tuple(notes), coverage)
 

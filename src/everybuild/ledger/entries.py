@@ -10,6 +10,7 @@ from everybuild.infer import Inference
 from everybuild.model import Finding, Target
 from everybuild.model.coverage import Omission, Tally
 from everybuild.model.report import Depth
+from everybuild.preprocessor.scan import Block
 from everybuild.space import Cond
 
 NO_TIME = "the run was stopped before it was done"
@@ -50,6 +51,7 @@ class Run:
     findings: Sequence[Finding]
     unfinished: Container[Target]
     """The targets that a stop has left with planned work."""
+    uninstantiated: Container[Block] = ()
 
     @property
     def compiles_all(self) -> bool:

@@ -15,6 +15,7 @@ from everybuild.preprocessor.units import own_blocks
 
 NEVER = "no configuration of the build compiles it"
 HIDDEN = "a finding hides it from the compiler"
+UNINSTANTIATED = "it is in a template, and no compile was seen to instantiate it"
 NOT_REACHED = "no compile of the plan has reached it: run with --depth exact, and please report this"
 
 
@@ -48,6 +49,8 @@ def entry_of(run: Run, reach: Reach, block: Block | None = None) -> Entry:
         return Entry("unchecked", IN_A_GAP, is_seen)
     if reach.pending.satisfiable():
         return Entry("unchecked", NO_TIME, is_seen)
+    if is_done and block in run.uninstantiated and not reach.failed.satisfiable():
+        return Entry("excluded", UNINSTANTIATED)
     if is_done:
         return Entry("checked", "", is_seen)
     if reach.known_gap.satisfiable():

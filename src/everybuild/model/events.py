@@ -25,5 +25,8 @@ class Events:
     def progress(self, finished: int, planned: int, seconds_left: float | None) -> None:
         """How many of the planned compiles and links have finished."""
 
+    def round_finished(self, name: str) -> None:
+        """A round of depth `cover` is done, and so is every round before it."""
+
     def confirmed(self, kind: str, message: str, location: Location) -> None:
         """A tool has failed for a new cause. Its condition is known only at the end."""

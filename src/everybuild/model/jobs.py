@@ -1,11 +1,15 @@
 """Jobs for the compilers and linkers, and their results. Paths use the placeholders of `places`."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Literal
 
 from msgspec import Struct
 
 from everybuild.space import ToolchainId
+
+LinesWithCode = Mapping[str, frozenset[int]]
+"""By file of the project, the lines from which a compile has generated device code."""
 
 
 class Phase(IntEnum):
@@ -38,7 +42,7 @@ class Job(Struct, frozen=True, cache_hash=True):
     inputs: tuple["Job", ...] = ()
     until: Phase = Phase.LINK
     screen: bool = False
-    """Cheaper flags may be used, as long as nothing fails."""
+    """Cheaper flags may be used, as long as nothing fails. Until `LINK`, the object has the real symbols."""
 
 
 class Failure(Struct, frozen=True):
@@ -67,5 +71,7 @@ class Outcome(Struct, frozen=True):
     """Some stage had cheaper flags than the real ones."""
     read: frozenset[str] = frozenset()
     """The project's files that the preprocessor read, relative to its root."""
+    lines: LinesWithCode = {}
+    """Known only if the PTX was made with cheaper flags."""
     seconds: float = 0.0
     """The time that its stages took when they ran, now or in an earlier run."""

@@ -141,6 +141,16 @@ class Suspects(Struct, frozen=True):
     """Those of the refuted that depth `predict` reports. It does not report the less certain ones."""
 
 
+class RoundCount(Struct, frozen=True):
+    """How far one round of depth `cover` got."""
+
+    name: str
+    planned_runs: int
+    finished_runs: int
+    finished: bool
+    """It is done, and so is every round before it."""
+
+
 class Work(Struct, frozen=True, kw_only=True):
     """How much work a run did."""
 
@@ -226,6 +236,7 @@ class Report(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     plan: Plan
     work: Work
+    rounds: tuple[RoundCount, ...] = ()
     coverage: Coverage | None = None
     """None for `explain`, which looks only for the errors of its log."""
     baseline: Comparison | None = None

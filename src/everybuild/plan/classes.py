@@ -34,6 +34,8 @@ class Task:
     until: Phase = Phase.LINK
     screen: bool = False
     partial_link: PartialLink | None = None
+    screened_inputs: frozenset[str] = frozenset()
+    """For a link: the units whose objects may have cheaper device code."""
 
     @property
     def stages(self) -> str:
@@ -109,6 +111,13 @@ class InputClasses:
         config = self.witness(task)
         names = task.target.inputs_at(self.space.point(config))
         needs = [self.task_at(self.project.targets[name], config) for name in names]
+        if cheap := task.screened_inputs:
+            return [
+                Task(n.target, n.when, screen=n.target.name in cheap)
+                if n.target.source
+                else Task(n.target, n.when, screened_inputs=cheap)
+                for n in needs
+            ]
         if not (kept := task.partial_link):
             return needs
         parts = ([n] if n.target.source else self.needs(Task(n.target, n.when, partial_link=kept)) for n in needs)
@@ -120,12 +129,17 @@ class InputClasses:
             return _without(whole, {unit.name for unit in self.project.units} - task.partial_link.units)
         if self.project.real_job:
             real = self.project.real_job(task.target.name, self.witness(task))
+            real = _screening(real, task.screened_inputs) if task.screened_inputs else real
             return replace(real, until=task.until, screen=task.screen)
         point = self.space.point(self.witness(task))
         command = task.target.case_at(point).command
         command = replace(command, argv=with_switches(command.argv, self.project.switches, point))
         inputs = tuple(map(self.job, self.needs(task)))
         return Job(command, task.target.name, task.target.source, inputs, task.until, task.screen)
+
+
+def _screening(job: Job, units: Container[str]) -> Job:
+    return replace(job, screen=job.output in units, inputs=tuple(_screening(each, units) for each in job.inputs))
 
 
 def _without(link: Job, units: Container[str]) -> Job:

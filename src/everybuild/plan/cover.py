@@ -1,4 +1,4 @@
-"""The few configurations in which depth `cover` builds a unit or a link, within its `scope`."""
+"""The few configurations in which depth `cover` builds a unit, within its `scope`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from everybuild.model import Phase, Target
 from everybuild.plan.classes import InputClasses
+from everybuild.project.matrix import by_vendor
 from everybuild.space import ARCH, TOOLKIT, Cond, Config, Space, implies
 from everybuild.space.sample import covering
 
@@ -36,7 +37,7 @@ class Demands(NamedTuple):
 def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> Sample:
     """The sample of a unit that is covered alone.
 
-    Every stage sees each region, each compiler, and each choice of flags with the oldest and the newest toolkit. The
+    Every stage sees the corners, each region, each compiler, and each choice of flags with the oldest and the newest toolkit. The
     assembler also sees each region with each toolkit and at its lowest and highest architecture, and each #if both true
     and false. The front ends also see each region with every other #if both true and false.
     """
@@ -47,12 +48,29 @@ def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> Sample:
     chosen = [cut for cut in unit_source.splitters if depends_on_options(space, cut, scope)]
     sides = sides_of(scope, [*regions[1:], *chosen, *values])
     with_ends = (end for value in flag_choices(classes, unit, scope) for end in toolkit_extremes(space, scope & value))
-    for_all = (*regions, *sides, *(scope & cell for cell in compilers(space)), *with_ends)
-    for_assembler = [edge for region in regions for edge in arch_corners(space, region)]
+    corners = list(corners_of(space, scope))
+    for_all = (*corners, *regions, *sides, *(scope & cell for cell in compilers(space)), *with_ends)
+    for_assembler = [*corners, *(edge for region in regions for edge in arch_corners(space, region))]
     for_assembler += [region & cell for region in regions for cell in compilers(space)]
     for_assembler += arch_lists(space, scope)
     for_front_ends = (*sides_of(scope, unit_source.splitters), *(region & side for side in sides for region in regions))
     return Demands(for_all, tuple(for_assembler), for_front_ends).sample(space)
+
+
+def corners_of(space: Space, scope: Cond) -> Iterator[Cond]:
+    """For each vendor, the newest toolkit with its highest architecture, then the oldest with its lowest."""
+    for vendor in by_vendor(space, scope & space.universe):
+        toolkits = list(toolkit_extremes(space, vendor))
+        for end in (-1, 0):
+            corner = (list(arch_extremes(space, toolkits[end])) or [toolkits[end]])[end]
+            for at in space.with_role("host", "std"):
+                corner &= space.cells[at][space.values_in(corner, at)[end]]
+            yield corner
+
+
+def ends_of(space: Space, region: Cond) -> Iterator[Cond]:
+    yield from arch_extremes(space, region)
+    yield from toolkit_extremes(space, region)
 
 
 def compilers(space: Space) -> list[Cond]:
@@ -64,7 +82,7 @@ def compilers(space: Space) -> list[Cond]:
 def flag_values(classes: InputClasses, unit: Target) -> list[Cond]:
     """Each value of each axis that changes the unit's flags."""
     contexts = classes.preprocessed.unit_sources[unit.name].contexts
-    return [cell for at in _axes_in_flags(classes.space, unit, contexts) for cell in classes.space.cells[at]]
+    return [cell for at in axes_in_flags(classes.space, unit, contexts) for cell in classes.space.cells[at]]
 
 
 def flag_choices(classes: InputClasses, unit: Target, scope: Cond) -> list[Cond]:
@@ -83,41 +101,6 @@ def depends_on_options(space: Space, condition: Cond, scope: Cond) -> bool:
 
 def arch_lists(space: Space, scope: Cond) -> list[Cond]:
     return [scope & cell for at, cell in enumerate(space.cells[ARCH]) if not is_single(space, at)]
-
-
-def link_sample(classes: InputClasses, link: Target, scope: Cond) -> list[Config]:
-    """The default configuration, each option changed alone, each different set of inputs, and each region."""
-    space = classes.space
-    default = space.pick(scope)
-    parts = [scope & cell for at, cells in enumerate(space.cells) if at != ARCH for cell in cells]
-    parts += arch_extremes(space, scope & space.cells[TOOLKIT][default[TOOLKIT]])
-    parts += flags_at_both_ends(classes, link, scope)
-    sample = [default, *(space.pick(part, default) for part in parts if part.satisfiable())]
-    for where in sets_of_inputs(space, link, scope):
-        if not any(implies(space.point(config), where) for config in sample):
-            sample.append(space.pick(where, default))
-    return list(dict.fromkeys([*sample, *covering(space, unlinked_regions(classes, link, scope, sample))]))
-
-
-def flags_at_both_ends(classes: InputClasses, link: Target, scope: Cond) -> list[Cond]:
-    """Each value of an axis that changes the flags of an input, with the oldest and the newest toolkit."""
-    space, in_flags = classes.space, set[int]()
-    for contexts, unit in {classes.shape(unit)[0]: unit for unit in classes.units_of(link)}.items():
-        in_flags.update(_axes_in_flags(space, unit, contexts))
-    return [end for at in sorted(in_flags) for cell in space.cells[at] for end in toolkit_extremes(space, scope & cell)]
-
-
-def sets_of_inputs(space: Space, link: Target, scope: Cond) -> list[Cond]:
-    sets = dict.fromkeys(case.inputs for case in link.cases)
-    return distinct(scope & space.any(case.when for case in link.cases if case.inputs == inputs) for inputs in sets)
-
-
-def unlinked_regions(classes: InputClasses, link: Target, scope: Cond, sample: Iterable[Config]) -> list[Cond]:
-    """The regions of its inputs that none of these configurations has, whatever the architecture."""
-    space, sources = classes.space, classes.preprocessed.unit_sources
-    regions = {region: None for unit in classes.units_of(link) for region in sources[unit.name].region_conditions}
-    linked = space.any(space.forget(space.point(config), [ARCH]) for config in sample)
-    return distinct(scope & region for region in regions if not (region & linked).satisfiable())
 
 
 def arch_extremes(space: Space, region: Cond) -> Iterator[Cond]:
@@ -151,7 +134,7 @@ def is_single(space: Space, arch: int) -> bool:
     return len(space.axes[ARCH].ranks(space.axes[ARCH].keys[arch])) == 1
 
 
-def _axes_in_flags(space: Space, unit: Target, contexts: Sequence[Cond]) -> list[int]:
+def axes_in_flags(space: Space, unit: Target, contexts: Sequence[Cond]) -> list[int]:
     """The axes, other than toolkit and architecture, that change the unit's flags."""
     others = range(ARCH + 1, len(space.axes))
     return [at for at in others if any(space.forget(context, [at]) & unit.when != context for context in contexts)]

@@ -1,9 +1,9 @@
-"""The order of the work: first what was changed recently, what is cheap, and what has been tried least."""
+"""The order of the work: first what was changed recently, then each round, with what is cheap or least tried first."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cache
 
 from everybuild.model import Target
@@ -13,6 +13,8 @@ RecentChanges = Sequence[frozenset[str]]
 """The files of each change to the project, the latest first."""
 
 _RUNTIME_HEADER = re.compile(r"cuda\w*\.h|hip_runtime\w*\.h")
+_FRESH = 0.1
+"""A unit with this share of the recent changes does not wait for the rounds."""
 _WITHOUT_GPU_CODE = 0.02
 """The weight of a unit that includes no toolkit header: few axes can affect it."""
 # An empty CUDA file takes the first. The second is a rough guess from one template-heavy project.
@@ -21,20 +23,30 @@ _SECONDS_A_KILOBYTE = 0.1
 _SECONDS_A_LINK = 0.5
 
 
-def by_promise(classes: InputClasses, tasks: Mapping[Target, Sequence[Task]], history: RecentChanges) -> list[Task]:
-    """Sort by cost for each expected fault. Each further task of a target is far less likely to show a new one."""
-    units = [target for target in tasks if target.source]
+def by_promise(
+    classes: InputClasses, rounds: Mapping[Task, int], history: RecentChanges, begun: Container[str]
+) -> list[Task]:
+    """Sort by round, then by cost for each expected fault. A target's further tasks are far less likely to show one."""
+    targets = list(dict.fromkeys(task.target for task in rounds))
+    units = [target for target in targets if target.source]
     recent = _recently_changed(classes, units, history)
     cost = cache(lambda target: guessed_seconds(classes, target))
+    fresh = {unit for unit in units if recent[unit] >= _FRESH and _uses_gpu(classes, unit)}
 
     def price(target: Target) -> float:
         if not target.source:  # it needs a whole build
-            return (cost(target) + sum(map(cost, classes.units_of(target)))) * len(units)
+            return cost(target) + sum(map(cost, classes.units_of(target)))
         weight = 1 if _uses_gpu(classes, target) else _WITHOUT_GPU_CODE
         return cost(target) / (1 / len(units) + recent[target]) / weight
 
-    prices = {target: price(target) for target in tasks}
-    keys = {task: prices[target] * turn**2 for target, own in tasks.items() for turn, task in enumerate(own, 1)}
+    prices, turns, keys = {target: price(target) for target in targets}, Counter[object](), {}
+    for task in sorted(rounds, key=rounds.__getitem__):
+        target = task.target
+        place = -1 if target in fresh else rounds[task]
+        turns[target, place] += 1
+        turns[target] += 1
+        is_waiting = turns[target] == 1 and target.name in begun
+        keys[task] = not is_waiting, place, prices[target] * turns[target, place] ** 2
     return sorted(keys, key=keys.__getitem__)
 
 

@@ -1,20 +1,23 @@
 """Plan the tasks of a depth, and the further tasks that isolate a failure."""
 
 import os
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, zip_longest
 
 from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
 from everybuild.outline import SymbolIndex
 from everybuild.plan.classes import InputClasses, Task
-from everybuild.plan.cover import Sample, is_single, link_sample, unit_sample
+from everybuild.plan.cover import Sample, is_single, unit_sample
+from everybuild.plan.instances import Instances
+from everybuild.plan.linked import link_sample, link_samples
 from everybuild.plan.order import by_promise, guessed_seconds
 from everybuild.plan.policy import COUNTED_UP_TO, FULL_COMPILES, CoverPolicy
-from everybuild.plan.together import link_samples, unit_samples
+from everybuild.plan.rounds import Round, in_rounds
+from everybuild.plan.together import Together
 from everybuild.plan.witnesses import other_places, witness_of
 from everybuild.project.matrix import by_vendor, likely_bases
 from everybuild.rules import Suspect
@@ -57,7 +60,7 @@ class Planner:
         return (task.when & self.scope(task.target)).satisfiable()
 
     def keep_only(self, tasks: list[Task]) -> None:
-        self.first_tasks, self.goes_on = tasks, False
+        self.rounds, self.goes_on = {task: self.rounds.get(task, Round.PAIRS) for task in tasks}, False
 
     def comes_to(self, task: Task) -> bool:
         """Whether the plan is sure to reach this task, among `first_tasks` or later."""
@@ -80,14 +83,30 @@ class Planner:
         return task
 
     @cached_property
-    def first_tasks(self) -> list[Task]:
-        """A witness of each suspect, then those of `cover`."""
+    def rounds(self) -> dict[Task, Round]:
+        """A witness of each suspect, then the tasks of `cover`, in order."""
         # A whole link's compiles would keep the other witnesses waiting.
         tasks = sorted(self.witnesses.values(), key=lambda task: not task.target.source and not task.partial_link)
         if self.depth == "quick":
             others = (other_places(self.classes, c, self.policy) for c in self.predicted_causes if c.first.sure)
             tasks += [*map(self._witness, chain.from_iterable(others)), *self._one_for_each_command()]
-        return list(dict.fromkeys(tasks if self.depth in ("predict", "quick") else [*tasks, *self._cover()]))
+        first = dict.fromkeys(tasks, Round.SUSPECTS)
+        return first if self.depth in ("predict", "quick") else first | self._cover() | first
+
+    @property
+    def first_tasks(self) -> list[Task]:
+        return list(self.rounds)
+
+    @cached_property
+    def instances(self) -> Instances:
+        """A shard follows up what its own tasks were to show."""
+        own: defaultdict[Target, list[Cond]] = defaultdict(list)
+        for task in self.rounds:
+            own[task.target] += [task.when] * (task.until >= Phase.ASSEMBLE)
+        claims = self._together.claims if self.screens and self._together else []
+        planned = cache(lambda unit: self.space.any(own[unit]))
+        claims = [c for c in claims if (planned(c.first) & c.end & c.users[c.first]).satisfiable()]
+        return Instances(self.classes, claims, self.policy.most_users)
 
     def _one_for_each_command(self) -> Iterator[Task]:
         """In the default configuration, the cheapest unit of each set that has the same flags."""
@@ -106,61 +125,85 @@ class Planner:
     def _is_screened(self, target: Target) -> bool:
         return self.screens and bool(target.source) and not self.is_small(target)
 
-    def _cover(self) -> Iterator[Task]:
-        by_target = {link: self._of_link(link) for link in self.links}
+    def _cover(self) -> dict[Task, Round]:
+        links = [task for link in self.links for task in self._of_link(link)]
         needs: dict[Task, list[Task]] = {}
-        pending = [task for tasks in by_target.values() for task in tasks]
+        pending = links.copy()
         while pending:
             if (task := pending.pop()) not in needs:
                 needs[task] = self.classes.needs(task)
                 pending += needs[task]
-        linked = {task.target for task in needs}
-        by_target = {unit: self._of_unit(unit, needs, unit in linked) for unit in self.units} | by_target
-        met: set[Task] = set()
+        linked, rounds = {task.target for task in needs}, dict[Task, Round]()
+        for unit in self.units:
+            self._checkpoint()
+            rounds |= self._of_unit(unit, needs, unit in linked)
+        rounds |= dict.fromkeys(links, Round.LINKS)
+        ordered: dict[Task, Round] = {}
 
-        def with_inputs(task: Task) -> Iterator[Task]:
-            if task not in met:
-                met.add(task)
-                yield from (first for needed in needs.get(task, ()) for first in with_inputs(needed))
-                yield task
+        def add(task: Task) -> None:
+            if task not in ordered:
+                for needed in needs.get(task, ()):
+                    add(needed)
+                ordered[task] = rounds.get(task, Round.LINKS)
 
-        return (each for task in by_promise(self.classes, by_target, self.policy.history) for each in with_inputs(task))
+        for task in by_promise(self.classes, rounds, self.policy.history, self.policy.begun):
+            add(task)
+        return ordered
 
     def _of_link(self, link: Target) -> list[Task]:
         self._checkpoint()
         if self.is_small(link):
             return list(self._all(link))
-        return self._at(link, self._linked_together.get(link) or link_sample(self.classes, link, self.scope(link)))
+        if not self._together:
+            return self._at(link, link_sample(self.classes, link, self.scope(link)))
+        return [replace(task, screened_inputs=self._screened) for task in self._at(link, self._linked_together[link])]
 
     @cached_property
     def _linked_together(self) -> dict[Target, list[Config]]:
-        scopes = {link: self.scope(link) for link in self.links if self._together and not self.is_small(link)}
-        return link_samples(self.classes, scopes, self._checkpoint)
+        assert self._together
+        scopes = {link: self.scope(link) for link in self.links if not self.is_small(link)}
+        return link_samples(self.classes, scopes, self._together.corners, self._checkpoint)
 
     @cached_property
-    def _together(self) -> dict[Target, Sample]:
-        """The samples of the units that are not small, if those are many."""
+    def _together(self) -> Together | None:
+        """The plan of the units that are not small, if those are many."""
         sources = self.classes.preprocessed.unit_sources
         read = (unit for unit in self.units if sources[unit.name].passes and not sources[unit.name].problem)
         scopes = {unit: self.scope(unit) for unit in read if not self.is_small(unit)}
         if len(scopes) <= self.policy.alone_up_to:
-            return {}
+            return None
         symbols = self._symbols or SymbolIndex(self.classes.preprocessed)
         suspected = {each.target for cause in self.predicted_causes for each in cause.members if each.sure}
-        return unit_samples(self.classes, scopes, symbols, suspected, self._checkpoint)
+        policy = replace(self.policy, screens=self.screens)
+        return Together(self.classes, scopes, symbols, suspected, policy, self._checkpoint)
+
+    @cached_property
+    def _screened(self) -> frozenset[str]:
+        """The units that are covered together, and have a cheaper way to be compiled."""
+        sources = self.classes.preprocessed.unit_sources
+        units = self._together.visits if self._together and self.screens else ()
+        return frozenset(unit.name for unit in units if sources[unit.name].has_device_code)
 
     def _sample(self, unit: Target) -> Sample:
-        if unit in self._together:
-            return self._together[unit]
         unit_source, scope = self.classes.preprocessed.unit_sources[unit.name], self.scope(unit)
         if (key := (self.classes.shape(unit), unit_source.region_conditions, scope)) not in self._samples:
             self._samples[key] = unit_sample(self.classes, unit, scope)
         return self._samples[key]
 
-    def _of_unit(self, unit: Target, for_links: Container[Task], is_linked: bool) -> list[Task]:
-        self._checkpoint()
-        if self.is_small(unit):
-            return list(self._all(unit))
+    def _of_unit(self, unit: Target, for_links: Container[Task], is_linked: bool) -> dict[Task, Round]:
+        if not self._together or unit not in self._together.visits:
+            tasks = self._all(unit) if self.is_small(unit) else self._alone(unit, for_links, is_linked)
+            return in_rounds(self.classes, unit, self.scope(unit), tasks)
+        rounds: dict[Task, Round] = {}
+        for config, until, in_round in self._together.visits[unit]:
+            task = self.classes.task_at(unit, config)
+            if unit.name in self._screened:
+                linked = replace(task, screen=True)
+                task = linked if until > Phase.FRONT_END and linked in for_links else replace(linked, until=until)
+            rounds[task] = min(in_round, rounds.get(task, in_round))
+        return rounds
+
+    def _alone(self, unit: Target, for_links: Container[Task], is_linked: bool) -> list[Task]:
         sample = self._sample(unit)
         firsts = [config for config, until in sample if until == Phase.OBJECT]
         firsts = [config for config in firsts if is_single(self.space, config[ARCH])]  # a list costs a pass for each

@@ -18,10 +18,16 @@ class CoverPolicy:
     """The run may be stopped, so let the front ends see each region and toolkit before any code is generated."""
     history: RecentChanges = ()
     """Units that were changed recently are built first, since new faults are most likely there."""
+    begun: frozenset[str] = frozenset()
+    """The units that were compiled while the plan was made. Their results wait in the cache, so they go first."""
     all_up_to: int = 12
     """`cover` builds every input class of a target that has at most this many, since a sample would save little."""
     alone_up_to: int = 16
     """So many units with more classes are each covered alone. More are covered together, at less cost for each."""
+    all_users_up_to: int = 8
+    """Covered together, a region of a template is compiled in every unit that may use it, if those are so few."""
+    most_users: int = 3
+    """At an end of its condition a region goes to at most so many units, until one is known to use it."""
     isolated_in_full: int = 512
     """A unit that fails is built in all its input classes, up to this many, since only that proves the condition."""
     isolated_sparingly: int = 48

@@ -1,155 +1,271 @@
-"""Cover many units and links together, so that what they share is not covered again in each.
+"""Cover many units together, so that what they share is not covered again in each.
 
-Each unit meets the oldest and the newest corner of its space, and answers for the code that it may use. The rest is
-done once, by the cheapest unit that can: code that needs no user, each header with each toolkit, and the pairs of
-conditions. Links share a few configurations, and so their objects.
+Each unit meets the oldest and the newest corner of its space, and sees once each declaration and macro that it may use.
+The rest is done once for the project, by the cheapest unit that can: each region at the ends of its condition, each
+header with each toolkit, the pairs of conditions, and the flags.
 """
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TypeVar
 
-from everybuild.model import Target
+from everybuild.model import Phase, Target
 from everybuild.outline import SymbolIndex
+from everybuild.outline.reach import Reachability
 from everybuild.plan import cover
 from everybuild.plan.classes import InputClasses
-from everybuild.plan.cover import Demands, Sample, distinct, sides_of
+from everybuild.plan.cover import distinct, sides_of
+from everybuild.plan.instances import Claim, one_of_each_family
 from everybuild.plan.order import guessed_seconds
-from everybuild.plan.usage import Usage
-from everybuild.preprocessor.scan import Block, SourceFile
+from everybuild.plan.policy import CoverPolicy
+from everybuild.plan.rounds import Demand, Round, Visit, visits_for
+from everybuild.plan.usage import Piece, Usage
+from everybuild.preprocessor.scan import SourceFile
 from everybuild.preprocessor.units import deep_work, own_blocks
-from everybuild.space import ARCH, TOOLKIT, Cond, Config, Space, implies
-from everybuild.space.sample import covering
+from everybuild.project.matrix import by_vendor
+from everybuild.space import ARCH, TOOLKIT, Cond, Config, implies, unite
+from everybuild.toolchains.stages import driver_of
 
 T = TypeVar("T")
+_LINES_A_COMPILE = 20
+"""In choosing the oldest corner, a compile that it saves counts as much as these lines of one unit."""
 _Test = tuple[SourceFile | None, Cond]
 """A condition, with the file in which it stands. None is for the flags and the headers of others."""
 
 
-def unit_samples(
-    classes: InputClasses,
-    scopes: Mapping[Target, Cond],
-    symbols: SymbolIndex,
-    suspected: Set[Target],
-    checkpoint: Callable[[], None],
-) -> dict[Target, Sample]:
-    """`checkpoint` is called for each unit, and may raise to end the work."""
+@dataclass(eq=False)
+class _Unit:
+    """What is known of one unit, and what is asked of it."""
 
-    def turn(unit: Target) -> tuple[bool, float, str]:
-        """A unit that may fail would hide what it takes on for the others."""
-        may_fail = unit in suspected or symbols.views[unit.name].opaque.satisfiable()
-        return may_fail, guessed_seconds(classes, unit), unit.name
+    target: Target
+    scope: Cond
+    may_fail: bool
+    language: object
+    """What gcc has seen of a header, nvcc has not."""
+    headers: list[tuple[SourceFile, Cond]] = field(default_factory=list)
+    tests: dict[_Test, bool] = field(default_factory=dict)
+    """The conditions of its blocks, and whether it may use one of those blocks."""
+    demands: list[Demand] = field(default_factory=list)
 
-    usage, samples, sample = Usage(), {}, cache(partial(Demands.sample, space=classes.space))
-    by_language: defaultdict[object, dict[Target, dict[Block, bool]]] = defaultdict(dict)
-    with deep_work():
-        for unit in sorted(scopes, key=turn):
-            checkpoint()
-            view = symbols.views[unit.name]
-            # What gcc has seen of a header, nvcc has not.
-            language = os.path.splitext(unit.label)[1], view.unit_source.has_device_code
-            by_language[language][unit] = usage.blocks_of(view)
-        for used in by_language.values():
-            shared = _Shared(classes, set().union(*used.values()))
-            for unit, blocks in used.items():
-                checkpoint()
-                samples[unit] = sample(shared.demands_of(unit, scopes[unit], blocks))
-    return samples
+    def ask(self, conditions: Iterable[Cond], until: Phase, in_round: Round) -> None:
+        self.demands += [Demand(condition, until, in_round) for condition in conditions]
 
 
-class _Shared:
-    """Hands out the demands, and remembers those that an earlier unit has taken."""
+@dataclass(eq=False)
+class _Region:
+    """One piece in the host pass or in the device passes: the units that have it, and where."""
 
-    def __init__(self, classes: InputClasses, used_anywhere: Set[Block]) -> None:
-        self.classes, self.space, self.used_anywhere = classes, classes.space, used_anywhere
-        self._taken: defaultdict[str, set[object]] = defaultdict(set)
-        self._paired: defaultdict[tuple[_Test, Cond], set[_Test]] = defaultdict(set)
-        self._ends = cache(lambda region: tuple(_ends(self.space, region)))
-        self._corners = cache(lambda scope: tuple(_corners(self.space, scope)))
-        self._parts = cache(lambda where, scope: distinct(part & scope for part in self.space.sides(where)))
+    includers: dict[Target, Cond] = field(default_factory=dict)
+    users: dict[Target, Cond] = field(default_factory=dict)
+
+
+class Together:
+    """The compiles of many units. `checkpoint` is called for each unit, and may raise to end the work."""
+
+    def __init__(
+        self,
+        classes: InputClasses,
+        scopes: Mapping[Target, Cond],
+        symbols: SymbolIndex,
+        suspected: Set[Target],
+        policy: CoverPolicy,
+        checkpoint: Callable[[], None],
+    ) -> None:
+        self.classes, self.space, self._symbols, self._policy = classes, classes.space, symbols, policy
+        self.claims: list[Claim] = []
+        self._regions: defaultdict[tuple[object, Piece, int], _Region] = defaultdict(_Region)
+        self._taken: set[object] = set()
+        self._paired: defaultdict[object, set[_Test]] = defaultdict(set)
+        self._ends = cache(lambda region: distinct(cover.ends_of(self.space, region)))
+        self._corners = cache(lambda scope: list(cover.corners_of(self.space, scope)))
+        self._parts = cache(lambda where, scope: [part & scope for part in self.space.sides(where)])
         self._by_options = cache(partial(cover.depends_on_options, self.space))
         self._sides = cache(lambda scope, condition: sides_of(scope, [condition]))
+        self._surely = cache(lambda unit: Reachability(symbols.views[unit.name], surely=True))
+        self._has_ptx = cache(lambda unit: any(driver_of(case.command) == "nvcc" for case in unit.cases))
+        units = [self._unit(target, scope, target in suspected) for target, scope in scopes.items()]
+        # A unit that may fail would hide what it takes on for the others.
+        units.sort(key=lambda unit: (unit.may_fail, guessed_seconds(classes, unit.target), unit.target.name))
+        self._units, usage = {unit.target: unit for unit in units}, Usage()
+        with deep_work():
+            for unit in units:
+                checkpoint()
+                self._read(unit, usage)
+            self.corners = self._shared_corners()
+            """For each vendor, the newest and the oldest configuration."""
+            for (_, piece, _), region in self._regions.items():
+                checkpoint()
+                self._hand_out(piece, region)
+            for unit in sorted(units, key=lambda unit: (unit.may_fail, -len(unit.headers))):
+                checkpoint()
+                self._add_headers_and_pairs(unit)
+            self.visits: dict[Target, list[Visit]] = {}
+            packed = cache(partial(visits_for, self.space))
+            for unit in units:
+                checkpoint()
+                self._add_flags(unit)
+                self.visits[unit.target] = packed(self._own_corners(unit.scope), tuple(dict.fromkeys(unit.demands)))
 
-    def demands_of(self, unit: Target, scope: Cond, used: Mapping[Block, bool]) -> Demands:
-        space, source = self.space, self.classes.preprocessed.unit_sources[unit.name]
-        entered = (item for summary in source.summaries for item in own_blocks(summary))
-        parts = [(block, part) for block, where in entered for part in self._parts(where, scope)]
-        regions = [(block, part) for block, part in parts if block.texts]
-        first = self._new("region", (each for each in regions if each[0] in used or each[0] not in self.used_anywhere))
-        at_ends = distinct([*(part for block, part in regions if used.get(block)), *(part for _, part in first)])
-        flags = cover.flag_choices(self.classes, unit, scope)
+    def _unit(self, target: Target, scope: Cond, is_suspected: bool) -> _Unit:
+        view = self._symbols.views[target.name]
+        language = os.path.splitext(target.label)[1], view.unit_source.has_device_code
+        return _Unit(target, scope, is_suspected or view.opaque.satisfiable(), language)
+
+    def _read(self, unit: _Unit, usage: Usage) -> None:
+        """Note the unit's regions, and ask of it what no other unit can answer."""
+        view, scope, target = self._symbols.views[unit.target.name], unit.scope, unit.target
+        source, used = view.unit_source, usage.of(view)
+        of_blocks, shaping = set[Cond](), []
+        for block, where in (item for summary in source.summaries for item in own_blocks(summary)):
+            for side, part in enumerate(self._parts(where, scope)):
+                of_blocks.add(part)
+                if not block.parent and block.file is not source.own_files[0]:
+                    unit.headers.append((block.file, part))
+                if part == scope or not part.satisfiable():
+                    continue
+                pieces = used.pieces_of(block)
+                for piece, is_used in pieces:
+                    region = self._regions[unit.language, piece, side]
+                    unite(region.includers, target, part)
+                    if is_used:
+                        unite(region.users, target, part)
+                if used.has_macro_of(block) or any(is_used and piece.shapes_users for piece, is_used in pieces):
+                    shaping.append(part)
+                if pieces:
+                    test = block.file, part
+                    unit.tests[test] = unit.tests.get(test, False) or any(is_used for _, is_used in pieces)
         # The other splitters are those of macros that the flags or a library define. Only their options count here.
-        of_blocks = {part for _, part in parts}
         others = (cut & scope for cut in source.splitters if cut & scope not in of_blocks)
-        macros = distinct(space.forget(cut, [TOOLKIT, ARCH]) for cut in others if self._by_options(cut, scope))
-        for_all = [*self._corners(scope), *at_ends, *sides_of(scope, [*(p for b, p in parts if b in used), *macros])]
-        for_all += [end for value in flags for end in cover.toolkit_extremes(space, scope & value)]
-        for_assembler = [*self._corners(scope), *(end for region in at_ends for end in self._ends(region))]
-        for_assembler += [end for _, part in first if part != scope for end in cover.arch_corners(space, part)]
-        for_assembler += cover.arch_lists(space, scope)
-        main = source.own_files[:1]
-        headers = self._new("header", ((b.file, part) for b, part in parts if not b.parent and b.file not in main))
-        tests = [*((block.file, part) for block, part in regions), *((None, each) for each in (*macros, *flags))]
-        for_front_ends = [part & cell for _, part in headers for cell in cover.compilers(space)]
-        for_front_ends += [*self._new("side", sides_of(scope, source.splitters)), *self._new_pairs(scope, tests)]
-        return Demands(*(tuple(distinct(each)) for each in (for_all, for_assembler, for_front_ends)))
+        macros = distinct(self.space.forget(cut, [TOOLKIT, ARCH]) for cut in others if self._by_options(cut, scope))
+        macros = [cut for cut in macros if cut not in self._flag_cuts(target, scope)]
+        unit.tests |= {(None, cut): True for cut in macros}
+        unit.ask([scope], Phase.FRONT_END, Round.FILES)
+        unit.ask(self._corners(scope), Phase.OBJECT, Round.CORNERS)
+        unit.ask(self._flags_at_ends(unit), Phase.OBJECT, Round.CORNERS)
+        for cut in dict.fromkeys([*shaping, *macros]):
+            unit.ask(self._sides(scope, cut), Phase.FRONT_END, Round.PAIRS)
 
-    def _new(self, kind: str, items: Iterable[T]) -> list[T]:
-        new = [item for item in dict.fromkeys(items) if item not in self._taken[kind]]
-        self._taken[kind].update(new)
+    def _flag_cuts(self, target: Target, scope: Cond) -> set[Cond]:
+        return {self.space.forget(cut & scope, [TOOLKIT, ARCH]) for cut in target.splitters}
+
+    def _flags_at_ends(self, unit: _Unit) -> Iterator[Cond]:
+        """Each value that changes its flags, with the oldest and the newest toolkit. The corners have the default."""
+        ordered = {cell for at in self.space.with_role("host", "std") for cell in self.space.cells[at]}
+        default = self.space.point(self.space.pick(unit.scope))
+        for value in cover.flag_values(self.classes, unit.target):
+            if value not in ordered and not implies(default, value):
+                yield from cover.toolkit_extremes(self.space, unit.scope & value)
+
+    def _shared_corners(self) -> list[Config]:
+        """The newest has the default options. The oldest has those with which it meets the most of what is left."""
+        space, units = self.space, self._units.values()
+        scopes, wishes = Counter(unit.scope for unit in units), Counter[Cond]()
+        for unit in units:
+            wishes.update(dict.fromkeys((demand.when for demand in unit.demands), _LINES_A_COMPILE))
+        # An option that turns code off must not empty the corner.
+        for (_, piece, _), region in self._regions.items():
+            for part, count in Counter(region.users.values()).items():
+                wishes.update(dict.fromkeys(self._ends(part), count * len(piece.lines)))
+        corners = []
+        for vendor in by_vendor(space, space.any(scopes)):
+            most = _meeting_most(vendor, Counter({scope & vendor: count for scope, count in scopes.items()}), 1)
+            new, old = self._corners(most)
+            corners.append(space.pick(new))
+            newest = space.point(corners[-1])
+            left = Counter({wish: weight for wish, weight in wishes.items() if not implies(newest, wish)})
+            corners.append(space.pick(_meeting_most(_meeting_most(old, scopes), left)))
+        return corners
+
+    def _own_corners(self, scope: Cond) -> tuple[Config, ...]:
+        def near(corner: Cond, end: int) -> Config | None:
+            vendor = self.space.toolchain(self.space.pick(corner)).platform
+            return next((c for c in self.corners[end::2] if self.space.toolchain(c).platform == vendor), None)
+
+        return tuple(self.space.pick(corner, near(corner, at % 2)) for at, corner in enumerate(self._corners(scope)))
+
+    def _hand_out(self, piece: Piece, region: _Region) -> None:
+        """Give a region to a unit once, and at each end of its condition."""
+        space, users = self.space, region.users or region.includers
+        whole, first = space.any(users.values()), next(iter(users))
+        self._units[first].ask([users[first]], Phase.FRONT_END, Round.FILES)
+        if piece.is_template and len(region.users) <= self._policy.all_users_up_to:
+            for unit, part in region.users.items():
+                self._units[unit].ask([part], Phase.FRONT_END, Round.PAIRS)
+        until = Phase.ASSEMBLE if piece.has_device_code else Phase.OBJECT
+        for end in self._ends(whole):
+            able = [unit for unit, part in users.items() if (part & end).satisfiable()]
+            chosen = able[:1]
+            if piece.needs_user and region.users:
+                if piece.has_device_code and self._policy.screens and self._is_traced(able[0], end):
+                    self.claims.append(Claim(piece, end, users, able[0]))
+                else:
+                    chosen = self._likely_users(piece, able, end)
+            for unit in chosen:
+                self._units[unit].ask([end & users[unit]], until, Round.ASSEMBLER)
+
+    def _is_traced(self, unit: Target, end: Cond) -> bool:
+        return self._has_ptx(unit) and self.space.toolchain(self.space.pick(end)).platform == "cuda"
+
+    def _likely_users(self, piece: Piece, units: list[Target], where: Cond) -> list[Target]:
+        """One unit that surely uses the piece, or else a few that may."""
+        few = list(dict.fromkeys([*one_of_each_family(self.classes, units), *units]))[: self._policy.most_users]
+        for unit in few if few[1:] else ():
+            outline = self._symbols.views[unit.name].outline(piece.block.file)
+            reached = (self._surely(unit).of(each) for each in outline.declarations if each.line in piece.around)
+            if not piece.is_gated and implies(where & self._units[unit].scope, self.space.any(reached)):
+                return [unit]
+        return few
+
+    def _add_headers_and_pairs(self, unit: _Unit) -> None:
+        space, scope = self.space, unit.scope
+        splitters = self.classes.preprocessed.unit_sources[unit.target.name].splitters
+        headers = self._new(unit.language, unit.headers)
+        wanted = [part & cell for _, part in headers for cell in cover.compilers(space)]
+        flags = set(unit.target.splitters)
+        wanted += self._new(
+            unit.language, (s for cut in splitters if cut not in flags for s in self._sides(scope, cut))
+        )
+        by_file: defaultdict[SourceFile | None, list[_Test]] = defaultdict(list)
+        for test in unit.tests:
+            by_file[test[0]].append(test)
+        in_flags = [(None, value) for value in cover.flag_values(self.classes, unit.target)]
+        for tests in (*by_file.values(), [*(test for test, is_used in unit.tests.items() if is_used), *in_flags]):
+            wanted += self._new_pairs(unit, tests)
+        unit.ask(distinct(wanted), Phase.FRONT_END, Round.PAIRS)
+
+    def _new(self, kind: object, items: Iterable[T]) -> list[T]:
+        new = [item for item in dict.fromkeys(items) if (kind, item) not in self._taken]
+        self._taken.update((kind, item) for item in new)
         return new
 
-    def _new_pairs(self, scope: Cond, tests: Iterable[_Test]) -> Iterator[Cond]:
+    def _new_pairs(self, unit: _Unit, tests: Iterable[_Test]) -> Iterator[Cond]:
         """Each region with both sides of each test that it has not met in an earlier unit."""
         order = {test: at for at, test in enumerate(tests)}
         for region in (test for test in order if test[0]):
-            new = sorted(order.keys() - self._paired[region, scope], key=order.__getitem__)
-            self._paired[region, scope].update(new)
-            yield from (region[1] & side for _, other in new for side in self._sides(scope, other))
+            met = self._paired[unit.language, region, unit.scope]
+            new = sorted(order.keys() - met, key=order.__getitem__)
+            met.update(new)
+            yield from (region[1] & side for _, other in new for side in self._sides(unit.scope, other))
+
+    def _add_flags(self, unit: _Unit) -> None:
+        """The first unit with these commands tries each further flag alone, since two flags may exclude each other."""
+        space, target, scope = self.space, unit.target, unit.scope
+        if not self._new("commands", [(target.cases, target.splitters, scope)]):
+            return
+        has_device_code = self.classes.preprocessed.unit_sources[target.name].has_device_code
+        corners = self._own_corners(scope)
+        for choice in [*cover.flag_choices(self.classes, target, scope), *cover.arch_lists(space, scope)]:
+            for end in list(cover.toolkit_extremes(space, scope & choice))[0 if has_device_code else -1 :]:
+                if not any(implies(space.point(corner), end) for corner in corners):
+                    unit.ask([space.point(space.pick(end, corners[0]))], Phase.OBJECT, Round.PAIRS)
 
 
-def link_samples(
-    classes: InputClasses, scopes: Mapping[Target, Cond], checkpoint: Callable[[], None]
-) -> dict[Target, list[Config]]:
-    """The default configuration, the corners, each value of each option, each set of inputs, and each region."""
-    space, pool, samples = classes.space, dict[Config, Cond](), {}
-
-    def meeting(demands: list[Cond], sample: list[Config]) -> Iterator[Config]:
-        for config, point in [*((config, space.point(config)) for config in sample), *pool.items()]:
-            if len(left := [demand for demand in demands if not implies(point, demand)]) < len(demands):
-                demands = left
-                yield config
-        yield from covering(space, demands)
-
-    for link in sorted(scopes, key=lambda link: (-len(classes.units_of(link)), link.name)):
-        checkpoint()
-        scope, sample = scopes[link], [space.pick(scopes[link])]
-        demands = [*_corners(space, scope), *cover.flags_at_both_ends(classes, link, scope)]
-        demands += [
-            *cover.sets_of_inputs(space, link, scope),
-            *(scope & c for cs in space.cells[ARCH + 1 :] for c in cs),
-        ]
-        sample += [*meeting(distinct(demands), sample)]
-        sample += [*meeting(cover.unlinked_regions(classes, link, scope, sample), sample)]
-        samples[link] = list(dict.fromkeys(sample))
-        pool |= {config: space.point(config) for config in sample}
-    return samples
-
-
-def _corners(space: Space, scope: Cond) -> Iterator[Cond]:
-    """For each vendor, the oldest toolkit with its lowest architecture, and the newest with its highest."""
-    for platform in dict.fromkeys(toolkit.platform for toolkit in space.toolkits):
-        own = space.among(TOOLKIT, [at for at, toolkit in enumerate(space.toolkits) if toolkit.platform == platform])
-        if toolkits := list(cover.toolkit_extremes(space, scope & own)):
-            for end in (0, -1):
-                corner = (list(cover.arch_extremes(space, toolkits[end])) or [toolkits[end]])[end]
-                for at in space.with_role("host", "std"):
-                    corner &= space.cells[at][space.values_in(corner & space.universe, at)[end]]
-                yield corner
-
-
-def _ends(space: Space, region: Cond) -> Iterator[Cond]:
-    yield from cover.arch_extremes(space, region)
-    yield from cover.toolkit_extremes(space, region)
+def _meeting_most(start: Cond, wishes: Counter[Cond], most: int | None = None) -> Cond:
+    """Narrow `start` by each wish that still fits, the weightiest first."""
+    for wish, _ in wishes.most_common(most):
+        if (narrowed := start & wish).satisfiable():
+            start = narrowed
+    return start

@@ -41,6 +41,17 @@ def stages_lines(stages: Stages, verb: str) -> list[str]:
     ]
 
 
+def rounds_lines(report: Report) -> list[str]:
+    """For a plan that is not done: its rounds, and which of them are."""
+    if not report.stopped or not report.rounds[1:]:
+        return []
+    if report.stopped == "dry-run":
+        return ["Rounds: " + ", ".join(f"{each.name} ({each.planned_runs:,})" for each in report.rounds) + "."]
+    finished = ", ".join(each.name for each in report.rounds if each.finished)
+    rest = (f"{r.name} ({r.finished_runs:,} of {r.planned_runs:,})" for r in report.rounds if not r.finished)
+    return [f"Rounds finished: {finished or 'none'}. Not finished: {', '.join(rest) or 'the condition of a finding'}."]
+
+
 def outlook_text(report: Report, style: Style) -> str:
     """The space and the size of the plan, shown before the work starts."""
     lines = space_lines(report.configurations, report.axes, report.origins, style)
@@ -60,7 +71,8 @@ def plan_lines(report: Report, style: Style) -> list[str]:
     lines += [style(f"  {runs:>7,}  {name}") for name, runs in largest[:_LARGEST_SHOWN]]
     if rest := largest[_LARGEST_SHOWN:]:
         lines.append(f"  {sum(runs for _, runs in rest):>7,}  {len(rest)} others")
-    return [*lines, "", *_advice(report), *stages_lines(report.plan.stages, "would run"), summary(report)]
+    stages = stages_lines(report.plan.stages, "would run")
+    return [*lines, "", *_advice(report), *rounds_lines(report), *stages, summary(report)]
 
 
 def builds_lines(builds: Builds, style: Style) -> list[str]:

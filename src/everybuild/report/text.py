@@ -6,7 +6,7 @@ from pathlib import Path
 
 from everybuild.model import Finding, Grid, Location, Note, Presence, Report, Unchecked
 from everybuild.model.report import Gathered, Hazard, OtherError, when_clause
-from everybuild.report.space import plan_lines, stages_lines
+from everybuild.report.space import plan_lines, rounds_lines, stages_lines
 from everybuild.report.style import Style
 from everybuild.report.wording import hazard_line, lines_of, reach, summary, varying, work_line
 from everybuild.space import BUILT_IN_AXES, Value, spell
@@ -52,7 +52,7 @@ def remark_sections(unchecked: Sequence[Unchecked], notes: Sequence[str], style:
 def closing_lines(report: Report, style: Style) -> list[str]:
     suspects, lines = (
         report.work.suspects,
-        [*stages_lines(report.work.stages, "ran"), work_line(report), summary(report, style)],
+        [*rounds_lines(report), *stages_lines(report.work.stages, "ran"), work_line(report), summary(report, style)],
     )
     if suspects.refuted:
         found = f"Reading the source found {counted(suspects.raised, 'suspect')}"

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from everybuild.errors import Unavailable
 from everybuild.model import Failure, Job, Outcome, Phase
+from everybuild.model.jobs import LinesWithCode
 from everybuild.model.places import SOURCE, WORK, Places, in_project, resolved
 from everybuild.run.inputs import Inputs, concealed_markers, depfile_paths
-from everybuild.run.screens import cheaper, has_passed
+from everybuild.run.screens import cheaper, has_passed, lines_with_code, links_device_code
 from everybuild.run.steps import Result, Seen, Step, Steps
 from everybuild.store import Finished, digest_of, key_of
 from everybuild.toolchains import Stage
@@ -49,6 +50,7 @@ class Compile:
             tool = self.places.expand(self.job.command.argv[0])
             failure = Failure(Phase.PREPROCESS, os.path.basename(tool), self.recipe.error, cwd)
             return Outcome("failed", (failure,), reached=-1)
+        is_screen = self.job.screen and not (self.job.until == Phase.LINK and links_device_code(self.recipe.stages))
         failures: list[Failure] = []
         seconds, reached, screened = 0.0, int(Phase.LINK), False
         for stage in self.recipe.stages:
@@ -60,7 +62,7 @@ class Compile:
                 reached = min(reached, stage.phase - 1)
                 continue
             real = stage.alone if missing else stage.argv
-            argv = cheaper(stage, real, self.job.until, self._contents) if self.job.screen else real
+            argv = cheaper(stage, real, self.job.until, self._contents) if is_screen else real
             step = self._step(stage, argv)
             result = self.steps.result(step)
             seconds += result.seconds
@@ -68,18 +70,20 @@ class Compile:
             screened |= argv != real
             if not has_passed(argv, result.code, result.output):
                 if argv != real or (screened and stage.phase > Phase.FRONT_END):
-                    return Compile(replace(self.job, screen=False), self.services, self.steps).outcome()
+                    outcome = Compile(replace(self.job, screen=False), self.services, self.steps).outcome()
+                    return replace(outcome, lines=self._lines())
                 tool = os.path.basename(self.places.expand(stage.argv[0]))
                 output = result.output or f"{tool} exited with {result.code}"
                 failures.append(Failure(stage.phase, tool, output, cwd, stage.device, dict(step.given)))
         paths = {path for inputs in self.read.values() for path in inputs.files}
         read = frozenset(filter(None, (in_project(resolved(path, cwd)) for path in paths)))
         known = Outcome("built", reached=reached, screened=screened, read=read, seconds=seconds)
+        known = replace(known, lines=self._lines()) if screened else known
         if failures:
             return replace(known, status="failed", failures=tuple(failures))
-        if OBJECT not in self.made and self.job.until >= Phase.OBJECT:
+        is_whole = self.job.until >= (Phase.LINK if screened else Phase.OBJECT)
+        if is_whole and OBJECT not in self.made:
             raise Unavailable("the command makes no object file: remove flags such as -E, -ptx or -fsyntax-only")
-        is_whole = self.job.until >= Phase.OBJECT and not screened
         return replace(known, products={self.job.output: self.made[OBJECT]} if is_whole else {})
 
     def preprocessed(self) -> list[tuple[Stage, bytes]]:
@@ -90,6 +94,17 @@ class Compile:
             self._keep(stage, self.steps.result(self._step(stage, stage.argv)))
         is_whole = all(stage.text in self.made for stage in stages)
         return [(stage, self._contents(stage.text)) for stage in stages if is_whole]
+
+    def _lines(self) -> LinesWithCode:
+        lines: dict[str, frozenset[int]] = {}
+        read = {path for inputs in self.read.values() for path in inputs.files}
+        for ptx in (name for name in self.made if name.endswith(".ptx")):
+            for named, numbers in lines_with_code(self._contents(ptx)):
+                # cicc puts its working directory before each name that the preprocessor gave it.
+                path = max((path for path in read if f"/{named}".endswith(f"/{path}")), key=len, default=named)
+                if name := in_project(resolved(path, self.job.command.cwd)):
+                    lines[name] = lines.get(name, frozenset()).union(numbers)
+        return lines
 
     def _contents(self, name: str) -> bytes:
         return self.steps.store.blob(self.made[name])

@@ -25,7 +25,7 @@ def part_holding(point: Cond, whole: Cond, splitters: Iterable[Cond]) -> Cond:
     return whole
 
 
-def covering(space: Space, demands: Sequence[Cond]) -> list[Config]:
+def covering(space: Space, demands: Sequence[Cond], near: Config | None = None) -> list[Config]:
     """A few configurations such that each satisfiable demand is true in one. The first meet the most demands."""
     unmet = [demand for demand in dict.fromkeys(demands) if demand.satisfiable()]
     sample = []
@@ -37,7 +37,7 @@ def covering(space: Space, demands: Sequence[Cond]) -> list[Config]:
                 candidates = narrowed
             else:
                 rest.append(demand)
-        sample.append(space.pick(candidates))
+        sample.append(space.pick(candidates, near))
         unmet = rest
     return sample
 

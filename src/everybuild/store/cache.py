@@ -8,7 +8,6 @@ import hashlib
 import os
 import threading
 import weakref
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 import msgspec
+import zstandard
 from platformdirs import user_cache_path
 
 from everybuild.errors import EverybuildError
@@ -39,6 +39,15 @@ class Damaged(Exception):
 
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:_DIGEST_LENGTH]
+
+
+def _packed(data: bytes) -> bytes:
+    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
+
+
+def unpacked(entry: bytes) -> bytes:
+    """As a stream, since a damaged entry may state any size."""
+    return zstandard.ZstdDecompressor().decompressobj().decompress(entry)
 
 
 @cache
@@ -88,20 +97,20 @@ class Store:
             return None
         note_use(path := self._path(shelf, key))
         try:
-            return msgspec.msgpack.decode(zlib.decompress(path.read_bytes()), type=shape)
-        except (OSError, zlib.error, msgspec.DecodeError):
+            return msgspec.msgpack.decode(unpacked(path.read_bytes()), type=shape)
+        except (OSError, zstandard.ZstdError, msgspec.DecodeError):
             return None
 
     def put(self, shelf: Shelf, key: str, record: object) -> None:
         """Store a record. If it cannot be written, the next run only has a miss."""
         with suppress(OSError, UnicodeEncodeError):
-            self.layout.write(self._path(shelf, key), zlib.compress(msgspec.msgpack.encode(record), 1))
+            self.layout.write(self._path(shelf, key), _packed(msgspec.msgpack.encode(record)))
             if self._fresh is not None:
                 self._fresh.add(key)
 
     def add_blob(self, data: bytes) -> str:
         digest = digest_of(data)
-        self.layout.write(self._path("blobs", digest), zlib.compress(data, 1))
+        self.layout.write(self._path("blobs", digest), _packed(data))
         return digest
 
     def has_blob(self, digest: str) -> bool:
@@ -109,8 +118,8 @@ class Store:
 
     def blob(self, digest: str) -> bytes:
         note_use(path := self._path("blobs", digest))
-        with suppress(OSError, zlib.error):
-            if digest_of(data := zlib.decompress(path.read_bytes())) == digest:
+        with suppress(OSError, zstandard.ZstdError):
+            if digest_of(data := unpacked(path.read_bytes())) == digest:
                 return data
         self.layout.remove(path)
         raise Damaged(digest)

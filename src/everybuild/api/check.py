@@ -9,6 +9,7 @@ from everybuild.api.roots import project_root
 from everybuild.baseline import Baselines, BaselineScope
 from everybuild.engine.cancellation import Cancellation
 from everybuild.engine.check import execute, prepare
+from everybuild.engine.early import EarlyStart
 from everybuild.engine.options import CheckOptions, Options
 from everybuild.engine.results import Progress, report_of
 from everybuild.engine.scope import selection_of
@@ -17,6 +18,7 @@ from everybuild.fix.offers import with_offers
 from everybuild.ledger.accounts import nothing_read
 from everybuild.model import Report
 from everybuild.plan.policy import CoverPolicy
+from everybuild.project.requests import Pace
 from everybuild.report.output import StrPath, require_writable
 from everybuild.report.page import write_page
 from everybuild.run.cluster import connected
@@ -43,10 +45,16 @@ def check(
     root, parts = project_root(paths, options.config)
     selection, progress = selection_of(root, parts, options), Progress()
     # All shards must cut the same plan, whatever their budgets.
-    policy = CoverPolicy(screens=True, hurried=cancellation.budget is not None and not options.shard)
-    with cancellation, connected(options.cluster, options.timeout) as cluster:
-        session = open_session(root, options, cancellation, selection.lone_sources)
-        executor = prepare(progress, session, selection, options, policy, cluster)
+    is_hurried = cancellation.budget is not None and not options.shard
+    is_whole = not (parts or options.since or options.shard or options.cluster or options.dry_run)
+    with cancellation, connected(options.cluster, options.timeout) as cluster, EarlyStart() as early:
+        progress.early = early
+        pace = Pace(on_default=early.begin if is_whole and options.depth == "cover" else None)
+        pace = dataclasses.replace(pace, deadline=cancellation.deadline) if is_hurried else pace
+        policy = CoverPolicy(screens=True, hurried=is_hurried, failing=early.failed)
+        session = open_session(root, options, cancellation, selection.lone_sources, pace)
+        executor = prepare(progress, session, selection, options, policy, cluster, pace)
+        early.stop()
         if not options.dry_run:
             if session.settings.is_open:
                 outlook = dataclasses.replace(progress, selection=None)  # it needs no ledger

@@ -90,12 +90,13 @@ class ConfigureError(Struct, frozen=True):
     states_remedy: bool = False
     """The message itself says what to do."""
     missing: str = ""
-    """What CMake did not find, if that is known: the name of a package, or one of the three below."""
+    """What CMake did not find, if that is known: the name of a package, or one of the four below."""
 
 
-GPU, NETWORK, SUBMODULES = "<gpu>", "<network>", "<submodules>"
+GPU, NETWORK, SUBMODULES, TIME = "<gpu>", "<network>", "<submodules>", "<time>"
 _NO_ARCH = Note("", 0, "with no architecture given, it builds for the machine's own GPU")
 WANTS_A_GPU = ConfigureError(_NO_ARCH, "gpu", "Give --arch", missing=GPU)
+NO_TIME = ConfigureError(Note("", 0, "the budget left no time to configure it"), "machine", missing=TIME)
 
 
 class Configured(Struct, frozen=True):

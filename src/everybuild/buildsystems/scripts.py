@@ -2,8 +2,10 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -32,6 +34,23 @@ _VERSIONS_KEPT = 4
 _MOST_ATTEMPTS = 12
 _MOST_LINKED_FILES = 20_000
 """An answer that depends on a linked directory with more files than this is not reused."""
+
+
+_is_late = ContextVar("is_late", default=False)
+
+
+class NoTime(Exception):
+    """The scripts would have to run, and their time is over."""
+
+
+@contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """After the deadline only the cache answers this thread, and anything else raises `NoTime`."""
+    token = _is_late.set(time.monotonic() >= deadline)
+    try:
+        yield
+    finally:
+        _is_late.reset(token)
 
 
 class Scripts:
@@ -78,6 +97,8 @@ class Scripts:
             for answer in known:
                 if answer.state == state_of(answer) and is_whole(self.store, answer.configured.tree):
                     return answer
+            if _is_late.get():
+                raise NoTime
             answer = run()
             if not (stop := answer.configured.stop) or stop.blame != "machine" or lasts(stop):
                 kept = replace(answer, state=state_of(answer))
@@ -134,7 +155,7 @@ class Scripts:
 
     @contextmanager
     def _copy(self, lasting: bool) -> Iterator[Copy]:
-        """Lends a copy of the project. One that the script left unchanged is used again."""
+        """Lends a copy of the project. One to which the script has at most added files is used again."""
         with self._guard:
             self._idle = [copy for copy in self._idle if copy.wanted == self.needs.wanted]
             copy = self._idle.pop() if self._idle else None
@@ -142,7 +163,7 @@ class Scripts:
         is_reusable = False
         try:
             yield copy
-            is_reusable = not lasting and copy.is_intact()
+            is_reusable = not lasting and copy.restore()
         finally:
             if is_reusable:
                 remove_tree(Path(copy.prefix).with_name("work"))

@@ -1,5 +1,6 @@
 """Stop the tools of a command when its budget ends or the user interrupts it."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ class Cancellation:
         self.processes = Processes(options.jobs or default_jobs(), options.timeout, sandbox)
         self.budget = None if options.dry_run else options.budget
         self.stopped: Ending = "dry-run" if options.dry_run else None
+        self._began = math.inf
         self._created = time.monotonic()
         self._timer = threading.Timer(min(self.budget or 0, threading.TIMEOUT_MAX), self.processes.stop)
 
@@ -32,6 +34,11 @@ class Cancellation:
         """Only the first call counts."""
         if self.budget is not None and not self._timer.ident:
             self._timer.start()
+            self._began = time.monotonic()
+
+    def deadline(self, share: float) -> float:
+        """The time at which this share of the budget is spent."""
+        return math.inf if self.budget is None else self._began + share * self.budget
 
     @contextmanager
     def noting(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from everybuild.engine.session import Session, load_project, within_requirements
 from everybuild.plan import InputClasses
 from everybuild.plan.policy import FULL_COMPILES, CoverPolicy
 from everybuild.preprocessor.units import Needs, preprocess
+from everybuild.project.requests import UNHURRIED, Pace
 from everybuild.run.cluster import Connection, scheduler_for
 
 
@@ -23,12 +24,13 @@ def prepare(
     options: Options,
     policy: CoverPolicy = FULL_COMPILES,
     cluster: Connection | None = None,
+    pace: Pace = UNHURRIED,
 ) -> Executor:
     """Run all the stages that compile nothing. The executor that it returns is ready for `execute`."""
     progress.session, progress.selection, services, depth = session, selection, session.services, options.depth
     needs = Needs(options.classes, depth != "predict" or bool(selection.revision), selection.lone_sources)
 
-    project = load_project(session, exact=depth == "exact")  # configure; gives the translation units and links
+    project = load_project(session, depth == "exact", pace)  # configure; gives the translation units and links
     source = preprocess(services, project, needs)  # once, for all configurations
     session, source = within_requirements(session, source)  # without what #error and the like rule out
     progress.session = session

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from everybuild.diagnose import findings_of
 from everybuild.diagnose.order import ordered
 from everybuild.engine.doubts import without_doubtful
+from everybuild.engine.early import EarlyStart
 from everybuild.engine.executor import Executor
 from everybuild.engine.planning import PlannedWork
 from everybuild.engine.scope import Scope, Selection
@@ -31,6 +32,7 @@ class Progress:
     prediction: Prediction = NO_PREDICTION
     work: PlannedWork | None = None
     executor: Executor | None = None
+    early: EarlyStart | None = None
     selection: Selection | None = None
     """None if the run is not answerable for any part of the project, as in `explain`."""
     ledger: Ledger | None = None
@@ -51,6 +53,9 @@ def report_of(progress: Progress, depth: Depth, stopped: Ending, seconds: float)
         report = replace(report, rounds=executor.rounds.counts() if executor.rounds else ())
         gaps = (*executor.evidence.gaps, *project.surprises)
         notes += (*project.notes, *scope.notes, *(work.notes if work else ()), *executor.scheduler.notes)
+    if early := progress.early:  # what the plan found in the cache was made in this run
+        runs, hits = report.work.compiler_runs + early.runs, max(report.work.cache_hits - early.runs, 0)
+        report = replace(report, work=replace(report.work, compiler_runs=runs, cache_hits=hits))
     if executor and stopped != "dry-run":
         findings = findings_of(session.services, executor.evidence, progress.prediction.sure, depth != "predict")
         # The build files are read for the whole space, so their errors are met whatever the change is.

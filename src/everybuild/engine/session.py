@@ -25,6 +25,7 @@ from everybuild.project.configures import Configures
 from everybuild.project.from_sources import sources_project
 from everybuild.project.load import asked_project
 from everybuild.project.matrix import Matrix, matrix_of
+from everybuild.project.requests import UNHURRIED, Pace
 from everybuild.project.tooling import caveats
 from everybuild.settings import Settings, arch_list, load, toolkit_list
 from everybuild.store import Files, Store
@@ -69,7 +70,11 @@ class Session:
 
 
 def open_session(
-    root: Path, options: Options, cancellation: Cancellation | None = None, sources: frozenset[str] = frozenset()
+    root: Path,
+    options: Options,
+    cancellation: Cancellation | None = None,
+    sources: frozenset[str] = frozenset(),
+    pace: Pace | None = None,
 ) -> Session:
     """Reads the settings, installs the toolkits and infers what the settings leave open. The budget starts then.
 
@@ -89,7 +94,7 @@ def open_session(
     files, events = Files(Store(forget=not options.cache)), options.events
     toolbox = Toolbox(files, cancellation.processes, events, offline=options.offline, env=settings.build.env)
     services = Services(root, toolbox, events)
-    inference = Inference(services, settings, events, cancellation.budget, sources)
+    inference = Inference(services, settings, events, pace or Pace(cancellation.deadline), sources)
     inference.complete(systems, cancellation.start_budget)
     matrix = matrix_of(inference.settings, toolbox, options.only)
     space, restrictions = restrict_by_ties(matrix.space, inference.ties)
@@ -105,7 +110,7 @@ def _words(flag: str, names: str | Sequence[str]) -> list[str]:
     return words
 
 
-def load_project(session: Session, exact: bool = False) -> Project:
+def load_project(session: Session, exact: bool = False, pace: Pace = UNHURRIED) -> Project:
     """Ask the build system for its compiles and links. `exact`: configure every case, also if there are many."""
     services, settings, matrix, system = session.services, session.settings, session.matrix, session.inference.system
     provide_libraries(services, settings, matrix)
@@ -113,7 +118,7 @@ def load_project(session: Session, exact: bool = False) -> Project:
         project = sources_project(services, settings, matrix)
     else:
         configures = session.configures or Configures(SYSTEMS[system].backend, services, settings)
-        project = asked_project(services, settings, matrix, configures, exact, services.events)
+        project = asked_project(services, settings, matrix, configures, exact, pace)
     return replace(project, gaps=(*project.gaps, *caveats(matrix.space, matrix.usable)))
 
 

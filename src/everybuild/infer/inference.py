@@ -1,12 +1,10 @@
 """Work out whatever the settings leave open: the toolkits, the build system, its options, and the macros."""
 
 import glob
-import math
 import re
-import time
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from everybuild.buildsystems import SYSTEMS
 from everybuild.buildsystems.backend import Configured, Edge, Request
@@ -26,7 +24,7 @@ from everybuild.project.configures import Configures
 from everybuild.project.enable_gpu import turn_on
 from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, matrix_of
-from everybuild.project.requests import Requests
+from everybuild.project.requests import UNHURRIED, Pace, Requests
 from everybuild.project.sampled.samples import is_named
 from everybuild.settings import SYSTEM, Settings
 from everybuild.space import ARCH, TOOLKIT, Axis, ToolchainId, names
@@ -35,8 +33,8 @@ from everybuild.toolchains.services import Services
 
 _DECLARATION = re.compile(r"(?im)^\s*option\s*\(\s*\w+")
 _MOST_SWITCHES = 32
-_SHARE_FOR_OPTIONS = 1 / 3
-"""The part of a budget for trying options. Where configuring is slow, trying all would leave no time to check."""
+_SHARE_FOR_OPTIONS = 1 / 4
+"""When so much of a budget is spent, no more options are tried. Where configuring is slow, trying all would leave no time to check."""
 
 
 class Inference:
@@ -47,13 +45,11 @@ class Inference:
         services: Services,
         settings: Settings,
         events: Events,
-        budget: float | None = None,
+        pace: Pace = UNHURRIED,
         sources: Set[str] = frozenset(),
     ) -> None:
         """`sources` are the only files that will be checked, if any are given."""
-        self._sources = sources
-        self._option_seconds = math.inf if budget is None else budget * _SHARE_FOR_OPTIONS
-        self._deadline = math.inf
+        self._sources, self._pace = sources, pace
         self.services, self.settings, self.events, self.store = services, settings, events, services.store
         self.system = "none"
         self.configures: Configures | None = None
@@ -170,7 +166,6 @@ class Inference:
         matrix = matrix_of(replace(self.settings, exclude=()), self.services.toolbox, None)
         provide_libraries(self.services, self.settings, matrix)
         tools_ready()
-        self._deadline = time.monotonic() + self._option_seconds
         failures = []
         for system in systems:
             if not matrix.usable.satisfiable():
@@ -196,11 +191,16 @@ class Inference:
         """For each vendor the first likely configuration that configures, with the back end turned on."""
         requests, starts = Requests(configures, self.settings, matrix), []
         vendors = by_vendor(matrix.space, matrix.usable)
-        likely = [list(map(requests.request, likely_bases(matrix.space, own))) for own in vendors]
-        configures.each(configures.ask, [bases[0] for bases in likely], self.events, "the default configuration")
-        for bases in likely:
-            turn_on(configures, bases[0])
-            starts.append(next((request for request in bases if not configures.ask(request).stop), bases[0]))
+        likely = [list(likely_bases(matrix.space, own)) for own in vendors]
+        firsts = [requests.request(bases[0]) for bases in likely]
+        configures.each(configures.ask, firsts, self.events, "the default configuration")
+        for bases, first in zip(likely, firsts, strict=True):
+            turn_on(configures, first)
+            base = next((config for config in bases if not configures.ask(requests.request(config)).stop), bases[0])
+            starts.append(start := requests.request(base))
+            if self._pace.on_default and gpu_edges(configures.ask(start), start.toolkit.platform):
+                route_arch(configures, start, matrix.space)
+                self._pace.on_default(requests, base)
         return starts
 
     def _needed_vendors(self, configures: Configures, starts: list[Request], working: list[Request]) -> list[Request]:
@@ -217,15 +217,15 @@ class Inference:
             self._set_toolkits(key for key in self.settings.toolkits if ToolchainId.named(key).platform != family)
             stop = configures.ask(start).stop
             self._leave_out(family, why, is_lacking=bool(stop and stop.blame == "machine" and not self._sources))
-            configures.notes.pop((family, "switch"), None)
+            configures.notes = {key: note for key, note in configures.notes.items() if key[0] != family}
         return needed or working
 
     def _learn(self, configures: Configures, matrix: Matrix, starts: Sequence[Request]) -> None:
-        found = []
+        found, deadline = [], self._pace.deadline(_SHARE_FOR_OPTIONS)
         for start in starts:
             route_arch(configures, start, matrix.space)
-            found.append(OptionTrials(configures, self._effects, self._vendors, self._deadline))
-            found[-1].run(start, _far_end(Requests(configures, self.settings, matrix), start))
+            found.append(OptionTrials(configures, self._effects, self._vendors, deadline))
+            found[-1].run(start, _far_end(Requests(configures, self.settings, matrix), start, deadline))
         answers = [answer for own in found for answer in (own.base, *(configures.ask(t.request) for t in own.tried))]
         edges = {edge for answer in answers for edge in answer.edges if edge.source}
         self.tree.follow([name for name in self._gpu_sources(edges) if name in self.tree.names])
@@ -273,7 +273,7 @@ class Inference:
         self.settings = replace(self.settings, archs=(*single, names.DEFAULT_ARCH), origins=origins)
 
 
-def _far_end(requests: Requests, start: Request) -> Request:
+def _far_end(requests: Requests, start: Request, deadline: float) -> Request:
     """The oldest toolkit of the vendor that configures, with its lowest architecture if it takes that."""
     space, usable, axis = requests.space, requests.matrix.usable, requests.space.axes[ARCH]
     own = [at for at in space.values_in(usable, TOOLKIT) if space.toolkits[at].platform == start.toolkit.platform]
@@ -282,7 +282,7 @@ def _far_end(requests: Requests, start: Request) -> Request:
         ranked = sorted((ranks, n) for n in space.values_in(where, ARCH) if (ranks := axis.ranks(axis.keys[n])))
         lowest = [space.pick(where & space.cells[ARCH][n]) for _, n in ranked[:1]]
         for request in map(requests.request, [*lowest, next(likely_bases(space, where))]):
-            if not requests.configures.ask(request).stop:
+            if not requests.configures.in_time(partial(requests.configures.ask, request), deadline).stop:
                 return request
     return start
 

@@ -4,7 +4,6 @@ Each is changed alone. One that then does nothing is changed again beside the op
 the far end of the toolkits and architectures. A name decides only what is tried first.
 """
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from dataclasses import dataclass, replace
 from msgspec.structs import replace as replace_in
 
 from everybuild.buildsystems import conventions
-from everybuild.buildsystems.backend import Configured, Option, Request
+from everybuild.buildsystems.backend import NO_TIME, Configured, Option, Request
 from everybuild.buildsystems.gpu import gpu_edges
 from everybuild.infer.effects import Effects
 from everybuild.model import OmittedOption
@@ -27,6 +26,8 @@ _MOST_TOGETHER = 3
 """The most options that one trial changes."""
 _MOST_PARTNERS = 3
 """In one round, an option is tried beside at most this many others."""
+_LEAST_IN_A_GROUP = 4
+_NO_EFFECT = "it changes no target that has GPU code"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,8 @@ class OptionTrials:
         self.options: dict[str, Option] = {}
         """All that were met, each with the value first that this vendor's default build has."""
         self._late: list[OptionTrial] = []
+        self._cleared: list[OptionTrial] = []
+        """Those that changed nothing when they were made together."""
         self._untried: dict[tuple[str, str], OmittedOption] = {}
         self._counts: dict[OptionTrial, bool] = {}
 
@@ -60,11 +63,12 @@ class OptionTrials:
         self.family = start.toolkit.platform
         self.start = start = self._with_required(start)
         self.base, self.own_list = self.configures.ask(start), self.configures.ask(replace(start, arch=DEFAULT_ARCH))
-        last = self._try(trial for option in self._candidates(self.base) for trial in self._changes(option, start))
+        alone = [trial for option in self._candidates(self.base) for trial in self._changes(option, start)]
+        last = self._try(self._without_untested(alone))
         for _ in range(1, _MOST_TOGETHER):
             last = self._try([*self._beside(last), *(t for stopped in last for t in self._with_a_partner(stopped))])
         for other in (replace(start, arch=DEFAULT_ARCH), replace(far_end, options=start.options)):
-            if other != start and any(option.name not in self._settled() for option in self._candidates(self.base)):
+            if other != start and {option.name for option in self._candidates(self.base)} - self._settled():
                 self._try(self._elsewhere(other))
 
     def _with_required(self, start: Request) -> Request:
@@ -123,18 +127,37 @@ class OptionTrials:
         return next((f"it chooses {vendor}, and the toolkit decides that" for vendor in others), "")
 
     def _try(self, wanted: Iterable[OptionTrial]) -> list[OptionTrial]:
-        def ask(trial: OptionTrial) -> Configured:
-            if time.monotonic() >= self._deadline:
-                self._late.append(trial)
-                return Configured()
+        trials = list(wanted)
+        answers = self.configures.each(self._ask, trials, self.configures.services.events, "each option")
+        self._late += (trial for trial, answer in zip(trials, answers, strict=True) if answer.stop == NO_TIME)
+        self.tried += (done := [trial for trial, answer in zip(trials, answers, strict=True) if answer.stop != NO_TIME])
+        self._counts.clear()  # an answer may have changed which files are built on demand
+        return done
+
+    def _ask(self, trial: OptionTrial) -> Configured:
+        def both() -> Configured:
             self.configures.ask(replace(trial.start, is_trial=True))
             return self.configures.ask(replace(trial.request, is_trial=True))
 
-        trials = list(wanted)
-        self.configures.each(ask, trials, self.configures.services.events, "each option")
-        self.tried += (done := [trial for trial in trials if trial not in self._late])
-        self._counts.clear()  # an answer may have changed which files are built on demand
-        return done
+        return self.configures.in_time(both, self._deadline)
+
+    def _without_untested(self, trials: Sequence[OptionTrial]) -> list[OptionTrial]:
+        """Options that no condition tests cannot hide each other's effect, so one configure may clear them all."""
+        reads, names = self.base.reads or {}, Counter(trial.option.name for trial in trials)
+        cleared = self._clear([t for t in trials if reads.get(t.option.name) == () and names[t.option.name] == 1])
+        self._cleared += (trial for trial in trials if trial in cleared)
+        return [trial for trial in trials if trial not in cleared]
+
+    def _clear(self, group: Sequence[OptionTrial]) -> set[OptionTrial]:
+        if len(group) < _LEAST_IN_A_GROUP:
+            return set()
+        changes = {name: value for trial in group for name, value in trial.request.options if name == trial.option.name}
+        after = self._ask(replace(group[0], request=self.start.with_options(changes)))
+        if after.stop == NO_TIME:
+            return set()
+        if after.stop or _tests(after) != _tests(self.base) or self.effects.differ(self.base, after):
+            return self._clear(group[: len(group) // 2]) | self._clear(group[len(group) // 2 :])
+        return set(group)
 
     def counts(self, trial: OptionTrial) -> bool:
         """Whether the change makes a difference to GPU code, or makes the build files fail."""
@@ -150,7 +173,11 @@ class OptionTrials:
 
     def _beside(self, parents: Sequence[OptionTrial]) -> Iterator[OptionTrial]:
         """The options that a change has brought into play, or that are in one test with it."""
-        settled, known, turns = self._settled(), {trial.option.name for trial in self.tried}, Counter[str]()
+        settled, known, turns = (
+            self._settled(),
+            {trial.option.name for trial in (*self.tried, *self._cleared)},
+            Counter[str](),
+        )
         for parent in sorted(parents, key=lambda parent: not self.counts(parent)):
             before, after = self.configures.ask(parent.start), self.configures.ask(parent.request)
             changed = {trial.option.name for trial in (parent, *parent.parents)}
@@ -196,21 +223,27 @@ class OptionTrials:
         for trial in self.tried:
             name, stop = trial.option.name, self.configures.ask(trial.request).stop
             if not stop or (name, trial.value) in worked:
-                yield OmittedOption(name, "it changes no target that has GPU code", trial.value)
+                yield OmittedOption(name, _NO_EFFECT, trial.value)
             elif stop.blame == "machine":
                 is_trouble = stop.states_remedy  # a denied write or a timeout, and no missing package
                 why = self.configures.why_stopped(stop)
                 yield OmittedOption(name, why, trial.value, lacks_package=not is_trouble, is_unchecked=is_trouble)
             else:
                 yield OmittedOption(name, f"the build files refuse it: {stop.at.note}", trial.value)
+        yield from (OmittedOption(trial.option.name, _NO_EFFECT, trial.value) for trial in self._cleared)
         yield from self._untried.values()
-        met = {trial.option.name for trial in (*self.tried, *self._late)} | {name for name, _ in self._untried}
+        met = {trial.option.name for trial in (*self.tried, *self._late, *self._cleared)}
+        met.update(name for name, _ in self._untried)
         yield from (OmittedOption(name, "the build files never read it") for name in self.options if name not in met)
 
 
 def _unlikeliness(option: Option) -> tuple[bool, ...]:
     is_far = conventions.UNLIKELY_OPTION.search(option.name) or conventions.VENDORED.search(option.at.file)
     return bool(is_far), not conventions.LIKELY_OPTION.search(option.name)
+
+
+def _tests(configured: Configured) -> dict[str, tuple[str, ...]]:
+    return {name: places for name, places in (configured.reads or {}).items() if places}
 
 
 def _places(configured: Configured, name: str) -> set[str]:

@@ -18,11 +18,11 @@ def setting(key: str, value: str) -> str:
 
 def unchecked_of(space: Space, gaps: Iterable[UncheckedRegion]) -> tuple[Unchecked, ...]:
     """One item for each thing and reason."""
-    merged: dict[tuple[str, str], Cond] = {}
+    merged: dict[tuple[str, str, bool], Cond] = {}
     for gap in gaps:
-        unite(merged, (gap.what, gap.why), gap.when)
+        unite(merged, (gap.what, gap.why, gap.pending), gap.when)
     present = sorted(key for key, when in merged.items() if (when & space.universe).satisfiable())
-    return tuple(Unchecked(what, why, format_condition(space, merged[what, why])) for what, why in present)
+    return tuple(Unchecked(*key[:2], format_condition(space, merged[key]), pending=key[2]) for key in present)
 
 
 def sorted_out(

@@ -79,6 +79,8 @@ class UncheckedRegion:
     why: str
     whole: bool = True
     """Nothing at all is known of these configurations."""
+    pending: bool = False
+    """Only time was lacking."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from everybuild.model import Job, Phase, Project, Target
 from everybuild.model.places import WORK
 from everybuild.model.project import with_switches
 from everybuild.preprocessor import Preprocessed
-from everybuild.space import Cond, Config, implies
+from everybuild.space import ARCH, Cond, Config, implies
 from everybuild.space.sample import part_holding, partition
 
 Shape = tuple[tuple[Cond, ...], tuple[Cond, ...]]
@@ -49,6 +49,7 @@ class InputClasses:
     def __init__(self, project: Project, preprocessed: Preprocessed) -> None:
         self.project, self.space, self.preprocessed = project, project.space, preprocessed
         self._links: dict[Target, Shape] = {}
+        self._in_flags: dict[tuple[Cond, ...], list[int]] = {}
         self._counts: dict[tuple[Shape, Cond | None, int], int] = {}
         self._classes: dict[Shape, dict[Config, Cond]] = {}
         self._known: dict[Target, dict[Config, Cond]] = {}
@@ -65,6 +66,16 @@ class InputClasses:
             splitters = [*target.splitters, *target.takes.values(), *of_inputs]
             self._links[target] = contexts, tuple(dict.fromkeys(splitters))
         return self._links[target]
+
+    def axes_in_flags(self, unit: Target) -> list[int]:
+        """The axes, other than toolkit and architecture, that change the unit's flags."""
+        space, contexts = self.space, self.shape(unit)[0]
+        if contexts not in self._in_flags:
+            others = range(ARCH + 1, len(space.axes))
+            self._in_flags[contexts] = [
+                at for at in others if any(space.forget(c, [at]) & unit.when != c for c in contexts)
+            ]
+        return self._in_flags[contexts]
 
     def inputs(self, link: Target) -> list[Target]:
         names = dict.fromkeys(name for case in link.cases for name in case.inputs)

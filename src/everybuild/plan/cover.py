@@ -1,6 +1,6 @@
 """The few configurations in which depth `cover` builds a unit, within its `scope`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -81,8 +81,7 @@ def compilers(space: Space) -> list[Cond]:
 
 def flag_values(classes: InputClasses, unit: Target) -> list[Cond]:
     """Each value of each axis that changes the unit's flags."""
-    contexts = classes.preprocessed.unit_sources[unit.name].contexts
-    return [cell for at in axes_in_flags(classes.space, unit, contexts) for cell in classes.space.cells[at]]
+    return [cell for at in classes.axes_in_flags(unit) for cell in classes.space.cells[at]]
 
 
 def flag_choices(classes: InputClasses, unit: Target, scope: Cond) -> list[Cond]:
@@ -132,9 +131,3 @@ def distinct(conditions: Iterable[Cond]) -> list[Cond]:
 
 def is_single(space: Space, arch: int) -> bool:
     return len(space.axes[ARCH].ranks(space.axes[ARCH].keys[arch])) == 1
-
-
-def axes_in_flags(space: Space, unit: Target, contexts: Sequence[Cond]) -> list[int]:
-    """The axes, other than toolkit and architecture, that change the unit's flags."""
-    others = range(ARCH + 1, len(space.axes))
-    return [at for at in others if any(space.forget(context, [at]) & unit.when != context for context in contexts)]

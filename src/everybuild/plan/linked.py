@@ -1,10 +1,12 @@
 """The few configurations in which depth `cover` builds a link, within its `scope`. Each costs a build of its inputs."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from everybuild.model import Target
 from everybuild.plan.classes import InputClasses
-from everybuild.plan.cover import arch_extremes, axes_in_flags, distinct, toolkit_extremes
+from everybuild.plan.cover import arch_extremes, distinct, toolkit_extremes
 from everybuild.space import ARCH, TOOLKIT, Cond, Config, Space, implies
 from everybuild.space.sample import covering
 
@@ -17,7 +19,7 @@ def link_sample(classes: InputClasses, link: Target, scope: Cond) -> list[Config
     parts += arch_extremes(space, scope & space.cells[TOOLKIT][default[TOOLKIT]])
     parts += [end for value in _flag_values(classes, link) for end in toolkit_extremes(space, scope & value)]
     sample = [default, *(space.pick(part, default) for part in parts if part.satisfiable())]
-    for where in _sets_of_inputs(space, link, scope):
+    for where in distinct(scope & each for each in [*_listed_inputs(space, link), *_sides_of_inputs(link).values()]):
         if not any(implies(space.point(config), where) for config in sample):
             sample.append(space.pick(where, default))
     return list(dict.fromkeys([*sample, *covering(space, _unlinked_regions(classes, link, scope, sample))]))
@@ -28,45 +30,59 @@ def link_samples(
 ) -> dict[Target, list[Config]]:
     """For the links of units that are covered together. They share the corners, which have their objects already.
 
-    Further configurations are near the newest corner, and together have each set of inputs, each linker, each value
+    A few further configurations have each link once, and in some link each set of inputs, each linker, each value
     that changes an input's flags, and each region of an option.
     """
-    space, samples = classes.space, {}
-    pool = {config: space.point(config) for config in corners}
+    space, demands, taken = classes.space, dict[Target, list[Cond]](), defaultdict[object, set[Target]](set)
+    points = {config: space.point(config) for config in corners}
+    samples = {link: [config for config in corners if implies(points[config], scopes[link])] for link in scopes}
+    linkers = [cell for at in space.with_role("linker") for cell in space.cells[at]]
+    units = {link: set(classes.units_of(link)) for link in scopes}
 
-    def meeting(demands: list[Cond], sample: list[Config]) -> Iterator[Config]:
-        for config, point in [*((config, space.point(config)) for config in sample), *pool.items()]:
-            if len(left := [demand for demand in demands if not implies(point, demand)]) < len(demands):
-                demands = left
-                yield config
-        yield from covering(space, demands, corners[0])
-
-    for link in sorted(scopes, key=lambda link: (-len(classes.units_of(link)), link.name)):
+    def wanted(link: Target) -> Iterator[tuple[object, Cond]]:
+        """What one link may answer for in all that have its units."""
         checkpoint()
+        regions = _unlinked_regions(classes, link, space.true, [])
+        conditions = [*_flag_values(classes, link), *(space.forget(region, [TOOLKIT, ARCH]) for region in regions)]
+        return chain(zip(conditions, conditions, strict=True), _sides_of_inputs(link).items())
+
+    asked = {link: list(wanted(link)) for link in scopes}
+    for link, sample in samples.items():
+        for key in (key for key, where in asked[link] if any(implies(points[config], where) for config in sample)):
+            taken[key] |= units[link]
+    # A link without a corner needs a configuration of its own, which may as well answer for the rest.
+    for link in sorted(scopes, key=lambda link: (bool(samples[link]), -len(units[link]), link.name)):
         scope = scopes[link]
-        sample = [config for config in corners if implies(pool[config], scope)]
-        demands = [scope, *_sets_of_inputs(space, link, scope), *(scope & v for v in _flag_values(classes, link))]
-        demands += [scope & cell for at in space.with_role("linker") for cell in space.cells[at]]
-        regions = _unlinked_regions(classes, link, scope, sample)
-        demands += [scope & space.forget(region, [TOOLKIT, ARCH]) for region in regions]
-        samples[link] = list(dict.fromkeys([*sample, *meeting(distinct(demands), sample)]))
-        pool |= {config: space.point(config) for config in samples[link]}
+        new = {key: where for key, where in asked[link] if (scope & where).satisfiable()}
+        new = {key: where for key, where in new.items() if not units[link] <= taken[key]}
+        for key in new:
+            taken[key] |= units[link]
+        demands[link] = distinct(scope & each for each in [*_listed_inputs(space, link), *linkers, *new.values()])
+    left = {link: [d for d in own if not any(implies(p, d) for p in points.values())] for link, own in demands.items()}
+    further = covering(space, [demand for own in left.values() for demand in own], corners[0])
+    for link, unmet in left.items():
+        for config in further:
+            point = space.point(config)
+            if len(rest := [demand for demand in unmet if not implies(point, demand)]) < len(unmet):
+                unmet = rest
+                samples[link].append(config)
     return samples
 
 
 def _flag_values(classes: InputClasses, link: Target) -> list[Cond]:
     """Each value of each axis that changes the flags of an input."""
-    space, in_flags = classes.space, set[int]()
-    for contexts, unit in {classes.shape(unit)[0]: unit for unit in classes.units_of(link)}.items():
-        in_flags.update(axes_in_flags(space, unit, contexts))
-    return [cell for at in sorted(in_flags) for cell in space.cells[at]]
+    in_flags = {at for unit in classes.units_of(link) for at in classes.axes_in_flags(unit)}
+    return [cell for at in sorted(in_flags) for cell in classes.space.cells[at]]
 
 
-def _sets_of_inputs(space: Space, link: Target, scope: Cond) -> list[Cond]:
-    """In a build that was learned from samples: each input both present and absent."""
+def _listed_inputs(space: Space, link: Target) -> list[Cond]:
     sets = dict.fromkeys(case.inputs for case in link.cases)
-    listed = (scope & space.any(case.when for case in link.cases if case.inputs == inputs) for inputs in sets)
-    return distinct([*listed, *(scope & side for when in link.takes.values() for side in (when, ~when))])
+    return [space.any(case.when for case in link.cases if case.inputs == inputs) for inputs in sets]
+
+
+def _sides_of_inputs(link: Target) -> dict[object, Cond]:
+    """In a build that was learned from samples: each input both present and absent."""
+    return {(name, has): when if has else ~when for name, when in link.takes.items() for has in (True, False)}
 
 
 def _unlinked_regions(classes: InputClasses, link: Target, scope: Cond, sample: Iterable[Config]) -> list[Cond]:

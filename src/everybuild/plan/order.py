@@ -24,29 +24,27 @@ _SECONDS_A_LINK = 0.5
 
 
 def by_promise(
-    classes: InputClasses, rounds: Mapping[Task, int], history: RecentChanges, begun: Container[str]
+    classes: InputClasses, rounds: Mapping[Task, int], history: RecentChanges, failing: Container[str]
 ) -> list[Task]:
     """Sort by round, then by cost for each expected fault. A target's further tasks are far less likely to show one."""
     targets = list(dict.fromkeys(task.target for task in rounds))
     units = [target for target in targets if target.source]
     recent = _recently_changed(classes, units, history)
     cost = cache(lambda target: guessed_seconds(classes, target))
-    fresh = {unit for unit in units if recent[unit] >= _FRESH and _uses_gpu(classes, unit)}
+    fresh = {unit for unit in units if recent[unit] >= _FRESH and uses_gpu(classes, unit)}
 
     def price(target: Target) -> float:
         if not target.source:  # it needs a whole build
             return cost(target) + sum(map(cost, classes.units_of(target)))
-        weight = 1 if _uses_gpu(classes, target) else _WITHOUT_GPU_CODE
+        weight = 1 if uses_gpu(classes, target) else _WITHOUT_GPU_CODE
         return cost(target) / (1 / len(units) + recent[target]) / weight
 
     prices, turns, keys = {target: price(target) for target in targets}, Counter[object](), {}
     for task in sorted(rounds, key=rounds.__getitem__):
         target = task.target
-        place = -1 if target in fresh else rounds[task]
+        place = -2 if target.name in failing else -1 if target in fresh else rounds[task]
         turns[target, place] += 1
-        turns[target] += 1
-        is_waiting = turns[target] == 1 and target.name in begun
-        keys[task] = not is_waiting, place, prices[target] * turns[target, place] ** 2
+        keys[task] = place, prices[target] * turns[target, place] ** 2
     return sorted(keys, key=keys.__getitem__)
 
 
@@ -62,7 +60,7 @@ def _recently_changed(classes: InputClasses, units: Sequence[Target], history: R
     return {unit: sum(map(weights.__getitem__, own)) for unit, own in names.items()}
 
 
-def _uses_gpu(classes: InputClasses, unit: Target) -> bool:
+def uses_gpu(classes: InputClasses, unit: Target) -> bool:
     unit_source = classes.preprocessed.unit_sources[unit.name]
     included = (os.path.basename(inclusion.file.path) for inclusion in unit_source.inclusions)
     return unit_source.has_device_code or any(map(_RUNTIME_HEADER.fullmatch, included))

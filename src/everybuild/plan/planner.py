@@ -146,7 +146,7 @@ class Planner:
                     add(needed)
                 ordered[task] = rounds.get(task, Round.LINKS)
 
-        for task in by_promise(self.classes, rounds, self.policy.history, self.policy.begun):
+        for task in by_promise(self.classes, rounds, self.policy.history, self.policy.failing):
             add(task)
         return ordered
 

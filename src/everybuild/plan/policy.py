@@ -1,5 +1,6 @@
 """What the planner may trade for time: its switches and its thresholds."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from everybuild.plan.order import RecentChanges
@@ -18,8 +19,8 @@ class CoverPolicy:
     """The run may be stopped, so let the front ends see each region and toolkit before any code is generated."""
     history: RecentChanges = ()
     """Units that were changed recently are built first, since new faults are most likely there."""
-    begun: frozenset[str] = frozenset()
-    """The units that were compiled while the plan was made. Their results wait in the cache, so they go first."""
+    failing: Container[str] = ()
+    """The units that were seen to fail while the plan was made. They go first."""
     all_up_to: int = 12
     """`cover` builds every input class of a target that has at most this many, since a sample would save little."""
     alone_up_to: int = 16

@@ -7,7 +7,7 @@ header with each toolkit, the pairs of conditions, and the flags.
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TypeVar
@@ -19,7 +19,7 @@ from everybuild.plan import cover
 from everybuild.plan.classes import InputClasses
 from everybuild.plan.cover import distinct, sides_of
 from everybuild.plan.instances import Claim, one_of_each_family
-from everybuild.plan.order import guessed_seconds
+from everybuild.plan.order import guessed_seconds, uses_gpu
 from everybuild.plan.policy import CoverPolicy
 from everybuild.plan.rounds import Demand, Round, Visit, visits_for
 from everybuild.plan.usage import Piece, Usage
@@ -27,6 +27,7 @@ from everybuild.preprocessor.scan import SourceFile
 from everybuild.preprocessor.units import deep_work, own_blocks
 from everybuild.project.matrix import by_vendor
 from everybuild.space import ARCH, TOOLKIT, Cond, Config, implies, unite
+from everybuild.space.sample import covering
 from everybuild.toolchains.stages import driver_of
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class _Unit:
     target: Target
     scope: Cond
     may_fail: bool
+    uses_gpu: bool
     language: object
     """What gcc has seen of a header, nvcc has not."""
     headers: list[tuple[SourceFile, Cond]] = field(default_factory=list)
@@ -77,6 +79,8 @@ class Together:
         self.classes, self.space, self._symbols, self._policy = classes, classes.space, symbols, policy
         self.claims: list[Claim] = []
         self._regions: defaultdict[tuple[object, Piece, int], _Region] = defaultdict(_Region)
+        archs = range(len(self.space.cells[ARCH]))
+        self._singles = self.space.among(ARCH, [at for at in archs if cover.is_single(self.space, at)])
         self._taken: set[object] = set()
         self._paired: defaultdict[object, set[_Test]] = defaultdict(set)
         self._ends = cache(lambda region: distinct(cover.ends_of(self.space, region)))
@@ -106,13 +110,16 @@ class Together:
             packed = cache(partial(visits_for, self.space))
             for unit in units:
                 checkpoint()
-                self._add_flags(unit)
-                self.visits[unit.target] = packed(self._own_corners(unit.scope), tuple(dict.fromkeys(unit.demands)))
+                self._add_flags(unit, corners := self._own_corners(unit.scope))
+                self.visits[unit.target] = packed(
+                    (*corners, *self._with_flags(unit, corners)), tuple(dict.fromkeys(unit.demands))
+                )
 
     def _unit(self, target: Target, scope: Cond, is_suspected: bool) -> _Unit:
         view = self._symbols.views[target.name]
-        language = os.path.splitext(target.label)[1], view.unit_source.has_device_code
-        return _Unit(target, scope, is_suspected or view.opaque.satisfiable(), language)
+        with_gpu = uses_gpu(self.classes, target)
+        language = os.path.splitext(target.label)[1], view.unit_source.has_device_code, with_gpu
+        return _Unit(target, scope, is_suspected or view.opaque.satisfiable(), with_gpu, language)
 
     def _read(self, unit: _Unit, usage: Usage) -> None:
         """Note the unit's regions, and ask of it what no other unit can answer."""
@@ -146,7 +153,7 @@ class Together:
         unit.ask(self._corners(scope), Phase.OBJECT, Round.CORNERS)
         unit.ask(self._flags_at_ends(unit), Phase.OBJECT, Round.CORNERS)
         for cut in dict.fromkeys([*shaping, *macros]):
-            unit.ask(self._sides(scope, cut), Phase.FRONT_END, Round.PAIRS)
+            unit.ask(map(self._plain, self._sides(scope, cut)), Phase.FRONT_END, Round.PAIRS)
 
     def _flag_cuts(self, target: Target, scope: Cond) -> set[Cond]:
         return {self.space.forget(cut & scope, [TOOLKIT, ARCH]) for cut in target.splitters}
@@ -159,11 +166,18 @@ class Together:
             if value not in ordered and not implies(default, value):
                 yield from cover.toolkit_extremes(self.space, unit.scope & value)
 
+    def _with_flags(self, unit: _Unit, corners: Sequence[Config]) -> Iterator[Config]:
+        """For the flags that no corner has. The other options keep their defaults, so that none turns code off."""
+        space, points = self.space, list(map(self.space.point, corners))
+        left = [end for end in self._flags_at_ends(unit) if not any(implies(point, end) for point in points)]
+        lowest = (next(cover.arch_extremes(space, end), end) for end in left)  # few who upgrade build for that
+        return iter(covering(space, list(lowest), corners[0]))
+
     def _shared_corners(self) -> list[Config]:
         """The newest has the default options. The oldest has those with which it meets the most of what is left."""
         space, units = self.space, self._units.values()
         scopes, wishes = Counter(unit.scope for unit in units), Counter[Cond]()
-        for unit in units:
+        for unit in [unit for unit in units if unit.uses_gpu] or units:
             wishes.update(dict.fromkeys((demand.when for demand in unit.demands), _LINES_A_COMPILE))
         # An option that turns code off must not empty the corner.
         for (_, piece, _), region in self._regions.items():
@@ -190,21 +204,21 @@ class Together:
         """Give a region to a unit once, and at each end of its condition."""
         space, users = self.space, region.users or region.includers
         whole, first = space.any(users.values()), next(iter(users))
-        self._units[first].ask([users[first]], Phase.FRONT_END, Round.FILES)
+        self._units[first].ask([self._plain(users[first])], Phase.FRONT_END, Round.FILES)
         if piece.is_template and len(region.users) <= self._policy.all_users_up_to:
             for unit, part in region.users.items():
-                self._units[unit].ask([part], Phase.FRONT_END, Round.PAIRS)
+                self._units[unit].ask([self._plain(part)], Phase.FRONT_END, Round.PAIRS)
         until = Phase.ASSEMBLE if piece.has_device_code else Phase.OBJECT
         for end in self._ends(whole):
             able = [unit for unit, part in users.items() if (part & end).satisfiable()]
             chosen = able[:1]
             if piece.needs_user and region.users:
                 if piece.has_device_code and self._policy.screens and self._is_traced(able[0], end):
-                    self.claims.append(Claim(piece, end, users, able[0]))
+                    self.claims.append(Claim(piece, self._plain(end), users, able[0]))
                 else:
                     chosen = self._likely_users(piece, able, end)
             for unit in chosen:
-                self._units[unit].ask([end & users[unit]], until, Round.ASSEMBLER)
+                self._units[unit].ask([self._plain(end & users[unit])], until, Round.ASSEMBLER)
 
     def _is_traced(self, unit: Target, end: Cond) -> bool:
         return self._has_ptx(unit) and self.space.toolchain(self.space.pick(end)).platform == "cuda"
@@ -223,7 +237,8 @@ class Together:
         space, scope = self.space, unit.scope
         splitters = self.classes.preprocessed.unit_sources[unit.target.name].splitters
         headers = self._new(unit.language, unit.headers)
-        wanted = [part & cell for _, part in headers for cell in cover.compilers(space)]
+        compilers = cover.compilers(space)[0 if unit.uses_gpu else len(space.toolkits) :]
+        wanted = [part & cell for _, part in headers for cell in compilers]
         flags = set(unit.target.splitters)
         wanted += self._new(
             unit.language, (s for cut in splitters if cut not in flags for s in self._sides(scope, cut))
@@ -231,10 +246,16 @@ class Together:
         by_file: defaultdict[SourceFile | None, list[_Test]] = defaultdict(list)
         for test in unit.tests:
             by_file[test[0]].append(test)
+        singles = self._singles if (self._singles & scope).satisfiable() else space.true
         in_flags = [(None, value) for value in cover.flag_values(self.classes, unit.target)]
         for tests in (*by_file.values(), [*(test for test, is_used in unit.tests.items() if is_used), *in_flags]):
-            wanted += self._new_pairs(unit, tests)
-        unit.ask(distinct(wanted), Phase.FRONT_END, Round.PAIRS)
+            # Code for two architectures does not meet, although one compile of a list has both.
+            wanted += (pair & singles for pair in self._new_pairs(unit, tests))
+        unit.ask(map(self._plain, distinct(wanted)), Phase.FRONT_END, Round.PAIRS)
+
+    def _plain(self, where: Cond) -> Cond:
+        """With one architecture if possible, since a list costs a pass for each."""
+        return single if (single := where & self._singles).satisfiable() else where
 
     def _new(self, kind: object, items: Iterable[T]) -> list[T]:
         new = [item for item in dict.fromkeys(items) if (kind, item) not in self._taken]
@@ -250,17 +271,15 @@ class Together:
             met.update(new)
             yield from (region[1] & side for _, other in new for side in self._sides(unit.scope, other))
 
-    def _add_flags(self, unit: _Unit) -> None:
+    def _add_flags(self, unit: _Unit, corners: Sequence[Config]) -> None:
         """The first unit with these commands tries each further flag alone, since two flags may exclude each other."""
         space, target, scope = self.space, unit.target, unit.scope
         if not self._new("commands", [(target.cases, target.splitters, scope)]):
             return
-        has_device_code = self.classes.preprocessed.unit_sources[target.name].has_device_code
-        corners = self._own_corners(scope)
         for choice in [*cover.flag_choices(self.classes, target, scope), *cover.arch_lists(space, scope)]:
-            for end in list(cover.toolkit_extremes(space, scope & choice))[0 if has_device_code else -1 :]:
+            for end in list(cover.toolkit_extremes(space, scope & choice))[0 if unit.uses_gpu else -1 :]:
                 if not any(implies(space.point(corner), end) for corner in corners):
-                    unit.ask([space.point(space.pick(end, corners[0]))], Phase.OBJECT, Round.PAIRS)
+                    unit.ask([space.point(space.pick(self._plain(end), corners[0]))], Phase.OBJECT, Round.PAIRS)
 
 
 def _meeting_most(start: Cond, wishes: Counter[Cond], most: int | None = None) -> Cond:

@@ -12,8 +12,17 @@ from typing import Literal, TypeVar
 from msgspec.structs import replace as replace_in
 
 from everybuild.buildsystems.architectures import with_arch
-from everybuild.buildsystems.backend import WANTS_A_GPU, BackendFactory, Configured, ConfigureError, Edge, Request
+from everybuild.buildsystems.backend import (
+    NO_TIME,
+    WANTS_A_GPU,
+    BackendFactory,
+    Configured,
+    ConfigureError,
+    Edge,
+    Request,
+)
 from everybuild.buildsystems.gpu import GPU_SUFFIXES, arch_lists, archs_in, is_native, source_name
+from everybuild.buildsystems.scripts import NoTime, until
 from everybuild.errors import Unavailable
 from everybuild.model import Events, Note, OmittedOption
 from everybuild.model.places import GPU_COMPILER
@@ -130,6 +139,14 @@ class Configures:
             return not wanted.isdisjoint(own) or own != unasked().get(edge.name, own)
 
         return self._shared(configured, with_arch(configured.edges, request.arch, toolchain.vendor, is_reached))
+
+    def in_time(self, ask: Callable[[], Configured], deadline: float) -> Configured:
+        """The answer; or one that stops with `NO_TIME`, if the deadline has passed and the cache has none."""
+        try:
+            with until(deadline):
+                return ask()
+        except NoTime:
+            return Configured(stop=NO_TIME)
 
     def each(self, ask: Callable[[T], Configured], items: Sequence[T], events: Events, what: str) -> list[Configured]:
         answers: list[Configured] = []

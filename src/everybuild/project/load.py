@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
-from everybuild.buildsystems.backend import Configured, Request
+from everybuild.buildsystems.backend import NO_TIME, Configured, Request
 from everybuild.buildsystems.gpu import source_name
 from everybuild.errors import suggestion
-from everybuild.model import ConfigureFailure, Events, Project, UncheckedRegion
+from everybuild.model import ConfigureFailure, Project, UncheckedRegion
 from everybuild.model.places import in_project
 from everybuild.project.arch_route import route_arch
 from everybuild.project.configures import Configures
@@ -15,7 +15,7 @@ from everybuild.project.enable_gpu import builds_gpu_code, chooses_vendor, turn_
 from everybuild.project.exhaustive import Part, explored, joined_targets
 from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, linker_gaps
-from everybuild.project.requests import Requests
+from everybuild.project.requests import Pace, Requests
 from everybuild.project.sampled.model import Model
 from everybuild.settings import Settings
 from everybuild.space import Cond, Config, Space
@@ -26,16 +26,22 @@ from everybuild.words import listed
 
 _MOST_CONFIGURES = {False: 64, True: 2048}
 """With more configures than this, the build is learned from samples. The key is whether the depth is `exact`."""
+_SHARE_FOR_CONFIGURES = 1 / 2
+"""When so much of a budget is spent, what is configured by then is checked, and the rest waits for the next run."""
 
 
 def asked_project(
-    services: Services, settings: Settings, matrix: Matrix, configures: Configures, exact: bool, events: Events
+    services: Services, settings: Settings, matrix: Matrix, configures: Configures, exact: bool, pace: Pace
 ) -> Project:
+    events = services.events
     space, backend, requests = matrix.space, configures.backend, Requests(configures, settings, matrix)
     gaps = [*matrix.gaps, *linker_gaps(matrix, services.toolbox)]
     whole = matrix.usable & ~space.any(gap.when for gap in gaps)
     events.status(f"asking {backend.title} about the default configuration")
     bases = [_prepared(requests, own) for own in by_vendor(space, whole)]
+    for base in bases:
+        if pace.on_default:
+            pace.on_default(requests, base)
     firsts = [configures.ask(requests.request(base)) for base in bases]
     # The default is a build of the GPU code, also if the project's own default is to leave that out.
     switches = {option.name for first in firsts for option in first.options if chooses_vendor(option)}
@@ -46,7 +52,7 @@ def asked_project(
     most = _MOST_CONFIGURES[exact]
     is_sampled = next(islice(combinations(space, whole, [*requests.always_read, *options]), most, None), None)
     while True:
-        requests = Requests(configures, settings, matrix)
+        requests = Requests(configures, settings, matrix, pace.deadline(_SHARE_FOR_CONFIGURES))
         model = Model(requests, whole, services.store, events) if is_sampled is not None else None
         parts = model.parts if model else explored(requests, whole, events)
         # A late answer may show that the default goal builds a file which an earlier one has built on demand.
@@ -108,6 +114,10 @@ def _failures(
         gaps += [UncheckedRegion(when, what, why, whole=False) for what, why in configured.skipped.items()]
         if not (stop := configured.stop):
             continue
+        if stop == NO_TIME:
+            why = f"{stop.at.note}: the next run goes on with it"
+            gaps.append(UncheckedRegion(when, configures.backend.file, why, pending=True))
+            continue
         deliberate = stop.blame != "project"
         is_own = stop.blame in ("project", "requirement") or (stop.blame == "gpu" and is_open)
         if is_own and (some_configure or deliberate):
@@ -129,7 +139,7 @@ def _unread_options(requests: Requests, answers: Sequence[Configured], whole: Co
     declared = {option.name for configured in answers for option in configured.options}
     for name in dict.fromkeys(requests.space.axes[at].setting for at in requests.options):
         is_read = name in declared or any(configured.has_read(name) for configured in answers)
-        if not is_read and any(configured.edges for configured in answers):
+        if not is_read and any(each.edges for each in answers) and all(each.stop != NO_TIME for each in answers):
             hint = f"; {suggestion(name, sorted(declared))}" if declared else ""
             yield UncheckedRegion(
                 whole, f"the option {name}", f"the build files never read it{hint}"[:300], whole=False

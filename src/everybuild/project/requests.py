@@ -1,8 +1,11 @@
 """From a configuration of the space to what its build system answers."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -23,8 +26,9 @@ class Requests:
     Macro axes reach the build system as one stand-in flag, so they cost nothing unless its files name the macro.
     """
 
-    def __init__(self, configures: Configures, settings: Settings, matrix: Matrix) -> None:
-        self.configures, self.settings, self.matrix = configures, settings, matrix
+    def __init__(self, configures: Configures, settings: Settings, matrix: Matrix, deadline: float = math.inf) -> None:
+        """After the `deadline`, `answers` configures nothing more."""
+        self.configures, self.settings, self.matrix, self._deadline = configures, settings, matrix, deadline
         space = self.space = matrix.space
         self.always_read = [TOOLKIT, ARCH, *space.with_role("host", "std", "linker"), *matrix.flag_axes]
         self.options = space.with_role("option", "member")
@@ -87,7 +91,10 @@ class Requests:
         return [*(at for at in self._named(configured) if among is None or at in among), *read]
 
     def answers(self, configs: Sequence[Config], events: Events, what: str) -> list[Configured]:
-        return self.configures.each(self.answer, configs, events, what)
+        def answer(config: Config) -> Configured:
+            return self.configures.in_time(partial(self.answer, config), self._deadline)
+
+        return self.configures.each(answer, configs, events, what)
 
     def command(self, edge: Edge, config: Config, tree: str) -> Command:
         linker = "" if edge.source else self.space.key(config, "linker") or ""
@@ -104,3 +111,16 @@ class Requests:
         switches = list(with_switches((SWITCHES,), self.matrix.switches, point))
         request = self.configures.completed(self.request(config, switches, configured))
         return self.configures.backend.script(request, replace(configured, edges=edges), name)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How configuring shares its time with compiling."""
+
+    deadline: Callable[[float], float] = lambda share: math.inf
+    """The time at which this share of the budget is spent."""
+    on_default: Callable[[Requests, Config], None] | None = None
+    """Called as soon as a configuration is known that builds a vendor's GPU code."""
+
+
+UNHURRIED = Pace()

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from everybuild.store.checkout import Checkout, listed, mirrored
 from everybuild.store.folders import is_foreign
+from everybuild.store.scratch import remove_tree
 
 _SMALL_FILE = 4 << 20
 _SPARE_BYTES = 128 << 20
@@ -38,6 +39,8 @@ class Copy:
         self._spare = _SPARE_BYTES
         self._files: dict[str, _FileState] = {}
         self._directories: dict[str, _FileState] = {}
+        self._modes: dict[str, int] = {}
+        self._histories: set[str] = set()
         own, written_in = set(checkout.own), {os.path.dirname(path) for path in wanted}
         copied = own | checkout.above.keys()
         # A script that writes one file in a directory tends to write others near it.
@@ -135,13 +138,17 @@ class Copy:
         while waiting:
             for child in listed(directory := waiting.pop()):
                 if child.name == ".git":
-                    continue
-                if child.is_dir(follow_symlinks=False):
+                    self._histories.add(child.path)
+                elif child.is_dir(follow_symlinks=False):
                     waiting.append(child.path)
                 else:
                     self._watch_file(child.path)
-            os.utime(directory, ns=(0, 0))  # so that a change within the same tick of the clock shows
-            self._directories[directory] = _state(os.lstat(directory))
+            self._watch_directory(directory)
+
+    def _watch_directory(self, path: str) -> None:
+        os.utime(path, ns=(0, 0))  # so that a change within the same tick of the clock shows
+        status = os.lstat(path)
+        self._directories[path], self._modes[path] = _state(status), status.st_mode
 
     def _watch_file(self, path: str) -> None:
         os.utime(path, ns=(_UNREAD, os.lstat(path).st_mtime_ns), follow_symlinks=False)
@@ -198,6 +205,20 @@ class Copy:
         """The user's own paths of what is only linked."""
         linked = (path for path, now in self._statuses() if now and stat.S_ISLNK(now.st_mode))
         return [path.removeprefix(self.prefix) for path in linked]
+
+    def restore(self) -> bool:
+        """Remove what a script has added. False if it has also changed something, so that a new copy is needed."""
+        if self._is_altered or not all(now and _state(now) == self._files[path] for path, now in self._statuses()):
+            return False
+        for directory, then in self._directories.items():
+            if not (now := _status(directory)) or (now.st_ino, now.st_mode) != (then[0], self._modes[directory]):
+                return False
+            if _state(now) != then:
+                known = (self._files, self._directories, self._histories)
+                for child in (child for child in listed(directory) if not any(child.path in each for each in known)):
+                    (remove_tree if child.is_dir(follow_symlinks=False) else os.unlink)(Path(child.path))
+                self._watch_directory(directory)
+        return True
 
     def is_intact(self) -> bool:
         known = (self._files | self._directories).items()

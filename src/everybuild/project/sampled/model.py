@@ -68,6 +68,9 @@ class Model:
                 continue
             key = (histories[name], when, edge.cwd) if edge.source else name
             takes = {} if edge.source else self._inputs(samples, seen[name], built, whole)
+            # A link that one option renames goes with its inputs, although no sample had both changes.
+            if takes and all(each.inputs for each in filter(None, seen[name])):
+                when &= space.any(takes.values())
             if key not in shaped:
                 linked = replace_in(edge, inputs=tuple(takes))
                 shaped[key] = self._target(linked, when, flags[histories[name]].when, tree)

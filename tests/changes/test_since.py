@@ -293,3 +293,24 @@ def test_what_git_cannot_answer_is_refused_with_a_remedy(project, tmp_path, monk
 def test_an_edit_that_changes_no_line_of_code_may_still_break_the_build(project, edited):
     host(project, {"h.h": '#define TAG "a b"\n', "a.cpp": '#include "h.h"\nstatic_assert(sizeof(TAG) == 4, "");\n'})
     assert project.write({"h.h": edited}).check("cover", since="HEAD").findings
+
+
+C_EDITS = {
+    "a constant": ("x + 1", "x * 2 + 3", False),
+    "a new call": ("x + 1", "other(x)", True),
+    "a constant condition": ("if (0)", "if (1)", True),
+    "an argument that is no longer constant": ("sqrt(4.0)", "sqrt(x)", True),
+    "linkage": ("int f(", "static int f(", True),
+    "visibility": ("int f(", '__attribute__((visibility("hidden"))) int f(', True),
+}
+
+
+@pytest.mark.parametrize("edit", C_EDITS)
+def test_an_edit_of_c_is_linked_only_if_it_may_change_the_symbols(project, edit):
+    old, new, is_linked = C_EDITS[edit]
+    code = "#include <math.h>\nint other(int), absent(void);\n"
+    code += "int g(void) {\n  if (0) absent();\n  return 0;\n}\nint f(int x) {\n  x = sqrt(4.0);\n  return x + 1;\n}\n"
+    project.write({"a.c": code, "b.c": "int b;\n"}).settings(macros=MACROS, sources=["*.c"], build={"link": "shared"})
+    commit(project.root)
+    project.write({"a.c": code.replace(old, new)})
+    assert affected(project.root).keys() - {"a.c"} == ({"libproject.so"} if is_linked else set())

@@ -93,3 +93,11 @@ def test_a_macro_that_another_language_defines_for_a_shared_header_is_no_axis(pr
     project.write({"a.cu": '#include "shared.h"\n', "shared.h": shared})
     project.write({"a.metal": uses("FOR_SHADERS"), "README.md": uses("TUNED")})
     assert axes(project) == {"TUNED"}
+
+
+def test_options_that_nothing_tests_are_tried_together(project, configures):
+    names = [f"P_{n}" for n in range(16)]
+    lists = "".join(f'option({name} "" OFF)\nmessage(STATUS "${{{name}}}")\n' for name in names)
+    cmake_project(project, lists + "target_compile_definitions(p PRIVATE MODE=${P_11})\n").write({"a.cu": KERNEL})
+    assert axes(project) == {"P_11"}
+    assert len(configures) < len(names)

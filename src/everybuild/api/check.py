@@ -1,6 +1,5 @@
 """`everybuild.check`."""
 
-import dataclasses
 from typing import Unpack
 
 from msgspec.structs import replace
@@ -8,20 +7,15 @@ from msgspec.structs import replace
 from everybuild.api.roots import project_root
 from everybuild.baseline import Baselines, BaselineScope
 from everybuild.engine.cancellation import Cancellation
-from everybuild.engine.check import execute, prepare
-from everybuild.engine.early import EarlyStart
 from everybuild.engine.options import CheckOptions, Options
 from everybuild.engine.results import Progress, report_of
 from everybuild.engine.scope import selection_of
-from everybuild.engine.session import open_session
+from everybuild.engine.turns import checked
 from everybuild.fix.offers import with_offers
 from everybuild.ledger.accounts import nothing_read
 from everybuild.model import Report
-from everybuild.plan.policy import CoverPolicy
-from everybuild.project.requests import Pace
 from everybuild.report.output import StrPath, require_writable
 from everybuild.report.page import write_page
-from everybuild.run.cluster import connected
 from everybuild.store.cache import cache_home
 from everybuild.store.checkout import Checkout
 
@@ -43,23 +37,8 @@ def check(
     require_writable(html, "--html")
     baselines, cancellation = Baselines(baseline, write_baseline, options.dry_run), Cancellation(options)
     root, parts = project_root(paths, options.config)
-    selection, progress = selection_of(root, parts, options), Progress()
-    # All shards must cut the same plan, whatever their budgets.
-    is_hurried = cancellation.budget is not None and not options.shard
-    is_whole = not (parts or options.since or options.shard or options.cluster or options.dry_run)
-    with cancellation, connected(options.cluster, options.timeout) as cluster, EarlyStart() as early:
-        progress.early = early
-        pace = Pace(on_default=early.begin if is_whole and options.depth == "cover" else None)
-        pace = dataclasses.replace(pace, deadline=cancellation.deadline) if is_hurried else pace
-        policy = CoverPolicy(screens=True, hurried=is_hurried, failing=early.failed)
-        session = open_session(root, options, cancellation, selection.lone_sources, pace)
-        executor = prepare(progress, session, selection, options, policy, cluster, pace)
-        early.stop()
-        if not options.dry_run:
-            if session.settings.is_open:
-                outlook = dataclasses.replace(progress, selection=None)  # it needs no ledger
-                options.events.planned(report_of(outlook, options.depth, "dry-run", cancellation.seconds))
-            execute(executor)
+    selection = selection_of(root, parts, options)
+    progress = checked(root, selection, options, cancellation)
     report = report_of(progress, options.depth, cancellation.stopped, cancellation.seconds)
     if not report.coverage:
         report = replace(report, coverage=nothing_read(Checkout(root, cache_home())), share=selection.title)

@@ -22,7 +22,7 @@ class Cancellation:
         self.processes = Processes(options.jobs or default_jobs(), options.timeout, sandbox)
         self.budget = None if options.dry_run else options.budget
         self.stopped: Ending = "dry-run" if options.dry_run else None
-        self._began = math.inf
+        self._began = self._end = math.inf
         self._created = time.monotonic()
         self._timer = threading.Timer(min(self.budget or 0, threading.TIMEOUT_MAX), self.processes.stop)
 
@@ -35,10 +35,15 @@ class Cancellation:
         if self.budget is not None and not self._timer.ident:
             self._timer.start()
             self._began = time.monotonic()
+            self._end = self._began + self.budget
+
+    def share_the_rest(self) -> None:
+        """From now on, a share is one of the time that is left."""
+        self._began = time.monotonic()
 
     def deadline(self, share: float) -> float:
         """The time at which this share of the budget is spent."""
-        return math.inf if self.budget is None else self._began + share * self.budget
+        return math.inf if self._end == math.inf else self._began + share * (self._end - self._began)
 
     @contextmanager
     def noting(self) -> Iterator[None]:

@@ -75,6 +75,7 @@ def open_session(
     cancellation: Cancellation | None = None,
     sources: frozenset[str] = frozenset(),
     pace: Pace | None = None,
+    store: Store | None = None,
 ) -> Session:
     """Reads the settings, installs the toolkits and infers what the settings leave open. The budget starts then.
 
@@ -91,7 +92,7 @@ def open_session(
         settings = replace(settings, archs=archs, overridden=settings.overridden | {"arch"})
     systems = build_systems_of(root, settings, options.build_system)
     cancellation.processes.sandbox.require()
-    files, events = Files(Store(forget=not options.cache)), options.events
+    files, events = Files(store or Store(forget=not options.cache)), options.events
     toolbox = Toolbox(files, cancellation.processes, events, offline=options.offline, env=settings.build.env)
     services = Services(root, toolbox, events)
     inference = Inference(services, settings, events, pace or Pace(cancellation.deadline), sources)

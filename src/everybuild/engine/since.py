@@ -9,6 +9,7 @@ from pathlib import Path
 from everybuild.changes import Revision
 from everybuild.changes.commands import CommandComparer
 from everybuild.changes.files import ChangedFiles
+from everybuild.changes.linkage import keeps_symbols
 from everybuild.changes.rereading import Rereader
 from everybuild.changes.revision import lay_out
 from everybuild.changes.sources import Comparer, Difference, Expansions
@@ -16,7 +17,7 @@ from everybuild.changes.widening import added_by
 from everybuild.engine.session import Session, load_project
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Location, Project, Target
-from everybuild.preprocessor import Preprocessed
+from everybuild.preprocessor import Preprocessed, UnitSource
 from everybuild.preprocessor.units import deep_work
 from everybuild.settings import FILE_NAME, load
 from everybuild.space import Cond, unite
@@ -39,6 +40,8 @@ class ChangeImpact:
         self.doubt = revision.doubt
         """Why everything counts as affected."""
         self._added = self.space.false
+        self._same_symbols: set[str] = set()
+        """The changed units that no link can tell from their earlier versions."""
         try:
             with ExitStack() as self._stack, deep_work():
                 self._files = ChangedFiles(session.services, revision, preprocessed)
@@ -72,7 +75,8 @@ class ChangeImpact:
             difference = differences[target := self.project.targets[name]]
             places = [self._added, difference.get("", self.space.false)]
             for case in target.cases:
-                taken = (affected(needed) & target.takes.get(needed, case.when) for needed in case.inputs)
+                inputs = (needed for needed in case.inputs if needed not in self._same_symbols)
+                taken = (affected(needed) & target.takes.get(needed, case.when) for needed in inputs)
                 places.append(case.when if names_a_file(case.command.argv) else case.when & self.space.any(taken))
             if unit_source := self.preprocessed.unit_sources.get(name):
                 places += self._files.beyond_the_walk(unit_source)
@@ -121,8 +125,19 @@ class ChangeImpact:
             self.session.services.processes.raise_if_stopped()
             earlier = rereader.unit_source(old.targets[unit.name], same_commands="" not in differences[unit])
             found = {"": unit.when} if earlier.problem else comparer.compare(earlier, unit_sources[unit.name])
+            is_plain = not (self.literal or differences[unit] or earlier.problem or self._reads_more(unit, earlier))
+            if is_plain and keeps_symbols(self.preprocessed, earlier, unit_sources[unit.name]):
+                self._same_symbols.add(unit.name)
             for name, when in (*found.items(), *(("", when) for when in self._files.stale(earlier))):
                 unite(differences[unit], name, when)
+
+    def _reads_more(self, unit: Target, earlier: UnitSource) -> bool:
+        """Whether the change reaches the unit in other ways than through its text."""
+        files, today = self._files, self.preprocessed.unit_sources[unit.name]
+        old, new = ({files.version(file) for file in files.read_by(each) if not file.name} for each in (earlier, today))
+        is_named = any(files.are_named_by(case.command.argv) for case in unit.cases)
+        beyond = self.space.any([*files.beyond_the_walk(today), *files.stale(earlier)])
+        return old != new or is_named or beyond.satisfiable()
 
     def _compare_refusals(self, old: Project) -> None:
         fresh = set()

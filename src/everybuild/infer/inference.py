@@ -34,7 +34,7 @@ from everybuild.toolchains.services import Services
 _DECLARATION = re.compile(r"(?im)^\s*option\s*\(\s*\w+")
 _MOST_SWITCHES = 32
 _SHARE_FOR_OPTIONS = 1 / 4
-"""When so much of a budget is spent, no more options are tried. Where configuring is slow, trying all would leave no time to check."""
+"""When so much of a budget is spent, no more options are tried. Trying all may leave no time to check."""
 
 
 class Inference:

@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from everybuild.model import Note
+from everybuild.outline.outline_cache import KeptOutlines
 from everybuild.outline.records import Declaration, NameScope, Outline
 from everybuild.outline.skim import Skimmer
 from everybuild.outline.variants import MacroChange, TokenVariants
@@ -105,6 +106,7 @@ class SymbolIndex:
     def __init__(self, preprocessed: Preprocessed) -> None:
         self.preprocessed, self.space = preprocessed, preprocessed.space
         self.macro_names = frozenset(macro.name for macro in preprocessed.library.macros.by_text.values())
+        self.kept = KeptOutlines(preprocessed.oracle.store, self.space, self.macro_names)
         self.outlines: dict[object, Outline] = {}
         self.declaring: defaultdict[str, dict[Outline, int]] = defaultdict(dict)
         """The outlines of the project's files that declare each name, or may, numbered as they were made."""
@@ -161,21 +163,28 @@ class UnitSymbols:
             setting = [change for name in self._own_macros if name in file.words for change in self.changes(name)]
             key = (tuple(blocks.items()), tuple(change[:2] for change in setting))
             if key not in index.outlines:
-                outline = index.outlines[key] = Outline(file)
-                try:
-                    for tokens in TokenVariants(self.space, outline, blocks, self.changes, index.macro_names):
-                        Skimmer(tokens, outline).skim()
-                    declared = outline.declared if file.name else {}
-                except (PastLimit, RecursionError, MemoryError, LookupError) as error:
-                    declared = dict.fromkeys(file.words, self.space.true)
-                    outline = index.outlines[key] = Outline(file, doubtful=declared, problem=cause_of(error))
-                outline.seen.clear()
+                kept = index.kept.get(file, blocks, self.changes) if file.name else None
+                outline = index.outlines[key] = kept or self._skim(file, blocks)
                 self.space.make_room()
                 if file.name:
-                    for name in declared:
+                    for name in outline.declared:
                         index.declaring[name][outline] = len(index.outlines)
             self._outlines[file] = index.outlines[key]
         return self._outlines[file]
+
+    def _skim(self, file: SourceFile, blocks: dict[Block, Cond]) -> Outline:
+        outline = Outline(file)
+        try:
+            for tokens in (
+                variants := TokenVariants(self.space, outline, blocks, self.changes, self.symbol_index.macro_names)
+            ):
+                Skimmer(tokens, outline).skim()
+            outline.seen.clear()
+            if file.name and outline.declared and not outline.problem:
+                self.symbol_index.kept.put(outline, blocks, self.changes, variants.asked)
+        except (PastLimit, RecursionError, MemoryError, LookupError) as error:
+            return Outline(file, doubtful=dict.fromkeys(file.words, self.space.true), problem=cause_of(error))
+        return outline
 
     @cached_property
     def outlines(self) -> list[Outline]:

@@ -77,6 +77,8 @@ class TokenVariants:
         macro_names: frozenset[str],
     ) -> None:
         self.space, self.outline, self.changes, self.macro_names = space, outline, changes, macro_names
+        self.asked: set[str] = set()
+        """The names that were looked up as macros."""
         texts = [
             (line + 0.5, text, when)
             for block, when in blocks.items()
@@ -183,7 +185,8 @@ class TokenVariants:
             in_full = expansion(self, call, self._point, self._steps)
         finally:
             self._with_literals = False
-        if any(token.isidentifier() and token not in self.macro_names for token in {*tokens} ^ {*in_full}):
+        self.asked |= (differing := {*tokens} ^ {*in_full})
+        if any(token.isidentifier() and token not in self.macro_names for token in differing):
             return in_full
         self._holds = holds  # the literals made no difference, so the result does not depend on their values
         return tokens
@@ -197,6 +200,7 @@ class TokenVariants:
 
     def _definitions(self, name: str) -> MacroEntry[Macro] | None:
         """The definitions in force at the current line."""
+        self.asked.add(name)
         if name not in self.macro_names or name in UNEXPANDED:
             return None
         changes, file = self.changes(name), self.outline.file

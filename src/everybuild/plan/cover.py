@@ -37,9 +37,9 @@ class Demands(NamedTuple):
 def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> Sample:
     """The sample of a unit that is covered alone.
 
-    Every stage sees the corners, each region, each compiler, and each choice of flags with the oldest and the newest toolkit. The
-    assembler also sees each region with each toolkit and at its lowest and highest architecture, and each #if both true
-    and false. The front ends also see each region with every other #if both true and false.
+    Every stage sees the corners, each region, each compiler, and each choice of flags with the oldest and the newest
+    toolkit. The assembler also sees each region with each toolkit and at its lowest and highest architecture, and each
+    #if both true and false. The front ends also see each region with every other #if both true and false.
     """
     space, unit_source = classes.space, classes.preprocessed.unit_sources[unit.name]
     regions = distinct([scope, *(region & scope for region in unit_source.region_conditions)])

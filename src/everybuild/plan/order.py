@@ -13,8 +13,8 @@ RecentChanges = Sequence[frozenset[str]]
 """The files of each change to the project, the latest first."""
 
 _RUNTIME_HEADER = re.compile(r"cuda\w*\.h|hip_runtime\w*\.h")
-_FRESH = 0.1
-"""A unit with this share of the recent changes does not wait for the rounds."""
+_MOST_FRESH, _LEAST_SHARE = 8, 0.04
+"""In a hurry, so many units with the largest shares of the recent changes do not wait for the rounds."""
 _WITHOUT_GPU_CODE = 0.02
 """The weight of a unit that includes no toolkit header: few axes can affect it."""
 # An empty CUDA file takes the first. The second is a rough guess from one template-heavy project.
@@ -24,14 +24,15 @@ _SECONDS_A_LINK = 0.5
 
 
 def by_promise(
-    classes: InputClasses, rounds: Mapping[Task, int], history: RecentChanges, failing: Container[str]
+    classes: InputClasses, rounds: Mapping[Task, int], history: RecentChanges, failing: Container[str], hurried: bool
 ) -> list[Task]:
     """Sort by round, then by cost for each expected fault. A target's further tasks are far less likely to show one."""
     targets = list(dict.fromkeys(task.target for task in rounds))
     units = [target for target in targets if target.source]
     recent = _recently_changed(classes, units, history)
     cost = cache(lambda target: guessed_seconds(classes, target))
-    fresh = {unit for unit in units if recent[unit] >= _FRESH and uses_gpu(classes, unit)}
+    changed = (unit for unit in units if hurried and recent[unit] >= _LEAST_SHARE and uses_gpu(classes, unit))
+    fresh = sorted(changed, key=lambda unit: -recent[unit])[:_MOST_FRESH]
 
     def price(target: Target) -> float:
         if not target.source:  # it needs a whole build

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import chain, zip_longest
@@ -14,7 +14,7 @@ from everybuild.plan.classes import InputClasses, Task
 from everybuild.plan.cover import Sample, is_single, unit_sample
 from everybuild.plan.instances import Instances
 from everybuild.plan.linked import link_sample, link_samples
-from everybuild.plan.order import by_promise, guessed_seconds
+from everybuild.plan.order import by_promise, guessed_seconds, uses_gpu
 from everybuild.plan.policy import COUNTED_UP_TO, FULL_COMPILES, CoverPolicy
 from everybuild.plan.rounds import Round, in_rounds
 from everybuild.plan.together import Together
@@ -45,6 +45,7 @@ class Planner:
         self._symbols, self._checkpoint = symbols, checkpoint
         self.policy, self.screens = policy, policy.screens and depth == "cover"
         self.predicted_causes = predicted_causes
+        self._is_of_a_change = scopes is not None
         self._scopes = {target: scope for target, scope in (scopes or {}).items() if scope != target.when}
         self.classes, self.space, self.targets, self.depth = classes, classes.space, targets, depth
         self.units = [target for target in targets if target.source]
@@ -146,7 +147,7 @@ class Planner:
                     add(needed)
                 ordered[task] = rounds.get(task, Round.LINKS)
 
-        for task in by_promise(self.classes, rounds, self.policy.history, self.policy.failing):
+        for task in by_promise(self.classes, rounds, self.policy.history, self.policy.failing, self.policy.hurried):
             add(task)
         return ordered
 
@@ -166,16 +167,19 @@ class Planner:
 
     @cached_property
     def _together(self) -> Together | None:
-        """The plan of the units that are not small, if those are many."""
+        """The plan of the units that are not small, if those are many, or are a change to plain host code."""
         sources = self.classes.preprocessed.unit_sources
         read = (unit for unit in self.units if sources[unit.name].passes and not sources[unit.name].problem)
         scopes = {unit: self.scope(unit) for unit in read if not self.is_small(unit)}
-        if len(scopes) <= self.policy.alone_up_to:
+        if len(scopes) <= self.policy.alone_up_to and (not self._is_of_a_change or self._needs_a_toolkit(scopes)):
             return None
         symbols = self._symbols or SymbolIndex(self.classes.preprocessed)
         suspected = {each.target for cause in self.predicted_causes for each in cause.members if each.sure}
         policy = replace(self.policy, screens=self.screens)
         return Together(self.classes, scopes, symbols, suspected, policy, self._checkpoint)
+
+    def _needs_a_toolkit(self, units: Collection[Target]) -> bool:
+        return not units or any(uses_gpu(self.classes, unit) for unit in units)
 
     @cached_property
     def _screened(self) -> frozenset[str]:

@@ -30,7 +30,7 @@ class Piece(NamedTuple):
     needs_user: bool
     """Some stage of the compiler sees it only if it is used."""
     shapes_users: bool
-    """It can change the meaning of the code that uses it, as a type or a constant does, and a function's body cannot."""
+    """It can change the meaning of the code that uses it, as a type or a constant can, but no function's body."""
     is_gated: bool
     """It is under a constant condition, so an instance of its function may leave it out."""
     is_whole_block: bool

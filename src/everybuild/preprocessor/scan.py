@@ -8,6 +8,7 @@ from itertools import islice
 from everybuild.preprocessor.flaws import flawed_characters, flawed_tokens, is_flawed
 from everybuild.preprocessor.limits import MAX_DIRECTIVES, MAX_NESTING, MAX_WORD, PastLimit, Unmodelled
 from everybuild.preprocessor.macros import BLANKS, Macro, Macros
+from everybuild.store import digest_of
 
 _FOLDED = "\x01"
 """Stands for a line break that does not end the logical line, so that line numbers can still be counted."""
@@ -96,6 +97,7 @@ class SourceFile:
         self.path = path
         self.name = name
         """The path relative to the project's root. None for a file outside the project."""
+        self.digest = digest_of(data) if name else ""
         self.body = Block(self, 1)
         self.blocks = [self.body]
         try:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from everybuild.preprocessor.macros import Macros
 from everybuild.preprocessor.scan import CHANGING, Block, Directive, SourceFile
 from everybuild.store import Store, key_of
-from everybuild.store.files import signature
+from everybuild.store.files import Signature, signature
 
 _WORTH_KEEPING = 2048
 _SETTLED_NS = 2 * 10**9
@@ -27,10 +27,14 @@ class _StoredBlock(Struct, array_like=True, gc=False):
     words: frozenset[str]
 
 
+def is_settled(then: Signature, now: int) -> bool:
+    """A file that has just been written may be written again within one tick of the file system's clock."""
+    return now - then[3] >= _SETTLED_NS
+
+
 def foreign_file(path: str, read: Callable[[str], bytes], macros: Macros, store: Store) -> SourceFile:
     now = signature(path)
-    # A file that has just been written may be written again within one tick of the file system's clock.
-    if now is None or now[1] < _WORTH_KEEPING or time.time_ns() - now[3] < _SETTLED_NS:
+    if now is None or now[1] < _WORTH_KEEPING or not is_settled(now, time.time_ns()):
         return SourceFile(path, None, read(path), macros)
     key = key_of(scan=path, signature=now)
     if kept := store.get("facts", key, _StoredBlock):

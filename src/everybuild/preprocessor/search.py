@@ -16,6 +16,8 @@ from everybuild.space import Cond, unite
 from everybuild.store import Store
 
 MAX_FILE_SIZE = 64 << 20
+Lookup = tuple[str, str | None, str | None, bool]
+"""The arguments of `HeaderSearch.header`."""
 
 
 class Found(NamedTuple):
@@ -30,26 +32,33 @@ class SourceFiles:
 
     def __init__(self, root: Path, store: Store | None = None) -> None:
         """With a store, the scans of files outside the project are cached."""
-        self.root, self._store = f"{root}/".replace("//", "/"), store
+        self.root, self.store = f"{root}/".replace("//", "/"), store
         self.macros = Macros()
         self.is_file = cache(os.path.isfile)
-        self._real_path = cache(os.path.realpath)
+        self._real_path, self._located = cache(os.path.realpath), cache(self._locate)
         self.by_path: dict[str, SourceFile] = {}
 
     def file(self, path: str) -> SourceFile:
         if path not in self.by_path:
-            directory, base = os.path.split(path)
-            real = os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_path(directory), base)
+            real, name = self._located(path)
             if real not in self.by_path:
-                inside = [known for known in (real, os.path.normpath(path)) if known.startswith(self.root)]
-                name = inside[0].removeprefix(self.root) if inside else None
                 self.by_path[real] = self._scanned(real, name)
             self.by_path[path] = self.by_path[real]
         return self.by_path[path]
 
+    def _locate(self, path: str) -> tuple[str, str | None]:
+        """Its real path, and its name if it is the project's."""
+        directory, base = os.path.split(path)
+        real = os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_path(directory), base)
+        inside = [known for known in (real, os.path.normpath(path)) if known.startswith(self.root)]
+        return real, inside[0].removeprefix(self.root) if inside else None
+
+    def is_foreign(self, path: str) -> bool:
+        return self._located(path)[1] is None
+
     def _scanned(self, path: str, name: str | None) -> SourceFile:
-        if self._store and name is None:
-            return foreign_file(path, _contents, self.macros, self._store)
+        if self.store and name is None:
+            return foreign_file(path, _contents, self.macros, self.store)
         return SourceFile(path, name, _contents(path), self.macros)
 
     def known(self, path: str) -> SourceFile | None:
@@ -70,7 +79,11 @@ class HeaderSearch:
 
     def __init__(self, paths: Sequence[tuple[SearchPath, Cond]], library: SourceFiles) -> None:
         self.paths, self.library = paths, library
-        self._found: dict[tuple[str, str | None, str | None, bool], dict[Found | None, Cond]] = {}
+        self._found: dict[Lookup, dict[Found | None, Cond]] = {}
+
+    @property
+    def lookups(self) -> list[Lookup]:
+        return list(self._found)
 
     def header(self, name: str, beside: str | None, after: str | None, quoted: bool) -> dict[Found | None, Cond]:
         """Find a header. Look first in `beside` ("" is the command's directory), or only after `after`."""

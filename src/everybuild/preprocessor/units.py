@@ -175,6 +175,7 @@ def preprocess(services: Services, project: Project, needs: Needs = WHOLE) -> Pr
     source = Preprocessed(project, {}, SourceFiles(project.root, services.store), Oracle(services.store), needs)
     passes_for, walkers = _passes_finder(services, project, source.library), dict[object, Walker]()
     is_partial = bool(needs.sources) and needs.sources <= {os.path.normpath(unit.label) for unit in project.units}
+    is_copy = project.root.is_relative_to(services.store.home)  # no later run reads it
 
     def walked(unit: Target) -> UnitSource:
         if is_partial and os.path.normpath(unit.label) not in needs.sources:
@@ -183,7 +184,7 @@ def preprocess(services: Services, project: Project, needs: Needs = WHOLE) -> Pr
             passes = passes_for(unit)
             shared = (passes.paths, tuple((asked.answers_key, where) for asked, where in passes.oracles))
             if shared not in walkers:
-                walkers[shared] = Walker(project.space, passes, source.library, source.oracle)
+                walkers[shared] = Walker(project.space, passes, source.library, source.oracle, kept=not is_copy)
             summaries = tuple(walkers[shared].walk(unit.source or "", passes).with_descendants())
             return UnitSource(unit, summaries, walkers[shared], passes)
         except (Unmodelled, Unavailable, Damaged, OSError, RecursionError) as error:
@@ -195,6 +196,8 @@ def preprocess(services: Services, project: Project, needs: Needs = WHOLE) -> Pr
             services.processes.raise_if_stopped()
             source.unit_sources[unit.name] = walked(unit)
             project.space.make_room()
+        for walker in () if is_partial else walkers.values():
+            walker.keep()
         _find_splitters(source)
     return source
 

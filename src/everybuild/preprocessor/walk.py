@@ -23,6 +23,7 @@ from everybuild.preprocessor.passes import Passes
 from everybuild.preprocessor.scan import WORD, Block, Directive, SourceFile
 from everybuild.preprocessor.search import Found, HeaderSearch, SourceFiles
 from everybuild.preprocessor.summary import Absence, Inclusion, MacroTable, Summary
+from everybuild.preprocessor.walk_cache import KeptWalks
 from everybuild.space import Cond, Space
 from everybuild.toolchains.preprocessors import KNOWS_ELIFDEF
 
@@ -45,10 +46,12 @@ class _Test(NamedTuple):
 class Walker:
     """Walks translation units that have the same search paths and compilers, and shares summaries between them."""
 
-    def __init__(self, space: Space, passes: Passes, library: SourceFiles, oracle: Oracle) -> None:
+    def __init__(self, space: Space, passes: Passes, library: SourceFiles, oracle: Oracle, kept: bool = False) -> None:
+        """`kept`: use the walks of earlier runs."""
         self.space, self.library, self.oracle = space, library, oracle
         self.search = HeaderSearch(passes.paths, library)
         self._oracles = passes.oracles
+        self._kept = KeptWalks(oracle.store, space, passes, self.search) if kept else None
         self._summaries: dict[tuple[Found, Cond], list[Summary]] = {}
         self._tests: dict[tuple[str, Cond], list[_Test]] = {}
         self._table: MacroTable = {}
@@ -78,6 +81,11 @@ class Walker:
         self._enter_each(self.search.source(source), passes.whole, remember=False)
         self._top.seen, self._top.written = {}, {}
         return self._top
+
+    def keep(self) -> None:
+        """Leave the walks for later runs."""
+        if self._kept:
+            self._kept.keep(self._summaries)
 
     def borrow(self, other: "Walker", holds: Callable[[Summary], bool]) -> None:
         """Reuse the summaries of another walker that are valid here too. Both must share one `Macros`."""
@@ -110,13 +118,11 @@ class Walker:
 
     def _enter_remembering(self, found: Found, file: SourceFile, where: Cond) -> None:
         outer, known = self._summary, self._summaries.setdefault((found, where), [])
-        for summary in known:
-            if self._fits(summary):
-                self._table.update(summary.written)
-                self._note_changed(summary.written)
-                break
+        if summary := next(filter(self._fits, known), None) or self._recalled(found, where):
+            self._table.update(summary.written)
+            self._note_changed(summary.written)
         else:
-            self._summary = summary = Summary(began=None if self._changed is None else (self._start, {*self._changed}))
+            self._summary = summary = Summary(began=self._beginning())
             self._enter(found, file, where)
             self._summary = outer
             known.append(summary)
@@ -127,6 +133,15 @@ class Walker:
             else:
                 outer.seen = summary.seen | outer.seen
             outer.written.update(summary.written)
+
+    def _beginning(self) -> tuple[MacroTable, set[str]] | None:
+        return None if self._changed is None else (self._start, {*self._changed})
+
+    def _recalled(self, found: Found, where: Cond) -> Summary | None:
+        if summary := self._kept.take(found, where, self._table) if self._kept else None:
+            summary.began = self._beginning()
+            self._summaries[found, where].append(summary)
+        return summary
 
     def _fits(self, summary: Summary) -> bool:
         """Whether a summary's macros are unchanged. Early in a unit, only the few changed names are compared."""

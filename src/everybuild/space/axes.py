@@ -106,7 +106,10 @@ class Space:
         self._universe = self.all(self.any(self.cells[at][0] for at in self.positions(group)) for group in groups)
 
     def _new_bits(self, size: int) -> list[Cond]:
-        return [cast("Cond", self._manager.var(number)) for number in self._manager.add_vars((size - 1).bit_length())]
+        return list(map(self.variable, self._manager.add_vars((size - 1).bit_length())))
+
+    def variable(self, number: int) -> Cond:
+        return cast("Cond", self._manager.var(number))
 
     def _code(self, bits: list[Cond], number: int) -> Cond:
         return self.all(bit if number >> place & 1 else ~bit for place, bit in enumerate(bits))

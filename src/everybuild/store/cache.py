@@ -29,7 +29,18 @@ Shelf = Literal["results", "facts"]
 """Results are about a project, and `--no-cache` forgets them. Facts are about the tools."""
 
 CACHE_VARIABLE = "EVERYBUILD_CACHE"
-_ENTRY_MAKERS = ("model", "sandbox", "store", "toolchains", "buildsystems", "project", "preprocessor", "run")
+_ENTRY_MAKERS = (
+    "model",
+    "sandbox",
+    "store",
+    "toolchains",
+    "buildsystems",
+    "project",
+    "preprocessor",
+    "outline",
+    "space",
+    "run",
+)
 _DIGEST_LENGTH = 40
 
 

@@ -1,0 +1,75 @@
+"""Compiling starts at once, and the budget bounds configuring."""
+
+import threading
+
+from support import CUDA, KERNEL, ONE, cmake_project
+
+from everybuild.engine.cancellation import Cancellation
+from everybuild.infer.options import OptionTrials
+from everybuild.model import Events
+from everybuild.project import load
+from everybuild.report.style import Style
+from everybuild.report.text import closing_lines
+from everybuild.run.compiles import Compile
+from everybuild.store.checkout import Checkout
+from everybuild.store.copy import Copy
+
+OPTION = 'option(P_FAST "" OFF)\nif(P_FAST)\nadd_compile_definitions(FAST)\nendif()\n'
+TWO = {"toolkit": [CUDA, "cuda-13.0"], "arch": "sm_80"}
+
+
+def test_the_default_build_compiles_before_any_option_is_tried(project, monkeypatch):
+    compiled, outcome, run, waits = threading.Event(), Compile.outcome, OptionTrials.run, []
+
+    def noted(self):
+        try:
+            return outcome(self)
+        finally:
+            compiled.set()
+
+    monkeypatch.setattr(Compile, "outcome", noted)
+    monkeypatch.setattr(OptionTrials, "run", lambda *given: (waits.append(compiled.wait(120)), run(*given)))
+    report = cmake_project(project, OPTION).check("cover", **ONE)
+    assert waits == [True] and [finding.condition for finding in report.findings] == ["P_FAST"]
+
+
+def test_what_is_configured_in_time_is_checked_and_the_next_run_goes_on(project, monkeypatch):
+    monkeypatch.setattr(load, "_SHARE_FOR_CONFIGURES", 0)
+    cmake_project(project, "").write({"a.cu": KERNEL}).settings(sources=None, **TWO | {"arch": ["sm_80"]})
+    report = project.check("cover", budget=1000)
+    assert [(item.condition, item.pending) for item in report.unchecked] == [(f"toolkit <= {CUDA}", True)]
+    assert report.work.finished_runs == 1 and (report.exit_code(), report.exit_code(require_complete=False)) == (3, 0)
+    assert project.check("cover").complete
+    assert project.check("cover", budget=1000).complete  # from the cache
+
+
+def test_time_that_is_left_goes_to_what_had_to_wait(project, monkeypatch):
+    deadline, share_the_rest, turns = Cancellation.deadline, Cancellation.share_the_rest, []
+    monkeypatch.setattr(Cancellation, "share_the_rest", lambda self: (turns.append(1), share_the_rest(self)))
+    monkeypatch.setattr(Cancellation, "deadline", lambda self, share: deadline(self, share) if turns else 0)
+    report = cmake_project(project, OPTION).check("cover", budget=1000, cache=False, **ONE)
+    assert turns == [1] and not report.unchecked and [finding.condition for finding in report.findings] == ["P_FAST"]
+
+
+def test_a_stopped_run_says_which_rounds_are_finished(project):
+    class Stopping(Events):
+        def round_finished(self, name):
+            raise KeyboardInterrupt
+
+    project.write({"a.cu": KERNEL}).settings(arch=["sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90"])
+    report = project.check("cover", events=Stopping(), jobs=1)
+    assert report.rounds[0].finished and not report.rounds[-1].finished
+    assert closing_lines(report, Style())[0].startswith("Rounds finished: files")
+
+
+def test_a_copy_is_used_again_only_as_it_was(project, tmp_path):
+    project.write({"a.cu": "", "src/b.cu": ""})
+    copy = Copy(Checkout(project.root, tmp_path / "cache"), tmp_path / "copy")
+    (copy.root / "src/made").mkdir()
+    (copy.root / "src/made/config.h").touch()
+    (copy.root / "link").symlink_to(project.root / "src")
+    assert copy.restore() and copy.is_intact()
+    assert sorted(path.name for path in copy.root.rglob("*")) == ["a.cu", "b.cu", "src"]
+    assert (project.root / "src/b.cu").exists()
+    (copy.root / "a.cu").write_text("changed")
+    assert not copy.restore()

@@ -26,7 +26,7 @@ from everybuild.report.wording import summary
 from everybuild.space import parse_condition
 
 EVERYBUILD = [sys.executable, "-m", "everybuild"]
-PARTS = ("predict", "plans", "cover", "scaling", "start")
+PARTS = ("predict", "first", "plans", "cover", "scaling", "start")
 _FILES, _SWITCHES = 40, 6
 
 
@@ -71,17 +71,26 @@ class Bench:
         done = cost([*self.check, "--format", "json", *words], self.root)
         return done, json.loads(done.output)
 
+    def one(self, unit: Target) -> float:
+        seconds = statistics.median(self.compile(unit).cpu for _ in range(3))
+        print(f"one compile of {unit.label}: {seconds:.1f} CPU s")
+        return seconds
+
     def predict(self, unit: Target) -> None:
-        one = statistics.median(self.compile(unit).seconds for _ in range(3))
-        print(f"one compile of {unit.label}: {one:.1f} s")
+        one = self.one(unit)
         self.report("--depth", "predict")  # learns the facts about the toolchains
         cold, _ = self.report("--depth", "predict", "--no-cache")
-        print(f"predict, no results cached: {cold.seconds / one:.2f} compiles, in {cold.megabytes:.0f} MB")
-        with open(self.root / unit.label, "a") as source:
-            source.write("\nint added_by_the_benchmark(int x) { return x + 1; }\n")
+        print(f"predict, no results cached: {cold.cpu / one:.2f} compiles, in {cold.megabytes:.0f} MB")
         for title, paths in (("the project", []), ("that file alone", [unit.label])):
+            with open(self.root / unit.label, "a") as source:
+                source.write(f"\nint added_by_the_benchmark_{len(paths)}(int x) {{ return x + 1; }}\n")
             edited, _ = self.report("--depth", "predict", *paths)
-            print(f"predict after an edit, of {title}: {edited.seconds / one:.2f} compiles")
+            print(f"predict after an edit, of {title}: {edited.cpu / one:.2f} compiles")
+
+    def first(self, unit: Target) -> None:
+        one, command = self.one(unit), [sys.executable, str(Path(__file__).with_name("first_compile.py"))]
+        _, until_then = (float(cost(command, self.root).output) for _ in range(2))  # the first learns the facts
+        print(f"with no settings, until the first compile starts: {until_then / one:.2f} compiles")
 
     def plans(self) -> None:
         for depth in ("cover", "exact"):
@@ -96,14 +105,17 @@ class Bench:
         print(f"one build of {len(self.units)} files, from {count} of them: {seconds:,.0f} CPU s", flush=True)
         return seconds
 
-    def cover(self, count: int, budget: float | None) -> None:
+    def cover(self, count: int, budget: float | None, last_round: str | None, has_settings: bool) -> None:
         build, began = self.build(min(count, len(self.units))), cpu_so_far()
 
         class Rounds(Events):
             def round_finished(self, name: str) -> None:
                 print(f"  up to the round `{name}`: {(cpu_so_far() - began) / build:.2f} builds", flush=True)
+                if name == last_round:
+                    raise KeyboardInterrupt
 
-        report = everybuild.check(self.root, config=self.config, cache=False, budget=budget, events=Rounds())
+        config = self.config if has_settings else None
+        report = everybuild.check(self.root, config=config, cache=False, budget=budget, events=Rounds())
         print(f"cover: {(cpu_so_far() - began) / build:.2f} builds. {summary(report)}")
         print(*(f"  {each}" for each in (*report.rounds, report.work, *report.notes, *report.unchecked)), sep="\n")
 
@@ -140,10 +152,16 @@ def main() -> None:
     parser.add_argument("--baseline", default="always", help="a condition for the configuration of an ordinary build")
     parser.add_argument("--files", type=int, default=12, help="how many files stand for an ordinary build")
     parser.add_argument("--budget", type=float, help="seconds after which `cover` is stopped")
+    parser.add_argument("--last-round", help="the round after which `cover` is stopped")
+    parser.add_argument(
+        "--infer", action="store_true", help="run `cover` with no settings: --config is for the baseline"
+    )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         root = Path(name).resolve() / "project"
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+        os.environ["PYTHONPYCACHEPREFIX"] = str(root.with_name("bytecode"))
         if args.project:
             shutil.copytree(args.project, root, symlinks=True)
         else:
@@ -155,8 +173,10 @@ def main() -> None:
             bench.plans()
         if "predict" in args.parts:
             bench.predict(named[0])
+        if "first" in args.parts and args.project:
+            bench.first(named[0])
         if "cover" in args.parts:
-            bench.cover(args.files, args.budget)
+            bench.cover(args.files, args.budget, args.last_round, not args.infer)
         if "scaling" in args.parts:
             scaling(Path(name))
         if "start" in args.parts:

@@ -1,4 +1,4 @@
-"""Check the current directory with no settings, and print the CPU time that has passed when the first compile starts."""
+"""Check the current directory with no settings, and print the CPU time until the first compile starts."""
 
 import os
 import signal

@@ -78,6 +78,11 @@ def test_a_shared_header_is_not_covered_again_in_each_unit(project):
     assert len(tasks_of(classes)) < len(tasks_of(classes, CoverPolicy(screens=True))) / 3
 
 
+def test_each_toolkit_is_used_although_there_is_no_header(project):
+    classes = project.write({"a.cu": "", "b.cu": ""}).settings(TOOLKITS, ARCHS).classes()
+    assert {classes.witness(task)[0] for task in tasks_of(classes)} == {0, 1, 2}
+
+
 def test_the_host_compiler_does_not_answer_for_nvcc(project):
     project.write({"a.h": blocks(2), "a.cpp": '#include "a.h"\n', "b.cu": '#include "a.h"\nint longer;\n'})
     classes = project.settings(TOOLKITS, macros=switches(2), sources=["*.cpp", "*.cu"]).classes()

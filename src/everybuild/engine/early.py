@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from everybuild.buildsystems.backend import Edge
 from everybuild.buildsystems.gpu import is_gpu, source_name
 from everybuild.changes import history_of
-from everybuild.errors import EverybuildError, Stopped
+from everybuild.errors import EverybuildError, Stopped, Unavailable
 from everybuild.model import Job, Phase
 from everybuild.model.project import with_switches
 from everybuild.plan.cover import corners_of
@@ -25,6 +25,7 @@ from everybuild.project.matrix import by_vendor
 from everybuild.project.requests import Requests
 from everybuild.run.builder import Builder
 from everybuild.space import TOOLKIT, Config, implies
+from everybuild.store import Damaged
 
 
 class EarlyStart:
@@ -72,7 +73,8 @@ class EarlyStart:
 
     def _work(self) -> None:
         assert self._builder
-        with suppress(Stopped, EverybuildError):  # the pipeline will meet the same, and report it
+        # The pipeline will meet the same trouble, and report it.
+        with suppress(Stopped, EverybuildError, Unavailable, Damaged, OSError):
             while not self._is_stopped and (job := self._next()):
                 if self._builder.outcome(job).status == "failed":
                     self.failed.add(job.output)

@@ -20,7 +20,7 @@ class RoundKeeper:
         self._announced: set[str] = set()
 
     def note(self, task: Task, outcome: Outcome, has_verdict: bool) -> None:
-        self._planner.instances.note(task, outcome.lines)
+        self._planner.instances.note(task, outcome)
         self._verdicts[task] = has_verdict
         self._count(task)
 

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from everybuild.model import Phase, Target
+from everybuild.model import Outcome, Phase, Target
 from everybuild.model.jobs import LinesWithCode
 from everybuild.plan.classes import InputClasses, Task
 from everybuild.plan.usage import Piece
@@ -50,10 +50,12 @@ class Instances:
         self._tries = Counter[Claim]()
         self._assembled: defaultdict[Target, dict[Cond, LinesWithCode]] = defaultdict(dict)
 
-    def note(self, task: Task, lines: LinesWithCode) -> None:
-        if self.claims and task.target.source and task.until >= Phase.ASSEMBLE:
+    def note(self, task: Task, outcome: Outcome) -> None:
+        # An object for a device link is made with the real flags, and tells nothing.
+        is_traced = task.screen and (task.until < Phase.LINK or outcome.screened or bool(outcome.lines))
+        if self.claims and is_traced and task.until >= Phase.ASSEMBLE:
             own = self._assembled[task.target]
-            own[task.when] = lines or own.get(task.when, {})
+            own[task.when] = outcome.lines or own.get(task.when, {})
 
     def further(self) -> list[Task]:
         """The next compiles. Ask again when they have finished, until there are none."""

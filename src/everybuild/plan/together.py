@@ -184,7 +184,7 @@ class Together:
             for part, count in Counter(region.users.values()).items():
                 wishes.update(dict.fromkeys(self._ends(part), count * len(piece.lines)))
         corners = []
-        for vendor in by_vendor(space, space.any(scopes)):
+        for vendor in by_vendor(space, space.any(scopes) & space.universe):
             most = _meeting_most(vendor, Counter({scope & vendor: count for scope, count in scopes.items()}), 1)
             new, old = self._corners(most)
             corners.append(space.pick(new))
@@ -234,11 +234,10 @@ class Together:
         return few
 
     def _add_headers_and_pairs(self, unit: _Unit) -> None:
-        space, scope = self.space, unit.scope
+        scope = unit.scope
         splitters = self.classes.preprocessed.unit_sources[unit.target.name].splitters
         headers = self._new(unit.language, unit.headers)
-        compilers = cover.compilers(space)[0 if unit.uses_gpu else len(space.toolkits) :]
-        wanted = [part & cell for _, part in headers for cell in compilers]
+        wanted = [part & cell for _, part in headers for cell in self._compilers(unit)]
         flags = set(unit.target.splitters)
         wanted += self._new(
             unit.language, (s for cut in splitters if cut not in flags for s in self._sides(scope, cut))
@@ -246,12 +245,15 @@ class Together:
         by_file: defaultdict[SourceFile | None, list[_Test]] = defaultdict(list)
         for test in unit.tests:
             by_file[test[0]].append(test)
-        singles = self._singles if (self._singles & scope).satisfiable() else space.true
+        singles = self._singles if (self._singles & scope).satisfiable() else self.space.true
         in_flags = [(None, value) for value in cover.flag_values(self.classes, unit.target)]
         for tests in (*by_file.values(), [*(test for test, is_used in unit.tests.items() if is_used), *in_flags]):
             # Code for two architectures does not meet, although one compile of a list has both.
             wanted += (pair & singles for pair in self._new_pairs(unit, tests))
         unit.ask(map(self._plain, distinct(wanted)), Phase.FRONT_END, Round.PAIRS)
+
+    def _compilers(self, unit: _Unit) -> list[Cond]:
+        return cover.compilers(self.space)[0 if unit.uses_gpu else len(self.space.toolkits) :]
 
     def _plain(self, where: Cond) -> Cond:
         """With one architecture if possible, since a list costs a pass for each."""
@@ -272,10 +274,11 @@ class Together:
             yield from (region[1] & side for _, other in new for side in self._sides(unit.scope, other))
 
     def _add_flags(self, unit: _Unit, corners: Sequence[Config]) -> None:
-        """The first unit with these commands tries each further flag alone, since two flags may exclude each other."""
+        """The first unit with these commands meets each compiler, and each flag alone: two may exclude each other."""
         space, target, scope = self.space, unit.target, unit.scope
         if not self._new("commands", [(target.cases, target.splitters, scope)]):
             return
+        unit.ask((self._plain(scope & cell) for cell in self._compilers(unit)), Phase.FRONT_END, Round.PAIRS)
         for choice in [*cover.flag_choices(self.classes, target, scope), *cover.arch_lists(space, scope)]:
             for end in list(cover.toolkit_extremes(space, scope & choice))[0 if unit.uses_gpu else -1 :]:
                 if not any(implies(space.point(corner), end) for corner in corners):

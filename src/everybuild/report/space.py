@@ -48,8 +48,8 @@ def rounds_lines(report: Report) -> list[str]:
     if report.stopped == "dry-run":
         return ["Rounds: " + ", ".join(f"{each.name} ({each.planned_runs:,})" for each in report.rounds) + "."]
     finished = ", ".join(each.name for each in report.rounds if each.finished)
-    rest = (f"{r.name} ({r.finished_runs:,} of {r.planned_runs:,})" for r in report.rounds if not r.finished)
-    return [f"Rounds finished: {finished or 'none'}. Not finished: {', '.join(rest) or 'the condition of a finding'}."]
+    rest = ", ".join(f"{r.name} ({r.finished_runs:,} of {r.planned_runs:,})" for r in report.rounds if not r.finished)
+    return [f"Rounds finished: {finished or 'none'}." + (rest and f" Not finished: {rest}.")]
 
 
 def outlook_text(report: Report, style: Style) -> str:

@@ -247,8 +247,12 @@ class Planner:
     def is_isolated_in_full(self, target: Target) -> bool:
         if self.depth == "quick":
             return False
-        is_cheap = target.source and not self.classes.project.is_inferred
+        is_cheap = target.source and not self.classes.project.is_inferred and not self._is_among_many(target)
         return self._has_at_most(target, self.policy.isolated_in_full if is_cheap else self.policy.isolated_sparingly)
+
+    def _is_among_many(self, unit: Target) -> bool:
+        """All classes of one such unit may cost as much as the whole plan."""
+        return self.depth == "cover" and unit.name in self._screened
 
     def cheap_retry(self, failed: Task, phase: Phase) -> Task | None:
         """The cheapest task that may show a failure again. If it does, such tasks are enough to isolate it."""

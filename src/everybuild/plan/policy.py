@@ -32,7 +32,7 @@ class CoverPolicy:
     isolated_in_full: int = 512
     """A unit that fails is built in all its input classes, up to this many, since only that proves the condition."""
     isolated_sparingly: int = 48
-    """The same for a link, where each class is a whole build, and in an inferred space, where every file has many."""
+    """The same for a link, where each class is a whole build, in an inferred space, and among many files."""
     first_values: int = 6
     """Past those limits, this many values of each axis are tried first, so that a long axis does not delay the rest."""
     linked_whole_up_to: int = 24

@@ -4,9 +4,12 @@ import threading
 
 from support import CUDA, KERNEL, ONE, cmake_project
 
+from everybuild.engine import planning
 from everybuild.engine.cancellation import Cancellation
 from everybuild.infer.options import OptionTrials
 from everybuild.model import Events
+from everybuild.outline import UnitSymbols
+from everybuild.preprocessor.walk import Walker
 from everybuild.project import load
 from everybuild.report.style import Style
 from everybuild.report.text import closing_lines
@@ -73,3 +76,30 @@ def test_a_copy_is_used_again_only_as_it_was(project, tmp_path):
     assert (project.root / "src/b.cu").exists()
     (copy.root / "a.cu").write_text("changed")
     assert not copy.restore()
+
+
+def test_rules_that_run_out_of_time_leave_the_fault_to_the_compiler(project, monkeypatch):
+    monkeypatch.setattr(planning, "_SHARE_FOR_RULES", 0)
+    project.write({"a.cu": "__global__ void k(unsigned *p) { *p = __reduce_add_sync(~0u, *p); }\n"})
+    project.settings(arch=["sm_75", "sm_80"])
+    report = project.check("cover", budget=1000)
+    assert report.work.suspects.raised == 0 and [finding.condition for finding in report.findings] == ["arch <= sm_75"]
+    assert len(project.check("predict", budget=1000).findings) == 1  # there the rules are the whole check
+
+
+def test_generated_sources_are_not_parsed_and_share_their_headers(project, monkeypatch):
+    generate = 'foreach(n RANGE 3)\nfile(WRITE ${CMAKE_BINARY_DIR}/g${n}.cu "#include <cstdio>\\n#include <own.h>\\n'
+    generate += 'int made(T (&)[${n} + 1]) { return 0; }")\ntarget_sources(p PRIVATE ${CMAKE_BINARY_DIR}/g${n}.cu)\n'
+    lists = "cmake_minimum_required(VERSION 3.18)\nproject(p CUDA)\ninclude_directories(.)\nadd_library(p a.cu)\n"
+    own = "typedef int T;\nint made(T (&)[9]);\ninline T twice(T x) { return 2 * x; }\n"
+    project.write({"CMakeLists.txt": f"{lists}{generate}endforeach()\n", "a.cu": KERNEL, "own.h": own})
+    skimmed, entered, skim, enter = [], [], UnitSymbols._skim, Walker._enter
+    monkeypatch.setattr(
+        UnitSymbols, "_skim", lambda self, file, *more: (skimmed.append(file.path), skim(self, file, *more))[1]
+    )
+    monkeypatch.setattr(
+        Walker, "_enter", lambda self, found, *more: (entered.append(found.path), enter(self, found, *more))[1]
+    )
+    assert not project.check("predict", cache=False, **ONE).findings
+    assert any(path.endswith("/own.h") for path in skimmed) and not any(path.endswith("/g1.cu") for path in skimmed)
+    assert sum(path.endswith("/cstdio") for path in entered) == 1

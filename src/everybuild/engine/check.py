@@ -36,7 +36,7 @@ def prepare(
     progress.session = session
     classes = InputClasses(source.project, source)  # which configurations give a compiler the same input
     progress.scope = scope = scope_of(session, classes, selection, options)  # PATH and --since
-    progress.prediction = prediction = predicted_in(services, classes, scope, options)  # the rules
+    progress.prediction = prediction = predicted_in(services, classes, scope, options, pace)  # the rules
     scheduler = scheduler_for(services, source, cluster)  # this machine, or --cluster
     progress.work = planned_work(session, classes, scope, prediction, options, policy, scheduler.cores)  # --shard
     progress.executor = Executor(services, classes, scheduler, progress.work)

@@ -1,5 +1,6 @@
 """The stages between the scope and the compilers: predict faults, and plan the tasks."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,8 +16,12 @@ from everybuild.model import Plan, UncheckedRegion
 from everybuild.plan import InputClasses, Planner
 from everybuild.plan.policy import CoverPolicy
 from everybuild.plan.shards import fingerprint, shards_of
+from everybuild.project.requests import Pace
 from everybuild.rules.prediction import NO_PREDICTION, PredictedCause, Prediction, clearest, predict
 from everybuild.toolchains.services import Services
+
+_SHARE_FOR_RULES = 3 / 4
+"""When so much of a budget is spent, a plan that covers everything starts with the suspects that are known by then."""
 
 
 @dataclass(frozen=True)
@@ -30,18 +35,19 @@ class PlannedWork:
     notes: tuple[str, ...]
 
 
-def predicted_in(services: Services, classes: InputClasses, scope: Scope, options: Options) -> Prediction:
+def predicted_in(services: Services, classes: InputClasses, scope: Scope, options: Options, pace: Pace) -> Prediction:
     """The faults that the rules predict within the scope."""
+    deadline = pace.deadline(_SHARE_FOR_RULES) if options.depth in ("cover", "exact") else math.inf
     if options.dry_run and not options.shard and options.depth in ("cover", "exact"):
         return NO_PREDICTION  # it would only reorder such a plan and add a few tasks
     if (affected := scope.affected) is None:
-        return predict(services, classes.preprocessed, scope.targets)
+        return predict(services, classes.preprocessed, scope.targets, deadline)
     space, chosen = classes.space, {target for target in scope.targets if affected[target].satisfiable()}
     if not chosen:
         return NO_PREDICTION
     # The rules about a link look at all of its inputs.
     chosen.update([unit for link in chosen if not link.source for unit in classes.units_of(link)])
-    whole = predict(services, classes.preprocessed, [target for target in scope.targets if target in chosen])
+    whole = predict(services, classes.preprocessed, [target for target in scope.targets if target in chosen], deadline)
 
     def within(causes: Iterable[PredictedCause]) -> Iterator[PredictedCause]:
         for cause in causes:

@@ -226,7 +226,8 @@ class UnitSymbols:
             self._scopes[file] = scope = NameScope()  # headers may include each other
             for inclusion in self.includers(file)[:1]:
                 outer = self.scope_of(inclusion.block.file)
-                inner = self.outline(inclusion.block.file).includes.get(inclusion.line, scope)
+                is_at_top = inclusion.line <= inclusion.block.file.first_code  # then it need not be skimmed
+                inner = scope if is_at_top else self.outline(inclusion.block.file).includes.get(inclusion.line, scope)
                 both = outer and inner and NameScope(outer.names + inner.names, outer.c_linkage or inner.c_linkage)
                 self._scopes[file] = both
         return self._scopes[file]

@@ -1,5 +1,6 @@
 """Split a file into directives and the blocks of text between them. Nothing here depends on a configuration."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -113,6 +114,11 @@ class SourceFile:
     def lines(self) -> list[str]:
         """A project file's lines without comments. A continued line is joined onto its first line."""
         return self._code.replace(_FOLDED, "\n").split("\n")
+
+    @cached_property
+    def first_code(self) -> float:
+        """The line of the last directive before any code."""
+        return min((block.starts[0] for block in self.blocks if block.starts), default=math.inf)
 
     @cached_property
     def words(self) -> frozenset[str]:

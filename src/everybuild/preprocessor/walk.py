@@ -232,7 +232,8 @@ class Walker:
                     self._summary.absences.append(Absence(block, directive.line, header[0], absent, elsewhere))
             if directive.kind == "import":
                 raise Unmodelled("it uses #import")
-            for target, part in self._enter_each(results, where, remember=block.file.name is not None):
+            is_own = block.file.name is not None or self._depth == 1  # the build may have generated the source
+            for target, part in self._enter_each(results, where, remember=is_own):
                 self._summary.inclusions.append(Inclusion(block, directive.line, self.library.file(target.path), part))
 
     def _lookup(self, name: str, angled: bool, following: bool, found: Found) -> dict[Found | None, Cond]:

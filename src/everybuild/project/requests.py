@@ -115,7 +115,7 @@ class Requests:
 
 @dataclass(frozen=True)
 class Pace:
-    """How configuring shares its time with compiling."""
+    """How configuring and predicting share their time with compiling."""
 
     deadline: Callable[[float], float] = lambda share: math.inf
     """The time at which this share of the budget is spent."""

@@ -1,5 +1,7 @@
 """The input of every rule, and its output."""
 
+import math
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -16,6 +18,10 @@ from everybuild.space import Cond, Space
 from everybuild.toolchains.services import Services
 
 _REACHES_KEPT = 512
+
+
+class OutOfTime(Exception):
+    """The rules have had their share of the budget."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,7 @@ class Context:
     """The units and links that are to be checked."""
     hazards: list[Hazard] = field(default_factory=list)
     gaps: list[UncheckedRegion] = field(default_factory=list)
+    deadline: float = math.inf
 
     def __post_init__(self) -> None:
         self.space, self.project = self.preprocessed.space, self.preprocessed.project
@@ -61,12 +68,18 @@ class Context:
         self.shared: dict[object, Any] = {}
         """Results that are computed once and used by several rules."""
 
+    def checkpoint(self) -> None:
+        """Long loops call this. It raises if the run was stopped, or if the rules' time is over."""
+        self.services.processes.raise_if_stopped()
+        if time.monotonic() >= self.deadline:
+            raise OutOfTime
+
     @cached_property
     def viewers(self) -> dict[Outline, list[UnitSymbols]]:
         """The units that see each of the project's outlines."""
         viewers: dict[Outline, list[UnitSymbols]] = {}
         for view in self.views:
-            self.services.processes.raise_if_stopped()
+            self.checkpoint()
             for outline in view.outlines:
                 viewers.setdefault(outline, []).append(view)
         return viewers
@@ -74,7 +87,7 @@ class Context:
     def first_views(self) -> Iterator[tuple[Outline, UnitSymbols]]:
         """Each outline whose file is included at namespace scope, with one unit that sees it."""
         for outline, views in self.viewers.items():
-            self.services.processes.raise_if_stopped()
+            self.checkpoint()
             if views[0].scope_of(outline.file):
                 yield outline, views[0]
 

@@ -1,19 +1,21 @@
 """Run every rule, and group the suspects by cause."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from everybuild.model import Target, UncheckedRegion
 from everybuild.model.kinds import FAULT_KINDS
 from everybuild.model.report import Hazard
+from everybuild.outline import Outline, UnitSymbols
 from everybuild.preprocessor import Preprocessed
 from everybuild.preprocessor.guards import Guards
 from everybuild.preprocessor.limits import PastLimit, cause_of, widen
 from everybuild.preprocessor.scan import WORD
 from everybuild.preprocessor.units import deep_work
 from everybuild.rules import RULES
-from everybuild.rules.context import Context, Suspect
+from everybuild.rules.context import Context, OutOfTime, Suspect
 from everybuild.rules.hazards import hazards
 from everybuild.space import Cond, implies
 from everybuild.toolchains.services import Services
@@ -50,30 +52,17 @@ class Prediction:
 NO_PREDICTION = Prediction([], [], [], [])
 
 
-def predict(services: Services, preprocessed: Preprocessed, targets: Sequence[Target]) -> Prediction:
-    space = preprocessed.space
-    suspects: list[Suspect] = []
-    derailed: dict[Target, Cond] = {}
-    with deep_work():
-        context = Context(services, preprocessed, set(targets))
-        for rule in RULES:
-            services.events.status(f"predicting: {rule.KIND}")
-            services.processes.raise_if_stopped()
-            try:
-                found = list(rule.suspects(context))
-            except (PastLimit, RecursionError, MemoryError) as error:
-                why = f"it was not predicted, since the source {cause_of(error)}: use --depth cover"
-                context.gaps.append(UncheckedRegion(space.universe, rule.KIND, why))
-                found = []
-            space.make_room()
-            found = [s for s in found if (s.when & ~derailed.get(s.target, space.false)).satisfiable()]
-            found = [replace(s, sure=False) if s.sure and _depends_on_missing_header(context, s) else s for s in found]
-            for suspect in found:
-                if suspect.sure and suspect.kind in _DERAILING:
-                    with suppress(PastLimit):  # at worst, some follow-on errors are reported too
-                        widen(derailed, suspect.target, space.in_any_pass(suspect.when))
+def predict(
+    services: Services, preprocessed: Preprocessed, targets: Sequence[Target], deadline: float = math.inf
+) -> Prediction:
+    """At the `deadline` the rest of the rules is left out. Give one only if compiles will check all the same."""
+    suspects, risks, outlines = list[Suspect](), list[Hazard](), dict[Outline, list[UnitSymbols]]()
+    with deep_work(), suppress(OutOfTime):
+        context = Context(services, preprocessed, set(targets), deadline=deadline)
+        for found in _by_rule(context):
             suspects += found
-        risks = hazards(context)
+        risks, outlines = hazards(context), context.viewers
+    context.deadline = math.inf  # `fix` goes on with it
     sure = _by_cause(preprocessed, [suspect for suspect in suspects if suspect.sure])
     unsure = _by_cause(preprocessed, [suspect for suspect in suspects if not suspect.sure])
     unsure = [f for f in unsure if not any(_is_named_alike(f.first, s.first) and implies(f.when, s.when) for s in sure)]
@@ -81,11 +70,32 @@ def predict(services: Services, preprocessed: Preprocessed, targets: Sequence[Ta
         if source.problem and source.unit in context.targets:
             why = f"it was not read, since {source.problem}: use --depth exact"
             context.gaps.append(UncheckedRegion(source.unit.when, source.unit.label, why))
-    for outline, views in context.viewers.items():
+    for outline, views in outlines.items():
         if outline.problem:
             why = f"its declarations could not be parsed, since it {outline.problem}: use --depth cover"
             context.gaps.append(UncheckedRegion(views[0].unit.when, outline.file.name or "", why))
     return Prediction(sure, unsure, risks, list(context.gaps), context)
+
+
+def _by_rule(context: Context) -> Iterator[list[Suspect]]:
+    space, derailed = context.space, dict[Target, Cond]()
+    for rule in RULES:
+        context.services.events.status(f"predicting: {rule.KIND}")
+        context.checkpoint()
+        try:
+            found = list(rule.suspects(context))
+        except (PastLimit, RecursionError, MemoryError) as error:
+            why = f"it was not predicted, since the source {cause_of(error)}: use --depth cover"
+            context.gaps.append(UncheckedRegion(space.universe, rule.KIND, why))
+            found = []
+        space.make_room()
+        found = [s for s in found if (s.when & ~derailed.get(s.target, space.false)).satisfiable()]
+        found = [replace(s, sure=False) if s.sure and _depends_on_missing_header(context, s) else s for s in found]
+        for suspect in found:
+            if suspect.sure and suspect.kind in _DERAILING:
+                with suppress(PastLimit):  # at worst, some follow-on errors are reported too
+                    widen(derailed, suspect.target, space.in_any_pass(suspect.when))
+        yield found
 
 
 def clearest(preprocessed: Preprocessed, suspect: Suspect) -> Cond:

@@ -82,10 +82,11 @@ def _within_the_project(context: Context) -> Iterator[tuple[UnitSymbols, Placed,
 def _against_the_toolkit(context: Context) -> Iterator[tuple[UnitSymbols, Placed, Placed]]:
     met: set[tuple[Declaration, SourceFile]] = set()
     for outline, views in context.viewers.items():
+        context.checkpoint()
         exposed = [d for d in outline.declarations if d.sort in ("function", "type", "alias") and not d.scope.in_class]
         exposed = [d for d in exposed if UNNAMED not in d.scope.names and not d.template_arguments]
         for index, view in context.indexes(views):
-            if not index.foreign:
+            if not index.foreign or index is view.indexes[0]:  # a generated source is no header of a toolkit
                 continue
             for declaration in exposed:
                 words = _search_words(declaration)

@@ -91,7 +91,7 @@ def _undeclared(context: Context, outline: Outline, views: list[UnitSymbols]) ->
     supplied: defaultdict[object, list[str]] = defaultdict(list)
     open_names = set(needs)
     for view in views:
-        context.services.processes.raise_if_stopped()
+        context.checkpoint()
         if not view.scope_of(outline.file):
             continue
         for provider in set(supplied).difference(view.parts):

@@ -14,6 +14,7 @@ from everybuild.toolchains import Toolbox
 from everybuild.toolchains.home import lacks
 from everybuild.toolchains.hosts import Host
 from everybuild.toolchains.libraries import LIBRARIES, installable
+from everybuild.toolchains.supply import known_packages
 from everybuild.toolchains.toolbox import PROGRAMS
 
 
@@ -58,10 +59,15 @@ def install_tools(words: Sequence[str], events: Events, offline: bool) -> list[s
             said.append(f"{word}: {toolbox.program(word)}")
         elif host := Host.named(word):
             said.append(f"{word}: {toolbox.hosts.compiler(host)}")
+        elif word in known_packages():
+            toolbox.supply(known_packages()[word])
+            if word in toolbox.unsupplied:
+                raise Unavailable(toolbox.unsupplied[word])
+            said.append(f"{word}: {toolbox.supplied[word]}")
         elif package in LIBRARIES and names.toolkit_key(toolkit):
             said.append(f"{word}: {_with_library(toolbox, toolbox.identify(toolkit, Path.cwd()), package)}")
         else:
-            examples = ["cuda-12.6", "cuda-12.6+libcublas-dev", "gcc-12", "clang-15", *PROGRAMS]
+            examples = ["cuda-12.6", "cuda-12.6+libcublas-dev", "gcc-12", "clang-15", *PROGRAMS, *known_packages()]
             raise EverybuildError(f"cannot install `{word}`; {suggestion(word, examples)}")
     return said
 

@@ -9,6 +9,7 @@ from everybuild.model.places import GPU_COMPILER, PROJECT, WORK
 from everybuild.space import ToolchainId
 from everybuild.toolchains.conda import shell_path
 from everybuild.toolchains.services import Services
+from everybuild.toolchains.supply import known_packages
 from everybuild.toolchains.toolbox import PROGRAMS
 
 _GARBLED = re.compile(r"""['"`$,\\]""")
@@ -27,6 +28,7 @@ def reproduction(
     enter = _THROUGH_A_LINK if _GARBLED.search(str(services.root)) else ""
     alone = len(script) == 1 and not enter
     directories = [*toolchain.installation.folders, *([] if alone else toolchain.driver_folders)]
+    directories += [] if alone else toolbox.supplied_programs
     path = [*map(shell_path, directories), '"$PATH"']
     path += [shell_path(os.path.dirname(program)) for program in installs]
     env = {name: value for name, value in toolbox.tool_env.items() if name != "LD_LIBRARY_PATH"} | toolchain.vendor.env
@@ -54,4 +56,6 @@ def reproduction(
     else:
         exports = " ".join([*settings, 'TMPDIR="$d"'])  # hipcc and clang leave directories there
         command = f"""(d=$(mktemp -d); trap 'rm -rf "$d"' EXIT; export {exports}; {enter}{lines})"""
-    return command, " && ".join([*installs.values(), toolchain.setup])
+    packages = [name for name in toolbox.supplied if name in known_packages()]
+    fetching = [shlex.join(["everybuild", "toolchains", "install", *packages])] if packages else []
+    return command, " && ".join([*fetching, *installs.values(), toolchain.setup])

@@ -11,6 +11,7 @@ from everybuild.engine.options import Options
 from everybuild.errors import EverybuildError
 from everybuild.infer import Inference
 from everybuild.infer.libraries import provide_libraries
+from everybuild.infer.packages import notes_on_packages, provide_packages
 from everybuild.infer.requirements import (
     DefaultBuild,
     Restriction,
@@ -49,7 +50,7 @@ class Session:
     @property
     def notes(self) -> tuple[str, ...]:
         left_out = (f"left out: {each.condition}, since {each.why}" for each in self.restrictions)
-        return (*self.inference.notes, *self.matrix.notes, *left_out)
+        return (*self.inference.notes, *notes_on_packages(self.services, self.settings), *self.matrix.notes, *left_out)
 
     @property
     def unchecked(self) -> tuple[Unchecked, ...]:
@@ -95,6 +96,7 @@ def open_session(
     files, events = Files(store or Store(forget=not options.cache)), options.events
     toolbox = Toolbox(files, cancellation.processes, events, offline=options.offline, env=settings.build.env)
     services = Services(root, toolbox, events)
+    provide_packages(services, settings, has_build=bool(systems))
     inference = Inference(services, settings, events, pace or Pace(cancellation.deadline), sources)
     inference.complete(systems, cancellation.start_budget)
     matrix = matrix_of(inference.settings, toolbox, options.only)

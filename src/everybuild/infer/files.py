@@ -10,6 +10,7 @@ from everybuild.model.places import C_LIKE
 from everybuild.store.checkout import Checkout
 
 SOURCE = re.compile(C_LIKE.pattern.removesuffix("$") + r"(?:\.in)?$")
+INCLUDE = re.compile(rb'include[ \t]*[<"]([^<>"\n]+)[>"]')
 _OTHER_LANGUAGE = re.compile(r"\.(?:metal|cl|comp|glsl|hlsl|slang|ispc|mu|muh|mm?|S|F(?:90)?)$")
 """The other languages that use the C preprocessor, and so may share a header with GPU code."""
 _BUILD_NAMES = (*map(re.escape, ROOT_FILES), *(system.code for system in SYSTEMS.values() if system.code))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from everybuild.infer.files import SOURCE, texts_of
+from everybuild.infer.files import INCLUDE, SOURCE, texts_of
 from everybuild.project.matrix import Matrix
 from everybuild.settings import Settings
 from everybuild.space import TOOLKIT
@@ -11,10 +11,10 @@ from everybuild.store.checkout import Checkout
 from everybuild.toolchains.libraries import DRIVER, LIBRARIES
 from everybuild.toolchains.services import Services
 
-_INCLUDE = re.compile(rb'include[ \t]*[<"]([^<>"\n]+)[>"]')
 _WORD = re.compile(r"[\w./:-]+")
 _THE_DRIVER = re.compile(
     r"""-lcuda\b|cuda_driver|libcuda\.so|CUDA_CUDA_LIB|stubs|cuInit|libraries ?[(=][^)\]]*[\s"']cuda[\s)"']"""
+    r"""|(?i:find_library|dependency|AC_CHECK_LIB) ?\([^)]*\b(?:lib)?cuda[\s)"'\]]"""
 )
 _FROM_TORCH = re.compile(r"ATen/(?:cuda|cudnn|native/cuda)/")
 _TORCH_NEEDS = ("libcublas-dev", "libcusparse-dev", "libcusolver-dev", "libcurand-dev")
@@ -38,7 +38,7 @@ def libraries_wanted(checkout: Checkout, flags: Iterable[str] = ()) -> list[str]
     build_text = [" ".join(flags)]
     for name, text in texts_of(checkout):
         if SOURCE.search(name):
-            headers.update(header.decode("latin-1") for header in _INCLUDE.findall(text))
+            headers.update(header.decode("latin-1") for header in INCLUDE.findall(text))
         else:
             build_text.append(text.decode("latin-1"))
     words = {word for text in build_text for word in _WORD.findall(text)}

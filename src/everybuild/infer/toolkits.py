@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
 
 from everybuild.infer.files import SOURCE, texts_of
+from everybuild.infer.libraries import libraries_wanted
+from everybuild.toolchains.home import lacks
+from everybuild.toolchains.libraries import installable
 from everybuild.project.tooling import newer_clang_for, single_archs
 from everybuild.space import ToolchainId, names
 from everybuild.toolchains.services import Services
@@ -32,7 +35,7 @@ def inferred_toolkits(services: Services, archs: Sequence[str], used: Set[str]) 
     toolkits, origins = [], {}
     if "cuda" in families:
         offered = services.toolbox.offered("cuda") or [FALLBACK_TOOLKIT]
-        chosen, sides = _handful(offered, tested)
+        chosen, sides = _handful(_with_libraries(services, offered), tested)
         toolkits += chosen
         origins["cuda"] = "the oldest and newest of each major version"
         if sides:
@@ -44,6 +47,15 @@ def inferred_toolkits(services: Services, archs: Sequence[str], used: Set[str]) 
         if found:
             origins["rocm"] = "the machine's ROCm"
     return list(map(str, toolkits)), origins
+
+
+def _with_libraries(services: Services, offered: list[ToolchainId]) -> list[ToolchainId]:
+    """Those for which the project's libraries can be had. A library that none can have does not count."""
+    toolbox, able = services.toolbox, offered
+    for package in installable(libraries_wanted(services.checkout)):
+        own = {key for key, found in toolbox.on_machine.items() if not lacks(found, package)}
+        able = [k for k in able if k in own or toolbox.installer.has_libraries(str(k), k.version, [package])] or able
+    return able
 
 
 def _boundaries(text: bytes, is_script: bool) -> Iterator[tuple[int, ...]]:

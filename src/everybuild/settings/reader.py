@@ -11,6 +11,7 @@ from typing import Any
 from everybuild.errors import EverybuildError, suggestion
 from everybuild.settings.document import Document
 from everybuild.settings.encoding import text_of
+from everybuild.settings.packages import Package, packages_in
 from everybuild.settings.schema import validate
 from everybuild.space import BUILT_IN_AXES, Axis, names, spell
 from everybuild.space.language import KEYWORDS
@@ -52,6 +53,8 @@ class Settings:
     exclude: tuple[str, ...] = ()
     flag_sets: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
     build: Build = field(default_factory=Build)
+    packages: dict[str, Package] = field(default_factory=dict)
+    """What the user adds to the table of packages."""
     overridden: frozenset[str] = frozenset()
     """The keys that the command line replaced."""
     is_open: bool = True
@@ -82,6 +85,7 @@ def load(root: Path, config: Path | None) -> Settings:
         exclude=tuple(matrix.get("exclude", ())),
         flag_sets={name: {label: tuple(flags) for label, flags in flag_sets[name].items()} for name in flag_sets},
         build=_build(data.get("build", {})),
+        packages=_packages(document, data.get("packages", {})),
         is_open=matrix.keys() <= {"toolkit", "host", "exclude"},
     )
 
@@ -164,6 +168,15 @@ def _axes(document: Document, matrix: dict[str, Any]) -> Iterator[Axis]:
             else:
                 distinct = list({spell(value): value for value in values}.values())
                 yield Axis.plain(name, "macro" if table == "macros" else "option", distinct)
+
+
+def _packages(document: Document, table: dict[str, Any]) -> dict[str, Package]:
+    for name, entry in table.items():
+        if ("conda" in entry) == ("wheel" in entry) or {"wheel", "programs"} <= entry.keys():
+            document.reject(("packages", name), "give either `conda`, or for a library's headers `wheel`")
+        if not entry.get("names" if "programs" in entry else "headers"):
+            document.reject(("packages", name), "give the `headers` of a library, or `programs` and their `names`")
+    return packages_in(table)
 
 
 def _build(table: dict[str, Any]) -> Build:

@@ -64,8 +64,23 @@ _BUILD = {
     "pass-env": _strings("More variables that the build scripts may see.", 0, pattern=r"^[A-Za-z_]\w*$", **_NO_NAMES),
     "python": {"description": "The Python that runs setup.py.", "type": "string"},
 }
+_FILE = {"pattern": r"^\w[\w.+-]*$", "errorMessage": "expected a plain name, without a directory or a space"}
+_INCLUDED = {"pattern": r"^\w[\w.+-]*(/\w[\w.+-]*)*/?$", "errorMessage": 'expected what follows #include, as in "foo.h" or "foo/"'}
+_SPEC = {"pattern": r"^\w[\w.+=<>,*-]*$", "errorMessage": 'expected a package of conda-forge, as in "foo" or "foo=1.2"'}
+_PACKAGE = {
+    "headers": _strings("Its headers, or with a final `/` their directories.", 1, **_INCLUDED),
+    "names": _strings("What build files call it.", 1, **_FILE),
+    "conda": _strings("Its packages on conda-forge.", 1, **_SPEC),
+    "wheel": {"description": "The wheel that has its headers.", "type": "string", **_FILE},
+    "libraries": _strings("Its libraries, as after -l.", 1, **_FILE),
+    "folders": _strings("Directories below `include` that are searched too.", 1, **_FILE),
+    "homes": _strings("Variables that are set to its directory.", 1, pattern=r"^[A-Za-z_]\w*$", **_NO_NAMES),
+    "programs": _strings("Its programs, if it is a build tool.", 1, **_FILE),
+    "wrappers": _named("Compiler wrappers, each with what it calls.", _AXIS_NAME, {"type": "string", **_FILE}),
+}
 _TABLES = {"matrix": _table("The configurations.", _MATRIX), "build": _table("How to build one.", _BUILD)}
-SCHEMA = _table("Every key is optional.", _TABLES)
+_PACKAGES = _named("Further packages that may be fetched.", _AXIS_NAME, _table("One package.", _PACKAGE))
+SCHEMA = _table("Every key is optional.", _TABLES | {"packages": _PACKAGES})
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 

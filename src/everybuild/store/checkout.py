@@ -50,7 +50,7 @@ class Checkout:
         return self.nearest(on_the_way, MOST_FILES_ABOVE)
 
     @cached_property
-    def _submodules(self) -> tuple[str, ...]:
+    def submodules(self) -> tuple[str, ...]:
         """The directories that hold another repository. In an archive, only .gitmodules tells."""
         clones = [name.removesuffix(".git") for name, _ in self.listing if name.endswith("/.git")]
         file = self.top / ".gitmodules"
@@ -59,7 +59,11 @@ class Checkout:
 
     def is_own(self, name: str) -> bool:
         """Whether a file lies in no submodule, and in no other clone below the root."""
-        return not name.startswith(self._submodules)
+        return not name.startswith(self.submodules)
+
+    @property
+    def empty_submodules(self) -> list[str]:
+        return [name.rstrip("/") for name in self.submodules if not name.startswith("../") and not listed(self.path(name))]
 
     def nearest(self, starts: list[str], most: int) -> dict[str, list[str]]:
         """These directories, and those below them as far as `most` names allow. Each comes with the names in it."""

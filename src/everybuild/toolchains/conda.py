@@ -12,13 +12,13 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from everybuild.errors import Unavailable
+from everybuild.errors import Stopped, Unavailable
 from everybuild.model import Events
 from everybuild.toolchains.libraries import LIBRARIES
 
@@ -81,6 +81,12 @@ class _Channel:
         except SolverError:
             return []
 
+    async def alone(self, packages: Sequence[str]) -> Records:
+        """The packages without their dependencies; empty if one is unavailable."""
+        # A build with features only stands for a library that is installed in some other way.
+        found = [[r for r in await self._newest_first(package) if not r.track_features][:1] for package in packages]
+        return [records[0] for records in found] if all(found) else []
+
     async def small_part(self, package: str, version: tuple[int, ...], tied: bool) -> Records:
         """A CUDA library's development package, and of its dependencies only the library's own small ones."""
         minors = [version[1]] if tied else range(version[1], _MINOR_VERSIONS)
@@ -142,6 +148,10 @@ class Installer:
         return install_command(str(prefix), (prefix / _MARKER).read_text().split())
 
     def ensure(self, name: str, packages: Sequence[str]) -> Path:
+        return self.made(name, lambda prefix: self.unpack(name, packages, prefix, True, name), packages)
+
+    def made(self, name: str, make: Callable[[Path], None], packages: Sequence[str]) -> Path:
+        """The directory of this name. If it is not installed, `make` fills it."""
         if prefix := self._intact(name):
             return prefix
         if self.offline:
@@ -149,11 +159,15 @@ class Installer:
             raise Unavailable(f"{name} is {state}, and --offline forbids a download: run once without it")
         with self._installing(name):
             if not self._intact(name):
-                if not (records := _run(self.channel.solve(packages))):
-                    raise NotOffered(f"{self.channel.name} does not offer {name} for this machine")
-                self._ask(name, records, name)
-                self._install(name, records, packages)
+                self._install(name, make, packages)
         return self.home / name
+
+    def unpack(self, title: str, packages: Sequence[str], prefix: Path, with_dependencies: bool, name: str = "") -> None:
+        """For a `make`. `name` is the argument for `toolchains install`, if there is one."""
+        if not (records := _run((self.channel.solve if with_dependencies else self.channel.alone)(packages))):
+            raise NotOffered(f"{self.channel.name} does not offer {title} for this machine")
+        self._ask(title, records, name)
+        self._download(records, prefix)
 
     def executable(self, name: str, program: str, packages: Sequence[str]) -> str:
         return str(self.ensure(name, packages) / "bin" / program)
@@ -184,7 +198,18 @@ class Installer:
             title = ", ".join(f"{package} {records[0].version}" for package, records in found.items())
             self._ask(f"{title} for {toolkit}", [record for records in found.values() for record in records], "")
         for package, records in found.items():
-            self._install(names[package], records, [package])
+            self._install(names[package], partial(self._download, records), [package])
+
+    def has_libraries(self, toolkit: str, version: tuple[int, ...], packages: Sequence[str]) -> bool:
+        """Whether these libraries are installed for a toolkit or can be. If that cannot be learned, it is assumed."""
+        names = {package: f"{toolkit}+{package}" for package in packages}
+        unknown = [package for package, name in names.items() if not self.prefix(name) and not self._answer(name)]
+        if unknown and not self.offline:
+            with suppress(Unavailable), self._installing(f"the libraries of {toolkit}"):
+                for package in unknown:
+                    found = _run(self.channel.small_part(package, version, LIBRARIES[package].tied))
+                    self._remember(names[package], "yes" if found else "no")
+        return all(self.prefix(name) or self._answer(name) != "no" for name in names.values())
 
     def offers(self, choices: Mapping[str, Sequence[str]]) -> list[str]:
         """The names whose packages are installed or can be. Offline, only those that are installed."""
@@ -229,42 +254,46 @@ class Installer:
         try:
             with self._locked():
                 yield
-        except Unavailable:
+        except (Unavailable, Stopped):
             raise
-        except OSError as error:
-            raise Unavailable(
-                f"{name} could not be installed ({error.strerror}): set {TOOLCHAINS_VARIABLE} to a directory with space"
-            ) from error
         except Exception as error:  # rattler's errors have no common base
+            if isinstance(error, OSError) and error.errno:
+                remedy = f"set {TOOLCHAINS_VARIABLE} to a directory with space"
+                raise Unavailable(f"{name} could not be installed ({error.strerror}): {remedy}") from error
+            said = next(iter(str(error).splitlines()), type(error).__name__)
             raise Unavailable(
-                f"{name} could not be installed from {self.channel.name} ({str(error).splitlines()[0]}): "
+                f"{name} could not be installed from {self.channel.name} ({said}): "
                 f"check the network and the free disk space, or set {CHANNEL_VARIABLE} to a mirror"
             ) from error
 
-    def _install(self, name: str, records: Records, packages: Sequence[str]) -> None:
+    def _download(self, records: Records, prefix: Path) -> None:
         import rattler
 
-        prefix, downloads = self.home / name, self.home / ".packages"
+        _run(rattler.install(records, prefix, cache_dir=self.home / ".packages", show_progress=_megabytes(records) > 10))
+
+    def _install(self, name: str, make: Callable[[Path], None], packages: Sequence[str]) -> None:
+        prefix = self.home / name
         if self.prefix(name):  # it is damaged, and its files may be links to the downloads
-            shutil.rmtree(downloads, ignore_errors=True)
+            shutil.rmtree(self.home / ".packages", ignore_errors=True)
         (prefix / _MARKER).unlink(missing_ok=True)
         shutil.rmtree(prefix, ignore_errors=True)
-        _run(rattler.install(records, prefix, cache_dir=downloads, show_progress=_megabytes(records) > 10))
+        make(prefix)
         sizes = {str(path.relative_to(prefix)): path.lstat().st_size for path in prefix.rglob("*") if not path.is_dir()}
         (prefix / _SIZES).write_text(json.dumps(sizes))
         (draft := prefix / f"{_MARKER}.new").write_text(" ".join(packages))
         draft.replace(prefix / _MARKER)
 
     def _ask(self, title: str, records: Records, name: str) -> None:
+        nvidia = any("NVIDIA" in (record.license or "") for record in records)
+        licence = _NVIDIA_LICENCE if nvidia else max(records, key=lambda record: record.size or 0).license
+        self.announce(title, _megabytes(records), self.channel.name, licence or "", name)
+
+    def announce(self, title: str, megabytes: float, source: str, licence: str, name: str = "") -> None:
         """Announce a download and ask for consent. `name` is its argument for `toolchains install`, if it has one."""
         if self._consent is not False:
-            nvidia = any("NVIDIA" in (record.license or "") for record in records)
-            largest = max(records, key=lambda record: record.size or 0)
-            licence = _NVIDIA_LICENCE if nvidia else largest.license or "the licence in its package"
-            size = _megabytes(records)
             self.events.notice(
-                f"{title}: downloading {size:.{1 if size < 10 else 0}f} MB from {self.channel.name} into {self.home}. "
-                f"It is under {licence}."
+                f"{title}: downloading {megabytes:.{1 if megabytes < 10 else 0}f} MB from {source} into {self.home}. "
+                f"It is under {licence or 'the licence in its package'}."
             )
         if self._consent is None:
             self._consent = self.events.may_download()

@@ -18,6 +18,9 @@ from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
 from everybuild.space import ToolchainId, names
 from everybuild.store import Files, Finished, Processes, key_of
 from everybuild.store.files import signature
+from everybuild.settings.packages import Package
+from everybuild.toolchains import supply
+from everybuild.toolchains.stubs import Stubs
 from everybuild.toolchains.conda import Installer, NotOffered, install_command
 from everybuild.toolchains.cuda import Cuda
 from everybuild.toolchains.home import classic_layout_command, lacks, merged
@@ -37,6 +40,7 @@ PROGRAMS = {
     "mold": ("ld.mold", ["mold"]),
     "cmake": ("cmake", ["cmake=3.31"]),  # the last that accepts projects written for CMake before 3.5
     "ninja": ("ninja", ["ninja"]),
+    "meson": ("meson", ["meson"]),
 }
 """The other programs that can be installed, each with its executable and its packages."""
 
@@ -68,6 +72,11 @@ class Toolbox:
         self.identities = Identities(files, lambda: self.tool_env, self._ask)
         self.provided: dict[ToolchainId, tuple[str, ...]] = {}
         """The library packages added to each toolkit. With these, `provide` makes the same toolkit elsewhere."""
+        self.supplied: dict[str, Path] = {}
+        """The directory of each package that was fetched for the project."""
+        self.supplied_programs: list[str] = []
+        self.unsupplied: dict[str, str] = {}
+        """Why each of the others could not be fetched."""
         self._homes: dict[ToolchainId, Installation] = {}
         self._changing = threading.RLock()
         self._given: dict[ToolchainId, Installation] = {}
@@ -76,6 +85,7 @@ class Toolbox:
 
     def env(self, toolchain: Toolchain | None = None, linker: str = "") -> dict[str, str]:
         path = [*toolchain.installation.folders, *toolchain.driver_folders, self._path] if toolchain else [self._path]
+        path[-1:-1] = self.supplied_programs
         if linker in PROGRAMS:
             path.append(os.path.dirname(self.program(linker)))
         own = {"PATH": os.pathsep.join(path), "LC_ALL": "C", "HOME": os.path.expanduser("~")}
@@ -210,6 +220,18 @@ class Toolbox:
             if prefixes := self.installer.libraries(str(found.key), toolkit.version, missing):
                 self._use_home(toolkit, merged(self.files.store, found, list(prefixes.values())))
                 self.provided[toolkit] = tuple(prefixes)
+
+    def supply(self, package: Package) -> None:
+        """Make a package known to all tools, if it is available. Call this before any command is made."""
+        if package.name not in self.supplied:
+            try:
+                prefix = supply.install(package, self.installer, Stubs(self.files.store, self.processes, self.env()))
+            except Unavailable as error:
+                self.unsupplied[package.name] = str(error)
+                return
+            self.supplied[package.name] = prefix
+            self.tool_env |= supply.with_package(os.environ | self.tool_env, package, prefix)
+            self.supplied_programs += supply.programs_of(package, prefix)
 
     def home(self, key: ToolchainId) -> Path:
         """The toolkit's directory in the classic layout, for CUDA_HOME or ROCM_PATH. `paths` uses it from now on."""

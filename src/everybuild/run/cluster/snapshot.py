@@ -34,7 +34,8 @@ class Snapshot:
         self.store, self.root = services.store, services.root
         self._portable = cache(self._for_workers)
         self._commands = {case.command for target in preprocessed.project.targets.values() for case in target.cases}
-        self._outside = tuple({f"{path}/" for command in self._commands for path in _outside_paths(command)})
+        named = {path for command in self._commands for path in _outside_paths(command)}
+        self._outside = tuple(f"{path}/" for path in (*named, *self.toolbox.supplied.values()))
         self._ours = (f"{self.store.home}/", f"{self.toolbox.installer.home}/")
         toolkits = {command.toolkit for command in self._commands}
         self._system = ("/usr/", *(f"{self.services.tool_places(toolkit).paths[TOOLKIT]}/" for toolkit in toolkits))

@@ -1,0 +1,96 @@
+"""Install the packages that a project depends on, and tell the tools where they are.
+
+Each has a directory of its own with only its own files, so it hides nothing of the machine's. The tools find it through
+their usual environment variables, which are part of every cache key and of every `reproduce` command.
+"""
+
+import os
+import shlex
+import shutil
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from everybuild.settings.packages import Package, packages_in
+from everybuild.store import digest_of
+from everybuild.toolchains.conda import Installer
+from everybuild.toolchains.stubs import Stubs
+from everybuild.toolchains.wheels import fetch_headers
+
+_PROGRAMS = "programs"
+_WRAPPER = """#!/bin/sh
+home={home} compiler={compiler} libraries={libraries}
+case $1 in
+    *-showme:compile) echo "-I$home/include" ;;
+    *-showme:link) echo "-L$home/lib $libraries" ;;
+    *-showme:incdirs) echo "$home/include" ;;
+    *-showme:libdirs) echo "$home/lib" ;;
+    -show|*-showme) echo "$compiler -I$home/include -L$home/lib $libraries" ;;
+    *) case " $* " in *" -"[cESM]" "*|*" -MM "*|" -v "|" --version ") libraries= ;; esac
+       exec $compiler "$@" $libraries ;;
+esac
+"""
+
+
+@cache
+def known_packages() -> dict[str, Package]:
+    return packages_in(tomllib.loads(files(__package__).joinpath("packages.toml").read_text()))
+
+
+def install(package: Package, installer: Installer, stubs: Stubs) -> Path:
+    """The package's directory. Raises `Unavailable`."""
+
+    def make(prefix: Path) -> None:
+        if package.programs:
+            installer.unpack(package.name, package.conda, prefix, with_dependencies=True)
+            (prefix / _PROGRAMS).mkdir()
+            for name in package.programs:  # its dependencies must not hide the machine's Perl or Python
+                (prefix / _PROGRAMS / name).symlink_to(f"../bin/{name}")
+            return
+        if package.wheel:
+            fetch_headers(package.wheel, prefix, announce)
+            for name in package.libraries:
+                stubs.from_headers(prefix / f"lib/lib{name}.so", prefix / "include")
+        else:
+            installer.unpack(package.name, package.conda, prefix, with_dependencies=False)
+            shutil.rmtree(prefix / "bin", ignore_errors=True)  # those programs need the real libraries
+            stubs.replace_all(prefix / "lib")
+        _add_wrappers(package, prefix)
+
+    def announce(version: str, megabytes: float, licence: str) -> None:
+        installer.announce(f"the headers of {package.name} {version}", megabytes, "its maker's wheel", licence)
+
+    # The name changes with the entry, so that a corrected entry takes effect.
+    return installer.made(f"{package.name}-{digest_of(repr(package).encode())[:6]}", make, [package.name])
+
+
+def _add_wrappers(package: Package, prefix: Path) -> None:
+    values = {"home": str(prefix), "libraries": " ".join(f"-l{name}" for name in package.libraries)}
+    for name, compiler in package.wrappers.items():
+        (path := prefix / "bin" / name).parent.mkdir(exist_ok=True)
+        path.write_text(_WRAPPER.format_map({k: shlex.quote(v) for k, v in (values | {"compiler": compiler}).items()}))
+        path.chmod(0o755)
+
+
+def with_package(env: Mapping[str, str], package: Package, prefix: Path) -> dict[str, str]:
+    """The variables that lead to a package. What the user has in them comes first."""
+    headers = [prefix / "include", *(prefix / "include" / folder for folder in package.folders)]
+    searched = {
+        "C_INCLUDE_PATH": headers,
+        "CPLUS_INCLUDE_PATH": headers,
+        "LIBRARY_PATH": [prefix / "lib"],
+        "CMAKE_PREFIX_PATH": [prefix],
+        "PKG_CONFIG_PATH": [prefix / "lib/pkgconfig", prefix / "share/pkgconfig"],
+    }
+    added = {name: str(prefix) for name in package.homes if name not in env}
+    for name, paths in () if package.programs else searched.items():
+        if present := [str(path) for path in paths if path.is_dir()]:
+            added[name] = os.pathsep.join(filter(None, [env.get(name), *present]))
+    return added
+
+
+def programs_of(package: Package, prefix: Path) -> list[str]:
+    """The directories for PATH."""
+    return [str(prefix / _PROGRAMS)] if package.programs else [str(prefix / "bin")] if package.wrappers else []

@@ -30,6 +30,9 @@ inputs:
   require-complete:
     description: Fail if the budget runs out. With false, the part that was done is accepted.
     default: "true"
+  all-macros:
+    description: Also vary the macros that the source tests and the build system cannot set.
+    default: "false"
   no-sandbox:
     description: Run the project's build scripts unconfined, as on a runner that cannot confine them.
     default: "false"
@@ -111,6 +114,7 @@ runs:
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_BUDGET: ${{ inputs.budget }}
         INPUT_REQUIRE_COMPLETE: ${{ inputs.require-complete }}
+        INPUT_ALL_MACROS: ${{ inputs.all-macros }}
         INPUT_NO_SANDBOX: ${{ inputs.no-sandbox }}
         INPUT_FORMAT: ${{ inputs.format }}
         INPUT_OUTPUT: ${{ inputs.output }}
@@ -124,6 +128,7 @@ runs:
           if [[ -n "${!variable}" ]]; then words+=("--$option=${!variable}"); fi
         done
         if [[ "$INPUT_REQUIRE_COMPLETE" == false ]]; then words+=(--no-require-complete); fi
+        if [[ "$INPUT_ALL_MACROS" == true ]]; then words+=(--all-macros); fi
         if [[ "$INPUT_NO_SANDBOX" == true ]]; then words+=(--no-sandbox); fi
         words+=(--)
         while IFS= read -r path; do

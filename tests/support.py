@@ -9,7 +9,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import everybuild
-from everybuild.buildsystems import SYSTEMS
+from everybuild.buildsystems.several import Build, Builds
 from everybuild.engine.options import Options
 from everybuild.engine.session import load_project, open_session
 from everybuild.plan import InputClasses
@@ -79,7 +79,7 @@ def session_of(root, **options):
 def asked(project, request, system):
     """What a new run makes of the build system's answer, once it has found how the architecture gets there."""
     session = session_of(project.root, offline=True)
-    configures = Configures(SYSTEMS[system].backend, session.services, session.settings)
+    configures = Configures(Builds([Build(system)]).backend, session.services, session.settings)
     route_arch(configures, request, session.matrix.space)
     return configures.ask(request)
 

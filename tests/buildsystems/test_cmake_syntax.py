@@ -25,5 +25,5 @@ def test_commands_keep_their_lines_and_words():
     ],
 )
 def test_variables_that_are_tested_and_never_set(text, options):
-    _build_type, *found = Declarations().options({"CMakeLists.txt": text})
+    _build_type, *found = Declarations("CMakeLists.txt").options({"CMakeLists.txt": text})
     assert {option.name: option.values for option in found} == options

@@ -19,6 +19,7 @@ SOURCES = ("a.cu", "b.cu")
 MISSING = "libfoo is missing, please install it"
 MAKEFILE = "all: a.o b.o\n%.o: %.cu\n\tnvcc -arch=sm_70 -DOWN=1 -c $< -o $@\n"
 CMAKE = f"{HEAD}project(p CUDA)\nadd_library(p OBJECT a.cu b.cu)\ntarget_compile_definitions(p PRIVATE OWN=1)\n"
+MESON = "project('p', 'cuda')\nstatic_library('p', 'a.cu', 'b.cu', cuda_args: '-DOWN=1')\n"
 SETUP = """
 from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, CUDAExtension
@@ -46,6 +47,7 @@ SAMPLES = {
         {"configure.ac": "AC_INIT([p], [1])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n", "Makefile.in": MAKEFILE},
         {"configure.ac": f"AC_INIT([p], [1])\nAC_MSG_ERROR([{MISSING}])\nAC_OUTPUT\n"},
     ),
+    "meson": Sample("meson", {"meson.build": MESON}, {"meson.build": f"project('p')\nerror('{MISSING}')\n"}),
     "torch": Sample("torch", {"setup.py": SETUP}, {"setup.py": f"raise RuntimeError('{MISSING}')\n{SETUP}"}),
     "compdb": Sample("compdb", {"compile_commands.json": json.dumps(DATABASE)}, None),
 }

@@ -1,7 +1,7 @@
 """Checking the files and directories that are named."""
 
 import pytest
-from support import CUDA, KERNEL, ONE
+from support import CUDA, KERNEL
 
 import everybuild
 from everybuild import EverybuildError
@@ -12,7 +12,7 @@ def test_sources_with_a_build_of_their_own_are_named(project):
     rule = "all:\n\tnvcc -c {}.cu\n"
     project.write({"Makefile": rule.format("a"), "a.cu": KERNEL, "lab/Makefile": rule.format("b"), "lab/b.cu": KERNEL})
     way_out = "lab has a Makefile of its own: run `everybuild check` in that directory"
-    (item,) = project.check("predict", **ONE).unchecked
+    (item,) = project.settings(sources=None).check("predict").unchecked
     assert (item.what, item.why) == ("lab/b.cu", f"no configuration compiles it; {way_out}")
 
 

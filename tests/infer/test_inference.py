@@ -61,7 +61,7 @@ def test_the_axes_of_a_cmake_project(project):
         #endif
     """
     before = project.write({"CMakeLists.txt": HEAD + lists, "a.cu": code, "host.cpp": ""}).contents()
-    report = project.check("quick", only="CMAKE_BUILD_TYPE == Debug and P_MODE == fancy", **ONE)
+    report = project.check("quick", only="CMAKE_BUILD_TYPE == Debug and P_MODE == fancy", all_macros=True, **ONE)
     assert set(report.axes) == {
         "toolkit", "arch", "CMAKE_BUILD_TYPE", "P_FAST", "P_FASTER", "P_MODE", "KINDS[big]", "KINDS[small]", "SPARE",
         "P_WITH_CUDA",
@@ -173,16 +173,11 @@ def test_a_preset_that_turns_the_back_end_on_and_a_native_architecture(project):
     assert any("the preset full" in note for note in report.notes) and any("own GPU" in note for note in report.notes)
 
 
-def test_when_the_configure_fails_the_directory_is_read_and_that_is_said(project):
-    files = {
-        "CMakeLists.txt": HEAD + "project(p NONE)\nfind_package(Absent REQUIRED)\n",
-        "a.cu": "#ifndef NDEBUG\nint checks;\n#endif\nint count() { return checks; }\n",
-        "b.cu": "int level = GIVEN_BY_CMAKE;\n",
-    }
-    report = project.write(files).check("exact", **ONE)
-    (finding,), (stopped, lacking) = report.findings, report.unchecked
-    assert finding.condition == "NDEBUG" and "directory alone" in finding.label and report.build_system == "none"
-    assert "CMakeLists.txt:3" in stopped.why and "Install Absent" in stopped.why and lacking.what == "b.cu"
+def test_when_the_configure_fails_that_is_said_once(project):
+    files = {"CMakeLists.txt": HEAD + "project(p NONE)\nfind_package(Absent REQUIRED)\n", "a.cu": "int x = GIVEN;\n"}
+    report = project.write(files).check("exact", toolkit=[CUDA, "cuda-13.0"])
+    (stopped,) = report.unchecked
+    assert "CMakeLists.txt:3" in stopped.why and "Install Absent" in stopped.why and not report.findings
 
 
 def test_macros_that_are_not_free_switches(project):

@@ -62,7 +62,7 @@ def test_the_axes_are_those_of_the_projects_own_gpu_code(project):
         "kernel.cpp": "#include <hip/hip_runtime_api.h>\n#ifdef P_HALF\nint half;\n#endif\n",
         "viewer.cpp": "#ifdef IMAGE_NO_PNG\nint plain;\n#endif\n",
     }
-    axes = everybuild.matrix(project.write(files).root, toolkit="system", arch="gfx906").axes
+    axes = everybuild.matrix(project.write(files).root, toolkit="system", arch="gfx906", all_macros=True).axes
     assert axes.keys() - {"toolkit", "arch", "CMAKE_BUILD_TYPE"} == {"P_HALF"}
 
 

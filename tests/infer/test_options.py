@@ -77,7 +77,7 @@ def test_each_vendors_switch_stays_with_its_toolkits_also_in_written_settings(pr
     everybuild.init(project.root, **space)
     for report in (inferred, project.check("predict")):
         assert (report.complete, report.findings, report.coverage.files.checked) == (True, (), 3)
-        assert report.configurations == len(report.axes["toolkit"]) * 2 * 2  # its own switch, and NDEBUG
+        assert report.configurations == len(report.axes["toolkit"]) * 2  # its own switch
 
 
 @pytest.mark.parametrize("test", ["#ifdef ON_RADEON", "#if !defined(ON_GEFORCE)"])

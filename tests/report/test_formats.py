@@ -190,6 +190,7 @@ def test_the_schema_and_the_reader_agree_on_settings(tmp_path):
     texts = [
         f"[{table}]\n{key} = {value}\n"
         for table, shape in settings.schema["properties"].items()
+        if table != "packages"  # its entries have rules that the schema does not state
         for key in (*shape["properties"], "unknown")
         for value in values
         if key not in spelled or value != '["lld"]'

@@ -81,6 +81,8 @@ def choose(page, **values):
 
 def test_the_filters_drive_the_grid(checked, visit):
     page = visit(checked.page)
+    assert states(page) == ["built", "built"] and page.locator(".finding").count() == 1  # the default options
+    choose(page, TORCH="any", OLD="any", UNUSED="any")
     assert states(page) == ["fails", "partly"]
     assert "torch/extension.h" in page.inner_text("#remarks")
     choose(page, TORCH="false")
@@ -95,7 +97,9 @@ def test_the_filters_drive_the_grid(checked, visit):
 
 def test_the_keyboard_leads_from_a_cell_to_its_source(checked, visit):
     page = visit(checked.page)
-    for key in ["Tab"] * 5 + ["ArrowRight", "Enter"]:
+    choose(page, TORCH="any", OLD="any", UNUSED="any")
+    page.locator("#filters select").last.focus()
+    for key in ["Tab", "ArrowRight", "Enter"]:
         page.keyboard.press(key)
     assert " sm_80, 8 configurations" in page.inner_text("#selection") and page.locator(".finding").count() == 0
     for key in ("ArrowLeft", "Space"):
@@ -145,7 +149,7 @@ def test_a_report_without_evidence_claims_nothing(checked, visit, tmp_path):
     finding = replace(checked.report.findings[0], message=MARKUP + "\x1b\udcff", location=Location("gone.cu", 7))
     report, space = replace(checked.report, findings=(finding,)), session_of(checked.root).matrix.space
     write_page(tmp_path / "page.html", report, checked.root, space, None, None)
-    page = visit(tmp_path / "page.html")
+    choose(page := visit(tmp_path / "page.html"), TORCH="any", OLD="any", UNUSED="any")
     assert states(page) == ["fails", "unchecked"] and f"{MARKUP}??" in page.inner_text("h3")
 
 

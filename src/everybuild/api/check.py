@@ -57,7 +57,8 @@ def _with_offers_and_baselines(report: Report, progress: Progress, baselines: Ba
     evidence, prediction = progress.executor.evidence, progress.prediction
     report = replace(report, findings=tuple(with_offers(report.findings, evidence, prediction)))
     bounds = [f"not ({restriction.condition})" for restriction in session.restrictions if restriction.unchecked]
-    targets = () if session.inference.is_fallback else progress.scope.targets
     is_whole = not report.share and not report.stopped
-    scope = BaselineScope(session.settings, targets, [*bounds, *filter(None, [only])], is_whole, progress.ledger)
+    scope = BaselineScope(
+        session.settings, progress.scope.targets, [*bounds, *filter(None, [only])], is_whole, progress.ledger
+    )
     return baselines.applied(report, evidence, prediction.sure, scope)

@@ -1,5 +1,6 @@
 """`everybuild.matrix`."""
 
+import shlex
 from typing import Unpack
 
 from everybuild.api.roots import project_root
@@ -10,8 +11,10 @@ from everybuild.ledger.gaps import sorted_out, unchecked_of
 from everybuild.model import UncheckedRegion
 from everybuild.model.report import Builds
 from everybuild.preprocessor.units import preprocess
+from everybuild.project.matrix import by_vendor
 from everybuild.report.output import StrPath
-from everybuild.space import Cond, unite
+from everybuild.space import ARCH, Cond, implies, unite
+from everybuild.space.names import DEFAULT_ARCH
 from everybuild.space.sample import covering
 
 
@@ -29,7 +32,12 @@ def matrix(path: StrPath = ".", **keywords: Unpack[SpaceOptions]) -> Builds:
         *dict.fromkeys(map(space.in_any_pass, dict.fromkeys(lines.values()))),
         *(r.unit.when for r in unit_sources),
     ]
-    sample = covering(space, sorted(demands, key=space.count))
+    shipped = space.universe & space.among(
+        ARCH, [n for n, key in enumerate(space.axes[ARCH].keys) if key == DEFAULT_ARCH]
+    )
+    sample = [space.pick(own) for own in by_vendor(space, shipped)]
+    left = [demand for demand in demands if not any(implies(space.point(config), demand) for config in sample)]
+    sample += covering(space, sorted(left, key=space.count))
     unread = [UncheckedRegion(r.unit.when, r.unit.label, r.refusal) for r in unit_sources if r.problem]
     items = [*session.unchecked, *unchecked_of(space, [*preprocessed.project.gaps, *unread])]
     return Builds(
@@ -38,6 +46,7 @@ def matrix(path: StrPath = ".", **keywords: Unpack[SpaceOptions]) -> Builds:
         origins=session.origins,
         default=space.describe(space.pick(space.universe)),
         builds=tuple(map(space.describe, sample)),
+        flags=tuple(shlex.join(preprocessed.project.arguments(config)) for config in sample),
         unchecked=tuple(sorted_out(space, items, session.settings.build.known_gaps)[0]),
         notes=(*session.notes, *preprocessed.project.notes),
     )

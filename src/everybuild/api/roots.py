@@ -7,8 +7,8 @@ from glob import glob
 from pathlib import Path
 
 from everybuild.buildsystems.make.autotools import makefile_in
+from everybuild.buildsystems.texts import BUILD_FILE
 from everybuild.errors import EverybuildError
-from everybuild.infer.files import BUILD_FILE
 from everybuild.report.output import StrPath
 from everybuild.settings import FILE_NAME, load
 

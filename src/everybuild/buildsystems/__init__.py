@@ -1,49 +1,5 @@
-"""One back end for each build system. To add one, write its module and add a line to `SYSTEMS`."""
+"""Ask a project's build systems what they compile and link."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import NamedTuple
+from everybuild.buildsystems.systems import CHOICES, ROOT_FILES, SYSTEMS
 
-from everybuild.buildsystems import compdb
-from everybuild.buildsystems.backend import BackendFactory
-from everybuild.buildsystems.cmake import backend as cmake
-from everybuild.buildsystems.environment import CMAKE_CODE, MAKE_CODE
-from everybuild.buildsystems.make import backend as make
-from everybuild.buildsystems.torch import backend as torch
-from everybuild.errors import EverybuildError, suggestion
-from everybuild.settings import Settings
-
-
-class BuildSystem(NamedTuple):
-    """How to recognise a build system, and the back end that asks it."""
-
-    detect: Callable[[Path], bool]
-    backend: BackendFactory
-    shown_by: str
-    """What `detect` looks for, in words."""
-    root_files: tuple[str, ...]
-    """The usual names of its main file."""
-    code: str = ""
-    """A pattern for the names of its other files."""
-
-
-SYSTEMS = {
-    "torch": BuildSystem(torch.detect, torch.Torch, "setup.py that uses torch.utils.cpp_extension", ("setup.py",)),
-    "cmake": BuildSystem(cmake.detect, cmake.CMake, "CMakeLists.txt", ("CMakeLists.txt",), CMAKE_CODE),
-    "make": BuildSystem(make.detect, make.Make, "Makefile or configure script", ("Makefile", "GNUmakefile"), MAKE_CODE),
-    "compdb": BuildSystem(compdb.detect, compdb.Compdb, compdb.NAME, (compdb.NAME,)),
-}
-"""By the name that `--build-system` takes, in order of preference."""
-CHOICES = ("auto", *SYSTEMS, "none")
-ROOT_FILES = tuple(name for system in SYSTEMS.values() for name in system.root_files)
-
-
-def build_systems_of(root: Path, settings: Settings, asked: str) -> list[str]:
-    """The keys of `SYSTEMS` to try, the likeliest first. Refuses a bad choice before any toolkit is downloaded."""
-    if asked not in CHOICES:
-        raise EverybuildError(f"there is no build system `{asked}`; {suggestion(asked, CHOICES)}")
-    if (system := SYSTEMS.get(asked)) and not system.detect(root):
-        raise EverybuildError(f"{root} has no {system.shown_by}: give the project's root, or another --build-system")
-    if settings.build.sources is not None or asked == "none":
-        return []
-    return [asked] if system else [name for name, system in SYSTEMS.items() if system.detect(root)]
+__all__ = ["CHOICES", "ROOT_FILES", "SYSTEMS"]

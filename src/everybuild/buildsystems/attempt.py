@@ -210,7 +210,7 @@ class ScriptAttempt:
         if not configured.stop:
             files = {f"{IN_SOURCE}/{name}": path for name, path in in_source.items()} | dict(in_build)
             files = self._without_secrets(files, commands)
-            needs_tree = files or any(edge.cwd == BUILD for edge in configured.edges)
+            needs_tree = files or any(edge.cwd.startswith(BUILD) for edge in configured.edges)
             tree = add_tree(self.toolbox.files.store, files, places) if needs_tree else ""
             configured = replace(configured, tree=tree, writes_to_source=configured.writes_to_source or bool(in_source))
         return ScriptAnswer(configured, footprint, details)

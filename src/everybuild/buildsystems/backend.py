@@ -93,6 +93,13 @@ class ConfigureError(Struct, frozen=True):
     """What CMake did not find, if that is known: the name of a package, or one of the four below."""
 
 
+def why_stopped(title: str, stop: ConfigureError) -> str:
+    at = f" at {stop.at.file}:{stop.at.line}" if stop.at.file else ""
+    said = f"{title} stopped{at}: {stop.at.note.rstrip('.')}"
+    remedy = stop.remedy or "Install what is missing, or set [build] configure-args"
+    return said if stop.states_remedy else f"{said}. {remedy}"
+
+
 GPU, NETWORK, SUBMODULES, TIME = "<gpu>", "<network>", "<submodules>", "<time>"
 _NO_ARCH = Note("", 0, "with no architecture given, it builds for the machine's own GPU")
 WANTS_A_GPU = ConfigureError(_NO_ARCH, "gpu", "Give --arch", missing=GPU)
@@ -155,5 +162,10 @@ class Backend(Protocol):
         `configured` has only the edges that the target needs.
         """
 
+    def arguments(self, request: Request) -> list[str]:
+        """What a user gives the build system for the request's options, and for its architecture if that is usual."""
+
 
 BackendFactory = Callable[[Services, Settings, ExitStack], Backend]
+FolderBackend = Callable[[Services, Settings, ExitStack, str], Backend]
+"""The last argument is the directory of the build, from the project's root."""

@@ -47,8 +47,8 @@ class Compdb:
 
     title, has_arch_variable, list_separator = NAME, False, " "
 
-    def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
-        self.services, database = services, _database(services.root) or services.root / NAME
+    def __init__(self, services: Services, settings: Settings, stack: ExitStack, folder: str = "") -> None:
+        self.services, database = services, _database(services.root / folder) or services.root / NAME
         self.file = str(database.relative_to(services.root))
         self._calls: list[Call] = []
         self._unknown: dict[str, str] = {}
@@ -100,6 +100,9 @@ class Compdb:
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
         return commands(configured.edges)
+
+    def arguments(self, request: Request) -> list[str]:
+        return []
 
 
 def _mover(entries: Sequence[_DatabaseEntry], root: Path, directory: Path) -> Callable[[str], str]:

@@ -33,8 +33,10 @@ _OF_THE_CALLER = re.compile(
 
 CMAKE_CODE = r"CMakeLists\.txt|[^/]*\.cmake(?:\.in)?"
 MAKE_CODE = r"(?:GNU)?makefile[^/]*|configure|[^/]*\.(?:mk|mak|am|ac|m4)(?:\.in)?"
+MESON_CODE = r"meson\.build|meson\.options|meson_options\.txt"
 CMAKE_FILES = rf"(?:.*/)?(?:{CMAKE_CODE}|CMake\w*Presets\.json)"
-BUILD_FILES = rf"{CMAKE_FILES}|(?:.*/)?(?i:{MAKE_CODE}|make\.[^/]+|autogen\.\w+|bootstrap(\.sh)?|[^/]*\.make(\.in)?)"
+_MAKE_HELPERS = r"make\.[^/]+|autogen\.\w+|bootstrap(\.sh)?|[^/]*\.make(\.in)?"
+BUILD_FILES = rf"{CMAKE_FILES}|(?:.*/)?(?i:{MAKE_CODE}|{_MAKE_HELPERS}|{MESON_CODE})"
 _SCRIPT = re.compile(r"(?:.*/)?(?:[^/.]+|[^/]*\.(?:sh|bash|py|pl|awk|conf|config))")
 _LARGEST_SCRIPT = 4 << 20
 _COMMENT = re.compile(r"(?m)^\s*(?:#|dnl\b).*")

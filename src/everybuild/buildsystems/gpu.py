@@ -14,6 +14,19 @@ GPU_SUFFIXES = (".cu", ".hip")
 _ARCH_FLAG = re.compile("|".join(f"--?{flag.lstrip('-')}" for flag in ARCH_FLAGS))
 _ARCH = re.compile(r"(?<![a-z\d_])(?:(?:sm|compute)_\d+[af]?|gfx\d[\da-f]+)")
 _FOR_A_GPU = re.compile(rf"{re.escape(TOOLKIT)}|__HIP_PLATFORM|--offload-arch|--cuda-gpu-arch")
+_USES = {
+    "cuda": re.compile(
+        rb'include\s*[<"](?:cuda\w*\.h|cu[a-z]+(?:_v2)?\.h|cub/)|\bnvcc\b(?!-[a-z])|CUDAToolkit'
+        rb"|(?im:^\s*(?:project|enable_language)\s*\([^)]*\bCUDA\s*[\s)])"
+    ),
+    "rocm": re.compile(rb'include\s*[<"]hip/|\bhipcc\b'),
+}
+
+
+def vendors_in(name: str, text: bytes, among: Iterable[str] = _USES) -> set[str]:
+    """The vendors for which a source or build file has code, by a quick look."""
+    by_suffix = {"cu": "cuda", "hip": "rocm"}.get(name.rpartition(".")[2])
+    return {vendor for vendor in among if vendor == by_suffix or _USES[vendor].search(text)}
 
 
 def source_name(edge: Edge) -> str:

@@ -30,6 +30,7 @@ from everybuild.toolchains.services import Services
 
 T = TypeVar("T")
 
+_INSTALL_DIRECTORIES = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib")]
 _VERSIONS_KEPT = 4
 _MOST_ATTEMPTS = 12
 _MOST_LINKED_FILES = 20_000
@@ -51,6 +52,11 @@ def until(deadline: float) -> Iterator[None]:
         yield
     finally:
         _is_late.reset(token)
+
+
+def installed_state() -> object:
+    """Changes when a program, header or library is installed in a usual place."""
+    return [signature(directory) for directory in (*_INSTALL_DIRECTORIES, *os.get_exec_path())]
 
 
 class Scripts:

@@ -121,6 +121,7 @@ def _add_tools(add: Callable[..., object]) -> None:
     add("--toolkit", action="append", metavar="LIST", help="toolkits, as in cuda-12.2,rocm-6.2; a path; or `system`")
     add("--arch", action="append", metavar="LIST", help="GPU architectures, as in sm_70,sm_80+sm_90,gfx90a,default")
     add("--build-system", choices=CHOICES, default="auto", help="default: auto; `none` runs no build script")
+    add("--all-macros", action="store_true", help="also vary the macros that the build system cannot set")
     add("--offline", action="store_true", help="download nothing, and give the build scripts no network access")
     add("--no-sandbox", action="store_true", help="no sandbox for build scripts: they can change any of your files")
 

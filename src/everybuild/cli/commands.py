@@ -151,6 +151,7 @@ def _space_options(arguments: Namespace, reporter: Reporter) -> dict[str, Any]:
         "arch": arguments.arch and ",".join(arguments.arch),
         "only": only,
         "build_system": arguments.build_system,
+        "all_macros": arguments.all_macros,
         "offline": arguments.offline,
         "sandbox": not arguments.no_sandbox,
         "events": reporter,

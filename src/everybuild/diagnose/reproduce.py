@@ -14,6 +14,7 @@ from everybuild.toolchains.toolbox import PROGRAMS
 
 _GARBLED = re.compile(r"""['"`$,\\]""")
 """nvcc and hipcc cannot handle these in a flag, so a project whose path has one is entered through a symlink."""
+_BUILD_TOOL = re.compile(r"/.*/(?:cmake|meson|ninja)")
 _THROUGH_A_LINK = 'ln -s "$PWD" "$d/.project" && cd "$d/.project" && '
 
 
@@ -22,8 +23,10 @@ def reproduction(
 ) -> tuple[str, str]:
     """The shell command that runs `script`, and the one that installs its tools."""
     toolbox, toolchain = services.toolbox, services.toolbox.toolchain(toolkit)
-    used = [name for name in dict.fromkeys([linker, *(line[0] for line in script)]) if name in PROGRAMS]
-    programs = [*map(toolbox.program, used), *(line[0] for line in script if os.path.basename(line[0]) == "cmake")]
+    used = [
+        name for name in dict.fromkeys([linker, *(word for line in script for word in line[:5])]) if name in PROGRAMS
+    ]
+    programs = [*map(toolbox.program, used), *(w for line in script for w in line if _BUILD_TOOL.fullmatch(w))]
     installs = {path: setup for path in programs if (setup := toolbox.installer.setup_command(path))}
     enter = _THROUGH_A_LINK if _GARBLED.search(str(services.root)) else ""
     alone = len(script) == 1 and not enter

@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from everybuild.engine.executor import blames_a_database
 from everybuild.engine.session import Session
 from everybuild.model import Finding, Project, UncheckedRegion
 from everybuild.space import implies
 from everybuild.space.reading import from_boxes
 
-_WITHOUT_FLAGS = "it fails in every configuration without the build system's flags"
-_FROM_THE_DIRECTORY = "from the directory alone, without the build system's flags"
 _OTHER_TOOLKIT = "its flags were written for another toolkit, so generate it again with this one"
 _ON_DEMAND = "it is outside the default goal and fails in every configuration, perhaps on purpose"
 
@@ -33,10 +29,6 @@ def without_doubtful(
         if spare and all(implies(target.when & space.universe, fails) for target in spare):
             why = f"{_ON_DEMAND}: {finding.location}: {finding.message}"
             gaps += [UncheckedRegion(target.when, target.label, why) for target in spare]
-        elif session.inference.is_fallback and always:
-            gaps.append(UncheckedRegion(fails, file, f"{_WITHOUT_FLAGS}: {finding.message}"))
-        elif session.inference.is_fallback:
-            kept.append(replace(finding, label=f"{finding.label} ({_FROM_THE_DIRECTORY})".strip()))
         elif is_database and blames_a_database(file) and not always:
             gaps.append(UncheckedRegion(fails, file, f"{finding.message}: {_OTHER_TOOLKIT}"))
         else:

@@ -21,6 +21,7 @@ class ToolOptions(TypedDict, total=False):
     toolkit: Names
     arch: Names
     build_system: str
+    all_macros: bool
     offline: bool
     sandbox: bool
     events: Events | None
@@ -65,6 +66,7 @@ class Options:
     toolkit: Names = None
     arch: Names = None
     build_system: str = "auto"
+    all_macros: bool = False
     offline: bool = False
     sandbox: bool = True
     events: Events = field(default_factory=Events)

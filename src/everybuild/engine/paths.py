@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from everybuild.buildsystems.gpu import GPU_SUFFIXES
+from everybuild.buildsystems.texts import texts_of
 from everybuild.errors import EverybuildError
-from everybuild.infer.files import texts_of
 from everybuild.ledger.files import own_build
 from everybuild.model import Target
 from everybuild.plan import InputClasses

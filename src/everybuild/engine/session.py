@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from everybuild.buildsystems import SYSTEMS, build_systems_of
+from everybuild.buildsystems.finding import builds_of
 from everybuild.engine.cancellation import Cancellation
 from everybuild.engine.options import Options
 from everybuild.errors import EverybuildError
@@ -28,8 +28,11 @@ from everybuild.project.load import asked_project
 from everybuild.project.matrix import Matrix, matrix_of
 from everybuild.project.requests import UNHURRIED, Pace
 from everybuild.project.tooling import caveats
+from everybuild.project.unreached import unreached_project
 from everybuild.settings import Settings, arch_list, load, toolkit_list
 from everybuild.store import Files, Store
+from everybuild.store.cache import cache_home
+from everybuild.store.checkout import Checkout
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.services import Services
 
@@ -91,14 +94,14 @@ def open_session(
     if options.arch is not None:
         archs = arch_list(_words("--arch", options.arch))
         settings = replace(settings, archs=archs, overridden=settings.overridden | {"arch"})
-    systems = build_systems_of(root, settings, options.build_system)
+    builds = builds_of(Checkout(root, cache_home()), settings, options.build_system)
     cancellation.processes.sandbox.require()
     files, events = Files(store or Store(forget=not options.cache)), options.events
     toolbox = Toolbox(files, cancellation.processes, events, offline=options.offline, env=settings.build.env)
     services = Services(root, toolbox, events)
-    provide_packages(services, settings, has_build=bool(systems))
-    inference = Inference(services, settings, events, pace or Pace(cancellation.deadline), sources)
-    inference.complete(systems, cancellation.start_budget)
+    provide_packages(services, settings, has_build=bool(builds))
+    inference = Inference(services, settings, events, pace or Pace(cancellation.deadline), sources, options.all_macros)
+    inference.complete(builds, cancellation.start_budget, options.build_system == "none")
     matrix = matrix_of(inference.settings, toolbox, options.only)
     space, restrictions = restrict_by_ties(matrix.space, inference.ties)
     cancellation.start_budget()
@@ -115,12 +118,14 @@ def _words(flag: str, names: str | Sequence[str]) -> list[str]:
 
 def load_project(session: Session, exact: bool = False, pace: Pace = UNHURRIED) -> Project:
     """Ask the build system for its compiles and links. `exact`: configure every case, also if there are many."""
-    services, settings, matrix, system = session.services, session.settings, session.matrix, session.inference.system
+    services, settings, matrix, builds = session.services, session.settings, session.matrix, session.inference.builds
+    if session.inference.unreached:
+        return unreached_project(services, matrix, session.inference.unreached)
     provide_libraries(services, settings, matrix)
-    if system == "none":
+    if not builds:
         project = sources_project(services, settings, matrix)
     else:
-        configures = session.configures or Configures(SYSTEMS[system].backend, services, settings)
+        configures = session.configures or Configures(builds.backend, services, settings)
         project = asked_project(services, settings, matrix, configures, exact, pace)
     return replace(project, gaps=(*project.gaps, *caveats(matrix.space, matrix.usable)))
 

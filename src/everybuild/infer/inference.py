@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
 from functools import cached_property, partial
 
-from everybuild.buildsystems import SYSTEMS
 from everybuild.buildsystems.backend import Configured, Edge, Request
 from everybuild.buildsystems.gpu import GPU_SUFFIXES, arch_lists, gpu_edges, is_gpu, source_name
+from everybuild.buildsystems.several import Builds
 from everybuild.errors import EverybuildError
 from everybuild.infer.effects import Effects
 from everybuild.infer.libraries import provide_libraries
+from everybuild.infer.loose import loose_sources
 from everybuild.infer.macros import Switch, switches_of
 from everybuild.infer.options import OptionTrials, axes_of, omitted_of
 from everybuild.infer.toolkits import inferred_toolkits
@@ -30,6 +31,7 @@ from everybuild.settings import SYSTEM, Settings
 from everybuild.space import ARCH, TOOLKIT, Axis, ToolchainId, names
 from everybuild.store.trees import tree_files
 from everybuild.toolchains.services import Services
+from everybuild.words import listed
 
 _DECLARATION = re.compile(r"(?im)^\s*option\s*\(\s*\w+")
 _MOST_SWITCHES = 32
@@ -47,11 +49,12 @@ class Inference:
         events: Events,
         pace: Pace = UNHURRIED,
         sources: Set[str] = frozenset(),
+        all_macros: bool = False,
     ) -> None:
         """`sources` are the only files that will be checked, if any are given."""
-        self._sources, self._pace = sources, pace
+        self._sources, self._pace, self._all_macros = sources, pace, all_macros
         self.services, self.settings, self.events, self.store = services, settings, events, services.store
-        self.system = "none"
+        self.builds = Builds()
         self.configures: Configures | None = None
         self.notes: list[str] = []
         self._toolkit_origins: dict[str, str] = {}
@@ -64,8 +67,14 @@ class Inference:
         """The same with its default options."""
         self.has_found_sources = False
         """There is no build system, and the settings name no sources."""
-        self.is_fallback = False
-        """The build system failed, so the directory is read without its flags."""
+        self.unreached: dict[str, str] = {}
+        """If no build gives GPU code: for the main file of each, why not."""
+        self.unset_macros: dict[str, str] = {}
+        """The macros that only `--all-macros` varies, each with where it is tested."""
+
+    @property
+    def system(self) -> str:
+        return self.builds.system if self.builds else "none"
 
     @cached_property
     def tree(self) -> Tree:
@@ -89,20 +98,25 @@ class Inference:
         found = sorted(name for name in self.tree.names if name.endswith(GPU_SUFFIXES))
         return [name for name in found if not is_ignored(name, self.settings.build.ignore)]
 
-    def complete(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> None:
-        """Completes `settings`. `systems` are the build systems that the project seems to have, likeliest first."""
-        if not systems and self.settings.build.sources is None and not self._gpu_files():  # before any download
-            remedy = "name the sources under [build] in everybuild.toml"
-            raise EverybuildError(f"{self.services.root} has no .cu or .hip file: {remedy}")
+    def complete(self, found: Sequence[Builds], tools_ready: Callable[[], None], asked_for_none: bool = False) -> None:
+        """Completes `settings`. `found` are the builds that the project seems to have, likeliest first."""
+        if not found and self.settings.build.sources is None:  # before any download
+            self._read_directory(with_host_files=asked_for_none or not self._gpu_files())
         if not self.settings.toolkits:
             toolkits, self._toolkit_origins = inferred_toolkits(self.services, self.settings.archs, self._vendors)
             self._set_toolkits(toolkits)
             if "rocm" in self._vendors - self._families() and not self.settings.archs:
                 self._leave_out("rocm", "this machine has no ROCm: install it, as with `apt-get install hipcc`", True)
-        if systems and not self.settings.is_open:
-            self.system = systems[0]
-        elif not (systems and self._ask_any(systems, tools_ready)):
-            self._read_directory()
+        if found and self.settings.is_open:
+            self._ask_any(found, tools_ready)
+        elif found:
+            self.builds = found[0]
+        elif self.settings.is_open:
+            if not self.has_found_sources:
+                patterns = self.settings.build.sources or ()
+                matches = (glob.glob(pattern, root_dir=self.services.root, recursive=True) for pattern in patterns)
+                self.tree.follow([name for names in matches for name in names if name in self.tree.names])
+            self._add_macros(set(re.findall(r"-[DU] ?(\w+)", " ".join(self.settings.build.flags))))
 
     def _set_toolkits(self, toolkits: Iterable[str]) -> None:
         origins = {"toolkit": "; ".join(self._toolkit_origins.values())}
@@ -119,34 +133,30 @@ class Inference:
         origins = self.settings.origins | {axes[0].setting: origin}
         self.settings = replace(self.settings, axes=(*self.settings.axes, *axes), origins=origins)
 
-    def _read_directory(self) -> None:
+    def _read_directory(self, with_host_files: bool) -> None:
         """With no build system: take the directory's GPU sources, and the include directories that they need."""
-        if (build := self.settings.build).sources is None:
-            included = self.tree.follow(sources := self._gpu_files())
-            sources = [name for name in sources if name not in included]
-            flags = (*build.flags, *(f"-I{directory}" for directory in self.tree.directories))
-            has_hip = any(name.endswith(".hip") for name in sources)
-            build = replace(build, by_suffix=has_hip, sources=tuple(map(glob.escape, sources)), flags=flags)
-            self.settings, self.has_found_sources = replace(self.settings, build=build), True
-            self.notes.append("with no build system, each GPU source is compiled alone, and nothing is linked")
-            if self.tree.directories:
-                self.notes.append(f"include directories, from the #include lines: {', '.join(self.tree.directories)}")
-        elif self.settings.is_open:
-            found = (glob.glob(pattern, root_dir=self.services.root, recursive=True) for pattern in build.sources)
-            self.tree.follow([name for names in found for name in names if name in self.tree.names])
-        if self.settings.is_open:
-            self._add_macros(set(re.findall(r"-[DU] ?(\w+)", " ".join(self.settings.build.flags))))
+        build, vendors = self.settings.build, loose_sources(self.tree, self.settings.build.ignore, with_host_files)
+        if not vendors:
+            remedy = "name the sources under [build] in everybuild.toml"
+            raise EverybuildError(f"{self.services.root} has no .cu or .hip file, and no file uses a toolkit: {remedy}")
+        flags = (*build.flags, *(f"-I{directory}" for directory in self.tree.directories))
+        build = replace(build, vendors=vendors, sources=tuple(map(glob.escape, vendors)), flags=flags)
+        self.settings, self.has_found_sources = replace(self.settings, build=build), True
+        self.notes.append("with no build system, each GPU source is compiled alone, and nothing is linked")
+        if self.tree.directories:
+            self.notes.append(f"include directories, from the #include lines: {', '.join(self.tree.directories)}")
 
     def _add_macros(self, taken: set[str]) -> None:
         """With a build system they are an extra: its own options decide what users build."""
-        is_extra, kept = self.system != "none", list[Switch]()
+        is_extra, kept = bool(self.builds), list[Switch]()
         for switch in switches_of(self.tree, taken):
             if switch.vendor and (is_extra or switch.vendor not in self._families()):
-                self.omitted.append(
-                    OmittedOption(switch.name, f"it chooses {switch.vendor}, and the toolkit decides that")
-                )
-            elif is_extra and (switch.is_borrowed or len(kept) == _MOST_SWITCHES):
-                self.omitted.append(OmittedOption(switch.name, "the build files cannot define this macro"))
+                why = f"it chooses {switch.vendor}, and the toolkit decides that"
+                self.omitted.append(OmittedOption(switch.name, why))
+            elif is_extra and not self._all_macros:
+                why = "the build files cannot define this macro: --all-macros varies it"
+                self.omitted.append(OmittedOption(switch.name, why))
+                self.unset_macros[switch.name] = switch.origin
             elif len(kept) == _MOST_SWITCHES:
                 why = f"only the {_MOST_SWITCHES} most tested macros are varied: list it under [matrix.macros]"
                 self.omitted.append(OmittedOption(switch.name, why, is_unchecked=True))
@@ -158,34 +168,54 @@ class Inference:
                 self.ties.append(Tie(switch.name, "true", switch.vendor))
             if switch.otherwise:
                 self.ties.append(Tie(switch.name, "false", switch.otherwise))
-        if "NDEBUG" not in taken:
+        if "NDEBUG" not in taken and (self._all_macros or not is_extra):
             self._add([Axis.plain("NDEBUG", "macro", [False, True])], "release builds define it")
 
-    def _ask_any(self, systems: Sequence[str], tools_ready: Callable[[], None]) -> bool:
-        """Learns from the first build system that compiles GPU code. False if the sources must do without one."""
+    def _ask_any(self, found: Sequence[Builds], tools_ready: Callable[[], None]) -> None:
+        """Learns from the first builds that compile GPU code."""
         matrix = matrix_of(replace(self.settings, exclude=()), self.services.toolbox, None)
         provide_libraries(self.services, self.settings, matrix)
         tools_ready()
-        failures = []
-        for system in systems:
-            if not matrix.usable.satisfiable():
-                break
-            configures = Configures(SYSTEMS[system].backend, self.services, self.settings)
+        self.builds, failures, is_stopped = found[0], dict[str, str](), False
+        for builds in found if matrix.usable.satisfiable() else ():
+            # What a build that fails would have included may not work alone.
+            if not (builds := self._worth_asking(builds, without_entered=is_stopped)):
+                continue
+            configures = Configures(builds.backend, self.services, self.settings)
             self.events.status(f"asking {configures.backend.title} about the default configuration")
             starts = self._starts(configures, matrix)
-            working = [start for start in starts if gpu_edges(configures.ask(start), start.toolkit.platform)]
-            working = [start for start in working if self._gpu_sources(configures.ask(start).edges)] or working
-            if working:
-                self.system, self.configures = system, configures
+            if working := self._working(configures, starts):
+                if not builds[0].folder and found[-1][0].folder and (beside := self._worth_asking(found[-1], True)):
+                    builds, alone = Builds((*builds, *beside)), configures
+                    (configures := Configures(builds.backend, self.services, self.settings)).take_over(alone)
+                    working = self._working(configures, starts)
+                self.builds, self.configures = builds, configures
+                if is_stopped:
+                    self.unchecked += [Unchecked(*item) for item in failures.items() if builds[0].folder]
+                if below := [build.folder for build in builds if build.folder]:
+                    self.notes.append(f"builds below the root: {listed(below, 8)}")
                 self._learn(configures, matrix, self._needed_vendors(configures, starts, working))
-                return True
-            failures.append(Unchecked(configures.backend.file, _why_not(configures, starts[0])))
-        if not failures or not self._gpu_files():
-            self.system = systems[0]
-            return True
-        self.unchecked, self.is_fallback = failures, True
-        self.notes.append(f"{failures[0].what} gave no GPU code, so the sources are checked without the build's flags")
-        return False
+                return
+            failures[configures.backend.file] = _why_not(configures, starts[0])
+            is_stopped |= bool(configures.ask(starts[0]).stop)
+        if is_stopped or self._gpu_files():
+            self.unreached = failures
+
+    def _worth_asking(self, builds: Builds, without_entered: bool) -> Builds:
+        """Without those whose GPU files the user has all left out."""
+        names = [name for name in self.tree.names if name.endswith(GPU_SUFFIXES)]
+        wanted = self._sources or set(self._gpu_files())
+
+        def is_left_out(folder: str) -> bool:
+            own = [name for name in (*names, *self._sources) if name.startswith(f"{folder}/")]
+            return bool(own or self._sources) and wanted.isdisjoint(own)
+
+        below = (b for b in builds if not b.folder or not (is_left_out(b.folder) or (without_entered and b.is_entered)))
+        return Builds(below)
+
+    def _working(self, configures: Configures, starts: Sequence[Request]) -> list[Request]:
+        working = [start for start in starts if gpu_edges(configures.ask(start), start.toolkit.platform)]
+        return [start for start in working if self._gpu_sources(configures.ask(start).edges)] or working
 
     def _starts(self, configures: Configures, matrix: Matrix) -> list[Request]:
         """For each vendor the first likely configuration that configures, with the back end turned on."""
@@ -245,7 +275,7 @@ class Inference:
             mentioned = {word for text in texts for word in re.findall(r"(?:-D)?(\w+)", text)}
             mentioned.update(axis.setting for axis in self.settings.axes)
             self._add_macros((mentioned | generated) - {"NDEBUG"} | set(re.findall(r"-[DU] ?(\w+)", flags)))
-        else:
+        elif self._all_macros:
             self.notes.append("no macro is an axis: the build files overwrite the flags that they are given")
 
     def _gpu_sources(self, edges: Iterable[Edge]) -> list[str]:
@@ -289,7 +319,7 @@ def _far_end(requests: Requests, start: Request, deadline: float) -> Request:
 
 def _archs_of(configures: Configures, answers: Sequence[Configured]) -> list[str]:
     """Empty if the one architecture is the compiler's own choice."""
-    own = {arch for answer in answers for listed in arch_lists(answer) for arch in listed}
+    own = {arch for answer in answers for together in arch_lists(answer) for arch in together}
     is_compilers = len(own) == 1 and not is_named(min(own), configures.texts(*answers))
     return [] if is_compilers else sorted(own, key=names.arch_rank)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from everybuild.infer.files import INCLUDE, SOURCE, texts_of
+from everybuild.buildsystems.texts import INCLUDE, SOURCE, texts_of
 from everybuild.project.matrix import Matrix
 from everybuild.settings import Settings
 from everybuild.space import TOOLKIT

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from everybuild.buildsystems.conventions import SET_BY_OTHER_TOOLS, UNLIKELY_OPTION, VENDOR_MACRO, VENDORED
-from everybuild.infer.files import other_languages_of, texts_of
+from everybuild.buildsystems.texts import other_languages_of, texts_of
 from everybuild.infer.tree import Tree
 from everybuild.preprocessor.scan import WORD, Block
 from everybuild.space.language import KEYWORDS

@@ -255,6 +255,10 @@ def axes_of(found: Sequence[OptionTrials]) -> dict[Option, list[Axis]]:
     values: dict[str, tuple[Option, list[str]]] = {}
     for trial in (trial for own in found for trial in own.kept()):
         values.setdefault(trial.option.name, (trial.option, []))[1].extend([trial.option.values[0], trial.value])
+    for own in found:  # each vendor's default build stays in the space
+        for name, value in own.configures.switched[own.family].items():
+            if name in values:
+                values[name][1].append(own.options[name].values[0] if name in own.options else value)
     return {
         option: [Axis.member_of(name, member) for member in option.values]
         if option.is_list

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from glob import escape, glob
 
-from everybuild.infer.files import INCLUDE, SOURCE, texts_of
+from everybuild.buildsystems.texts import INCLUDE, SOURCE, texts_of
 from everybuild.settings import Settings
 from everybuild.settings.packages import Package
 from everybuild.store.checkout import Checkout

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
 
-from everybuild.infer.files import SOURCE, texts_of
+from everybuild.buildsystems.texts import SOURCE, texts_of
 from everybuild.infer.libraries import libraries_wanted
-from everybuild.toolchains.home import lacks
-from everybuild.toolchains.libraries import installable
 from everybuild.project.tooling import newer_clang_for, single_archs
 from everybuild.space import ToolchainId, names
+from everybuild.toolchains.home import lacks
+from everybuild.toolchains.libraries import installable
 from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT
 

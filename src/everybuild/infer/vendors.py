@@ -5,16 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from everybuild.buildsystems.conventions import OFF, VENDOR_FEATURES
-from everybuild.infer.files import SOURCE, texts_of
+from everybuild.buildsystems.gpu import vendors_in
+from everybuild.buildsystems.texts import SOURCE, texts_of
 from everybuild.infer.options import OptionTrials
 from everybuild.project.enable_gpu import turns_on
 from everybuild.space import TOOLKIT, Axis, Cond, Space
 from everybuild.store.checkout import Checkout
-
-_USES = {
-    "cuda": re.compile(rb'include\s*[<"](?:cuda\w*\.h|cu[a-z]+(?:_v2)?\.h|cub/)|\bnvcc\b(?!-[a-z])|CUDAToolkit'),
-    "rocm": re.compile(rb'include\s*[<"]hip/|\bhipcc\b'),
-}
 
 
 class Tie(NamedTuple):
@@ -32,8 +28,7 @@ class Tie(NamedTuple):
 def vendors_used(checkout: Checkout) -> set[str]:
     used: set[str] = set()
     for name, text in texts_of(checkout, vendored=False):
-        used.update(vendor for vendor, uses in _USES.items() if vendor not in used and uses.search(text))
-        used.update({"cu": ["cuda"], "hip": ["rocm"]}.get(name.rpartition(".")[2], []))
+        used |= vendors_in(name, text, VENDOR_FEATURES.keys() - used)
     return used
 
 
@@ -46,10 +41,13 @@ def is_offered(checkout: Checkout, vendor: str) -> bool:
 def option_ties(found: Sequence[OptionTrials], axes: Sequence[Axis]) -> Iterator[Tie]:
     """The values that turn on one vendor's code, and that the other vendor's default build does not have."""
     for own in found if len(found) > 1 else ():
-        switched = own.configures.switched[own.family]
+        switched, offered = own.configures.switched[own.family], own.configures.offered
         for axis in (axis for axis in axes if axis.role == "option"):
             options = (other.options.get(axis.name) for other in found if other is not own)
             theirs = {option.values[0] for option in options if option}
             for key in (key for key in axis.keys if key not in theirs and not OFF.fullmatch(key)):
-                if switched.get(axis.name) == key or turns_on(axis.name, key, own.family):
+                takers = [
+                    vendor for (vendor, name), option in offered.items() if name == axis.name and key in option.values
+                ]
+                if switched.get(axis.name) == key or turns_on(axis.name, key, own.family) or takers == [own.family]:
                     yield Tie(axis.name, key, own.family)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from everybuild.buildsystems.conventions import SET_BY_OTHER_TOOLS
 from everybuild.buildsystems.gpu import archs_in
-from everybuild.infer.files import SOURCE, texts_of
+from everybuild.buildsystems.texts import SOURCE, texts_of
 from everybuild.ledger.entries import IN_A_GAP, NO_TIME, NOT_ASKED, Entry, Run
 from everybuild.ledger.units import Reach
 from everybuild.model import OmittedOption, Target, Unchecked, UncheckedRegion

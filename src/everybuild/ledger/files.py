@@ -10,8 +10,8 @@ from pathlib import Path
 
 from everybuild.buildsystems import ROOT_FILES
 from everybuild.buildsystems.gpu import GPU_SUFFIXES
+from everybuild.buildsystems.texts import SOURCE, texts_of
 from everybuild.changes.revision import ignored_by_git
-from everybuild.infer.files import SOURCE, texts_of
 from everybuild.ledger.entries import NOT_ASKED, Entry, Run
 from everybuild.ledger.gaps import setting
 from everybuild.ledger.regions import entry_of

@@ -124,6 +124,8 @@ class Project:
     omitted: tuple[OmittedOption, ...] = ()
     known_sources: frozenset[str] = frozenset()
     """All that the build was seen to compile, also in configurations that have left the space."""
+    arguments: Callable[[Config], list[str]] = field(default=lambda _: [])
+    """What a user gives the build system, or else the compiler, to get a configuration."""
 
     @property
     def units(self) -> list[Target]:

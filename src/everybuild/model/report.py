@@ -254,6 +254,8 @@ class Builds(Struct, frozen=True, kw_only=True):
     origins: dict[str, str]
     default: dict[str, Value]
     builds: tuple[dict[str, Value], ...]
+    flags: tuple[str, ...] = ()
+    """For each build, what to give the build system, as words of a shell."""
     unchecked: tuple[Unchecked, ...]
     notes: tuple[str, ...]
 

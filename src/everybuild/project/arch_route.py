@@ -16,7 +16,7 @@ from everybuild.toolchains.arguments import arguments
 from everybuild.toolchains.toolbox import vendor_of
 
 _MOST_TRIED = 4
-_SPELLINGS: tuple[Callable[[str], str], ...] = (names.number, names.dotted, str)
+SPELLINGS: tuple[Callable[[str], str], ...] = (names.number, names.dotted, str)
 
 
 def route_arch(configures: Configures, start: Request, space: Space) -> None:
@@ -73,16 +73,16 @@ def _candidates(configures: Configures, probe: Request, answer: Configured) -> I
             yield ArchRoute(name, partial(_as_flags, example, probe))
             continue
         separator = next((mark for mark in ",;" if mark in example), configures.backend.list_separator)
-        for spell in _SPELLINGS if vendor.family == "cuda" else (str,):
+        for spell in SPELLINGS if vendor.family == "cuda" else (str,):
             if not example or any(re.search(rf"(?<![\w.]){re.escape(spell(arch))}(?![\w.])", example) for arch in own):
-                yield ArchRoute(name, partial(_joined, separator, spell))
+                yield ArchRoute(name, partial(joined, separator, spell))
 
 
 def _archs_of(example: str) -> set[str | None]:
     return {*archs_in(example.split())} or set(map(names.arch_key, re.findall(r"[^\s,;]+", example)))
 
 
-def _joined(separator: str, spell: Callable[[str], str], members: Sequence[str]) -> str:
+def joined(separator: str, spell: Callable[[str], str], members: Sequence[str]) -> str:
     return separator.join(map(spell, members))
 
 

@@ -19,7 +19,9 @@ from everybuild.buildsystems.backend import (
     Configured,
     ConfigureError,
     Edge,
+    Option,
     Request,
+    why_stopped,
 )
 from everybuild.buildsystems.gpu import GPU_SUFFIXES, arch_lists, archs_in, is_native, source_name
 from everybuild.buildsystems.scripts import NoTime, until
@@ -57,6 +59,8 @@ class Configures:
         """By vendor: the options that turn on its GPU code. `enable_gpu` fills this in."""
         self.routes: dict[tuple[str, bool], ArchRoute | None] = {}
         """By vendor, and by whether it is for a list. `arch_route` fills this in."""
+        self.offered: dict[tuple[str, str], Option] = {}
+        """By vendor and name: the options that no build file declares. `choices` fills this in."""
         self.notes: dict[tuple[str, Literal["switch", "arch"]], str] = {}
         self.omitted: list[OmittedOption] = []
         self.built_by_default: set[str] = set()
@@ -69,6 +73,11 @@ class Configures:
         self._as_built: dict[Request, Configured] = {}
         self._fitted: dict[tuple[Request, bool], Configured] = {}
         self._edges: dict[Edge, Edge] = {}
+
+    def take_over(self, other: "Configures") -> None:
+        """Keep the ways to the GPU code that were found for some of the same builds."""
+        self.switched, self.routes, self.offered = other.switched, other.routes, other.offered
+        self.notes, self.omitted = other.notes, other.omitted
 
     def _route(self, request: Request) -> ArchRoute | None:
         return self.routes.get((request.toolkit.platform, len(names.arch_members(request.arch)) > 1))
@@ -104,7 +113,10 @@ class Configures:
     def ask(self, request: Request) -> Configured:
         """What is to be checked in a configuration."""
         if (key := (self.completed(request), bool(self._route(request)))) not in self._fitted:
-            self._fitted[key] = self._fitted_to(request)
+            fitted = self._fitted_to(request)
+            offered = [option for (family, _), option in self.offered.items() if family == request.toolkit.platform]
+            declared = (option for option in fitted.options if all(option.name != other.name for other in offered))
+            self._fitted[key] = replace_in(fitted, options=(*offered, *declared)) if offered else fitted
         return self.without_spare(self._fitted[key])
 
     def without_spare(self, configured: Configured) -> Configured:
@@ -163,10 +175,7 @@ class Configures:
         return answers
 
     def why_stopped(self, stop: ConfigureError) -> str:
-        at = f" at {stop.at.file}:{stop.at.line}" if stop.at.file else ""
-        said = f"{self.backend.title} stopped{at}: {stop.at.note.rstrip('.')}"
-        remedy = stop.remedy or "Install what is missing, or set [build] configure-args"
-        return said if stop.states_remedy else f"{said}. {remedy}"
+        return why_stopped(self.backend.title, stop)
 
 
 def _looks_for_a_gpu(configured: Configured, family: str) -> bool:

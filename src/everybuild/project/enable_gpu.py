@@ -7,6 +7,7 @@ from everybuild.buildsystems.backend import Configured, Option, Request
 from everybuild.buildsystems.conventions import OFF, ONLY_ONE_PART, OPTIONAL_PART, VENDOR_WORDS
 from everybuild.buildsystems.gpu import gpu_edges
 from everybuild.model import OmittedOption
+from everybuild.project.choices import Choices
 from everybuild.project.configures import Configures
 
 _MOST_TRIED = 4
@@ -40,7 +41,8 @@ def turn_on(configures: Configures, request: Request) -> None:
     """Find the option or preset without which the project builds no code for this vendor."""
     if (family := request.toolkit.platform) in configures.switched:
         return
-    extras = _without_extras(configures, request)
+    asked = Choices(configures, request).made() if configures.ask(request).stop else {}
+    extras = asked | _without_extras(configures, request.with_options(asked))
     plain = configures.ask(request := request.with_options(extras))
     is_on, chosen, title = builds_gpu_code(plain, family), dict[str, str](), ""
     if not is_on or family == "rocm":  # hipcc compiles all C++ as GPU code, so that does not show that it is on
@@ -52,7 +54,7 @@ def turn_on(configures: Configures, request: Request) -> None:
             if tried.stop and not plain.stop and not chosen and not preset:
                 chosen = options  # the user must be told why the GPU code does not configure
     configures.switched[family] = extras | chosen
-    if chosen:
+    if chosen := asked | chosen:
         configures.notes[family, "switch"] = f"the {family} back end is turned on with {title}{_spelled(chosen)}"
 
 

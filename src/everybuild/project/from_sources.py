@@ -2,10 +2,13 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
+from everybuild.buildsystems.gpu import GPU_SUFFIXES
 from everybuild.model import Command, CommandCase, Project, Target
 from everybuild.model.places import GPU_COMPILER, OUTPUT, PROJECT, SOURCE, SWITCHES, WORK
 from everybuild.model.project import with_switches
@@ -16,6 +19,7 @@ from everybuild.space import ARCH, TOOLKIT, Cond, Config, implies
 from everybuild.space.sample import combinations
 from everybuild.toolchains.flags import with_response_files, without_side_outputs
 from everybuild.toolchains.services import Services
+from everybuild.toolchains.toolbox import vendor_of
 
 _DEFAULT_STD = "c++17"
 _LINKED = {"shared": "libproject.so", "executable": "project"}
@@ -27,17 +31,22 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
         problem = "options go to a build system, and with [build] sources none is asked; list it under [matrix.macros]"
         settings.document.reject(("matrix", "options", space.axes[options[0]].setting), problem)
     commands = _SourceCommands(services, settings, matrix)
-    compiles = commands.cases(matrix.usable, [*space.with_role("std"), *matrix.flag_axes], commands.compile)
-    rocm = space.among(TOOLKIT, [at for at, key in enumerate(space.toolkits) if key.platform == "rocm"])
+    axes = [*space.with_role("std"), *matrix.flag_axes]
+    compiles = cache(lambda language: commands.cases(matrix.usable, axes, partial(commands.compile, language)))
     units = []
     for source in _sources(services.root, settings):
-        when = matrix.usable & (rocm if source.endswith(".hip") else ~rocm) if build.by_suffix else matrix.usable
-        cases = tuple(case for case in compiles if implies(case.when, when))
-        units.append(Target(_object_name(source), source, when, cases, checked=not is_ignored(source, build.ignore)))
-    units = [unit for unit in units if unit.cases or not build.by_suffix]
+        vendor = build.vendors.get(source.removeprefix("./"), "")
+        toolkits = [at for at, key in enumerate(space.toolkits) if vendor in ("", key.platform)]
+        when = matrix.usable & space.among(TOOLKIT, toolkits)
+        language = _language(services.root / source) if build.vendors else ""
+        cases = tuple(case for case in compiles(language) if implies(case.when, when))
+        if cases or not vendor:
+            units.append(
+                Target(_object_name(source), source, when, cases, checked=not is_ignored(source, build.ignore))
+            )
     targets = {unit.name: unit for unit in units}
     gaps = list(matrix.gaps)
-    if build.link != "none" and not build.by_suffix:
+    if build.link != "none" and not any(build.vendors.values()):
         gaps += linker_gaps(matrix, services.toolbox)
         linkable = matrix.usable & ~space.any(gap.when for gap in gaps)
         name, objects = _LINKED[build.link], tuple(targets)
@@ -53,8 +62,20 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
         own = [names.get(word, word) for word in with_switches(case.command.argv, matrix.switches, point)]
         return [*(line for name in case.inputs for line in script(targets[name], config)), own]
 
-    project = Project(services.root, space, targets, matrix.switches, script, gaps=tuple(gaps))
+    def arguments(config: Config) -> list[str]:
+        archs = vendor_of(space.toolchain(config)).arch_flags(matrix.arch(config))
+        std = [f"-std={std}" for std in filter(None, [space.key(config, "std")])]
+        return [*archs, *std, *with_switches((SWITCHES,), matrix.switches, space.point(config))]
+
+    project = Project(services.root, space, targets, matrix.switches, script, gaps=tuple(gaps), arguments=arguments)
     return replace(project, is_inferred=settings.is_open, known_sources=frozenset(unit.label for unit in units))
+
+
+def _language(source: Path) -> str:
+    """`c`, `cu` for C++ with kernels, or nothing if the compiler can tell."""
+    if source.suffix == ".c":
+        return "c"
+    return "cu" if source.suffix not in GPU_SUFFIXES and re.search(rb"__global__|<<<", source.read_bytes()) else ""
 
 
 def _object_name(source: str) -> str:
@@ -86,12 +107,15 @@ class _SourceCommands:
         parts = combinations(self.space, whole, [TOOLKIT, ARCH, *self.space.with_role("host"), *axes])
         return tuple(CommandCase(part, command(self.space.pick(part)), inputs) for part in parts)
 
-    def compile(self, config: Config) -> Command:
+    def compile(self, language: str, config: Config) -> Command:
         vendor = self.services.toolbox.toolchain(self.space.toolchain(config)).vendor
         flags = self._tidy(self.matrix.flags(self.settings, config))
         std = self.space.key(config, "std")
         if std is None and not any(flag.startswith(("-std", "--std")) for flag in flags):
             std = _DEFAULT_STD
+        if language == "c":
+            std, flags = None, [flag for flag in flags if not re.match(r"--?std=\w+\+\+", flag)]
+        flags += ["-x", "cu"] if language == "cu" and vendor.family == "cuda" else []
         flags = [*([f"-std={std}"] if std else []), vendor.for_host("-fPIC"), *flags, SWITCHES]
         return self._command(config, [*flags, "-c", SOURCE, "-o", OUTPUT], "")
 

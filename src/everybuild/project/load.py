@@ -82,6 +82,7 @@ def asked_project(
         real_job=model.job if model else None,
         omitted=tuple(configures.omitted),
         known_sources=frozenset(configures.built_by_default),
+        arguments=requests.arguments,
         surprises=model.surprises if model else [],
     )
 

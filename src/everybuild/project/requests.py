@@ -100,6 +100,11 @@ class Requests:
         linker = "" if edge.source else self.space.key(config, "linker") or ""
         return Command(self.space.toolchain(config), edge.argv, edge.cwd, tree, linker)
 
+    def arguments(self, config: Config) -> list[str]:
+        switches = list(with_switches((SWITCHES,), self.matrix.switches, self.space.point(config)))
+        request = self.configures.completed(self.request(config, switches, self.known(config)))
+        return self.configures.backend.arguments(request)
+
     def script(self, target: Target | None, config: Config) -> list[list[str]]:
         configured, point = self.known(config), self.space.point(config)
         if target and not configured:

@@ -79,7 +79,8 @@ def builds_lines(builds: Builds, style: Style) -> list[str]:
     lines = space_lines(builds.configurations, builds.axes, builds.origins, style)
     title = f"{counted(len(builds.builds), 'whole build')} to compile every line that can be compiled"
     lines += ["", style(title, "bold")]
-    for build in builds.builds:
+    for build, flags in zip(builds.builds, builds.flags, strict=True):
         changed = (name for name in build if name in ("toolkit", "arch") or build[name] != builds.default[name])
         lines.append(style("  " + "  ".join(f"{name}={spell(build[name])}" for name in changed)))
+        lines += [style(f"      {flags}", "dim")] if flags else []
     return lines

@@ -17,6 +17,7 @@ class Package(msgspec.Struct, frozen=True):
     libraries: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
     homes: tuple[str, ...] = ()
+    ignores: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()
     wrappers: dict[str, str] = {}
 

@@ -35,8 +35,8 @@ class Build:
     env: dict[str, str] = field(default_factory=dict)
     pass_env: tuple[str, ...] = ()
     python: str | None = None
-    by_suffix: bool = False
-    """The sources were found by listing the directory. If some are `.hip`, those are for ROCm and the rest for CUDA."""
+    vendors: dict[str, str] = field(default_factory=dict)
+    """If the sources were found by listing the directory: the vendor of each, or nothing if it may be for either."""
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,10 @@ _BUILD = {
     "python": {"description": "The Python that runs setup.py.", "type": "string"},
 }
 _FILE = {"pattern": r"^\w[\w.+-]*$", "errorMessage": "expected a plain name, without a directory or a space"}
-_INCLUDED = {"pattern": r"^\w[\w.+-]*(/\w[\w.+-]*)*/?$", "errorMessage": 'expected what follows #include, as in "foo.h" or "foo/"'}
+_INCLUDED = {
+    "pattern": r"^\w[\w.+-]*(/\w[\w.+-]*)*/?$",
+    "errorMessage": 'expected what follows #include, as in "foo.h" or "foo/"',
+}
 _SPEC = {"pattern": r"^\w[\w.+=<>,*-]*$", "errorMessage": 'expected a package of conda-forge, as in "foo" or "foo=1.2"'}
 _PACKAGE = {
     "headers": _strings("Its headers, or with a final `/` their directories.", 1, **_INCLUDED),
@@ -75,6 +78,7 @@ _PACKAGE = {
     "libraries": _strings("Its libraries, as after -l.", 1, **_FILE),
     "folders": _strings("Directories below `include` that are searched too.", 1, **_FILE),
     "homes": _strings("Variables that are set to its directory.", 1, pattern=r"^[A-Za-z_]\w*$", **_NO_NAMES),
+    "ignores": _strings("CMake variables that its own CMake files do not get.", 1, **_FILE),
     "programs": _strings("Its programs, if it is a build tool.", 1, **_FILE),
     "wrappers": _named("Compiler wrappers, each with what it calls.", _AXIS_NAME, {"type": "string", **_FILE}),
 }

@@ -13,9 +13,13 @@ _toml = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def settings_text(
-    axes: Sequence[Axis], origins: Mapping[str, str], exclude: Mapping[str, str], notes: Sequence[str]
+    axes: Sequence[Axis],
+    origins: Mapping[str, str],
+    exclude: Mapping[str, str],
+    notes: Sequence[str],
+    unset_macros: Mapping[str, str],
 ) -> str:
-    """The text of the file. `exclude` maps each condition to its reason."""
+    """The text of the file. `exclude` maps each condition to its reason, and `unset_macros` each to its origin."""
     tables: dict[str, list[str]] = {"matrix": [], "matrix.options": [], "matrix.macros": []}
     for name in dict.fromkeys(axis.setting for axis in axes):
         own = [axis for axis in axes if axis.setting == name]
@@ -25,6 +29,10 @@ def settings_text(
         table = "matrix.macros" if role == "macro" else "matrix.options" if role in ("option", "member") else "matrix"
         key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name)
         tables[table] += [*_comment(origins.get(name, "")), f"{key} = {values}"]
+    if unset_macros:
+        tables["matrix.macros"].append("# The build cannot set these. To vary one, remove the `#` before its name.")
+    for name, origin in unset_macros.items():
+        tables["matrix.macros"].append(f"# {name} = [false, true]  {' '.join(_comment(origin)[:1])}")
     if exclude:
         tables["matrix"].append("exclude = [")
         for condition, why in exclude.items():

@@ -63,7 +63,9 @@ class Checkout:
 
     @property
     def empty_submodules(self) -> list[str]:
-        return [name.rstrip("/") for name in self.submodules if not name.startswith("../") and not listed(self.path(name))]
+        return [
+            name.rstrip("/") for name in self.submodules if not name.startswith("../") and not listed(self.path(name))
+        ]
 
     def nearest(self, starts: list[str], most: int) -> dict[str, list[str]]:
         """These directories, and those below them as far as `most` names allow. Each comes with the names in it."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 import msgspec
@@ -30,6 +30,13 @@ def add_tree(store: Store, files: Mapping[str, Path], places: Places) -> str:
 
 def tree_files(store: Store, tree: str) -> dict[str, str]:
     return msgspec.msgpack.decode(store.blob(tree), type=dict[str, str])
+
+
+def joined_trees(store: Store, trees: Sequence[str]) -> str:
+    if not trees[1:]:
+        return "".join(trees)
+    files = {name: digest for tree in trees for name, digest in tree_files(store, tree).items()}
+    return store.add_blob(msgspec.msgpack.encode(dict(sorted(files.items()))))
 
 
 def is_whole(store: Store, tree: str) -> bool:

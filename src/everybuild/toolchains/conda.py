@@ -162,7 +162,9 @@ class Installer:
                 self._install(name, make, packages)
         return self.home / name
 
-    def unpack(self, title: str, packages: Sequence[str], prefix: Path, with_dependencies: bool, name: str = "") -> None:
+    def unpack(
+        self, title: str, packages: Sequence[str], prefix: Path, with_dependencies: bool, name: str = ""
+    ) -> None:
         """For a `make`. `name` is the argument for `toolchains install`, if there is one."""
         if not (records := _run((self.channel.solve if with_dependencies else self.channel.alone)(packages))):
             raise NotOffered(f"{self.channel.name} does not offer {title} for this machine")
@@ -269,7 +271,9 @@ class Installer:
     def _download(self, records: Records, prefix: Path) -> None:
         import rattler
 
-        _run(rattler.install(records, prefix, cache_dir=self.home / ".packages", show_progress=_megabytes(records) > 10))
+        _run(
+            rattler.install(records, prefix, cache_dir=self.home / ".packages", show_progress=_megabytes(records) > 10)
+        )
 
     def _install(self, name: str, make: Callable[[Path], None], packages: Sequence[str]) -> None:
         prefix = self.home / name

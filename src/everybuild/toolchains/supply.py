@@ -5,6 +5,7 @@ their usual environment variables, which are part of every cache key and of ever
 """
 
 import os
+import re
 import shlex
 import shutil
 import tomllib
@@ -57,6 +58,7 @@ def install(package: Package, installer: Installer, stubs: Stubs) -> Path:
             installer.unpack(package.name, package.conda, prefix, with_dependencies=False)
             shutil.rmtree(prefix / "bin", ignore_errors=True)  # those programs need the real libraries
             stubs.replace_all(prefix / "lib")
+            _hide_variables(package, prefix)
         _add_wrappers(package, prefix)
 
     def announce(version: str, megabytes: float, licence: str) -> None:
@@ -64,6 +66,13 @@ def install(package: Package, installer: Installer, stubs: Stubs) -> Path:
 
     # The name changes with the entry, so that a corrected entry takes effect.
     return installer.made(f"{package.name}-{digest_of(repr(package).encode())[:6]}", make, [package.name])
+
+
+def _hide_variables(package: Package, prefix: Path) -> None:
+    for path in prefix.rglob("*.cmake") if package.ignores else ():
+        text = re.sub(rf"\b(?:{'|'.join(map(re.escape, package.ignores))})\b", "EVERYBUILD_UNSET", path.read_text())
+        path.unlink()  # it may be a link to the download
+        path.write_text(text)
 
 
 def _add_wrappers(package: Package, prefix: Path) -> None:

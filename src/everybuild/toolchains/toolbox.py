@@ -15,12 +15,11 @@ from msgspec.structs import replace
 from everybuild.errors import DiskFull, EverybuildError, Unavailable
 from everybuild.model import Events
 from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
+from everybuild.settings.packages import Package
 from everybuild.space import ToolchainId, names
 from everybuild.store import Files, Finished, Processes, key_of
 from everybuild.store.files import signature
-from everybuild.settings.packages import Package
 from everybuild.toolchains import supply
-from everybuild.toolchains.stubs import Stubs
 from everybuild.toolchains.conda import Installer, NotOffered, install_command
 from everybuild.toolchains.cuda import Cuda
 from everybuild.toolchains.home import classic_layout_command, lacks, merged
@@ -29,6 +28,7 @@ from everybuild.toolchains.libraries import installable
 from everybuild.toolchains.records import Ask, Installation, Toolchain, Vendor
 from everybuild.toolchains.rocm import AMD_LAYOUT, CLANG, Rocm
 from everybuild.toolchains.rocm_home import NEWER_CLANG, NEWER_PACKAGES, amd_layout, with_newer_clang
+from everybuild.toolchains.stubs import Stubs
 
 VENDORS: dict[str, Vendor] = {vendor.family: vendor for vendor in (Cuda(), Rocm())}
 

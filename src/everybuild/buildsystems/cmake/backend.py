@@ -7,39 +7,65 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from everybuild.buildsystems.backend import Configured, Edge, Request
 from everybuild.buildsystems.cmake.configure import Configurer
 from everybuild.buildsystems.cmake.syntax import CMakeCommand, project_commands
 from everybuild.buildsystems.environment import CMAKE_FILES
+from everybuild.buildsystems.pyproject import cmake_variables
+from everybuild.buildsystems.recorded import adjusted
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.model.places import BUILD, ELSEWHERE, OUTPUT, PROJECT, SOURCE, WORK
 from everybuild.settings import Settings
 from everybuild.toolchains.flags import anchored, preprocessor_words
 from everybuild.toolchains.services import Services
 
+_FILE = "CMakeLists.txt"
+_NEEDS_HOME = r"(?i:find_package)\s*\(\s*(?:CUDA|HIP)\b|(?:CUDA|ROCM|HIP)\w*_(?:HOME|PATH|ROOT|DIR)\b"
 _LANGUAGES = ("C", "CXX", "CUDA", "HIP")
 _QUIET = ("--no-warn-unused-cli", "-Wno-dev", "-DCMAKE_CXX_SCAN_FOR_MODULES=OFF")
 
 
 def detect(root: Path) -> bool:
-    return (root / CMake.file).is_file()
+    return (root / _FILE).is_file()
 
 
 class CMake:
     """The back end for a project with a CMakeLists.txt."""
 
-    title, file = "CMake", "CMakeLists.txt"
+    title = "CMake"
     has_arch_variable, list_separator = True, ";"
 
-    def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
-        self.services, self.settings = services, settings
+    def __init__(self, services: Services, settings: Settings, stack: ExitStack, folder: str = "") -> None:
+        self.services, self.settings, self.folder, self.file = services, settings, folder, os.path.join(folder, _FILE)
         self.scripts = Scripts(services, settings, stack, CMAKE_FILES)
-        self.configurer = Configurer(self.scripts)
-        self.hip_language = any(map(_enables_hip, project_commands(services.checkout, r"\bHIP\b")))
+        self._packaging = cmake_variables(services.root / folder) or cmake_variables(services.root)
+        own = [
+            c for c in project_commands(services.checkout, r"\bHIP\b") if c.file.startswith(os.path.join(folder, ""))
+        ]
+        self.hip_language = any(map(_enables_hip, own))
+        # FindCUDA and the project's own searches know only the vendor's layout of a toolkit.
+        self.configurer = Configurer(self.scripts, folder, any(project_commands(services.checkout, _NEEDS_HOME)))
 
     def configured(self, request: Request) -> Configured:
+        if self.configurer.gives_home:
+            self.services.toolbox.home(request.toolkit)
         variables, others = self._variables(request)
-        return self.configurer.configured(request, variables, [*_QUIET, *others])
+        configured = self.configurer.configured(request, variables, [*_QUIET, *others])
+        # CMake's variables do not reach a custom command.
+        toolchain, link_flags = self.services.toolbox.toolchain(request.toolkit), self.settings.build.link_flags
+        edges = (adjusted([e], request, toolchain, link_flags)[0] if e.cwd == PROJECT else e for e in configured.edges)
+        return replace(configured, edges=tuple(edges))
+
+    def arguments(self, request: Request) -> list[str]:
+        toolchain = self.services.toolbox.toolchain(request.toolkit)
+        variables = toolchain.vendor.cmake_variables(toolchain, request.arch) | dict(request.options)
+        if request.switches:
+            variables |= {
+                f"CMAKE_{language}_FLAGS": " ".join(request.switches) for language in toolchain.vendor.cmake_languages
+            }
+        return [f"-D{name}={value}" for name, value in variables.items() if "${" not in value]
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
         variables, others = self._variables(request)
@@ -48,10 +74,15 @@ class CMake:
         defines = [*(f"-D{name}={value}" for name, value in variables.items()), *self.configurer.extra_args]
         cmake = self.configurer.cmake
         cmake = "cmake" if cmake == self.services.toolbox.program("cmake") else cmake
-        lines.append([cmake, "-GNinja", "-S", source, "-B", f"{WORK}/build", "--no-warn-unused-cli", *defines, *others])
+        build, inside = (os.path.normpath(os.path.join(each, self.folder)) for each in (f"{WORK}/build", source))
+        homes = [f"{name}={home}" for name, home in self.configurer.homes(request.toolkit).items()]
+        configure = [cmake, "-GNinja", "-S", inside, "-B", build, "--no-warn-unused-cli", *defines, *others]
+        lines.append([*(["env", *homes] if homes else []), *configure])
         if target:
-            lines.append(["ninja", "-C", f"{WORK}/build", *([] if target.startswith(ELSEWHERE) else [target])])
-        if any(edge.is_rewritten for edge in configured.edges):
+            goal = [] if target.startswith(ELSEWHERE) else [target.removeprefix(os.path.join(self.folder, ""))]
+            lines.append(["ninja", "-C", build, *goal])
+        if target and any(edge.is_rewritten or edge.cwd == PROJECT for edge in configured.edges):
+            lines[-1][:0] = ["sh", "-c", '"$@" >/dev/null 2>&1; true', "sh"]  # its own commands may fail otherwise
             lines += _outside_ninja(configured.edges, source)
         return lines
 
@@ -71,7 +102,9 @@ class CMake:
                 variables[given[1]] = given[2]
             else:
                 others.append(word)
-        variables |= dict(request.options)
+        given_names = {found[1] for word in others if (found := re.match(r"-D([^:=]+)", word))}
+        packaging = {name: value for name, value in self._packaging.items() if name not in given_names}
+        variables = packaging | variables | dict(request.options)
         if request.std:
             variables |= {f"CMAKE_{language}_STANDARD": request.std[-2:] for language in _LANGUAGES[1:]}
         flags = anchored(request.flags, PROJECT)
@@ -95,7 +128,8 @@ def _outside_ninja(edges: Sequence[Edge], source: str) -> list[list[str]]:
     lines = [["mkdir", "-p", *sorted({os.path.dirname(f"{WORK}/{edge.name}") for edge in edges})]]
     for edge in edges:
         words = ({SOURCE: edge.source or "", OUTPUT: f"{WORK}/{edge.name}"}.get(word, word) for word in edge.argv)
-        lines.append(["env", "-C", build, *(word.replace(BUILD, build).replace(PROJECT, root) for word in words)])
+        cwd = edge.cwd if edge.cwd.startswith(BUILD) else BUILD
+        lines.append(["env", "-C", *(word.replace(BUILD, build).replace(PROJECT, root) for word in (cwd, *words))])
     return lines
 
 

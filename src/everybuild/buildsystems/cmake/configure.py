@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,19 +10,29 @@ from msgspec.structs import replace
 
 from everybuild.buildsystems.attempt import ScriptAnswer, ScriptAttempt
 from everybuild.buildsystems.backend import NETWORK, SUBMODULES, Configured, ConfigureError, Request
+from everybuild.buildsystems.cmake.custom import gpu_calls
 from everybuild.buildsystems.cmake.linters import emptying_linters, has_linter_targets
 from everybuild.buildsystems.cmake.presets import presets_of
 from everybuild.buildsystems.cmake.reply import CMakeReply, ask_for_reply, cmake_inputs
 from everybuild.buildsystems.cmake.seeds import Detection, Seeds
-from everybuild.buildsystems.cmake.stops import cmake_wanted, may_answer, needs_network, policy_wanted, stop_of
+from everybuild.buildsystems.cmake.stops import (
+    cmake_wanted,
+    may_answer,
+    needs_network,
+    of_a_package,
+    policy_wanted,
+    stop_of,
+)
 from everybuild.buildsystems.cmake.trace import DISCONNECTED, Trace, read_trace
+from everybuild.buildsystems.recorded import read_calls
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.errors import Unavailable
 from everybuild.model import Note
-from everybuild.model.places import BUILD, PROJECT, Places
+from everybuild.model.places import BUILD, PROJECT, TOOLKIT, Places
 from everybuild.space import ToolchainId
 from everybuild.store import Finished, key_of
 from everybuild.store.files import signature
+from everybuild.toolchains.rocm import AMD_LAYOUT
 
 _INSTALL_DIRECTORIES = ("include", "lib", "bin")
 _BOOKKEEPING = re.compile(
@@ -37,7 +47,9 @@ _RECENT_CMAKE = (3, 31)
 class Configurer:
     """Runs CMake for a project, and changes to a newer CMake if the project needs one."""
 
-    def __init__(self, scripts: Scripts) -> None:
+    def __init__(self, scripts: Scripts, folder: str, gives_home: bool) -> None:
+        """`gives_home`: the usual variables name the toolkit's directory."""
+        self.folder, self.gives_home = folder, gives_home
         self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
         self.cmake, self.ninja = self.toolbox.program("cmake"), self.toolbox.program("ninja")
         self.extra_args: list[str] = []
@@ -45,7 +57,7 @@ class Configurer:
         self._has_worked = self._downloads = False
         self._same_with_newer_cmake: set[ConfigureError] = set()
         self._seeds = Seeds(scripts.new_directory)
-        self._presets = presets_of(scripts, self.cmake)
+        self._presets = presets_of(scripts, self.cmake, folder)
 
     def configured(self, request: Request, variables: Mapping[str, str], args: Sequence[str]) -> Configured:
         cmake = self.cmake
@@ -59,11 +71,18 @@ class Configurer:
                 again = self._cached(newer, request, variables, [*args, *self.extra_args])
                 gets_further = not again.stop or (stop.missing and again.stop.missing not in ("", stop.missing))
                 if gets_further or cmake_wanted(stop):
-                    configured, self.cmake, self._presets = again, newer, presets_of(self.scripts, newer)
+                    configured, self.cmake, self._presets = again, newer, presets_of(self.scripts, newer, self.folder)
                 else:
                     self._same_with_newer_cmake.add(stop)
         self._has_worked |= not configured.stop
         return replace(configured, presets=self._presets)
+
+    def homes(self, toolkit: ToolchainId) -> dict[str, str]:
+        homes = dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), TOOLKIT)
+        if toolkit.platform == "rocm":  # a distribution's hipcc works only with its own directory as HIP_PATH
+            has_layout = AMD_LAYOUT in self.services.tool_places(toolkit).paths
+            homes = {"ROCM_PATH": AMD_LAYOUT if has_layout else TOOLKIT, "HIP_PATH": TOOLKIT}
+        return homes if self.gives_home else {}
 
     def _newer(self, version: tuple[int, ...], needed: bool) -> str:
         try:
@@ -78,7 +97,13 @@ class Configurer:
             raise Unavailable("CMake answers in UTF-8, and the project's path is not UTF-8: rename its directories")
         toolchain = self.toolbox.toolchain(request.toolkit)
         env, places = self.toolbox.env(toolchain, request.linker), self.services.tool_places(request.toolkit)
+        env |= {name: places.expand(home) for name, home in self.homes(request.toolkit).items()}
+        if os.path.isdir(stubs := f"{toolchain.installation.libraries}/stubs"):  # a machine with a GPU has the driver
+            env["CMAKE_LIBRARY_PATH"] = os.pathsep.join(
+                filter(None, [self.scripts.env.get("CMAKE_LIBRARY_PATH"), stubs])
+            )
         host = key_of(
+            folder=self.folder,
             tools=[self.toolbox.identities.of_tool(tool, env) for tool in (cmake, toolchain.cxx)],
             args=tuple(args),
             # ROCm's compiler may be the host's too.
@@ -90,12 +115,12 @@ class Configurer:
 
         def configure() -> ScriptAnswer[Trace]:
             is_connected = self._downloads or any(DISCONNECTED in word for word in args)
-            answer = self._run(words if is_connected else [*words, _DISCONNECT], places, env, detection)
+            answer = self._run(words if is_connected else [*words, _DISCONNECT], request.toolkit, env, detection)
             if answer.details.downloads and not is_connected:
                 is_allowed = not request.is_trial and not self.scripts.sandbox.offline
                 if not (hosts := answer.details.hosts) or (is_allowed and any(map(may_answer, hosts))):
                     self._downloads = True
-                    answer = self._run(words, places, env, detection)
+                    answer = self._run(words, request.toolkit, env, detection)
             return answer
 
         answer = self.scripts.cached(
@@ -128,35 +153,45 @@ class Configurer:
         )
 
     def _run(
-        self, words: Sequence[str], tools: Places, env: dict[str, str], detection: Detection, fresh: bool = False
+        self, words: Sequence[str], toolkit: ToolchainId, env: dict[str, str], detection: Detection, fresh: bool = False
     ) -> ScriptAnswer[Trace]:
         seed = None if fresh else self._seeds.nearest(detection)
 
         def configure(attempt: ScriptAttempt) -> ScriptAnswer[Trace] | None:
             """None if the seed may have changed the result."""
-            build = attempt.directory / "build"
+            top = attempt.directory / "build"
+            build, places = top / self.folder, self.services.tool_places(toolkit).also(attempt.places.paths)
             if seed:
                 seed.copy_to(build)
-            answer = self._configure(attempt, words, tools.also({**attempt.places.paths, BUILD: str(build)}), env)
+            answer = self._configure(attempt, words, toolkit, places.also({BUILD: str(top)}), env)
             stop = answer.configured.stop
             if seed and (seed.misleads(answer.details) or (stop and stop.blame == "project")):
                 return None
             self._seeds.learn(detection, seed, build, answer.details, answer.configured)
             return answer
 
-        return self.scripts.attempt(configure) or self._run(words, tools, env, detection, fresh=True)
+        return self.scripts.attempt(configure) or self._run(words, toolkit, env, detection, fresh=True)
 
     def _configure(
-        self, attempt: ScriptAttempt, words: Sequence[str], places: Places, env: dict[str, str]
+        self, attempt: ScriptAttempt, words: Sequence[str], toolkit: ToolchainId, places: Places, env: dict[str, str]
     ) -> ScriptAnswer[Trace]:
-        build, trace_file = Path(places.paths[BUILD]), attempt.directory / "trace"
+        build, trace_file = Path(places.paths[BUILD], self.folder), attempt.directory / "trace"
         ask_for_reply(build)
+        if self.folder:  # its commands run there, so the directory must be among the generated files
+            (build / ".keep").touch()
         tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
-        argv = [words[0], "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", "-S", ".", "-B", str(build), *tracing]
+        argv = [words[0], "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", f"-S./{self.folder}", f"-B{build}", *tracing]
         argv += [emptying_linters(attempt.directory)] if self._has_linters else []
         done = _within_limit(attempt, [*argv, *map(places.expand, words[1:])], env, trace_file)
-        watched = cmake_inputs(build, attempt.copy.root)
-        trace, configured = read_trace(trace_file, places, watched, str(attempt.directory))
+        watched = cmake_inputs(build, attempt.copy.root / self.folder)
+        trace, configured = read_trace(trace_file, places, watched, str(attempt.directory), self.folder)
+
+        def custom(lines: Iterable[Sequence[str]]) -> Configured:
+            def run(argv: Sequence[str], cwd: str) -> None:
+                attempt.run(argv, env, Path(cwd), lists=True)
+
+            calls = [call for line in lines for call in gpu_calls(line, build, run)]
+            return read_calls(calls, self.toolbox.toolchain(toolkit), places.conceal)
 
         def ninja(*words: str) -> str:
             done = attempt.run([self.ninja, *words], env, build, lists="-t" in words)
@@ -168,9 +203,9 @@ class Configurer:
             stop = needs_network(Note("", 0, f"it downloads from {', '.join(trace.hosts)}"))
             configured = replace(configured, stop=stop)
         elif done.code:
-            configured = replace(configured, stop=stop_of(done.stderr, places))
+            configured = replace(configured, stop=of_a_package(stop_of(done.stderr, places, self.folder), build))
         else:
-            reply, ran_commands = CMakeReply(build, places.conceal).read(ninja, attempt.checkout.is_own)
+            reply, ran_commands = CMakeReply(build, places.conceal).read(ninja, custom, attempt.checkout.is_own)
             skipped = {name: attempt.explained(why) for name, why in reply.skipped.items()}
             configured = replace(configured, edges=reply.edges, skipped=skipped, generated=reply.generated)
             trace = replace(trace, reads_anything=trace.reads_anything or ran_commands)
@@ -182,7 +217,7 @@ class Configurer:
             variables=trace.environment,
             runs_git=trace.runs_git,
             in_source=attempt.copy.written(),
-            in_build=_generated(build),
+            in_build=_generated(Path(places.paths[BUILD])),
         )
 
 

@@ -29,7 +29,8 @@ _ASSIGNS = re.compile(r"set|option|cmake_dependent_option|foreach|find_\w+")
 class Declarations:
     """Collects a project's options: first from each command that ran, then from the text of its files."""
 
-    def __init__(self) -> None:
+    def __init__(self, main_file: str) -> None:
+        self._main_file = main_file
         self._declared: dict[str, tuple[str, str, Note]] = {}
         self._strings: dict[str, list[str]] = {}
         self._given: set[str] = set()
@@ -47,7 +48,7 @@ class Declarations:
             self._given.update(arg for arg in args if len(arg) <= _LONGEST_NAME)
         if at is None:
             if command == "option" and args[0] == "BUILD_TESTING":
-                self._declare(args[0], "BOOL", "ON", Note("CMakeLists.txt", 1, "CTest's option"))
+                self._declare(args[0], "BOOL", "ON", Note(self._main_file, 1, "CTest's option"))
             return
         if command in ("option", "cmake_dependent_option"):
             default = next(iter(args[2:]), "OFF")
@@ -71,7 +72,7 @@ class Declarations:
         return (replace(option, is_joint=option.name in uses.joint) for option in self._options(uses))
 
     def _options(self, uses: "_VariableUses") -> Iterator[Option]:
-        _, default, at = self._declared.get(BUILD_TYPE, ("", "", Note("CMakeLists.txt", 1, "")))
+        _, default, at = self._declared.get(BUILD_TYPE, ("", "", Note(self._main_file, 1, "")))
         types = tuple(dict.fromkeys([default or "Debug", "Debug", "Release"]))
         yield Option(BUILD_TYPE, types, Note(at.file, at.line, "the build type"), must_be_set=not default)
         for name, (kind, default, at) in self._declared.items():

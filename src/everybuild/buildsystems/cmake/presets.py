@@ -10,17 +10,17 @@ _FILES = ("CMakePresets.json", "CMakeUserPresets.json")
 _MOST = 24
 
 
-def presets_of(scripts: Scripts, cmake: str) -> dict[str, dict[str, str]]:
+def presets_of(scripts: Scripts, cmake: str, folder: str) -> dict[str, dict[str, str]]:
     """Each preset's variables, except those for tools, architectures and directories. No CMake code runs."""
-    services, toolbox = scripts.services, scripts.toolbox
-    if not any((services.root / name).is_file() for name in _FILES):
+    services, toolbox, root = scripts.services, scripts.toolbox, scripts.services.root / folder
+    if not any((root / name).is_file() for name in _FILES):
         return {}
     env = scripts.env | toolbox.env()
-    files = sorted(map(str, {*services.root.glob("*resets*.json"), *services.root.glob("*/*resets*.json")}))
+    files = sorted(map(str, {*root.glob("*resets*.json"), *root.glob("*/*resets*.json")}))
 
     def ask(*words: str) -> str:
         with services.store.scratch() as directory:
-            argv = [cmake, "-S", str(services.root), "-B", str(directory), *words]
+            argv = [cmake, "-S", str(root), "-B", str(directory), *words]
             return services.processes.run(argv, directory, env=env).stdout.decode(errors="replace")
 
     def learn() -> tuple[dict[str, dict[str, str]], list[str]]:

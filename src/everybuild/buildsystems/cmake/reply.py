@@ -7,7 +7,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
@@ -17,6 +17,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from everybuild.buildsystems.backend import Configured, Edge
+from everybuild.buildsystems.cmake.custom import MAY_COMPILE
 from everybuild.buildsystems.gpu import GPU_SUFFIXES
 from everybuild.errors import Unavailable
 from everybuild.model import Note
@@ -59,6 +60,7 @@ class CMakeReply:
 
     def __init__(self, build: Path, conceal: Callable[[str], str]) -> None:
         self.build, self.conceal = build, cache(conceal)
+        self.cwd = conceal(str(build))
         self.path, self.name = cache(self._path), cache(self._name)
         directory = build / ".cmake/api/v1/reply"
         model = _json(next(directory.glob("codemodel-*")))
@@ -73,7 +75,7 @@ class CMakeReply:
         }
 
     def _path(self, word: str) -> str:
-        return resolved(self.conceal(word), BUILD)
+        return resolved(self.conceal(word), self.cwd)
 
     def _name(self, word: str) -> str:
         """An output's name in a work directory, also if the project puts it outside the build directory."""
@@ -95,24 +97,37 @@ class CMakeReply:
         batches = (goals[at : at + _GOALS_A_COMMAND] for at in range(0, len(goals), _GOALS_A_COMMAND))
         return {line for batch in batches for line in ninja("-t", "commands", *batch).splitlines()} - default
 
-    def read(self, ninja: Callable[..., str], is_own: Callable[[str], bool]) -> tuple[Configured, bool]:
+    def read(
+        self,
+        ninja: Callable[..., str],
+        read_custom: Callable[[Iterable[Sequence[str]]], Configured],
+        is_own: Callable[[str], bool],
+    ) -> tuple[Configured, bool]:
         """The compiles and links, and whether custom commands were run to generate sources."""
-        default = set(ninja("-t", "commands").splitlines())
+        default = set(in_order := ninja("-t", "commands").splitlines())
         beyond = self._beyond(default, ninja, is_own)
         listed = zip(json.loads(ninja("-t", "compdb")), json.loads(ninja("-t", "compdb", "-x")), strict=True)
         steps, on_demand = [], set()
         for short, whole in listed:
             if short["command"] and (short["command"] in default or short["command"] in beyond):
-                steps.append(whole)
+                steps.append(whole | {"short": short["command"]})
                 on_demand.update([self.name(whole["output"])] if short["command"] in beyond else [])
         rules = dict(line.rpartition(": ")[::2] for line in ninja("-t", "targets", "all").splitlines())
         custom = [output for output, rule in rules.items() if rule == "CUSTOM_COMMAND"]
         ran_commands = _generate(custom, self, ninja)
         absent = {self.path(name) for name in custom if not os.path.exists(os.path.normpath(self.build / name))}
         tool_steps = [step for step in steps if re.search("_(COMPILER|LINKER)__", rules.get(step["output"], ""))]
-        built = {self.name(step["output"]) for step in tool_steps}
-        edges, by_custom = list[Edge](), (step for step in steps if rules.get(step["output"]) == "CUSTOM_COMMAND")
-        skipped = {self.name(step["output"]): f"it {_CUSTOM}" for step in by_custom if _GPU.search(step["command"])}
+        by_tools = {step[key] for step in tool_steps for key in ("command", "short")}
+        made = read_custom(_each_split(line for line in in_order if line not in by_tools and MAY_COMPILE.search(line)))
+        edges, known = list(made.edges), {edge.name for edge in made.edges}
+        built, absent = (
+            known.union(self.name(step["output"]) for step in tool_steps),
+            absent - {f"{BUILD}/{n}" for n in known},
+        )
+        by_custom = (step for step in steps if rules.get(step["output"]) == "CUSTOM_COMMAND")
+        read = {step["command"] for step in steps if self.name(step["output"]) in known}
+        unread = (step for step in by_custom if _GPU.search(step["command"]) and step["command"] not in read)
+        skipped = {self.name(step["output"]): f"it {_CUSTOM}" for step in unread} | made.skipped
         for step in tool_steps:
             name, argv = self.name(step["output"]), self.tool_command(step)
             if re.search(r"\.[gp]ch$", name):  # its header is compiled as part of each unit
@@ -171,7 +186,7 @@ class CMakeReply:
     def compile(self, step: dict[str, str], argv: list[str]) -> Edge:
         names = {step["file"]: SOURCE, step["output"]: OUTPUT}
         words = tuple(names.get(word) or self.conceal(word) for word in argv)
-        return Edge(self.name(step["output"]), self.path(step["file"]), words, (), self.origin(step))
+        return Edge(self.name(step["output"]), self.path(step["file"]), words, (), self.origin(step), self.cwd)
 
     def link(self, step: dict[str, str], argv: list[str], built: set[str]) -> Edge:
         own = self.name(step["output"])
@@ -190,7 +205,7 @@ class CMakeReply:
 
         split = [word.split(",") for word in argv if word != SWITCHES]
         words = tuple(",".join(map(moved, parts, ["", *parts])) for parts in split)
-        return Edge(own, None, words, tuple(name for name in inputs if name != own), self.origin(step))
+        return Edge(own, None, words, tuple(name for name in inputs if name != own), self.origin(step), self.cwd)
 
     def origin(self, step: dict[str, str]) -> tuple[Note, ...]:
         if not (target := self.owner(step["output"])):
@@ -226,6 +241,12 @@ def _generate(outputs: list[str], reader: CMakeReply, ninja: Callable[..., str])
         with suppress(Unavailable):  # what is missing afterwards is reported
             ninja("-k0", "-j1", *batch)
     return any(batches)
+
+
+def _each_split(lines: Iterable[str]) -> Iterator[list[str]]:
+    for line in lines:
+        with suppress(ValueError):  # what it makes is then reported as unchecked
+            yield _shell_words(line)
 
 
 def _shell_words(line: str) -> list[str]:

@@ -61,10 +61,12 @@ class _TraceLine(msgspec.Struct):
     line: int = 0
 
 
-def read_trace(path: Path, places: Places, watched: list[str], scratch: str) -> tuple[Trace, Configured]:
+def read_trace(
+    path: Path, places: Places, watched: list[str], scratch: str, folder: str = ""
+) -> tuple[Trace, Configured]:
     """What a configure read. A name counts if it is in a command that ran, or referenced in a file that ran."""
     modules = (_MODULE.search(line) for line in _lines(path) if "/Modules/" in line)
-    reader = _TraceReader(places, next((found[1] for found in modules if found), "\0"), watched)
+    reader = _TraceReader(places, next((found[1] for found in modules if found), "\0"), watched, folder)
     for line in map(msgspec.json.Decoder(_TraceLine).decode, _lines(path)):
         if line.args:
             reader.take(line)
@@ -78,9 +80,9 @@ def _lines(path: Path) -> Iterator[str]:
 
 
 class _TraceReader:
-    def __init__(self, places: Places, modules: str, watched: list[str]) -> None:
+    def __init__(self, places: Places, modules: str, watched: list[str], folder: str) -> None:
         self.places, self.modules = places, modules
-        self.not_own = (modules, f"{places.paths[BUILD]}/CMakeFiles/")
+        self.not_own = (modules, os.path.join(places.paths[BUILD], folder, "CMakeFiles/"))
         self.words: dict[str, None] = {}
         self.words_of: dict[str, dict[str, None]] = {}
         self.tests: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
@@ -92,7 +94,7 @@ class _TraceReader:
         self.hinted: set[str] = set()
         self.checks: dict[tuple[str, ...], None] = {}
         self.required: dict[str, str] = {}
-        self.declarations = Declarations()
+        self.declarations = Declarations(os.path.join(folder, "CMakeLists.txt"))
         self.reads_anything = self.picks_compilers = self.downloads = False
         self.hosts: list[str] = []
         self.has_archs = self.leaves_archs_open = False

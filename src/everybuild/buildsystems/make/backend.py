@@ -17,16 +17,14 @@ from everybuild.buildsystems.make import autotools
 from everybuild.buildsystems.make.recording import Recorder, Recording
 from everybuild.buildsystems.make.standins import DECIDED, home_variables
 from everybuild.buildsystems.recorded import adjusted, commands
-from everybuild.buildsystems.scripts import Scripts
+from everybuild.buildsystems.scripts import Scripts, installed_state
 from everybuild.model.places import PROJECT, TOOLKIT
 from everybuild.settings import Settings
 from everybuild.space import ToolchainId
 from everybuild.store import key_of
-from everybuild.store.files import signature
 from everybuild.toolchains.libraries import DRIVER
 from everybuild.toolchains.services import Services
 
-_INSTALL_DIRECTORIES = [f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in ("include", "lib")]
 _TURN_ON = "name the goal or switch for that in [build] configure-args, or leave this toolkit out"
 
 
@@ -43,13 +41,13 @@ class Make:
 
     has_arch_variable, list_separator = False, " "
 
-    def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
+    def __init__(self, services: Services, settings: Settings, stack: ExitStack, folder: str = "") -> None:
         self.services, self.toolbox, self.store = services, services.toolbox, services.store
-        self.build = settings.build
+        self.build, self.folder = settings.build, folder
         self.scripts = Scripts(services, settings, stack, BUILD_FILES, DECIDED)
-        self.recorder = Recorder(self.scripts, settings)
+        self.recorder = Recorder(self.scripts, settings, folder)
         self.title = "autotools" if self.recorder.configures else "Make"
-        self.file = _build_file(services.root) or "Makefile"
+        self.file = os.path.join(folder, _build_file(services.root / folder) or "Makefile")
         self._recordings: dict[str, ScriptAnswer[Recording]] = {}
         self._guard = threading.Lock()
         self._ready: set[ToolchainId] = set()
@@ -89,7 +87,7 @@ class Make:
             toolchain=self.toolbox.identities.of_toolchain(toolchain),
             tools=self.toolbox.identities.stamp(["make", "autoconf", "automake", "libtoolize", toolchain.cxx], env),
             env=sorted(env.items()),
-            root=self.services.root.name,
+            root=(self.services.root.name, self.folder),
         )
         with self.store.exclusive(key):
             if key not in self._recordings:
@@ -97,9 +95,7 @@ class Make:
                     key,
                     ScriptAnswer[Recording],
                     lambda: self.recorder.record(toolkit, options),
-                    state=lambda _: [
-                        signature(directory) for directory in (*_INSTALL_DIRECTORIES, *os.get_exec_path())
-                    ],
+                    state=lambda _: installed_state(),
                 )
         return self._recordings[key]
 
@@ -111,17 +107,27 @@ class Make:
         lines, copy = self.scripts.copy_commands(answer.configured)
         env = [f"{name}={home}" for name, home in list(home_variables(family, TOOLKIT).items())[:2]]
         make = ["make", "-s", *recording.make]
-        steps = [autotools.bootstrap_command(self.services.root), [*recording.configure]] if recording.configure else []
+        bootstrap = autotools.bootstrap_command(self.services.root / self.folder)
+        steps = [bootstrap, [*recording.configure]] if recording.configure else []
         if recording.made:  # if make does not know the files by these names, all is built
             files = " && ".join(
-                f'"$@" -C {shlex.join([directory, *names])}' for directory, names in recording.made.items()
+                f'"$@" -C {shlex.join([self._inside(directory), *names])}'
+                for directory, names in recording.made.items()
             )
             made = [os.path.join(directory, name) for directory, names in recording.made.items() for name in names]
             # Make would take the user's own for up to date.
             if stale := [name for name in made if self.scripts.is_copied(answer.configured, name)]:
-                steps.append(["rm", "-f", *stale])
+                steps.append(["rm", "-f", *map(self._inside, stale)])
             steps.append(["sh", "-c", f'({files} || "$@" -ik -o install) >/dev/null 2>&1; true', "sh", *make])
         elif not target:
             steps.append([*make, "-n"])
-        lines += [["env", "-C", copy, *env, *(word.replace(PROJECT, copy) for word in step)] for step in steps if step]
+        inside = ["env", "-C", os.path.normpath(os.path.join(copy, self.folder)), *env]
+        lines += [[*inside, *(word.replace(PROJECT, copy) for word in step)] for step in steps if step]
         return lines + commands(edges, copy)
+
+    def _inside(self, name: str) -> str:
+        return os.path.relpath(f"/{name}", f"/{self.folder}") if self.folder else name
+
+    def arguments(self, request: Request) -> list[str]:
+        given = (item for item in request.options if item[1])
+        return [autotools.argument(*item) if autotools.is_switch(item[0]) else "=".join(item) for item in given]

@@ -13,7 +13,7 @@ CODE = re.compile(rf".*(?:{C_LIKE.pattern}|\.S)")
 MAKEFILE = re.compile(r"(?i)(?:.*/)?(?:(?:GNU)?makefile[^/]*|make\.[^/]+|[^/]*\.(?:mk|mak|make))")
 OBJECT = re.compile(r".*\.(?:o|lo|obj)")
 _PRODUCT = re.compile(r".*\.(?:o|lo|obj|a|la|so[.\d]*|ptx|cubin|fatbin|hsaco)")
-_SCRIPT = re.compile(r"(?:.*/)?(?:configure|[^/]*\.(?:sh|bash|ac|am|m4|inc|config|conf))")
+_SCRIPT = re.compile(r"(?:.*/)?(?:configure|meson\.build|[^/]*\.(?:sh|bash|ac|am|m4|inc|config|conf))")
 _LONG_AGO = 10**9
 
 

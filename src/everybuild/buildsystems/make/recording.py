@@ -2,8 +2,6 @@
 
 import os
 import re
-import shlex
-import shutil
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,24 +17,19 @@ from everybuild.buildsystems.conventions import NON_BUILD_GOALS
 from everybuild.buildsystems.environment import named_in
 from everybuild.buildsystems.gpu import GPU_SUFFIXES
 from everybuild.buildsystems.make import autotools, stops
-from everybuild.buildsystems.make.copy import CODE, MAKEFILE, OBJECT, bring_back, prepare
+from everybuild.buildsystems.make.copy import CODE, MAKEFILE, bring_back, prepare
 from everybuild.buildsystems.make.goals import goals_for
-from everybuild.buildsystems.make.standins import LOG, StandIns, makefiles_read, recorded_calls
+from everybuild.buildsystems.make.standins import StandIns, makefiles_read, recorded_calls
 from everybuild.buildsystems.make.variables import arch_variables, options_of, places_tested
-from everybuild.buildsystems.recorded import read_calls
+from everybuild.buildsystems.make.watched import WatchedRun, through_shell
 from everybuild.buildsystems.recorded.calls import invocation
 from everybuild.buildsystems.scripts import Scripts
-from everybuild.model.places import PROJECT, TOOLKIT
+from everybuild.model.places import GPU_COMPILER, PROJECT
 from everybuild.settings import Settings
 from everybuild.space import ToolchainId
 from everybuild.store import Finished
 
 _AUTOTOOLS_INPUT = re.compile(r"(?:.*/)?(?:configure\.in|[^/]*\.(?:ac|am|m4|mk))")
-_BOOKKEEPING = re.compile(
-    r"(?:^|/)(?:\.deps/|autom4te\.cache/|\.dirstamp$|stamp-h\d*$|config\.(?:status|cache)$)"
-    r"|(?:\.(?:in|am|m4|d|o|lo|a|la|lai|so[.\d]*|log|pc|cmake|sh|spec|pyc|ptx|cubin|fatbin)|~)$"
-)
-_IN_TMP = re.compile(r"(?<![\w./)}-])/tmp/[\w.+-]+")
 _OWN_AUTOTOOLS = [f"{tool}=:" for tool in ("ACLOCAL", "AUTOCONF", "AUTOHEADER", "AUTOMAKE")]
 _MOST_RETRIES = 8
 _NO_GOAL = ".DEFAULT"
@@ -66,10 +59,12 @@ class _Bootstrap:
 class Recorder:
     """Records a project's builds, and keeps what they share: the stand-ins and the configure script."""
 
-    def __init__(self, scripts: Scripts, settings: Settings) -> None:
+    def __init__(self, scripts: Scripts, settings: Settings, folder: str) -> None:
         self.scripts, self.services, self.toolbox = scripts, scripts.services, scripts.toolbox
-        self.args, self.configures = settings.build.configure_args, autotools.configure_file(self.services.root)
-        self.names = [name for name, entered in self.services.checkout.listing if not entered]
+        self.args, self.folder = settings.build.configure_args, folder
+        self.configures = (file := autotools.configure_file(self.services.root / folder)) and os.path.join(folder, file)
+        names = (name for name, entered in self.services.checkout.listing if not entered)
+        self.names = [name for name in names if name.startswith(os.path.join(folder, ""))]
         self.answers: dict[ToolchainId, str] = {}
         """By toolkit: what autoconf need not test again."""
         self._guard = threading.Lock()
@@ -103,13 +98,14 @@ class Recorder:
         return self.scripts.attempt(lambda attempt: _MakeRun(self, toolkit, bootstrap, attempt).answer(options))
 
     def _bootstrapped(self) -> _Bootstrap:
-        if not self.configures or not (command := autotools.bootstrap_command(self.services.root)):
+        if not self.configures or not (command := autotools.bootstrap_command(self.services.root / self.folder)):
             return _Bootstrap()
 
         def bootstrap(attempt: ScriptAttempt) -> _Bootstrap:
             prepare(copy := attempt.copy, {}, str)
-            done = attempt.run(_through_shell(command), self.toolbox.env() | {"NOCONFIGURE": "1"})
-            if not (copy.root / "configure").is_file() or (done.code and not (copy.root / "config.log").exists()):
+            cwd = copy.root / self.folder
+            done = attempt.run(through_shell(command), self.toolbox.env() | {"NOCONFIGURE": "1"}, cwd)
+            if not (cwd / "configure").is_file() or (done.code and not (cwd / "config.log").exists()):
                 failed = Configured(stop=stops.bootstrap_stop(done, " ".join(command)))
                 return _Bootstrap(stop=attempt.with_denials(failed).stop)
             written = {name: path for name, path in copy.written().items() if "autom4te" not in name}
@@ -118,40 +114,17 @@ class Recorder:
         return self.scripts.attempt(bootstrap, lasting=True)
 
 
-def _through_shell(command: Sequence[str]) -> list[str]:
-    """Wraps a command in a shell, so that a script needs no #! line and a missing program is a normal error."""
-    return ["sh", "-c", shlex.join(command)]
-
-
-class _MakeRun:
+class _MakeRun(WatchedRun):
     def __init__(self, recorder: Recorder, toolkit: ToolchainId, bootstrap: _Bootstrap, attempt: ScriptAttempt) -> None:
-        self.recorder, self.toolkit, self.bootstrap = recorder, toolkit, bootstrap
-        self.stand_ins = stand_ins = recorder.stand_ins[toolkit]
-        self.attempt, self.copy = attempt, attempt.copy
-        self.directory, self.log = attempt.directory, attempt.directory / "log"
-        self.taken_out = prepare(self.copy, bootstrap.written, self._redirected)
-        self.places = attempt.places.also({TOOLKIT: str(stand_ins.home)})
-        self.log.mkdir()
-        (self.log / "start").touch()
-        inherited = {name: stand_ins.variable(name, value) for name, value in attempt.inherited.items()}
-        self.env = {**inherited, **stand_ins.env, LOG: str(self.log)}
-
-    def _redirected(self, text: str) -> str:
-        """Points a build file at the stand-ins, and its probes in /tmp at a directory that the sandbox can write."""
-        moved = _IN_TMP.sub(lambda path: path[0] if os.path.lexists(path[0]) else f"{self.directory}{path[0]}", text)
-        return self.stand_ins.redirected(moved)
-
-    def run(self, command: Sequence[str], **env: str) -> Finished:
-        return self.attempt.run(_through_shell(command), self.env | env)
-
-    def conceal(self, text: str) -> str:
-        text = self.places.conceal(text).replace(f"{self.stand_ins.tools}/", "")
-        return self.recorder.services.tool_places(self.toolkit).conceal(text)
+        stand_ins = recorder.stand_ins[toolkit]
+        super().__init__(recorder.services, toolkit, stand_ins, attempt, recorder.folder, bootstrap.written)
+        self.recorder, self.bootstrap = recorder, bootstrap
 
     def answer(self, options: Mapping[str, str]) -> ScriptAnswer[Recording]:
         recorder, command, switches, stop = self.recorder, list[str](), tuple[Option, ...](), None
         given = [*map(self.stand_ins.redirected, recorder.args)]
-        words = [f"{name}={value}" for name, value in options.items() if not autotools.is_switch(name)]
+        tools = self.places.also({GPU_COMPILER: str(self.stand_ins.home / "bin" / self.stand_ins.vendor.compiler_name)})
+        words = [f"{name}={tools.expand(value)}" for name, value in options.items() if not autotools.is_switch(name)]
         if recorder.configures:
             chosen = (item for item in options.items() if not autotools.is_implied(*item, self.toolkit.platform))
             given += [autotools.argument(*item) for item in chosen if autotools.is_switch(item[0])]
@@ -168,10 +141,10 @@ class _MakeRun:
         by_default = len(recorded_calls(self.log))
         if not stop and not recorder.configures:
             self._make_the_rest(words)
-        files = {} if stop else self._generated()
-        configured = self._edges(done, files, by_default) if done and not stop else Configured()
+        files = {} if stop else self.generated()
+        configured = self.edges(stops.failed_targets(done), files, by_default) if done and not stop else Configured()
         if stop:
-            stop = replace(stop, at=replace(stop.at, note=self._plain(stop.at.note)))
+            stop = replace(stop, at=replace(stop.at, note=self.plain(stop.at.note)))
         is_autoconf = "AC_INIT" in "".join(recorder.inputs.values())
         variables = () if is_autoconf else options_of(makefiles, self.attempt.inherited)
         configured = replace(
@@ -211,12 +184,9 @@ class _MakeRun:
             groups.setdefault(str(directory), []).append(str(path.relative_to(directory)))
         return groups
 
-    def _plain(self, said: str) -> str:
-        return self.conceal(said).replace(f"{PROJECT}/", "").replace(str(self.stand_ins.directory), "")
-
     def _configure(self, words: Sequence[str]) -> tuple[list[str], tuple[Option, ...], ConfigureError | None]:
-        recorder, script = self.recorder, autotools.runnable(self.copy.root, "configure")
-        usage, text = self.run([*script, "--help"]).text, (self.copy.root / "configure").read_text(errors="replace")
+        recorder, script = self.recorder, autotools.runnable(self.cwd, "configure")
+        usage, text = self.run([*script, "--help"]).text, (self.cwd / "configure").read_text(errors="replace")
         family, home = self.stand_ins.vendor.family, str(self.stand_ins.home)
         switches = tuple(autotools.switches(usage, text, family, recorder.inputs, recorder.macros.__contains__))
         command = [*script, *autotools.own_arguments(usage, family, home, words), *words]
@@ -230,15 +200,15 @@ class _MakeRun:
             if not stop or stop.blame == "requirement":
                 break
         if not stop:
-            autotools.speed_up_libtool(self.copy.root / "libtool")
+            autotools.speed_up_libtool(self.cwd / "libtool")
             shared = autotools.shared_answers(cache.read_text(errors="replace"), str(self.directory.parent))
             recorder.answers.setdefault(self.toolkit, shared)
         return command, switches, stop
 
     def _make(self, words: list[str]) -> Finished:
         """Makes the default goal, or `all` if the default only prints help."""
-        file = autotools.makefile_in(self.copy.root) or "Makefile"
-        text = (self.copy.root / file).read_text(errors="replace") if (self.copy.root / file).is_file() else ""
+        file = autotools.makefile_in(self.cwd) or "Makefile"
+        text = (self.cwd / file).read_text(errors="replace") if (self.cwd / file).is_file() else ""
         extra = self.directory / "extra.mk"
         muted = "".join(f"{goal}: private SHELL = true\n" for goal in NON_BUILD_GOALS if _only_acts(text, goal))
         extra.write_text(f"{muted}MAKEFILE_LIST := $(filter-out {extra},$(MAKEFILE_LIST))\n")
@@ -263,51 +233,12 @@ class _MakeRun:
             make = ["make", "-s", *(word for word in words if "=" in word)]
 
             def printed(*more: str) -> str:
-                return self.attempt.run(_through_shell([*make, *more]), self.env, lists=True).stdout.decode("latin-1")
+                return self.run([*make, *more], lists=True).stdout.decode("latin-1")
 
             banner = lru_cache(partial(printed, "-n", _NO_GOAL))  # what `$(info …)` prints is no command
             found = goals_for(missing, printed("-npqRr", _NO_GOAL), lambda g: printed("-n", g).removeprefix(banner()))
             if goals := list(found):
                 self.run([*make, "-k", *goals])
-
-    def _generated(self) -> dict[str, Path]:
-        """The files that compiles and links may read, of those that were written."""
-        for kept in (self.log / "kept").rglob("*"):
-            path = "/" / kept.relative_to(self.log / "kept")
-            if kept.is_file() and not path.exists() and path.resolve().is_relative_to(self.directory.parent):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(kept, path)
-        written = {name: self.copy.root / name for name in self.bootstrap.written} | self.copy.written()
-        return {name: path for name, path in written.items() if _may_be_read(name, path)}
-
-    def _edges(self, done: Finished, files: Mapping[str, Path], by_default: int) -> Configured:
-        """`by_default` is the number of calls that the default goal has made."""
-        recorder, calls = self.recorder, list(recorded_calls(self.log).values())
-        written = {str(path): name for name, path in self.copy.written().items()}
-
-        def exists(path: str) -> bool:
-            path = os.path.realpath(path)
-            name = os.path.relpath(path, self.copy.root)
-            if path in written or name in files:
-                return name in files
-            path = path.removeprefix(self.copy.prefix)
-            return not path.startswith(str(self.directory.parent)) and os.path.exists(path)
-
-        toolchain = recorder.toolbox.toolchain(self.toolkit)
-        found = read_calls(calls[:by_default], toolchain, self.conceal, exists)
-        if calls[by_default:]:
-            known, every = {edge.name for edge in found.edges}, read_calls(calls, toolchain, self.conceal, exists).edges
-            further = (replace(edge, on_demand=True) for edge in every if edge.name not in known)
-            found = replace(found, edges=(*found.edges, *further))
-        outputs = {path for call in calls if (parsed := invocation(call)) for path in parsed.outputs}
-        failed = stops.failed_targets(done).items()
-        skipped = {self._plain(name): self.attempt.explained(self._plain(why)) for name, why in failed}
-        for path, name in written.items():
-            is_unknown = OBJECT.fullmatch(name) and path not in outputs and os.path.isfile(path)
-            data = Path(path).read_bytes() if is_unknown else b""
-            if data.startswith(b"\x7fELF") and (b"fatbin" in data or b"__CLANG_OFFLOAD" in data):
-                skipped[name] = "everybuild cannot redirect the path of its compiler: set that in configure-args"
-        return replace(found, skipped=skipped | found.skipped)
 
 
 def _only_acts(makefile: str, goal: str) -> bool:
@@ -324,13 +255,3 @@ def _included(makefiles: Mapping[str, str]) -> list[str]:
         words = " ".join(re.findall(r"(?m)^ *[-s]?include +([^#\n]*)", text)).split()
         names += [os.path.normpath(os.path.join(os.path.dirname(file), word)) for word in words]
     return [name for name in names if not name.endswith(".d")]
-
-
-def _may_be_read(name: str, path: Path) -> bool:
-    if path.is_symlink():
-        return any(map(CODE.fullmatch, os.listdir(path) if path.is_dir() else [name])) and path.exists()
-    if not path.is_file() or CODE.fullmatch(name):
-        return path.is_file()
-    if _BOOKKEEPING.search(name) or MAKEFILE.fullmatch(name) or os.access(path, os.X_OK):
-        return False
-    return b"\0" not in path.read_bytes()

@@ -15,6 +15,8 @@ from everybuild.toolchains import Toolbox
 from everybuild.toolchains.toolbox import VENDORS, vendor_of
 
 LOG, IN_RECIPE = "EVERYBUILD_LOG", "EVERYBUILD_IN_RECIPE"
+MARK = "everybuild placeholder"
+"""In each placeholder, and so in what other tools make of one."""
 
 _HOST_COMPILER = re.compile(r"(?:\w+-(?:\w+-)?linux-gnu-)?(?:gcc|g\+\+|cc|c\+\+|(?:amd)?clang(?:\+\+)?)(?:-[\d.]+)?")
 _ARCHIVER = re.compile(r"(?:\w+-(?:\w+-)?linux-gnu-)?(?:gcc-|llvm-)?ar(?:-\d+)?")
@@ -55,7 +57,7 @@ leave() {
     case $2 in
         program) rm -f "$1"; printf '#!/bin/sh\nexec %s %s "$0" "$@"\n' "$helper" "$id" >"$1"; chmod +x "$1" ;;
         d) : >"$1" ;;
-        ptx) echo '// placeholder' >"$1" ;;
+        ptx) echo '// everybuild placeholder' >"$1" ;;
         *) cat "$object" >"$1" ;;
     esac
 }
@@ -132,7 +134,9 @@ class StandIns:
         if not (make := shutil.which("gmake", path=env["PATH"]) or shutil.which("make", path=env["PATH"])):
             raise Unavailable("make is not on PATH: install GNU Make")
         self.object = directory / "placeholder.o"
-        done = toolbox.processes.run([toolchain.cxx, "-c", "-x", "c", "-", "-o", str(self.object)], directory, env=env)
+        (source := directory / "placeholder.c").write_text(f'static char mark[] __attribute__((used)) = "{MARK}";\n')
+        argv = [toolchain.cxx, "-c", "-x", "c", str(source), "-o", str(self.object)]
+        done = toolbox.processes.run(argv, directory, env=env)
         if done.code:
             raise Unavailable(f"{toolchain.cxx} cannot compile an empty file: {done.stderr.strip()}")
         self.tools.mkdir()

@@ -39,11 +39,11 @@ def detect(root: Path) -> bool:
 class Torch:
     """The back end for a setup.py that builds PyTorch extensions."""
 
-    title = file = "setup.py"
+    title = "setup.py"
     has_arch_variable, list_separator = True, ";"
 
-    def __init__(self, services: Services, settings: Settings, stack: ExitStack) -> None:
-        self.services, self.settings = services, settings
+    def __init__(self, services: Services, settings: Settings, stack: ExitStack, folder: str = "") -> None:
+        self.services, self.settings, self.file = services, settings, os.path.join(folder, self.title)
         named = os.path.expanduser(settings.build.python or "python3")
         # A virtual environment's Python is a link, and must be started by that name.
         program = os.path.join(services.root, named) if "/" in named else named
@@ -52,7 +52,7 @@ class Torch:
             problem = f"there is no program `{named}`; give a name on PATH, or a path from the project's root"
             settings.document.reject(("build", "python"), problem)
         self.scripts = Scripts(services, settings, stack, re.escape(self.file), DECIDED)
-        self._recordings = Recordings(self.scripts, python or named)
+        self._recordings = Recordings(self.scripts, self.file, python or named, may_fetch=not settings.build.python)
 
     def configured(self, request: Request) -> Configured:
         toolkit, options = request.toolkit.toolkit, dict(request.options)
@@ -69,8 +69,12 @@ class Torch:
         if target and not configured.writes_to_source:
             return commands(configured.edges)
         lines, copy = self.scripts.copy_commands(configured)
-        lines.append(["env", "-C", copy, *self._run_without_building(request)])
+        lines.append(["env", "-C", os.path.dirname(f"{copy}/{self.file}"), *self._run_without_building(request)])
         return lines + commands(configured.edges, copy)
+
+    def arguments(self, request: Request) -> list[str]:
+        listed = device_of(self.services.toolbox.toolchain(request.toolkit), request.arch, "").env
+        return [f"{name}={value}" for name, value in (listed | dict(request.options)).items() if value]
 
     def _run_without_building(self, request: Request) -> list[str]:
         """The command that only declares the extensions. hipify runs then, and most projects generate their sources."""

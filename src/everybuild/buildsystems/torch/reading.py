@@ -111,7 +111,7 @@ def stop_of(
         package = (failure.module or "torch").partition(".")[0]
         cpu = " (its CPU build is enough)" if package == "torch" else ""
         remedy = f"install {package}{cpu} for {python}, or name another Python as `python` under [build]"
-        return ConfigureError(at, "machine", remedy)
+        return ConfigureError(at, "machine", remedy, missing=package)
     if log.delegated:
         return ConfigureError(at, "machine", delegation(log.delegated[2]))
     stated = text or failure.code

@@ -19,6 +19,8 @@ from types import FrameType, SimpleNamespace
 from typing import Any
 
 _ROOT = os.getcwd()
+_ORDER = json.loads(sys.argv[1]) if __name__ == "__main__" else {}
+_FILE = _ORDER.get("file", "setup.py")
 _ONLY_ASKS = {"--version", "-version", "--help", "-t", "-E", "-dumpversion"}
 _READS_NO_SOURCE = re.compile(r"git|nvcc|hip(cc|config)|ninja|which|uname|ldconfig|nvidia-smi|.*(cc|\+\+)(-[\d.]+)?")
 _ARCH_VARIABLES = ("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH")
@@ -40,7 +42,7 @@ def caller(frame: FrameType | None) -> list[Any]:
         if file := in_project(frame.f_code.co_filename):
             return [file, frame.f_lineno]
         frame = frame.f_back
-    return ["setup.py", 1]
+    return [_FILE, 1]
 
 
 def pretend_gpu(order: dict[str, Any]) -> None:
@@ -137,7 +139,7 @@ def record_commands() -> None:
         self.declared_at = caller(sys._getframe(1))
 
     def built(self: Any, extension: Any) -> None:
-        building.append([*getattr(extension, "declared_at", ["setup.py", 1]), f"the extension {extension.name}"])
+        building.append([*getattr(extension, "declared_at", [_FILE, 1]), f"the extension {extension.name}"])
         try:
             build(self, extension)
         finally:
@@ -174,7 +176,7 @@ def record_commands() -> None:
 def failure(error: BaseException) -> dict[str, Any]:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if in_project(frame.filename)]
-    file, line = (in_project(own[-1].filename), own[-1].lineno) if own else ("setup.py", getattr(error, "lineno", 1))
+    file, line = (in_project(own[-1].filename), own[-1].lineno) if own else (_FILE, getattr(error, "lineno", 1))
     return {
         "kinds": [kind.__name__ for kind in type(error).__mro__],
         "text": "" if isinstance(getattr(error, "code", None), int) else str(error),
@@ -196,9 +198,10 @@ def main(order: dict[str, Any], answer_path: str) -> None:
         record_commands()
         watch_environment()
         sys.addaudithook(watch_files)
-        sys.path.insert(0, _ROOT)
+        os.chdir(os.path.dirname(os.path.join(_ROOT, _FILE)))
+        sys.path.insert(0, os.getcwd())
         sys.argv = ["setup.py", "build_ext", "--force", "-t", f"{order['build']}/temp", "-b", f"{order['build']}/lib"]
-        runpy.run_path(os.path.join(_ROOT, "setup.py"), run_name="__main__")
+        runpy.run_path(os.path.join(_ROOT, _FILE), run_name="__main__")
     except BaseException as error:
         if not isinstance(error, SystemExit) or error.code:
             answer["failure"] = failure(error)
@@ -207,4 +210,4 @@ def main(order: dict[str, Any], answer_path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(json.loads(sys.argv[1]), sys.argv[2])
+    main(_ORDER, sys.argv[2])

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,8 @@ from everybuild.store.files import signature
 from everybuild.toolchains import Toolchain
 
 _RECORDER = str(Path(__file__).with_name("recorder.py"))
+_FETCHED = "torch-2.9"
+_FETCHED_PACKAGES = ("pytorch 2.9.* cpu_generic*", "python=3.12", "setuptools", "wheel", "packaging", "psutil")
 _STEADY = {"PYTHONHASHSEED": "0", "LC_ALL": "C.UTF-8", "PYTHONUNBUFFERED": "1", "TORCH_DONT_CHECK_COMPILER_ABI": "1"}
 _NO_INPUT = re.compile(r"\.egg-info|__pycache__|(?:^|/)\.(?:git|eggs|ninja_\w+)(?:/|$)|\.(?:pyi?|ninja|o|so)$")
 ARCH_READ = "<arch>"
@@ -70,18 +73,28 @@ def device_of(toolchain: Toolchain, arch: str, home: str) -> _Device:
 class Recordings:
     """The runs of a project's setup.py, one for each toolkit, architecture and set of options."""
 
-    def __init__(self, scripts: Scripts, python: str) -> None:
+    def __init__(self, scripts: Scripts, file: str, python: str, may_fetch: bool) -> None:
+        """`may_fetch`: if this Python has no torch, one that has it is installed."""
+        self.file, self._may_fetch, self._guard = file, may_fetch, threading.Lock()
         self.scripts, self.services, self.python, self.toolbox = scripts, scripts.services, python, scripts.toolbox
         self._known: dict[str, Configured] = {}
 
     def recorded(self, toolkit: ToolchainId, arch: str, options: Mapping[str, str]) -> Configured:
+        python, configured = self.python, self._recorded(toolkit, arch, options)
+        if not (self._may_fetch and configured.stop and configured.stop.missing == "torch"):
+            return configured
+        with self._guard:
+            self.python = self.toolbox.installer.executable(_FETCHED, "python3", _FETCHED_PACKAGES)
+        return configured if self.python == python else self._recorded(toolkit, arch, options)
+
+    def _recorded(self, toolkit: ToolchainId, arch: str, options: Mapping[str, str]) -> Configured:
         home = self.toolbox.home(toolkit)
         toolchain = self.toolbox.toolchain(toolkit)
         device = device_of(toolchain, arch, str(home))
         env = self.toolbox.env(toolchain) | device.env | dict(options) | _STEADY
         env["PATH"] += os.pathsep + os.path.dirname(self.toolbox.program("ninja"))
         key = key_of(
-            setup_py=(self.python, arch, sorted(options.items())),
+            setup_py=(self.file, self.python, arch, sorted(options.items())),
             toolchain=self.toolbox.identities.of_toolchain(toolchain),
             path=env["PATH"],
         )
@@ -101,7 +114,7 @@ class Recordings:
     ) -> ScriptAnswer[list[str]]:
         """Runs the recorder. The answer's details are the paths that change when a Python package is installed."""
         build, written = attempt.directory / "build", attempt.directory / "log"
-        order = {**device.order, "build": str(build), "unset": unset}
+        order = {**device.order, "build": str(build), "unset": unset, "file": self.file}
         done = attempt.run([self.python, _RECORDER, json.dumps(order), str(written)], env)
         try:
             log = msgspec.json.decode(written.read_bytes(), type=SetupLog)
@@ -120,7 +133,7 @@ class Recordings:
             configured,
             [self.python, log.torch, *log.search_path],
             places,
-            read=[*(files if log.reads_anything else ()), *log.opened, "setup.py", ".python-version"],
+            read=[*(files if log.reads_anything else ()), *log.opened, self.file, ".python-version"],
             variables=log.environment,
             runs_git=log.runs_git,
             in_source={name: path for name, path in attempt.copy.written().items() if not _NO_INPUT.search(name)},
@@ -142,14 +155,14 @@ class Recordings:
         known = Configured(
             options=options_of(self.services.root, free, attempt.inherited),
             reads=reads,
-            build_files=tuple(dict.fromkeys(["setup.py", *(read.file for read in log.reads)])),
+            build_files=tuple(dict.fromkeys([self.file, *(read.file for read in log.reads)])),
         )
         if log.failure and not (log.delegated and log.calls):
             return replace(known, stop=stop_of(log, log.failure, self.python, printed, conceal))
         # The object of a source with an absolute name lies at that name below the build directory.
         calls = calls_of(log, lambda word: word.replace(f"{build}/temp{root}", f"{build}/temp"))
         made = read_calls(calls, self.toolbox.toolchain(toolkit), conceal)
-        skipped = made.skipped | ({"setup.py": delegation(log.delegated[2])} if log.delegated else {})
+        skipped = made.skipped | ({self.file: delegation(log.delegated[2])} if log.delegated else {})
         for hipified, source in log.hipified.items():
             point_at_source(attempt.copy, hipified, source)
         return replace(known, edges=made.edges, skipped=skipped)

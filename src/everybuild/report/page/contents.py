@@ -8,6 +8,7 @@ from typing import Any
 from everybuild.diagnose import Evidence
 from everybuild.ledger import Ledger
 from everybuild.model import Finding, Note, Phase, Report
+from everybuild.project.matrix import by_vendor
 from everybuild.report.page.regions import sources_of
 from everybuild.report.wording import hazard_line, lines_of, outcome, reach, unchecked_line, varying
 from everybuild.space import Cond, Space, spell
@@ -44,7 +45,12 @@ def contents_of(
         "summary": outcome(report),
         "verdict": "fails" if report.findings else "built" if is_clean else "partly",
         "axes": [
-            {"name": axis.name, "values": list(map(spell, axis.values)), "used": space.values_in(space.universe, at)}
+            {
+                "name": axis.name,
+                "values": list(map(spell, axis.values)),
+                "used": space.values_in(space.universe, at),
+                "usual": _usual(space, at),
+            }
             for at, axis in enumerate(space.axes)
         ],
         **{name: diagram.add(condition) for name, condition in conditions.items()},
@@ -76,6 +82,13 @@ def _coverage(evidence: Evidence, ledger: Ledger) -> tuple[Cond, Cond, Cond]:
     witnesses = {classes.witness(task) for task in {task.when: task for task in evidence.tasks}.values()}
     told = range(len(space.axes) if len(witnesses) <= _EXACT_WITNESSES else 2)
     return settled, touched, space.any(space.agreeing(witness, told) for witness in witnesses)
+
+
+def _usual(space: Space, at: int) -> int | None:
+    """The value that an option or macro has in the default build of every vendor."""
+    is_option = space.axes[at].role in ("option", "member", "macro")
+    values = {space.pick(own)[at] for own in by_vendor(space, space.universe)} if is_option else set()
+    return values.pop() if len(values) == 1 else None
 
 
 def _finding(finding: Finding, report: Report, lines: Callable[[str], list[str]]) -> dict[str, Any]:

@@ -60,10 +60,10 @@ function cardOf(finding) {
 }
 
 function showFindings() {
-  const verdict = verdictOn(selection());
+  const verdict = verdictOn(isUntouched && !chosenCell ? new Map() : selection());
   for (const finding of verdict.findings) if (!cards.has(finding)) cards.set(finding, cardOf(finding));
   const leftOut = report.findingsLeftOut && `${counted(report.findingsLeftOut, "more finding")}: see --format json.`;
-  const none = verdict.failing ? "" : chosenCell || filters.size ? "No finding here." : "No finding.";
+  const none = verdict.failing ? "" : chosenCell || (filters.size && !isUntouched) ? "No finding here." : "No finding.";
   byId("findings").replaceChildren(
     ...verdict.findings.map((finding) => cards.get(finding)),
     ...[none, leftOut].filter(Boolean).map((text) => element("p", { class: "card quiet" }, text)),

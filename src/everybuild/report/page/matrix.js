@@ -12,6 +12,8 @@ const STATES = {
 };
 const filters = new Map();
 let chosenCell = null;
+// The grid opens on the default options. Until the user chooses something, every finding is listed all the same.
+let isUntouched = true;
 
 function selection(cell = chosenCell) {
   return new Map(cell ? [...filters, [TOOLKIT, cell.toolkit], [ARCH, cell.arch]] : filters);
@@ -125,7 +127,12 @@ function moveInGrid(event) {
 function filterFor(axis, at) {
   const options = axis.used.map((value) => element("option", { value }, axis.values[value]));
   const select = element("select", { name: axis.name }, element("option", { value: "" }, "any"), ...options);
+  if (axis.usual !== null) {
+    select.value = axis.usual;
+    filters.set(at, axis.usual);
+  }
   select.addEventListener("change", () => {
+    isUntouched = false;
     if (select.value) filters.set(at, Number(select.value));
     else filters.delete(at);
     drawGrid();

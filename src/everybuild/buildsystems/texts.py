@@ -1,11 +1,11 @@
 """The text of a project's sources and build files, for a quick look before anything is asked."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from everybuild.buildsystems import ROOT_FILES, SYSTEMS
 from everybuild.buildsystems.conventions import VENDORED
+from everybuild.buildsystems.systems import ROOT_FILES, SYSTEMS
 from everybuild.model.places import C_LIKE
 from everybuild.store.checkout import Checkout
 
@@ -17,9 +17,11 @@ _BUILD_NAMES = (*map(re.escape, ROOT_FILES), *(system.code for system in SYSTEMS
 BUILD_FILE = re.compile(rf"(?i)(?:^|/)(?:{'|'.join(_BUILD_NAMES)})$")
 
 
-def texts_of(checkout: Checkout, vendored: bool = True) -> Iterator[tuple[str, bytes]]:
+def texts_of(
+    checkout: Checkout, vendored: bool = True, only: Callable[[str], bool] = bool
+) -> Iterator[tuple[str, bytes]]:
     """The name and contents of each source and build file. `vendored`: also of other projects that are copied in."""
-    names = (name for name, _ in checkout.listing if SOURCE.search(name) or BUILD_FILE.search(name))
+    names = (name for name, _ in checkout.listing if only(name) and (SOURCE.search(name) or BUILD_FILE.search(name)))
     return _read(checkout, (name for name in names if vendored or not VENDORED.search(name)))
 
 

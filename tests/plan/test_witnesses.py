@@ -17,7 +17,7 @@ def test_two_faults_of_one_file_get_a_witness_each(project):
 
 
 def test_a_witness_is_not_built_where_a_header_is_missing(project):
-    lacking = "#if CUDART_VERSION < 13000\n#include <cutensor.h>\n#endif\n"
+    lacking = "#if CUDART_VERSION < 13000\n#include <cusparseLt.h>\n#endif\n"
     report = (
         project.write({"a.cu": lacking + BELOW_80}).settings([CUDA, "cuda-13.0"], ["sm_75", "sm_80"]).check("quick")
     )

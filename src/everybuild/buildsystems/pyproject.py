@@ -35,7 +35,8 @@ def cmake_variables(root: Path) -> dict[str, str]:
     for word in map(str, _table(root, "tool", "scikit-build", "cmake", "args")):
         name, is_given, value = word.removeprefix("-D").partition("=")
         variables |= {name.partition(":")[0]: value} if word.startswith("-D") and is_given else {}
-    for name, entry in dict(_table(root, "tool", "scikit-build", "cmake", "define")).items():
+    defined = _table(root, "tool", "scikit-build", "cmake", "define")
+    for name, entry in defined.items() if isinstance(defined, dict) else ():
         if (given := entry.get("default") if isinstance(entry, dict) else entry) is not None:
             words = given if isinstance(given, list) else [given]
             variables[name] = ";".join(("ON" if w else "OFF") if isinstance(w, bool) else str(w) for w in words)

@@ -295,8 +295,9 @@ class Installer:
     def announce(self, title: str, megabytes: float, source: str, licence: str, name: str = "") -> None:
         """Announce a download and ask for consent. `name` is its argument for `toolchains install`, if it has one."""
         if self._consent is not False:
+            size = max(megabytes, 0.1)
             self.events.notice(
-                f"{title}: downloading {megabytes:.{1 if megabytes < 10 else 0}f} MB from {source} into {self.home}. "
+                f"{title}: downloading {size:.{1 if size < 10 else 0}f} MB from {source} into {self.home}. "
                 f"It is under {licence or 'the licence in its package'}."
             )
         if self._consent is None:

@@ -6,7 +6,7 @@ from itertools import product
 from unittest import mock
 
 import pytest
-from support import CUDA, blocks, place, switches
+from support import CUDA, blocks, place, session_of, switches
 
 from everybuild.errors import Stopped
 from everybuild.model import Phase
@@ -16,8 +16,8 @@ from everybuild.plan.cover import flag_choices
 from everybuild.plan.policy import CoverPolicy
 from everybuild.plan.rounds import Round
 from everybuild.plan.usage import Usage
-from everybuild.rules.prediction import NO_PREDICTION
-from everybuild.space import parse_condition
+from everybuild.rules.prediction import NO_PREDICTION, predict
+from everybuild.space import implies, parse_condition
 
 TOOLKITS, ARCHS = ["cuda-12.0", CUDA, "cuda-13.0"], ["sm_52", "sm_60", "sm_70", "sm_75", "sm_80", "sm_90"]
 TOGETHER = CoverPolicy(screens=True, all_up_to=1, alone_up_to=0)
@@ -190,3 +190,20 @@ def test_the_flag_of_each_architecture_is_no_option(project):
     space, (unit,) = classes.space, classes.project.units
     learned = replace(unit, splitters=(*space.cells[1], option := parse_condition(space, "S0")))
     assert flag_choices(classes, learned, unit.when) == [unit.when & option, unit.when & ~option]
+
+
+def test_options_whose_corner_has_a_predicted_fault_are_built_beside_it(project):
+    header = "#ifdef S0\n__device__ inline unsigned sum(unsigned x) { return __reduce_add_sync(~0u, x); }\n#endif\n"
+    project.write({"h.cuh": header, "a.cu": '#include "h.cuh"\n__global__ void k() {}\n'})
+    session = session_of(project.settings(TOOLKITS[:2], ARCHS, switches(1)).root)
+    classes = project.classes()
+    space, (unit,) = classes.space, classes.project.units
+    causes = predict(session.services, classes.preprocessed, [unit]).sure
+    planner = Planner(classes, [unit], "cover", causes, policy=TOGETHER)
+
+    def around(text):
+        return planner.around_predicted(classes.task_at(unit, space.pick(parse_condition(space, text))))
+
+    (detour,) = around("S0 and arch == sm_52")
+    assert implies(detour.when, parse_condition(space, "S0 and arch >= sm_80"))
+    assert not around("S0 and arch == sm_90")

@@ -23,6 +23,7 @@ class Isolator:
         self._open: set[Task] = set()
         self._retried: set[Task] = set()
         self._waiting: list[FailedStage] = []
+        self._detours: list[Task] = []
         self._failing: dict[object, Cond] = {}
 
     def note(self, task: Task, failed_stages: Sequence[FailedStage]) -> None:
@@ -32,10 +33,14 @@ class Isolator:
             if task.target in self._isolated:
                 self._failing[key] |= task.when
         self._waiting += failed_stages
+        if failed_stages and task in self.planner.rounds and self._predicted(failed_stages[0]):
+            self._detours += self.planner.around_predicted(task)
 
     def advance(self) -> int:
         """Queue new tasks, and return their number. It takes one target at a time, since that may explain others."""
         before = len(self.near) + len(self.further)
+        self.near += (task for task in self._detours if task not in self._in_plan and task not in self.near)
+        self._detours.clear()
         while self._waiting and not self._open and self.planner.depth in ("quick", "cover"):
             failed_stage = self._waiting.pop(0)
             task, phase = failed_stage.task, failed_stage.failure.phase

@@ -22,7 +22,7 @@ from everybuild.plan.witnesses import other_places, witness_of
 from everybuild.project.matrix import by_vendor, likely_bases
 from everybuild.rules import Suspect
 from everybuild.rules.prediction import PredictedCause
-from everybuild.space import ARCH, Cond, Config
+from everybuild.space import ARCH, TOOLKIT, Cond, Config, implies
 from everybuild.space.names import DEFAULT_ARCH
 
 
@@ -260,6 +260,21 @@ class Planner:
             is_large = not self._has_at_most(failed.target, self.policy.isolated_sparingly)
             return Task(failed.target, failed.when, max(phase, Phase.FRONT_END), True) if is_large else None
         return None
+
+    def around_predicted(self, failed: Task) -> list[Task]:
+        """The same options with a toolkit or architecture that has no predicted fault, since one fault hides others."""
+        target, space, witness = failed.target, self.space, self.classes.witness(failed)
+        own = (each for cause in self.predicted_causes for each in cause.members if each.sure and each.target is target)
+        options = space.agreeing(witness, [at for at in range(len(space.axes)) if at not in (TOOLKIT, ARCH)])
+        clear = self.scope(target) & options & space.universe & ~space.any(each.configurations(space) for each in own)
+        if (
+            self.depth != "cover"
+            or not target.source
+            or not clear.satisfiable()
+            or implies(space.point(witness), clear)
+        ):
+            return []
+        return [replace(failed, when=self.classes.task_at(target, space.pick(clear, witness)).when)]
 
     def isolating(self, failed: Task) -> tuple[list[Task], list[Task]]:
         """The tasks that find the condition of a failure, and those that would only refine it.

@@ -1,5 +1,6 @@
 """Dependencies are fetched if they are lacking, and never in place of the project's or the machine's own."""
 
+import asyncio
 import sys
 
 import pytest
@@ -7,8 +8,11 @@ from support import CUDA, HEAD, KERNEL, ONE, place, script
 
 import everybuild
 from everybuild.errors import EverybuildError
+from everybuild.model import Events
 from everybuild.settings import load
+from everybuild.store.cache import cache_home
 from everybuild.toolchains import Toolbox
+from everybuild.toolchains.conda import Installer
 from everybuild.toolchains.supply import known_packages
 
 ODD = '[packages.odd]\nheaders = ["odd/"]\nnames = ["Odd"]\nconda = ["cli11=2.4"]\n'
@@ -60,6 +64,12 @@ def test_the_table_is_written_as_users_write_theirs(tmp_path):
     assert load(tmp_path, None).packages == known_packages()
 
 
+def test_the_channel_has_each_entry():
+    channel = Installer(cache_home(), Events(), offline=False).channel
+    entries = [each for each in known_packages().values() if each.conda]
+    assert not [each.name for each in entries if not asyncio.run(channel.alone(each.conda))]
+
+
 def test_stubs_link_what_the_library_has_and_nothing_else(project):
     lists = f"{HEAD}project(p CXX CUDA)\nfind_package(fmt REQUIRED)\nfind_package(MPI REQUIRED)\n"
     lists += "add_executable(p main.cpp a.cu)\ntarget_link_libraries(p fmt::fmt MPI::MPI_CXX)\n"
@@ -91,7 +101,8 @@ def test_a_python_without_torch_gives_way_to_one_with_it(project, monkeypatch, t
     script(tmp_path / "bin/python3", f'exec {sys.executable} -S "$@"')
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
     setup = "from setuptools import setup\nfrom torch.utils.cpp_extension import BuildExtension, CUDAExtension\n"
-    setup += 'setup(name="p", ext_modules=[CUDAExtension("p", ["a.cu"])], cmdclass={"build_ext": BuildExtension})\n'
+    setup += 'setup(name="p", ext_modules=[CUDAExtension("p", ["a.cu"])], cmdclass={"build_ext": BuildExtension},\n'
+    setup += '      setup_requires=["setuptools_scm"], use_scm_version=True)\n'
     project.write({"setup.py": setup, "a.cu": "#include <c10/macros/Macros.h>\nint x = y;\n"})
     (finding,) = everybuild.check(project.root, toolkit=CUDA, arch="sm_80").findings
     assert place(finding.location) == "a.cu:2" and "torch-2.9" in finding.reproduce

@@ -23,7 +23,7 @@ from everybuild.model import Events
 from everybuild.toolchains.libraries import LIBRARIES
 
 if TYPE_CHECKING:
-    from rattler import Gateway, RepoDataRecord
+    from rattler import Gateway, MatchSpec, RepoDataRecord
 
 T = TypeVar("T")
 Records = list["RepoDataRecord"]
@@ -77,7 +77,7 @@ class _Channel:
 
         try:
             machine = rattler.VirtualPackage.detect()
-            return await rattler.solve([self.name], list(packages), gateway=self._gateway, virtual_packages=machine)
+            return await rattler.solve([self.name], _specs(packages), gateway=self._gateway, virtual_packages=machine)
         except SolverError:
             return []
 
@@ -105,9 +105,16 @@ class _Channel:
         import rattler
 
         platforms = [rattler.Platform.current(), rattler.Platform("noarch")]
-        lists = await self._gateway.query([self.name], platforms, [name], recursive=False)
+        lists = await self._gateway.query([self.name], platforms, _specs([name]), recursive=False)
         records = [record for listed in lists for record in listed]
         return sorted(records, key=lambda record: (record.version, record.build_number), reverse=True)
+
+
+def _specs(packages: Sequence[str]) -> list["MatchSpec"]:
+    """Strings would be read strictly, which refuses conda's usual name=version=build."""
+    import rattler
+
+    return list(map(rattler.MatchSpec, packages))
 
 
 def _suits(record: "RepoDataRecord", major: int, minor: int) -> bool:

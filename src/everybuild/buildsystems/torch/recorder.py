@@ -170,6 +170,8 @@ def record_commands() -> None:
             return
         start(self, ["true"], *more, **{**options, "executable": None})
 
+    # `setup_requires` would be downloaded on every run, and serves packaging, such as finding the version.
+    setuptools.Distribution.fetch_build_eggs = lambda *_, **__: []
     setuptools.Extension.__init__, build_ext.build_extension, popen.__init__ = declared, built, started
 
 

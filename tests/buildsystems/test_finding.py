@@ -162,3 +162,27 @@ def test_an_assemblers_object_is_linked(project):
     project.write({"Makefile": makefile, "t.s": ".data\n.globl table\ntable: .long 0\n"})
     report = project.write({"k.cu": "extern int table;\nint main() { return table; }\n"}).check(**ONE)
     assert (report.exit_code(), report.plan.links) == (0, 1)
+
+
+def test_kernels_are_turned_on_though_all_files_get_the_toolkits_headers(project):
+    makefile = "CAP=30\nall: h.o\nifeq ($(WITH_CUDA),1)\nall: k.o\nendif\n"
+    makefile += "h.o:\n\t$(CXX) -I$(CUDA_HOME)/include -c h.cpp\nk.o:\n\tnvcc -arch=sm_$(CAP) -c k.cu\n"
+    report = project.write({"Makefile": makefile, "h.cpp": "int h;\n", "k.cu": KERNEL}).check("quick", toolkit=CUDA)
+    assert [(f.kind, f.condition) for f in report.findings] == [("unsupported-arch", "arch == default and WITH_CUDA")]
+    assert "the architecture is given as CAP" in report.notes
+
+
+@pytest.mark.parametrize(("arch", "findings"), [("sm_80", 0), ("sm_$(CAP)", 1), ("sm_52", 1)])
+def test_a_header_may_refuse_architectures_that_the_build_cannot_be_given(project, arch, findings):
+    makefile = f"{'CAP=80' * ('CAP' in arch)}\nk.o:\n\tnvcc -arch={arch} -c k.cu\n"
+    project.write({"Makefile": makefile, "k.cu": f"#include <cuda/atomic>\n{KERNEL}"})
+    report = project.check("quick", toolkit="cuda-12.0")
+    assert bool(report.findings) == findings
+    assert any("#error" in note for note in report.notes) == (not findings)
+
+
+def test_a_refusal_that_quotes_each_value_is_one_note(project):
+    guard = 'if(CMAKE_CUDA_ARCHITECTURES MATCHES "^5")\nmessage(FATAL_ERROR ${CMAKE_CUDA_ARCHITECTURES})\nendif()\n'
+    project.write({"CMakeLists.txt": f"{HEAD}{guard}project(p CUDA)\nadd_library(p k.cu)\n", "k.cu": KERNEL})
+    notes = project.check("predict", toolkit=CUDA, arch="sm_50,sm_52,sm_80").notes
+    assert sum(note.startswith("left out: arch <= sm_52") for note in notes) == 1

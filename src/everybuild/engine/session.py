@@ -16,6 +16,7 @@ from everybuild.infer.requirements import (
     DefaultBuild,
     Restriction,
     restrict_by_failures,
+    restrict_by_headers,
     restrict_by_source,
     restrict_by_ties,
 )
@@ -136,6 +137,9 @@ def within_requirements(session: Session, source: Preprocessed) -> tuple[Session
     if session.settings.is_open and not session.is_copy:
         default = DefaultBuild(source.project, session.settings, session.inference.default_archs)
         space, found = restrict_by_failures(source.project, default)
+        if session.configures:
+            space, refused = restrict_by_headers(source, space, session.configures.with_fixed_archs)
+            found += refused
         while True:
             restrictions += found
             source = restricted(session.services, source, space) if found else source

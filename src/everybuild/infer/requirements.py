@@ -1,7 +1,8 @@
 """Restrict an inferred space to what the project says that it supports, and to its own macros."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from everybuild.infer.vendors import Tie
@@ -60,7 +61,23 @@ def restrict_by_failures(project: Project, default: DefaultBuild) -> tuple[Space
     # A build that stops only where it is given no architecture asks for one, and is not broken.
     chosen = space.among(ARCH, [at for at, key in enumerate(space.axes[ARCH].keys) if key != DEFAULT_ARCH])
     stated = (item for item in refusals.items() if not ((item[1] & chosen).satisfiable() and default.breaks(item[1])))
-    return _restricted(space, [(when, _stated(at), None) for at, when in stated])
+    first: dict[tuple[str, int], Note] = {}  # one message may quote each value that it refuses
+    return _restricted(space, [(w, _stated(first.setdefault((at.file, at.line), at)), None) for at, w in stated])
+
+
+def restrict_by_headers(preprocessed: Preprocessed, space: Space, vendors: Set[str]) -> tuple[Space, list[Restriction]]:
+    """For `vendors` the build takes no architecture. So no user meets one that a library's header refuses."""
+    errors: dict[str, Cond] = {}
+    fixed = space.among(TOOLKIT, [at for at, key in enumerate(space.toolkits) if key.platform in vendors])
+    own = space.among(ARCH, [at for at, key in enumerate(space.axes[ARCH].keys) if key == DEFAULT_ARCH])
+    sources = preprocessed.unit_sources.values() if (fixed & own & space.universe).satisfiable() else ()
+    for summary in {summary for source in sources for summary in source.summaries}:
+        for block, when in summary.blocks:
+            for text in block.texts if block.guard and not block.file.name else ():
+                if text.startswith("#error"):
+                    unite(errors, f"{os.path.basename(block.file.path)} says {text}", space.in_any_pass(when) & fixed)
+    unmet = (item for item in sorted(errors.items()) if not (item[1] & own & space.universe).satisfiable())
+    return _restricted(space, [(when, why, None) for why, when in unmet])
 
 
 def restrict_by_source(

@@ -79,6 +79,11 @@ class Configures:
         self.switched, self.routes, self.offered = other.switched, other.routes, other.offered
         self.notes, self.omitted = other.notes, other.omitted
 
+    @property
+    def with_fixed_archs(self) -> set[str]:
+        """The vendors whose architectures no variable of the build can change."""
+        return {family for (family, is_list), route in self.routes.items() if not is_list and not route}
+
     def _route(self, request: Request) -> ArchRoute | None:
         return self.routes.get((request.toolkit.platform, len(names.arch_members(request.arch)) > 1))
 

@@ -7,6 +7,7 @@ from everybuild.buildsystems.backend import Configured, Option, Request
 from everybuild.buildsystems.conventions import OFF, ONLY_ONE_PART, OPTIONAL_PART, VENDOR_WORDS
 from everybuild.buildsystems.gpu import gpu_edges
 from everybuild.model import OmittedOption
+from everybuild.model.places import GPU_COMPILER
 from everybuild.project.choices import Choices
 from everybuild.project.configures import Configures
 
@@ -33,6 +34,10 @@ def builds_gpu_code(configured: Configured, family: str) -> bool:
     return any(not edge.on_demand for edge in gpu_edges(configured, family))
 
 
+def _has_kernels(configured: Configured) -> bool:
+    return any(edge.source and edge.argv[0] == GPU_COMPILER and not edge.on_demand for edge in configured.edges)
+
+
 def _spelled(options: dict[str, str]) -> str:
     return ", ".join(f"{name}={value}" for name, value in options.items())
 
@@ -45,13 +50,14 @@ def turn_on(configures: Configures, request: Request) -> None:
     extras = asked | _without_extras(configures, request.with_options(asked))
     plain = configures.ask(request := request.with_options(extras))
     is_on, chosen, title = builds_gpu_code(plain, family), dict[str, str](), ""
-    if not is_on or family == "rocm":  # hipcc compiles all C++ as GPU code, so that does not show that it is on
+    is_host_only = is_on and family == "cuda" and not _has_kernels(plain)  # all files may get the toolkit's -I
+    if not is_on or is_host_only or family == "rocm":  # hipcc compiles all C++ as GPU code, so that shows nothing
         for options, preset in _ways_on(plain, family, is_on, configures.taken):
             tried = configures.ask(request.with_options(options))
-            if builds_gpu_code(tried, family) and tried.edges != plain.edges:
+            if _has_kernels(tried) if is_host_only else builds_gpu_code(tried, family) and tried.edges != plain.edges:
                 chosen, title = options, preset and f"the preset {preset}: "
                 break
-            if tried.stop and not plain.stop and not chosen and not preset:
+            if tried.stop and not plain.stop and not chosen and not preset and not is_host_only:
                 chosen = options  # the user must be told why the GPU code does not configure
     configures.switched[family] = extras | chosen
     if chosen := asked | chosen:

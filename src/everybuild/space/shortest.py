@@ -15,6 +15,7 @@ from itertools import permutations
 from everybuild.space.axes import Axis, Space, Value
 from everybuild.space.condition import Cond, implies
 from everybuild.space.language import KEYWORDS, WORD, is_switch, values_in_order, values_that_are_on
+from everybuild.space.roles import TOOLKIT
 
 ValueSet = frozenset[int]
 Box = dict[int, ValueSet]
@@ -67,12 +68,18 @@ def _cover(space: Space, target: Cond, care: Cond, limit: int) -> list[Box]:
     while left.satisfiable() and len(cover) < limit:
         seed = {at: frozenset({value}) for at, value in enumerate(space.pick(left))}
         grown = [_grown(space, seed, allowed, order) for order in _orders(space, seed, allowed)]
-        cover.append(max(grown, key=lambda box: (space.count(_box(space, box) & left), -len(box))))
+        cover.append(max(grown, key=lambda b: (space.count(_box(space, b) & left), -len(b), _names_a_vendor(space, b))))
         left &= ~_box(space, cover[-1])
     for box in list(cover) if len(cover) < limit else ():
         if implies(target, space.any(_box(space, other) for other in cover if other is not box)):
             cover.remove(box)
     return [{at: frozenset(space.values_in(_box(space, box) & target, at)) for at in sorted(box)} for box in cover]
+
+
+def _names_a_vendor(space: Space, box: Box) -> bool:
+    """Its toolkits say that more plainly than a list of all its architectures."""
+    vendors, named = [toolkit.platform for toolkit in space.toolkits], set(box.get(TOOLKIT, ()))
+    return any(named == {at for at, own in enumerate(vendors) if own == vendor} for vendor in set(vendors))
 
 
 def _orders(space: Space, seed: Box, allowed: Cond) -> list[tuple[int, ...]]:

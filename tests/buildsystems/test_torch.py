@@ -79,6 +79,17 @@ def test_the_recording_serves_every_architecture_and_the_next_run(checked, monke
     ]
 
 
+def test_the_assumed_gpu_is_not_reported_as_a_replaced_architecture(project):
+    setup = """
+        from setuptools import setup
+        from torch.utils.cpp_extension import BuildExtension, CUDAExtension
+        setup(name="ops", ext_modules=[CUDAExtension("ops", ["a.cu"])], cmdclass={"build_ext": BuildExtension})
+    """
+    project.write({"setup.py": setup, "a.cu": "__global__ void kernel() {}"})
+    report = project.settings(sources=None, build={"python": PYTHON}, arch=["default"]).check(depth="predict")
+    assert not report.unchecked and not [note for note in report.notes if "is replaced" in note]
+
+
 def test_a_requirement_that_setup_py_states(checked):
     stop = backend_of(checked[0]).configured(Request(CUDA_ID, options=(("WITH_EXTRA", "1"),))).stop
     assert (stop.blame, place(stop.at)) == ("requirement", "setup.py:7") and "newer toolkit" in stop.at.note

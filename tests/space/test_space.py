@@ -66,6 +66,7 @@ def test_short_forms_stay(text):
         ("toolkit > 12.2 and arch < 8.0", "never"),
         ("fp16 in DTYPES and fp8 not in DTYPES", "fp8 not in DTYPES"),
         ("LEGACY == false", "not LEGACY"),
+        ("arch == gfx90a", "toolkit == rocm-5.2"),
     ],
 )
 def test_long_forms_shrink(long, short):

@@ -63,6 +63,7 @@ class Torch:
         edges = adjusted(recorded.edges, request, toolchain, link_flags)
         if request.arch == DEFAULT_ARCH:  # torch adds the machine's own GPU to a command that names none
             edges = with_arch(edges, usual_arch(toolchain), toolchain.vendor, lambda edge: bool(archs_in(edge.argv)))
+            edges = tuple(replace(edge, is_rewritten=False) for edge in edges)
         return replace(recorded, edges=edges)
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:

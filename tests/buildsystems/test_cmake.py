@@ -79,6 +79,22 @@ def test_subsets_under_hip(project):
     assert_reproduces(project, finding, "unknown type name")
 
 
+def test_leaving_out_one_failing_target_does_not_count_as_a_pass(project):
+    lists = """
+        foreach(part A B)
+          option(WITH_${part} "" ON)
+          if(WITH_${part})
+            add_library(${part} OBJECT ${part}.cu)
+            set_target_properties(${part} PROPERTIES CUDA_ARCHITECTURES 60)
+          endif()
+        endforeach()
+    """
+    options = {"WITH_A": ["ON", "OFF"], "WITH_B": ["ON", "OFF"]}
+    matrix = {"toolkit": [CUDA, "cuda-13.0"], "arch": ["default"], "options": options}
+    finding = cmake(project, lists, {"A.cu": "", "B.cu": ""}, "CUDA", **matrix).finding(depth="quick")
+    assert finding.condition.startswith("toolkit >= cuda-13.0 and (WITH_") and finding.configurations == 3
+
+
 def test_a_hard_coded_architecture(project):
     lists = "add_library(p OBJECT a.cu b.cu)\nset_target_properties(p PROPERTIES CUDA_ARCHITECTURES 60)"
     report = cmake(project, lists, {"a.cu": "", "b.cu": ""}, "CUDA", toolkit=[CUDA, "cuda-13.0"]).check()

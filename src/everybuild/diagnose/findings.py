@@ -125,14 +125,15 @@ def _of_cause(
     passes = space.universe & ~unknown([task.target] if not proven else targets, screens) & ~cause.when
     fails = cause.when
     if not proven:
+        built = passes & task.target.when  # where this target is left out, another one may still fail
         places = {(place.file, place.line) for place in (error.at, *error.related)}
         predicted = [f.when for f in predicted_causes if any((s.at.file, s.at.line) in places for s in f.members)]
-        predicted = [when for when in predicted if implies(cause.when, when) and not (when & passes).satisfiable()]
+        predicted = [when for when in predicted if implies(cause.when, when) and not (when & built).satisfiable()]
         # The fault can occur only where its line is compiled.
         guards = Guards(space, [unit_sources[t.name] for t in targets if t.source])
         present = space.in_any_pass(guards.presence(file.body.inner(error.at.line))) if file else space.false
         within = space.any(target.when for target in targets) & (present if implies(fails, present) else space.true)
-        fails |= max(predicted, key=space.count) if predicted else simplest_fit(space, fails, passes, within)
+        fails |= max(predicted, key=space.count) if predicted else simplest_fit(space, fails, built, within)
     related = _related(evidence, error, targets)
     related += [OtherError.at(other.at, headline(other)) for other in cause.followers if other.placed][:5]
 

@@ -79,14 +79,15 @@ def test_the_recording_serves_every_architecture_and_the_next_run(checked, monke
     ]
 
 
-def test_the_assumed_gpu_is_not_reported_as_a_replaced_architecture(project):
+def test_what_torch_adds_is_not_reported_as_a_replaced_architecture(project):
     setup = """
         from setuptools import setup
         from torch.utils.cpp_extension import BuildExtension, CUDAExtension
         setup(name="ops", ext_modules=[CUDAExtension("ops", ["a.cu"])], cmdclass={"build_ext": BuildExtension})
     """
     project.write({"setup.py": setup, "a.cu": "__global__ void kernel() {}"})
-    report = project.settings(sources=None, build={"python": PYTHON}, arch=["default"]).check(depth="predict")
+    project.settings(sources=None, build={"python": PYTHON}, arch=["sm_75", "default"])
+    report = project.check(depth="predict")
     assert not report.unchecked and not [note for note in report.notes if "is replaced" in note]
 
 

@@ -61,10 +61,11 @@ class Torch:
             recorded = self._recordings.recorded(toolkit, request.arch, options)
         toolchain, link_flags = self.services.toolbox.toolchain(request.toolkit), self.settings.build.link_flags
         edges = adjusted(recorded.edges, request, toolchain, link_flags)
-        if request.arch == DEFAULT_ARCH:  # torch adds the machine's own GPU to a command that names none
-            edges = with_arch(edges, usual_arch(toolchain), toolchain.vendor, lambda edge: bool(archs_in(edge.argv)))
-            edges = tuple(replace(edge, is_rewritten=False) for edge in edges)
-        return replace(recorded, edges=edges)
+        # Where the project names no architecture, torch adds the user's list, or else the machine's own GPU.
+        usual = usual_arch(toolchain)
+        arch = usual if request.arch == DEFAULT_ARCH else request.arch
+        edges = with_arch(edges, arch, toolchain.vendor, lambda edge: bool(archs_in(edge.argv) - {usual}))
+        return replace(recorded, edges=tuple(replace(edge, is_rewritten=False) for edge in edges))
 
     def script(self, request: Request, configured: Configured, target: str | None) -> list[list[str]]:
         if target and not configured.writes_to_source:

@@ -181,6 +181,13 @@ def test_a_header_may_refuse_architectures_that_the_build_cannot_be_given(projec
     assert any("#error" in note for note in report.notes) == (not findings)
 
 
+def test_a_headers_error_for_every_architecture_stays_a_finding(project):
+    makefile = "k.o:\n\tnvcc -arch=sm_60 -std=c++14 -c k.cu\n"
+    project.write({"Makefile": makefile, "k.cu": f"#include <thrust/version.h>\n#include <thrust/pair.h>\n{KERNEL}"})
+    report = project.check("quick", toolkit=f"{CUDA},cuda-13.0")
+    assert {finding.kind for finding in report.findings} == {"unsupported-arch", "static-error"}
+
+
 def test_a_refusal_that_quotes_each_value_is_one_note(project):
     guard = 'if(CMAKE_CUDA_ARCHITECTURES MATCHES "^5")\nmessage(FATAL_ERROR ${CMAKE_CUDA_ARCHITECTURES})\nendif()\n'
     project.write({"CMakeLists.txt": f"{HEAD}{guard}project(p CUDA)\nadd_library(p k.cu)\n", "k.cu": KERNEL})

@@ -106,3 +106,10 @@ def test_a_python_without_torch_gives_way_to_one_with_it(project, monkeypatch, t
     project.write({"setup.py": setup, "a.cu": "#include <c10/macros/Macros.h>\nint x = y;\n"})
     (finding,) = everybuild.check(project.root, toolkit=CUDA, arch="sm_80").findings
     assert place(finding.location) == "a.cu:2" and "torch-2.9" in finding.reproduce
+
+
+def test_a_toolkit_that_a_fetched_release_cannot_use_is_left_out(project):
+    project.write({"Makefile": "k.o:\n\tnvcc --extended-lambda -c k.cu\n", "k.cu": "#include <nccl_device.h>\n"})
+    report = project.check("predict", toolkit="cuda-12.0,cuda-13.0", arch="sm_80")
+    assert "missing-include" not in [finding.kind for finding in report.findings]
+    assert any("cuda-12.0" in note and "the nccl that was fetched needs cuda/" in note for note in report.notes)

@@ -17,6 +17,7 @@ from everybuild.infer.requirements import (
     Restriction,
     restrict_by_failures,
     restrict_by_headers,
+    restrict_by_packages,
     restrict_by_source,
     restrict_by_ties,
 )
@@ -137,6 +138,8 @@ def within_requirements(session: Session, source: Preprocessed) -> tuple[Session
     if session.settings.is_open and not session.is_copy:
         default = DefaultBuild(source.project, session.settings, session.inference.default_archs)
         space, found = restrict_by_failures(source.project, default)
+        space, lacking = restrict_by_packages(source, space, session.services.toolbox.supplied)
+        found += lacking
         if session.configures:
             space, refused = restrict_by_headers(source, space, session.configures.with_fixed_archs)
             found += refused

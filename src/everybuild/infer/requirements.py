@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from pathlib import Path
 
 from everybuild.infer.vendors import Tie
 from everybuild.model import Note, Project, Unchecked
@@ -77,7 +78,21 @@ def restrict_by_headers(preprocessed: Preprocessed, space: Space, vendors: Set[s
                 if text.startswith("#error"):
                     unite(errors, f"{os.path.basename(block.file.path)} says {text}", space.in_any_pass(when) & fixed)
     unmet = (item for item in sorted(errors.items()) if not (item[1] & own & space.universe).satisfiable())
-    return _restricted(space, [(when, why, None) for why, when in unmet])
+    chosen = space.universe & ~own  # an #error that no other architecture avoids is about something else
+    return _restricted(space, [(when & space.forget(chosen & ~when, [ARCH]), why, None) for why, when in unmet])
+
+
+def restrict_by_packages(
+    preprocessed: Preprocessed, space: Space, fetched: Mapping[str, Path]
+) -> tuple[Space, list[Restriction]]:
+    """A fetched package may need a header that only some toolkits have. The project did not choose that release."""
+    parts: list[tuple[Cond, str, Unchecked | None]] = []
+    for summary in {summary for source in preprocessed.unit_sources.values() for summary in source.summaries}:
+        for absence in (absence for absence in summary.absences if absence.elsewhere):
+            includer, when = Path(absence.block.file.path).resolve(), space.in_any_pass(absence.when)
+            owners = (name for name, folder in fetched.items() if includer.is_relative_to(folder.resolve()))
+            parts += [(when, f"the {name} that was fetched needs {absence.header}", None) for name in owners]
+    return _restricted(space, sorted(parts, key=lambda part: part[1]))
 
 
 def restrict_by_source(

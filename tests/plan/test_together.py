@@ -207,3 +207,15 @@ def test_options_whose_corner_has_a_predicted_fault_are_built_beside_it(project)
     (detour,) = around("S0 and arch == sm_52")
     assert implies(detour.when, parse_condition(space, "S0 and arch >= sm_80"))
     assert not around("S0 and arch == sm_90")
+
+
+def test_a_type_that_an_option_chooses_meets_both_corners_in_each_user(project):
+    project.write({"real.h": "#ifdef S0\ntypedef short real;\n#else\ntypedef float real;\n#endif\n"})
+    for name in "abc":
+        project.write({f"{name}.cu": f'#include "real.h"\n__global__ void {name}(real *p) {{ p[0] = p[1]; }}\n'})
+    classes = project.settings(TOOLKITS, ARCHS, switches(1)).classes()
+    corners = ["toolkit == cuda-12.0 and arch == sm_52", "toolkit == cuda-13.0 and arch == sm_90"]
+    tasks = tasks_of(classes)
+    for unit, corner, choice in product(classes.project.units, corners, ["S0", "not S0"]):
+        wanted = parse_condition(classes.space, f"{corner} and {choice}")
+        assert any(task.target is unit and implies(task.when, wanted) for task in tasks), (unit.label, corner, choice)

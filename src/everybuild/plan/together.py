@@ -141,6 +141,8 @@ class Together:
                         unite(region.users, target, part)
                 if used.has_macro_of(block) or any(is_used and piece.shapes_users for piece, is_used in pieces):
                     shaping.append(part)
+                if any(is_used and piece.is_alias for piece, is_used in pieces) and self._by_options(part, scope):
+                    unit.ask(self._corners(part), Phase.FRONT_END, Round.PAIRS)
                 if pieces:
                     test = block.file, part
                     unit.tests[test] = unit.tests.get(test, False) or any(is_used for _, is_used in pieces)

@@ -31,6 +31,8 @@ class Piece(NamedTuple):
     """Some stage of the compiler sees it only if it is used."""
     shapes_users: bool
     """It can change the meaning of the code that uses it, as a type or a constant can, but no function's body."""
+    is_alias: bool
+    """It chooses a type. Which conversions and overloads that type has depends on the toolkit."""
     is_gated: bool
     """It is under a constant condition, so an instance of its function may leave it out."""
     is_whole_block: bool
@@ -77,6 +79,7 @@ class _Span:
             has_device_code,
             needs_user=(is_template or has_device_code) and not any(each.is_root for each in declarations),
             shapes_users=not bodies or min(lines) <= bodies[0].line,
+            is_alias=any(each.sort == "alias" and each.line in lines for each in declarations),
             is_gated=bool(gates) and None not in gates,
             is_whole_block=is_whole_block,
         )

@@ -4,6 +4,7 @@ import pytest
 from support import CUDA, HEAD, KERNEL, ONE, ROCM, cmake_project, place
 
 import everybuild
+from everybuild.infer.options import OptionTrials
 
 NAMES = ["P_VERBOSE", "P_DOCS", "USE_FAST_PATH", "P_SEARCH", "P_METAL", "P_HIP_GRAPHS", "ARCH", "WITH_AMD"]
 
@@ -101,3 +102,25 @@ def test_options_that_nothing_tests_are_tried_together(project, configures):
     cmake_project(project, lists + "target_compile_definitions(p PRIVATE MODE=${P_11})\n").write({"a.cu": KERNEL})
     assert axes(project) == {"P_11"}
     assert len(configures) < len(names)
+
+
+def test_an_option_that_chooses_the_default_architectures_is_tried_first(project, monkeypatch):
+    lists = """
+        project(p CXX)
+        option(A_USE_CUDA_GRAPHS "" OFF)
+        option(PORTABLE "" OFF)
+        if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+          if(PORTABLE)
+            set(CMAKE_CUDA_ARCHITECTURES 70 80)
+          endif()
+        endif()
+        enable_language(CUDA)
+        add_library(p a.cu)
+        if(A_USE_CUDA_GRAPHS)
+          target_compile_definitions(p PRIVATE GRAPHS)
+        endif()
+    """
+    asked, ask = [], OptionTrials._ask
+    monkeypatch.setattr(OptionTrials, "_ask", lambda self, trial: asked.append(trial.option.name) or ask(self, trial))
+    assert axes(project.write({"CMakeLists.txt": HEAD + lists, "a.cu": KERNEL})) == {"A_USE_CUDA_GRAPHS", "PORTABLE"}
+    assert asked[0] == "PORTABLE"

@@ -63,6 +63,8 @@ class OptionTrials:
         self.family = start.toolkit.platform
         self.start = start = self._with_required(start)
         self.base, self.own_list = self.configures.ask(start), self.configures.ask(replace(start, arch=DEFAULT_ARCH))
+        # These few decide what the build that ships is compiled for, so a budget must not cut them off.
+        self._try(self._elsewhere(replace(start, arch=DEFAULT_ARCH), with_joint=False))
         alone = [trial for option in self._candidates(self.base) for trial in self._changes(option, start)]
         last = self._try(self._without_untested(alone))
         for _ in range(1, _MOST_TOGETHER):
@@ -196,20 +198,20 @@ class OptionTrials:
             return
         near = {f"{after.stop.at.file}:{after.stop.at.line - back}" for back in range(3)}
         places = _places(after, stopped.option.name) | near
-        others = (trial for trial in self.tried if not trial.parents and trial.option is not stopped.option)
+        others = (t for t in self.tried if t.start == stopped.start and t.option is not stopped.option)
         partners = [trial for trial in others if _places(after, trial.option.name) & places]
         for partner in [trial for trial in partners if not self.configures.ask(trial.request).stop][:_MOST_PARTNERS]:
             changes = self._changes(stopped.option, partner.request, partner)
             yield from (trial for trial in changes if trial.value == stopped.value)
 
-    def _elsewhere(self, start: Request) -> Iterator[OptionTrial]:
+    def _elsewhere(self, start: Request, with_joint: bool = True) -> Iterator[OptionTrial]:
         """The options that may have an effect only with another toolkit or architecture."""
         there, settled = self.configures.ask(start), self._settled()
         for option in self._candidates(there) if not there.stop or there.stop.blame == "gpu" else ():
             is_new = not self.base.has_read(option.name) or _places(there, option.name) - _places(
                 self.base, option.name
             )
-            if option.name not in settled and (option.is_joint or is_new):
+            if option.name not in settled and (is_new or (with_joint and option.is_joint)):
                 yield from self._changes(option, start)
 
     def kept(self) -> Iterator[OptionTrial]:

@@ -128,12 +128,18 @@ def scaling(folder: Path) -> None:
     sizes = {"": (_FILES, _SWITCHES), "files": (10 * _FILES, _SWITCHES), "switches": (_FILES, 10 * _SWITCHES)}
     for name, size in sizes.items():
         generate(folder / f"more-{name}", *size)
+    growth(folder / "more-", {f"ten times the {name}": folder / f"more-{name}" for name in sizes if name})
+
+
+def growth(base: Path, larger: dict[str, Path]) -> None:
     for words in (["--depth", "predict"], ["--dry-run"]):
-        runs = [[*EVERYBUILD, "check", "--no-cache", *words, f"more-{name}"] for name in ("", *sizes)]
-        _, small, *large = (cost(run, folder) for run in runs)
-        for name, done in zip(list(sizes)[1:], large, strict=True):
+        # The first run learns the facts about the toolchains.
+        _, small, *large = (
+            cost([*EVERYBUILD, "check", "--no-cache", *words], root) for root in (base, base, *larger.values())
+        )
+        for title, done in zip(larger, large, strict=True):
             time_, memory = done.cpu / small.cpu, done.megabytes / small.megabytes
-            print(f"{' '.join(words)}, ten times the {name}: {time_:.1f} times the time, {memory:.1f} the memory")
+            print(f"{' '.join(words)}, {title}: {time_:.1f} times the time, {memory:.1f} the memory")
 
 
 def start(folder: Path) -> None:
@@ -156,6 +162,7 @@ def main() -> None:
     parser.add_argument(
         "--infer", action="store_true", help="run `cover` with no settings: --config is for the baseline"
     )
+    parser.add_argument("--larger", type=Path, help="for `scaling`: a larger project to compare with PROJECT")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -177,7 +184,9 @@ def main() -> None:
             bench.first(named[0])
         if "cover" in args.parts:
             bench.cover(args.files, args.budget, args.last_round, not args.infer)
-        if "scaling" in args.parts:
+        if "scaling" in args.parts and args.larger:
+            growth(root, {args.larger.name: args.larger})
+        elif "scaling" in args.parts:
             scaling(Path(name))
         if "start" in args.parts:
             start(root)

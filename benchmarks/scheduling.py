@@ -24,7 +24,7 @@ from everybuild.preprocessor.units import preprocess
 from everybuild.run import Builder, Scheduler
 from everybuild.run.cluster import ClusterScheduler, connected
 from everybuild.store.cache import CACHE_VARIABLE, cache_home
-from everybuild.toolchains.conda import TOOLCHAINS_VARIABLE
+from everybuild.toolchains.installer import TOOLCHAINS_VARIABLE
 
 _SAMPLES = 5
 

@@ -18,8 +18,8 @@ from everybuild.store import Store
 from everybuild.store.checkout import Checkout
 from everybuild.store.copy import Copy
 from everybuild.store.trees import IN_SOURCE, add_tree, is_whole, laid_out
-from everybuild.toolchains.conda import Installer
 from everybuild.toolchains.home import lay_out_home
+from everybuild.toolchains.installer import Installer
 
 
 def garbled(path):

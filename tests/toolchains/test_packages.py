@@ -12,7 +12,7 @@ from everybuild.model import Events
 from everybuild.settings import load
 from everybuild.store.cache import cache_home
 from everybuild.toolchains import Toolbox
-from everybuild.toolchains.conda import Installer
+from everybuild.toolchains.installer import Installer
 from everybuild.toolchains.supply import known_packages
 
 ODD = '[packages.odd]\nheaders = ["odd/"]\nnames = ["Odd"]\nconda = ["cli11=2.4"]\n'

@@ -12,7 +12,7 @@ from everybuild.toolchains.toolbox import VENDORS
 
 GPU_SUFFIXES = (".cu", ".hip")
 _ARCH_FLAG = re.compile("|".join(f"--?{flag.lstrip('-')}" for flag in ARCH_FLAGS))
-_ARCH = re.compile(r"(?<![a-z\d_])(?:(?:sm|compute)_\d+[af]?|gfx\d[\da-f]+)")
+_ARCH = re.compile(rf"(?<![a-z\d_])(?:(?:sm|compute)_\d+[af]?|{names.AMD_ARCH})")
 _FOR_A_GPU = re.compile(rf"{re.escape(TOOLKIT)}|__HIP_PLATFORM|--offload-arch|--cuda-gpu-arch")
 _USES = {
     "cuda": re.compile(

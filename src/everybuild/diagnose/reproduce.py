@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from everybuild.model.places import GPU_COMPILER, PROJECT, WORK
 from everybuild.space import ToolchainId
-from everybuild.toolchains.conda import shell_path
+from everybuild.toolchains.installer import shell_path
 from everybuild.toolchains.services import Services
 from everybuild.toolchains.supply import known_packages
 from everybuild.toolchains.toolbox import PROGRAMS

@@ -9,7 +9,6 @@ from everybuild.buildsystems.texts import SOURCE, texts_of
 from everybuild.infer.libraries import libraries_wanted
 from everybuild.project.tooling import newer_clang_for, single_archs
 from everybuild.space import ToolchainId, names
-from everybuild.toolchains.home import lacks
 from everybuild.toolchains.libraries import installable
 from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import FALLBACK_TOOLKIT
@@ -18,7 +17,7 @@ _MOST = 8
 _PACKED = re.compile(rb"CUDA\w*VERSION\s*([<>=!]=?)\s*\(?(1\d)0(\d)0\b")
 _SPLIT = re.compile(rb"CUDACC_VER_MAJOR__\s*[<>=]=\s*(\d+)\W[^\n]{0,60}?CUDACC_VER_MINOR__\s*([<>=!]=?)\s*(\d+)")
 _IN_CMAKE = re.compile(rb'(?i)CUDA\w*VERSION\}?"?\s+VERSION_(\w+)\s+"?(\d+)\.(\d+)')
-_IN_A_SCRIPT = re.compile(rb"""(?i)(?:cuda|nvcc|version)\w*\W{0,3}\s([<>]=?)\s*[\w.]*[("']+(1[1-4])(?:\.|, ?)(\d)\b""")
+_IN_A_SCRIPT = re.compile(rb"""(?i)(?:cuda|nvcc|version)\w*\W{0,3}\s([<>]=?)\s*[\w.]*[("']+(1\d)(?:\.|, ?)(\d)\b""")
 _SPLIT_IN_A_SCRIPT = re.compile(
     rb"(?i)major\W{0,4}(?:==|-eq) ?(1\d)\b[^\n]{0,40}?minor\W{0,4}?([<>]=?|-[gl][te]) ?(\d)\b"
 )
@@ -51,10 +50,9 @@ def inferred_toolkits(services: Services, archs: Sequence[str], used: Set[str]) 
 
 def _with_libraries(services: Services, offered: list[ToolchainId]) -> list[ToolchainId]:
     """Those for which the project's libraries can be had. A library that none can have does not count."""
-    toolbox, able = services.toolbox, offered
+    able = offered
     for package in installable(libraries_wanted(services.checkout)):
-        own = {key for key, found in toolbox.on_machine.items() if not lacks(found, package)}
-        able = [k for k in able if k in own or toolbox.installer.has_libraries(str(k), k.version, [package])] or able
+        able = [key for key in able if services.toolbox.has_library(key, package)] or able
     return able
 
 

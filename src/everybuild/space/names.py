@@ -3,9 +3,13 @@
 Each `*_key` function gives the canonical spelling of a name, or None if the name is not valid.
 """
 
+import math
 import re
 
 DEFAULT_ARCH = "default"
+SPIRV = "amdgcnspirv"
+AMD_ARCH = rf"gfx\d{{1,2}}(?:[\da-f]{{2}}|(?:-\d)?-generic)(?![\da-f])|{SPIRV}"
+"""A pattern for one of AMD's targets, without its features."""
 LINKERS = ("bfd", "gold", "lld", "mold")
 
 Rank = tuple[str, tuple[float, ...]]
@@ -29,22 +33,26 @@ def arch_key(name: str) -> str | None:
     if name == DEFAULT_ARCH:
         return name
     members = []
-    for member in re.split(r"\+(?=sm|compute|gfx|\d)", name):
+    for member in re.split(r"\+(?=sm|compute|gfx|amd|\d)", name):
         if found := re.fullmatch(r"(?:sm_?|compute_?)?([1-9]\d?)\.?(\d[af]?)", member):
             members.append(f"sm_{found[1]}{found[2]}")
-        elif re.fullmatch(r"gfx\d{1,2}[\da-f]{2}(:\w+[+-])*", member):
+        elif re.fullmatch(rf"(?:{AMD_ARCH})(:\w+[+-])*", member):
             members.append(member)
         else:
             return None
-    return "+".join(members) if len({member[:2] for member in members}) == 1 else None
+    return "+".join(members) if len({member[:2] == "sm" for member in members}) == 1 else None
 
 
 def arch_members(key: str) -> list[str]:
     """The architectures that a value builds together; `default` names none."""
-    return [] if key == DEFAULT_ARCH else re.split(r"\+(?=sm_|gfx)", key)
+    return [] if key == DEFAULT_ARCH else re.split(r"\+(?=sm_|gfx|amd)", key)
 
 
 def arch_rank(member: str) -> Rank:
+    if member.startswith(SPIRV):
+        return "rocm", (math.inf, 0)
+    if generic := re.match(r"gfx(\d+)-(?:(\d)-)?generic", member):  # it has what the first of its family has
+        return "rocm", (int(generic[1]), int(generic[2] or 0) * 16, 0)
     if member.startswith("gfx"):
         digits = member[3:].partition(":")[0]
         return "rocm", (int(digits[:-2]), int(digits[-2:], 16))
@@ -55,6 +63,11 @@ def arch_rank(member: str) -> Rank:
 def is_specific(member: str) -> bool:
     """Whether it is an `a` or `f` architecture, whose code runs on no later family of GPUs."""
     return member.startswith("sm_") and member.endswith(("a", "f"))
+
+
+def is_generic(member: str) -> bool:
+    """Whether it is one of AMD's targets for many GPUs."""
+    return "generic" in member or member.startswith(SPIRV)
 
 
 def host_key(name: str) -> str | None:

@@ -46,7 +46,7 @@ class Cuda(Vendor):
         headers = next((path for path in own if os.path.isfile(f"{path}/cuda_runtime.h")), "")
         limits = _host_config(root)
         newest_gcc = re.search(r"__GNUC__ > (\d+)\s+#error", limits)
-        too_new_clang = re.search(r"__clang_major__ >= (\d+)", limits)
+        too_new_clang = max(map(int, re.findall(r"__clang_major__ >= (\d+)", limits)), default=0)
         return Installation(
             key=ToolchainId(self.family, (int(release[1]), int(release[2]))),
             compiler=compiler,
@@ -55,7 +55,7 @@ class Cuda(Vendor):
             archs=tuple(sorted(archs, key=names.arch_rank)),
             parts=tuple(dict.fromkeys([compiler, *parts])),
             newest_gcc=int(newest_gcc[1]) if newest_gcc else None,
-            newest_clang=int(too_new_clang[1]) - 1 if too_new_clang else None,
+            newest_clang=too_new_clang - 1 if too_new_clang else None,
             headers=headers,
             libraries=next((path for path in own if headers and glob(f"{path}/libcudart*")), ""),
         )

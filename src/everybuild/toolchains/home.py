@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from everybuild.errors import Unavailable
 from everybuild.store import Store, digest_of
 from everybuild.store.layout import why_unwritable
-from everybuild.toolchains.conda import shell_path
+from everybuild.toolchains.installer import shell_path
 from everybuild.toolchains.libraries import LIBRARIES
 from everybuild.toolchains.records import Installation
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from everybuild.errors import Unavailable
 from everybuild.store import Files, key_of
-from everybuild.toolchains.conda import Installer
+from everybuild.toolchains.installer import Installer
 from everybuild.toolchains.records import Ask, Installation
 
 _DEFAULT_GCC = 13

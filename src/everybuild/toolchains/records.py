@@ -123,7 +123,7 @@ class Vendor(Protocol):
     def inspect(self, compiler: str, ask: Ask) -> Installation | None: ...
 
     def releases(self) -> dict[int, Sequence[int]]:
-        """The minor versions of each major version that are known to exist."""
+        """The minor versions of each major version that are known to exist. Later ones need no entry."""
 
     def released(self) -> list[ToolchainId]:
         releases = self.releases()

@@ -57,6 +57,14 @@ def hip_version(root: str) -> str | None:
     return None
 
 
+def rocm_version(root: str) -> str | None:
+    """In recent releases it is not HIP's version. A distribution's ROCm has no such file."""
+    with suppress(OSError):
+        if found := re.match(r"\d+\.\d+[.\d]*", Path(root, ".info/version").read_text(errors="replace")):
+            return found[0]
+    return None
+
+
 def without_hipcc(store: Store, root: str) -> str | None:
     """A stand-in for the hipcc that the ROCm at `root` lacks."""
     clang = next(filter(os.path.isfile, (f"{root}/llvm/bin/clang++", f"{root}/lib/llvm/bin/clang++")), None)
@@ -80,7 +88,10 @@ def amd_layout(store: Store, root: str, clang: str, flags: Sequence[str], hipcc:
     flags = ["--start-no-unused-arguments", f"--rocm-path={root}", f"--hip-version={version}", *flags]
     flags.append("--end-no-unused-arguments")
     own_hipcc = _script(["env", "-u", "ROCM_PATH", "-u", "HIP_PATH", hipcc])  # it knows where its parts are
-    files = {"bin/hipcc": own_hipcc if hipcc else _HIPCC.format(version=version), ".info/version": version}
+    files = {
+        "bin/hipcc": own_hipcc if hipcc else _HIPCC.format(version=version),
+        ".info/version": rocm_version(root) or version,
+    }
     for name in ("llvm/bin/clang", "llvm/bin/amdclang", "bin/amdclang"):
         files[name] = _script([clang, "--driver-mode=gcc", *flags])
         files[f"{name}++"] = _script([clang, "--driver-mode=g++", *flags])

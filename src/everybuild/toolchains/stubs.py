@@ -40,13 +40,15 @@ class Stubs:
                 symbols = (_Symbol(name, kind, int(size, 0)) for size, kind, name in _DEFINED.findall(said))
                 self._write(path, symbols, "".join(re.findall(r"soname: \[(.*)\]", said)))
 
-    def from_headers(self, library: Path, headers: Path) -> None:
-        """For a C library that was not downloaded: a function for each name that its headers call or declare."""
-        start = library.stem.removeprefix("lib")
+    def from_headers(self, library: Path, headers: Path, start: str, endings: Iterable[str] = ("",)) -> None:
+        """For a C library that was not downloaded: a function for each word of its headers that has this start.
+
+        Macros may paste the `endings` to a name.
+        """
         texts = (path.read_text("latin-1") for path in headers.rglob("*.h"))
-        names = {name for text in texts for name in re.findall(rf"\b(p?{re.escape(start)}\w+)\s*\(", text)}
-        library.parent.mkdir(exist_ok=True)
-        self._write(library, map(_Symbol, sorted(names)), library.name)
+        words = {word for text in texts for word in re.findall(rf"(?i)\b(?:p|__)?{re.escape(start)}\w+", text)}
+        library.parent.mkdir(parents=True, exist_ok=True)
+        self._write(library, map(_Symbol, sorted(word + end for end in endings for word in words)), library.name)
 
     def _write(self, library: Path, symbols: Iterable[_Symbol], soname: str) -> None:
         with self._store.scratch() as scratch:

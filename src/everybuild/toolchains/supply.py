@@ -16,9 +16,9 @@ from pathlib import Path
 
 from everybuild.settings.packages import Package, packages_in
 from everybuild.store import digest_of
-from everybuild.toolchains.conda import Installer
+from everybuild.toolchains.installer import Installer
 from everybuild.toolchains.stubs import Stubs
-from everybuild.toolchains.wheels import fetch_headers
+from everybuild.toolchains.wheels import HEADERS, Wheel
 
 _PROGRAMS = "programs"
 _WRAPPER = """#!/bin/sh
@@ -51,18 +51,18 @@ def install(package: Package, installer: Installer, stubs: Stubs) -> Path:
                 (prefix / _PROGRAMS / name).symlink_to(f"../bin/{name}")
             return
         if package.wheel:
-            fetch_headers(package.wheel, prefix, announce)
+            wheel = Wheel.newest(package.wheel)
+            title = f"the headers of {package.name} {wheel.version}"
+            installer.announce(title, wheel.megabytes(HEADERS), "its maker's wheel", wheel.licence)
+            wheel.unpack_by_ranges(HEADERS, prefix)
             for name in package.libraries:
-                stubs.from_headers(prefix / f"lib/lib{name}.so", prefix / "include")
+                stubs.from_headers(prefix / f"lib/lib{name}.so", prefix / "include", name)
         else:
             installer.unpack(package.name, package.conda, prefix, with_dependencies=False)
             shutil.rmtree(prefix / "bin", ignore_errors=True)  # those programs need the real libraries
             stubs.replace_all(prefix / "lib")
             _hide_variables(package, prefix)
         _add_wrappers(package, prefix)
-
-    def announce(version: str, megabytes: float, licence: str) -> None:
-        installer.announce(f"the headers of {package.name} {version}", megabytes, "its maker's wheel", licence)
 
     # The name changes with the entry, so that a corrected entry takes effect.
     return installer.made(f"{package.name}-{digest_of(repr(package).encode())[:6]}", make, [package.name])

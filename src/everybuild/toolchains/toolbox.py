@@ -19,11 +19,11 @@ from everybuild.settings.packages import Package
 from everybuild.space import ToolchainId, names
 from everybuild.store import Files, Finished, Processes, key_of
 from everybuild.store.files import signature
-from everybuild.toolchains import supply
-from everybuild.toolchains.conda import Installer, NotOffered, install_command
+from everybuild.toolchains import cuda_wheels, supply
 from everybuild.toolchains.cuda import Cuda
 from everybuild.toolchains.home import classic_layout_command, lacks, merged
 from everybuild.toolchains.hosts import Host, Hosts, c_compiler, program_version
+from everybuild.toolchains.installer import Installer, NotOffered, install_command
 from everybuild.toolchains.libraries import installable
 from everybuild.toolchains.records import Ask, Installation, Toolchain, Vendor
 from everybuild.toolchains.rocm import AMD_LAYOUT, CLANG, Rocm
@@ -141,7 +141,7 @@ class Toolbox:
     def identify(self, word: str, folder: Path, taken: Sequence[ToolchainId] = ()) -> ToolchainId:
         """The key of a toolkit that is given by name or by path. Nothing is installed yet."""
         if name := names.toolkit_key(word):
-            _require_release(key := ToolchainId.named(name))
+            self._require_release(key := ToolchainId.named(name))
             return key
         path = os.path.abspath(folder / os.path.expanduser(word))
         for vendor in VENDORS.values():
@@ -153,11 +153,31 @@ class Toolbox:
                     return key
         raise EverybuildError(f"no working nvcc or hipcc at `{word}`: give the toolkit's directory, or its compiler")
 
+    def _require_release(self, key: ToolchainId) -> None:
+        """Reject a version that was never released. Only a registry knows that of those after the known ones."""
+        known = {*vendor_of(key).released(), *self.at_hand(key.platform)}
+        if key.version > vendor_of(key).released()[-1].version and all(key.version != own.version for own in known):
+            if key.platform != "cuda" or self.installer.offline or not (newer := cuda_wheels.released(self.installer)):
+                return
+            known |= newer
+        if all(key.version != own.version for own in known):
+            major, minor = key.version
+            near = min(known, key=lambda k: (abs(k.version[0] - major), abs(k.version[1] - minor), k.version))
+            raise EverybuildError(f"{key} does not exist; did you mean `{near}`?")
+
     def offered(self, family: str) -> list[ToolchainId]:
-        """The toolkits that are on the machine, installed, or available from the channel, oldest first."""
+        """The toolkits that are on the machine, installed, or available from a registry, oldest first."""
         vendor = VENDORS[family]
         choices = {str(key): packages for key in vendor.released() if (packages := vendor.packages(key.version))}
-        return sorted({*self.at_hand(family), *map(ToolchainId.named, self.installer.offers(choices))})
+        wheels = cuda_wheels.released(self.installer) if family == "cuda" and not self.installer.offline else ()
+        return sorted({*self.at_hand(family), *map(ToolchainId.named, self.installer.offers(choices)), *wheels})
+
+    def comes_as_wheels(self, key: ToolchainId) -> bool:
+        """conda-forge comes first, since its libraries have the real symbols."""
+        if self.installer.prefix(str(key)) or key in self.on_machine or key.platform != "cuda" or key.version < (13,):
+            return cuda_wheels.is_from_wheels(self.installer, key) and key not in self.on_machine
+        on_conda = self.installer.offers({str(key): vendor_of(key).packages(key.version)})
+        return not on_conda and key in cuda_wheels.released(self.installer)
 
     def at_hand(self, family: str) -> list[ToolchainId]:
         """The toolkits that need no download, oldest first."""
@@ -202,6 +222,8 @@ class Toolbox:
         vendor = vendor_of(toolkit)
         if not (packages := vendor.packages(toolkit.version)):
             return f"# {vendor.how_to_get(found.key)}"
+        if self.comes_as_wheels(found.key):
+            return cuda_wheels.setup_command(found.root, found.key, self.provided.get(toolkit, ()))
         if toolkit not in self._homes:
             return install_command(str(self.installer.home / str(found.key)), packages)
         install = install_command(found.root, [*packages, *self.provided.get(toolkit, ())])
@@ -217,15 +239,33 @@ class Toolbox:
             found = self.installation(toolkit)
             wanted = installable([*packages, *self.provided.get(toolkit, ())]) if found.libraries else []
             missing = [package for package in wanted if lacks(found, package)]
-            if prefixes := self.installer.libraries(str(found.key), toolkit.version, missing):
+            if prefixes := self._libraries(found.key, missing):
                 self._use_home(toolkit, merged(self.files.store, found, list(prefixes.values())))
                 self.provided[toolkit] = tuple(prefixes)
+
+    def _libraries(self, key: ToolchainId, packages: Sequence[str]) -> dict[str, Path]:
+        parts = list(filter(cuda_wheels.is_part, packages)) if packages and self.comes_as_wheels(key) else []
+        prefixes = self.installer.libraries(str(key), key.version, [name for name in packages if name not in parts])
+        for package in parts:
+            with suppress(Unavailable):
+                prefixes[package] = cuda_wheels.library(self.installer, self._stubs(), key, package)
+        return prefixes
+
+    def has_library(self, key: ToolchainId, package: str) -> bool:
+        """Whether a toolkit has one of its libraries, or can get it."""
+        if key in self.on_machine and not lacks(self.on_machine[key], package):
+            return True
+        is_wheel = cuda_wheels.is_part(package) and self.comes_as_wheels(key)
+        return is_wheel or self.installer.has_libraries(str(key), key.version, [package])
+
+    def _stubs(self) -> Stubs:
+        return Stubs(self.files.store, self.processes, self.env())
 
     def supply(self, package: Package) -> None:
         """Make a package known to all tools, if it is available. Call this before any command is made."""
         if package.name not in self.supplied:
             try:
-                prefix = supply.install(package, self.installer, Stubs(self.files.store, self.processes, self.env()))
+                prefix = supply.install(package, self.installer, self._stubs())
             except Unavailable as error:
                 self.unsupplied[package.name] = str(error)
                 return
@@ -256,10 +296,11 @@ class Toolbox:
             seen = f" (it has {have})" if have else ""
             raise Unavailable(f"{key} is not on this machine{seen}: {vendor.how_to_get(key)}")
         try:
-            compiler = self.installer.executable(str(key), vendor.compiler_name, packages)
+            if self.comes_as_wheels(key):
+                compiler = f"{cuda_wheels.install(self.installer, key)}/bin/{vendor.compiler_name}"
+            else:
+                compiler = self.installer.executable(str(key), vendor.compiler_name, packages)
         except NotOffered as error:
-            if all(key.version != known.version for known in vendor.released()):
-                raise EverybuildError(f"{key} does not exist on {self.installer.channel.name}") from error
             raise Unavailable(f"{error}: {vendor.how_to_get(key)}") from error
         if found := self._inspect(vendor, compiler):
             return found
@@ -340,14 +381,3 @@ class Identities:
             helpers = self._files.fact(key_of(helpers=path, env=sorted(self._tool_env().items())), list[str], learn)
             return [real, *filter(None, (shutil.which(helper, path=env["PATH"]) for helper in helpers))]
         return [real]
-
-
-def _require_release(key: ToolchainId) -> None:
-    """Reject a version that was never released. One just past the known ones may be new: the channel decides."""
-    releases, (major, minor) = vendor_of(key).releases(), key.version
-    latest = max(releases)
-    if minor in releases.get(major, ()) or (latest <= major <= latest + 1 and minor < 10):
-        return
-    near = min(releases, key=lambda known: abs(known - major))
-    nearest = min(releases[near], key=lambda known: abs(known - minor) if near == major else -known)
-    raise EverybuildError(f"{key} does not exist; did you mean `{key.platform}-{near}.{nearest}`?")

@@ -107,7 +107,9 @@ def _compiler(call: Call, tool: ToolKind, program: str, given: Sequence[Argument
     if not sources and not (links and any(not flag and LINKED_FILE.fullmatch(value) for flag, value, _ in given)):
         return None
     is_hip = "hip" in languages or "--hip-link" in flags or any(source.endswith(".hip") for source in sources)
-    if tool == "other" and (is_hip or any(flag == "--offload-arch" and "gfx" in value for flag, value, _ in given)):
+    if tool == "other" and (
+        is_hip or any(flag == "--offload-arch" and not value.startswith("sm_") for flag, value, _ in given)
+    ):
         tool = "rocm"
     kept = tuple(argument for argument in given if argument.flag not in ("-o", "-x"))
     return Invocation(call, tool, program, kept, sources, output or ("a.out" if links else ""), links)

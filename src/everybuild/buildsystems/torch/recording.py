@@ -58,7 +58,7 @@ def device_of(toolchain: Toolchain, arch: str, home: str) -> _Device:
     env = dict.fromkeys(_HOMES[family], home)
     if members:
         env[_LISTS[family]] = ";".join(member if family == "rocm" else names.dotted(member) for member in members)
-    major, minor = map(int, names.arch_rank(first)[1])
+    major, minor, *_ = map(int, names.arch_rank(usual_arch(toolchain) if first == names.SPIRV else first)[1])
     order: dict[str, object] = {
         "family": family,
         "version": ".".join(map(str, toolchain.installation.key.version)) + (".0" if family == "rocm" else ""),

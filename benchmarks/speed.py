@@ -19,9 +19,13 @@ from generated import generate
 
 import everybuild
 from everybuild.diagnose.reproduce import reproduction
+from everybuild.engine.check import prepare
 from everybuild.engine.options import Options
+from everybuild.engine.results import Progress
+from everybuild.engine.scope import Selection
 from everybuild.engine.session import load_project, open_session
 from everybuild.model import Events, Target
+from everybuild.plan.policy import CoverPolicy
 from everybuild.report.wording import summary
 from everybuild.space import parse_condition
 
@@ -119,6 +123,29 @@ class Bench:
         print(f"cover: {(cpu_so_far() - began) / build:.2f} builds. {summary(report)}")
         print(*(f"  {each}" for each in (*report.rounds, report.work, *report.notes, *report.unchecked)), sep="\n")
 
+    def sample(self, files: int, count: int, has_settings: bool) -> None:
+        """Estimate `cover` from compiles that are picked evenly. Stages that compiles would share are paid by each."""
+        build, began = self.build(min(files, len(self.units))), cpu_so_far()
+        options, progress = Options(config=self.config if has_settings else None, cache=False), Progress()
+        executor = prepare(progress, open_session(self.root, options), Selection(), options, CoverPolicy(screens=True))
+        assert progress.work
+        classes, tasks, until_plan = executor.classes, progress.work.planner.first_tasks, cpu_so_far() - began
+        compiles = [task for task in tasks if task.target.source]
+        picked = [compiles[(2 * n + 1) * len(compiles) // (2 * count)] for n in range(count)]
+        configurations, began = {classes.witness(task) for task in tasks}, cpu_so_far()
+        for task in picked:
+            classes.job(task)
+        configuring = (cpu_so_far() - began) / len(set(map(classes.witness, picked))) * len(configurations)
+        began = cpu_so_far()
+        with executor:
+            executor.run(picked, count)
+        compiling = (cpu_so_far() - began) / count * len(compiles)
+        print(
+            f"in builds: {until_plan / build:.2f} until the plan, {configuring / build:.2f} for the configures of "
+            f"{len(configurations)} configurations, {compiling / build:.2f} for {len(compiles):,} compiles "
+            f"(from {count}). Its {len(tasks) - len(compiles)} links were not timed"
+        )
+
 
 def cpu_so_far() -> float:
     return sum(os.times()[:4])
@@ -162,6 +189,7 @@ def main() -> None:
     parser.add_argument(
         "--infer", action="store_true", help="run `cover` with no settings: --config is for the baseline"
     )
+    parser.add_argument("--sample", type=int, help="estimate `cover` from so many of its compiles")
     parser.add_argument("--larger", type=Path, help="for `scaling`: a larger project to compare with PROJECT")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
@@ -182,7 +210,9 @@ def main() -> None:
             bench.predict(named[0])
         if "first" in args.parts and args.project:
             bench.first(named[0])
-        if "cover" in args.parts:
+        if "cover" in args.parts and args.sample:
+            bench.sample(args.files, args.sample, not args.infer)
+        elif "cover" in args.parts:
             bench.cover(args.files, args.budget, args.last_round, not args.infer)
         if "scaling" in args.parts and args.larger:
             growth(root, {args.larger.name: args.larger})

@@ -36,7 +36,7 @@ packages:
 	  $$sudo apt-get update && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y $$lacking; }
 
 toolchains: $(READY)
-	$(BIN)/everybuild toolchains install cuda-12.0 cuda-12.2 cuda-13.0 lld mold cmake ninja meson fmt mpi nccl </dev/null
+	$(BIN)/everybuild toolchains install cuda-12.0 cuda-12.2 cuda-13.0 gcc-15 lld mold cmake ninja meson fmt mpi nccl </dev/null
 
 # Only the modules that a setup.py needs are compiled to bytecode.
 .venv/.torch: $(READY)

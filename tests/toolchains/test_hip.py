@@ -28,14 +28,17 @@ def test_cmakes_hip_language(project):
     assert place(finding.location) == "wave.hip:4"
 
 
-def test_a_rocm_with_clang_and_no_hipcc(project, tmp_path):
-    found, bare = machines_rocm(project), tmp_path / "rocm"
+def test_a_rocm_with_clang_and_no_hipcc_in_amds_new_layout(project, tmp_path, monkeypatch):
+    found, bare = machines_rocm(project), tmp_path / "rocm/core-10.1"
     (bare / "amdgcn").mkdir(parents=True)
     links = {"include": f"{found.root}/include", "llvm": Path(found.clang).parents[1]}
     links |= {"amdgcn/bitcode": found.device_libraries, "lib": os.path.realpath(f"{found.amd_layout}/lib")}
     for name, target in links.items():
         (bare / name).symlink_to(target)
-    project.write({"wave.cu": WAVES}).settings([str(bare)], ["gfx906"], build={"link": "executable"})
+    (bare / ".info").mkdir()
+    (bare / ".info/version").write_text("10.1.0\n")
+    monkeypatch.setenv("ROCM_PATH", str(bare.parent))
+    project.write({"wave.cu": WAVES}).settings(["rocm-10.1"], ["gfx906"], build={"link": "executable"})
     report = project.check()
     assert report.exit_code() == 0 and report.plan.links == 1
 

@@ -51,7 +51,7 @@ def install_tools(words: Sequence[str], events: Events, offline: bool) -> list[s
     """Install the named tools, and say where each one is. Raises `Unavailable`."""
     toolbox, said = _toolbox(events, offline), []
     for word in map(str.lower, words):
-        toolkit, _, package = word.partition("+")
+        (toolkit, _, package), (name, _, version) = word.partition("+"), word.rpartition("-")
         if names.toolkit_key(word):
             found = toolbox.toolchain(toolbox.identify(word, Path.cwd())).installation
             said.append(f"{found.key}: {found.compiler}")
@@ -60,14 +60,23 @@ def install_tools(words: Sequence[str], events: Events, offline: bool) -> list[s
         elif host := Host.named(word):
             said.append(f"{word}: {toolbox.hosts.compiler(host)}")
         elif word in known_packages():
-            toolbox.supply(known_packages()[word])
-            if word in toolbox.unsupplied:
-                raise Unavailable(toolbox.unsupplied[word])
-            said.append(f"{word}: {toolbox.supplied[word]}")
+            if not (prefix := toolbox.dependencies.supply(known_packages()[word])):
+                raise Unavailable(toolbox.dependencies.unsupplied[word])
+            said.append(f"{word}: {prefix}")
+        elif name in known_packages() and (release := names.release_key(version)):
+            said.append(f"{word}: {toolbox.dependencies.release(name, release)}")
         elif package in LIBRARIES and names.toolkit_key(toolkit):
             said.append(f"{word}: {_with_library(toolbox, toolbox.identify(toolkit, Path.cwd()), package)}")
         else:
-            examples = ["cuda-12.6", "cuda-12.6+libcublas-dev", "gcc-12", "clang-15", *PROGRAMS, *known_packages()]
+            examples = [
+                "cuda-12.6",
+                "cuda-12.6+libcublas-dev",
+                "gcc-12",
+                "clang-15",
+                "torch-2.6",
+                *PROGRAMS,
+                *known_packages(),
+            ]
             raise EverybuildError(f"cannot install `{word}`; {suggestion(word, examples)}")
     return said
 

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from everybuild.buildsystems.backend import Edge
 from everybuild.buildsystems.gpu import archs_in
-from everybuild.model.places import GPU_COMPILER
+from everybuild.model.places import CUDA_CLANG, GPU_COMPILER
 from everybuild.space.names import arch_members, arch_rank, is_specific, number
 from everybuild.toolchains.arguments import ARCH_FLAGS, ONE_ARCHITECTURE, Argument, arguments
+from everybuild.toolchains.cuda import clang_arch_flags
 from everybuild.toolchains.records import Vendor
 
 _SEPARABLE = re.compile(r"(?:^| )(?:-dc|--device-c|-fgpu-rdc|(?:-rdc|--relocatable-device-code)[= ]true)(?: |$)")
@@ -30,7 +31,7 @@ def with_arch(edges: Sequence[Edge], arch: str, vendor: Vendor, is_reached: Call
     def keeps_its_own(edge: Edge) -> bool:
         """Its code is meant for no other architecture, or only for newer ones than the rest of the build."""
         if not (archs := own[edge.argv]):
-            return edge.argv[0] != GPU_COMPILER
+            return edge.argv[0] != GPU_COMPILER and not (edge.argv[0] == CUDA_CLANG and _is_cuda(edge))
         if edge.argv[0] != GPU_COMPILER and lowest[edge][0] != arch_rank(members[0])[0]:
             return True  # the other vendor's flags: ours would give an error that the real build does not have
         is_for_newer = floor < lowest[edge] and not _SEPARABLE.search(" ".join(edge.argv))
@@ -52,13 +53,18 @@ def with_arch(edges: Sequence[Edge], arch: str, vendor: Vendor, is_reached: Call
     return tuple(fitted)
 
 
+def _is_cuda(edge: Edge) -> bool:
+    return "cuda" in edge.argv or (edge.source or "").endswith(".cu")
+
+
 def _argv(argv: Sequence[str], members: Sequence[str], vendor: Vendor) -> tuple[str, ...]:
     given = arguments(argv[1:])
     if any(argument.flag in ONE_ARCHITECTURE for argument in given):
         members = members[:1]
     first = next((at for at, argument in enumerate(given) if argument.flag in ARCH_FLAGS), 0)
     words = [list(argument.words) for argument in given if argument.flag not in ARCH_FLAGS]
-    words.insert(first, respelled([argument for argument in given if argument.flag in ARCH_FLAGS], members, vendor))
+    own = [argument for argument in given if argument.flag in ARCH_FLAGS]
+    words.insert(first, clang_arch_flags(members) if argv[0] == CUDA_CLANG else respelled(own, members, vendor))
     return (argv[0], *(word for part in words for word in part))
 
 
@@ -70,6 +76,8 @@ def respelled(flags: Sequence[Argument], members: Sequence[str], vendor: Vendor)
     pairs = [flag.value.partition("code=")[2] for flag in flags if flag.flag in ("-gencode", "--generate-code")]
     codes = [flag.value for flag in flags if flag.flag in ("-code", "--gpu-code")]
     plain = [flag.value for flag in flags if flag.flag in ("-arch", "--gpu-architecture")]
+    if vendor.family == "cuda" and flags and flags[0].flag in ("--cuda-gpu-arch", "--offload-arch"):
+        return clang_arch_flags(members)
     kinds = list(dict.fromkeys(_CODE_KIND.findall(" ".join([*pairs, *codes] or plain))))
     if not kinds:
         return vendor.arch_flags("+".join(members))

@@ -26,6 +26,8 @@ class Request:
     """The options that are set, as (name, value). The others keep the project's defaults."""
     std: str = ""
     linker: str = ""
+    compiler: str = ""
+    """Of CUDA code. Empty if the project chooses."""
     flags: tuple[str, ...] = ()
     """For every GPU compile; other compiles get only the preprocessor's among them."""
     switches: tuple[str, ...] = ()
@@ -132,6 +134,8 @@ class Configured(Struct, frozen=True):
     """What it uses above the project, such as `../include`, and whether it writes there."""
     denied: tuple[str, ...] = ()
     """The paths that the scripts could not write to, and did without."""
+    packages: dict[str, str] = {}
+    """The directory of each package that gives the build its flags."""
     stop: ConfigureError | None = None
 
     def has_read(self, name: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from everybuild.buildsystems.backend import Configured, Edge
-from everybuild.model.places import GPU_COMPILER, TOOLKIT, in_project, resolved
+from everybuild.model.places import GPU_COMPILERS, TOOLKIT, in_project, resolved
 from everybuild.space import names
 from everybuild.toolchains.arguments import ARCH_FLAGS
 from everybuild.toolchains.toolbox import VENDORS
@@ -37,7 +37,7 @@ def source_name(edge: Edge) -> str:
 
 def is_gpu(edge: Edge) -> bool:
     """Whether the edge is a compile by the GPU compiler, or one that is given the toolkit's headers."""
-    return bool(edge.source) and (edge.argv[0] == GPU_COMPILER or _FOR_A_GPU.search(" ".join(edge.argv)) is not None)
+    return bool(edge.source) and (edge.argv[0] in GPU_COMPILERS or _FOR_A_GPU.search(" ".join(edge.argv)) is not None)
 
 
 def gpu_edges(configured: Configured, family: str) -> list[Edge]:

@@ -84,6 +84,7 @@ class _Several:
             build_files=tuple(dict.fromkeys(file for answer in answers for file in answer.build_files)),
             writes_to_source=any(answer.writes_to_source for answer in answers),
             neighbours={name: writes for answer in answers for name, writes in answer.neighbours.items()},
+            packages={name: found for answer in answers for name, found in answer.packages.items()},
             denied=tuple(path for answer in answers for path in answer.denied),
         )
 

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from everybuild.diagnose.locate import SYMBOL_KINDS, Error, Locator
-from everybuild.model import Command, Failure, Outcome, Phase, Target, UncheckedRegion
+from everybuild.model import Command, Failure, Location, Outcome, Phase, Target, UncheckedRegion
 from everybuild.plan import InputClasses, Task
 from everybuild.preprocessor.headers import excuse_for
 from everybuild.preprocessor.scan import SourceFile
-from everybuild.space import Cond, unite
+from everybuild.space import TOOLKIT, Cond, unite
 from everybuild.toolchains.kinds import base_name
 from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages, rejects_standard
+from everybuild.toolchains.pairs import fails_alone
 from everybuild.toolchains.services import Services
 
 _ERRORS_KEPT = 40
@@ -41,6 +42,8 @@ class Evidence:
         self.gaps: list[UncheckedRegion] = [*classes.project.gaps, *gaps]
         self.passed: set[Task] = set()
         """The tasks in which no tool reported the error that was looked for."""
+        self.bounds: dict[tuple[Location, str], str] = {}
+        """For a clause of a finding's condition, the one that builds with further releases have shown."""
         self._reached: defaultdict[Target, dict[tuple[int, Phase | None], Cond]] = defaultdict(dict)
 
     def reached(self, target: Target, phase: Phase, screens_until: Phase | None = None) -> Cond:
@@ -107,7 +110,7 @@ class Evidence:
         if line := lacking_tool(failure.output):
             self._gap(task, f"the toolchain is incomplete ({line}): fix it, or use another toolkit")
             return []
-        if (std := self.space.key(self.classes.witness(task), "std")) and rejects_standard(failure.output, std):
+        if (std := self.space.std(self.classes.witness(task))) and rejects_standard(failure.output, std):
             self._gap(task, f"{failure.tool} does not know {std}: exclude that standard with this toolkit")
             return []
         if failure.phase == Phase.LINK and (library := missing_library(failure.output)):
@@ -127,7 +130,21 @@ class Evidence:
                 self._gap(task, why)
                 break
             errors.append(locator.error(message))
+        if errors and errors[0].foreign and (clash := self._clash(services, task, messages[0])):
+            self.gaps.append(clash)
+            return []
         return errors
+
+    def _clash(self, services: Services, task: Task, message: Message) -> UncheckedRegion | None:
+        space, witness, command = self.space, self.classes.witness(task), self.command(task)
+        axes = space.with_role("host", "std", "package", "compiler")
+        if not axes or not message.at or not task.target.source or command.toolkit.platform != "cuda":
+            return None
+        if not fails_alone(services, command, os.path.splitext(task.target.source)[1], message.at):
+            return None
+        header = os.path.basename(message.at.file)
+        why = f"these tools and packages fail together whatever the project is, in {header}:{message.at.line}"
+        return UncheckedRegion(space.agreeing(witness, [TOOLKIT, *axes]), "the toolchain", why, outside=True)
 
     def _not_the_projects_fault(self, task: Task, message: Message) -> str | None:
         unit_source = self.preprocessed.unit_sources.get(task.target.name)

@@ -11,7 +11,7 @@ from everybuild.diagnose.locate import Error
 from everybuild.diagnose.reproduce import reproduction
 from everybuild.model import ConfigureFailure, Finding, Grid, Location, Note, Phase, Target
 from everybuild.model.kinds import FAULT_KINDS
-from everybuild.model.places import GPU_COMPILER
+from everybuild.model.places import CUDA_CLANG, GPU_COMPILER
 from everybuild.model.report import Cell, OtherError
 from everybuild.preprocessor.guards import Guards
 from everybuild.rules.prediction import PredictedCause, clearest
@@ -20,6 +20,8 @@ from everybuild.space.condition import MAX_CONDITION_NODES
 from everybuild.space.shortest import MAX_BOXES
 from everybuild.toolchains.services import Services
 
+BOUND = re.compile(r"([\w.+-]+) ([<>]=) ([\w.-]+)")
+"""A clause of a condition: the axis, the comparison and the value."""
 _MAX_RELATED = 12
 _MAX_UNITS = 8
 
@@ -144,7 +146,8 @@ def _of_cause(
         script[-1] = [part for word in script[-1] for part in (flags if word == "-c" else [word])]
     by_driver = evidence.command(task).argv[0] == GPU_COMPILER
     tool = "" if by_driver and phase != Phase.LINK else f"{failed_stage.failure.tool} with "
-    tool += toolchain.title
+    is_clang = evidence.command(task).argv[0] == CUDA_CLANG
+    tool += str(toolchain.installation.key) if is_clang else toolchain.title
     tool += f", on the objects that name {task.partial_link.symbol}" if task.partial_link else ""
     return _PendingFinding(error, related, phase, fails, passes, proven, witness, script, tool, targets)
 
@@ -158,13 +161,16 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
         related.setdefault((note.file, note.line), note)
     related.pop((error.at.file, error.at.line), None)
     message = headline(error) if draft.tool else error.text
-    fails_in = tuple(boxes(space, draft.fails))
+    fails_in, location = tuple(boxes(space, draft.fails)), Location(error.at.file, error.at.line)
+    condition = BOUND.sub(
+        lambda old: evidence.bounds.get((location, old[0]), old[0]), format_condition(space, draft.fails)
+    )
     return Finding(
         kind=error.kind,
         message=message,
-        location=Location(error.at.file, error.at.line),
+        location=location,
         related=tuple(related.values())[:_MAX_RELATED],
-        condition=format_condition(space, draft.fails),
+        condition=condition,
         fails_in=fails_in,
         extent="proven" if draft.proven and len(fails_in) < MAX_BOXES else "estimated",
         witness=space.describe(witness),

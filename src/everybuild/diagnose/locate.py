@@ -68,7 +68,8 @@ class Locator:
         error = Error(message.kind, text, message.subject, Note("", 0, ""))
         if message.kind == "undefined-symbol" and _FROM_A_DEVICE_LINK.match(message.subject):
             return self._without_device_link(message)
-        places = self._in_ptx(message) or self._of_symbol(message) or self._named(message) or self._of_name(message)
+        places = self._in_ptx(message) or self._in_asm(message) or self._of_symbol(message) or self._named(message)
+        places = places or self._of_name(message)
         places = places or self._of_flag(message) or self._through_include(message) or self._of_any_name(message)
         if not places:
             places, error.placed = self._of_target(message), False
@@ -181,6 +182,14 @@ class Locator:
                 if hit := next(code.search(self.unit_sources, pattern, self.point), None):
                     return [_note(hit, ""), *callers]
         return callers
+
+    def _in_asm(self, message: Message) -> list[Note]:
+        """clang's new offload driver assembles in the linker, which knows no source lines."""
+        mnemonics = message.instruction.split()[:1]
+        patterns = (re.compile(rf'"(?:[^"]*(?:[^\w"]|\\[nt]))?{re.escape(word)}(?!\w)') for word in mnemonics)
+        return [_note(hit, "") for pattern in patterns for hit in code.search(self.unit_sources, pattern, self.point)][
+            :1
+        ]
 
     def _blamed(self, message: Message) -> list[UnitSource]:
         """The translation units of the object files that a linker names."""

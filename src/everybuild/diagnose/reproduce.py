@@ -9,7 +9,6 @@ from everybuild.model.places import GPU_COMPILER, PROJECT, WORK
 from everybuild.space import ToolchainId
 from everybuild.toolchains.installer import shell_path
 from everybuild.toolchains.services import Services
-from everybuild.toolchains.supply import known_packages
 from everybuild.toolchains.toolbox import PROGRAMS
 
 _GARBLED = re.compile(r"""['"`$,\\]""")
@@ -31,10 +30,11 @@ def reproduction(
     enter = _THROUGH_A_LINK if _GARBLED.search(str(services.root)) else ""
     alone = len(script) == 1 and not enter
     directories = [*toolchain.installation.folders, *([] if alone else toolchain.driver_folders)]
-    directories += [] if alone else toolbox.supplied_programs
+    directories += [] if alone else toolbox.dependencies.programs(toolchain.packages)
     path = [*map(shell_path, directories), '"$PATH"']
     path += [shell_path(os.path.dirname(program)) for program in installs]
-    env = {name: value for name, value in toolbox.tool_env.items() if name != "LD_LIBRARY_PATH"} | toolchain.vendor.env
+    env = toolbox.variables(toolchain) | toolchain.vendor.env
+    env.pop("LD_LIBRARY_PATH", None)
     if not alone:  # a compile alone needs no stand-in for the driver
         env |= {name: toolbox.env(toolchain)[name] for name in toolchain.env}
     settings = [f"{name}={shell_path(value)}" for name, value in sorted(env.items())]
@@ -59,6 +59,6 @@ def reproduction(
     else:
         exports = " ".join([*settings, 'TMPDIR="$d"'])  # hipcc and clang leave directories there
         command = f"""(d=$(mktemp -d); trap 'rm -rf "$d"' EXIT; export {exports}; {enter}{lines})"""
-    packages = [name for name in toolbox.supplied if name in known_packages()]
+    packages = toolbox.dependencies.arguments(toolchain.packages)
     fetching = [shlex.join(["everybuild", "toolchains", "install", *packages])] if packages else []
     return command, " && ".join([*fetching, *installs.values(), toolchain.setup])

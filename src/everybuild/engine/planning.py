@@ -89,7 +89,7 @@ def planned_work(
             with suppress(Unavailable):
                 project.real_job(suspect.target.name, project.space.pick(clearest(classes.preprocessed, suspect)))
     summary = plan_of(services, planner, planner.sizes(), cores)
-    limits = (*_limits(planner, prediction), *without_effect(classes.preprocessed, session.settings))
+    limits = (*_limits(planner, prediction), *without_effect(classes.preprocessed, session.settings, services.toolbox))
     return PlannedWork(planner, summary, limits, tuple(notes))
 
 

@@ -1,7 +1,7 @@
 """From a directory and the options to the settings, the space and the loaded project."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,8 +20,9 @@ from everybuild.infer.requirements import (
     restrict_by_packages,
     restrict_by_source,
     restrict_by_ties,
+    restrict_by_tools,
 )
-from everybuild.model import Events, Project, Unchecked
+from everybuild.model import Events, Project, Unchecked, UncheckedRegion
 from everybuild.preprocessor import Preprocessed
 from everybuild.preprocessor.units import restricted
 from everybuild.project.configures import Configures
@@ -29,9 +30,10 @@ from everybuild.project.from_sources import sources_project
 from everybuild.project.load import asked_project
 from everybuild.project.matrix import Matrix, matrix_of
 from everybuild.project.requests import UNHURRIED, Pace
-from everybuild.project.tooling import caveats
+from everybuild.project.tooling import beyond_clang, caveats
 from everybuild.project.unreached import unreached_project
 from everybuild.settings import Settings, arch_list, load, toolkit_list
+from everybuild.space import parse_condition
 from everybuild.store import Files, Store
 from everybuild.store.cache import cache_home
 from everybuild.store.checkout import Checkout
@@ -55,7 +57,7 @@ class Session:
     @property
     def notes(self) -> tuple[str, ...]:
         left_out = (f"left out: {each.condition}, since {each.why}" for each in self.restrictions)
-        return (*self.inference.notes, *notes_on_packages(self.services, self.settings), *self.matrix.notes, *left_out)
+        return (*self.inference.notes, *notes_on_packages(self.services), *self.matrix.notes, *left_out)
 
     @property
     def unchecked(self) -> tuple[Unchecked, ...]:
@@ -111,6 +113,14 @@ def open_session(
     return Session(inference.settings, services, matrix, inference, inference.configures, tuple(restrictions))
 
 
+def without(session: Session, clashes: Mapping[str, str]) -> Session:
+    """The session, without the configurations of these conditions. Each has its reason."""
+    space = session.matrix.space
+    gaps = [UncheckedRegion(parse_condition(space, text), "", why, outside=True) for text, why in clashes.items()]
+    space, found = restrict_by_tools(space, gaps)
+    return replace(session, matrix=replace(session.matrix, space=space), restrictions=(*session.restrictions, *found))
+
+
 def _words(flag: str, names: str | Sequence[str]) -> list[str]:
     words = [word.strip() for word in (names.split(",") if isinstance(names, str) else names) if word.strip()]
     if not words:
@@ -134,11 +144,17 @@ def load_project(session: Session, exact: bool = False, pace: Pace = UNHURRIED) 
 
 def within_requirements(session: Session, source: Preprocessed) -> tuple[Session, Preprocessed]:
     """Take out of an inferred space what the project rejects on purpose, as with `#error`. Nothing is read again."""
-    restrictions = list(session.restrictions)
+    restrictions, services = list(session.restrictions), session.services
+    if not session.is_copy:
+        unfit = beyond_clang(services, source.project)
+        source = replace(source, project=replace(source.project, gaps=(*source.project.gaps, *unfit)))
+        space, found = restrict_by_tools(source.space, source.project.gaps)
+        restrictions += found
+        source = restricted(services, source, space) if found else source
     if session.settings.is_open and not session.is_copy:
         default = DefaultBuild(source.project, session.settings, session.inference.default_archs)
         space, found = restrict_by_failures(source.project, default)
-        space, lacking = restrict_by_packages(source, space, session.services.toolbox.supplied)
+        space, lacking = restrict_by_packages(source, space, session.services.toolbox.dependencies.fetched)
         found += lacking
         if session.configures:
             space, refused = restrict_by_headers(source, space, session.configures.with_fixed_archs)

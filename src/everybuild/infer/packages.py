@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator
 from glob import escape, glob
 
 from everybuild.buildsystems.texts import INCLUDE, SOURCE, texts_of
+from everybuild.errors import suggestion
 from everybuild.settings import Settings
 from everybuild.settings.packages import Package
 from everybuild.store.checkout import Checkout
 from everybuild.toolchains.services import Services
-from everybuild.toolchains.supply import known_packages
+from everybuild.toolchains.supply import TORCH
 
 _LOOKUP = re.compile(
     r"(?i)(?:find_(?:package|dependency|library|path)|pkg_\w+_modules?|\bdependency|AC_(?:CHECK_LIB|SEARCH_LIBS))"
@@ -24,20 +25,28 @@ _NAMES_PATHS = re.compile(r"CPATH|\w*(?:INCLUDE_PATH|PREFIX_PATH|PREFIX|_ROOT|_D
 
 
 def provide_packages(services: Services, settings: Settings, has_build: bool) -> None:
-    """Give the tools each package that is lacking. Call this before any command is made."""
-    uses = _Uses(services.checkout, has_build)
-    for package in (known_packages() | settings.packages).values():
+    """Give the tools each package that is lacking and is no axis. Call this before any command is made."""
+    uses, table = _Uses(services.checkout, has_build), services.toolbox.dependencies.table
+    table |= settings.packages
+    listed = [axis.name for axis in settings.axes if axis.role == "package"]
+    for name in listed:
+        if name not in table or table[name].programs:
+            problem = f"no such library is known; {suggestion(name, table)}. [packages.{name}] can add it"
+            settings.document.reject(("matrix", "packages", name), problem)
+    # A build needs more of torch than its headers.
+    for package in (package for name, package in table.items() if name not in (*listed, TORCH)):
         if uses.wants(package) and not _is_on_machine(package, services, settings):
             services.toolbox.supply(package)
 
 
-def notes_on_packages(services: Services, settings: Settings) -> Iterator[str]:
-    table, toolbox = known_packages() | settings.packages, services.toolbox
-    if libraries := [name for name in toolbox.supplied if not table[name].programs]:
+def notes_on_packages(services: Services) -> Iterator[str]:
+    table, dependencies = services.toolbox.dependencies.table, services.toolbox.dependencies
+    fetched = dict.fromkeys(name.partition(" ")[0] for name in dependencies.fetched)
+    if libraries := [name for name in fetched if not table[name].programs and name != TORCH]:
         yield f"fetched as headers and stubs, since this machine does not have them: {', '.join(libraries)}"
     if unlinked := [name for name in libraries if table[name].wheel]:
         yield f"undefined symbols of {', '.join(unlinked)} are not checked, since only headers were fetched"
-    yield from (f"{name} was not fetched: {why}" for name, why in toolbox.unsupplied.items())
+    yield from (f"{name} was not fetched: {why}" for name, why in dependencies.unsupplied.items())
 
 
 class _Uses:

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from everybuild.infer.vendors import Tie
-from everybuild.model import Note, Project, Unchecked
+from everybuild.model import Note, Project, Unchecked, UncheckedRegion
 from everybuild.preprocessor import Preprocessed
 from everybuild.settings import Settings
 from everybuild.space import ARCH, TOOLKIT, Cond, Space, format_condition, implies, unite
@@ -53,6 +53,10 @@ class DefaultBuild:
 
 def restrict_by_ties(space: Space, ties: Sequence[Tie]) -> tuple[Space, list[Restriction]]:
     return _restricted(space, [(tie.broken(space), f"that value is for {tie.vendor}", None) for tie in ties])
+
+
+def restrict_by_tools(space: Space, gaps: Iterable[UncheckedRegion]) -> tuple[Space, list[Restriction]]:
+    return _restricted(space, sorted(((gap.when, gap.why, None) for gap in gaps if gap.outside), key=lambda p: p[1]))
 
 
 def restrict_by_failures(project: Project, default: DefaultBuild) -> tuple[Space, list[Restriction]]:

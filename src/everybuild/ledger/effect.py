@@ -3,19 +3,21 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from everybuild.model import Target, UncheckedRegion
-from everybuild.model.places import GPU_COMPILER, SWITCHES
+from everybuild.model.places import CUDA_CLANG, GPU_COMPILER, SWITCHES
 from everybuild.preprocessor import Preprocessed, UnitSource
 from everybuild.settings import Settings
 from everybuild.space import TOOLKIT, Cond, names
+from everybuild.toolchains import Toolbox
 
 _CPLUSPLUS = {-2: 199711, 3: 199711, 11: 201103, 14: 201402, 17: 201703, 20: 202002, 23: 202302, 26: 209999}
 """By the rank of a standard. A compiler that knows only a draft of it gives a number above the one before."""
 _MAJOR = {"gcc": "__GNUC__", "clang": "__clang_major__"}
 
 
-def without_effect(source: Preprocessed, settings: Settings) -> Iterator[UncheckedRegion]:
+def without_effect(source: Preprocessed, settings: Settings, toolbox: Toolbox) -> Iterator[UncheckedRegion]:
     """One file that keeps a value of its own is the project's choice. A value is lost where no GPU file gets it."""
     space, project = source.space, source.project
     read = [unit for unit in source.unit_sources.values() if unit.passes and unit.unit.checked]
@@ -26,16 +28,27 @@ def without_effect(source: Preprocessed, settings: Settings) -> Iterator[Uncheck
         cell = space.cells[at][space.axes[at].keys.index(key)]
         return UncheckedRegion(cell & where, f"{space.axes[at].name} = {key}", why, whole=False)
 
-    values = [(at, key) for at in space.with_role("std", "host", "linker", "flags") for key in space.axes[at].keys]
-    for at, key in values:
-        axis = space.axes[at]
-        if axis.role == "std":
+    nvidia = space.among(TOOLKIT, [n for n, toolkit in enumerate(space.toolkits) if toolkit.platform == "cuda"])
+    tools = space.with_role("std", "host", "linker", "compiler", "package", "flags")
+    values = [(at, value) for at in tools for value in space.values_in(compiled, at)]
+    for at, value in values:
+        axis, key = space.axes[at], space.axes[at].keys[value]
+        if axis.role == "compiler":
+            program = CUDA_CLANG if key == "clang" else GPU_COMPILER
+            used = _where_command([unit.unit for unit in read], lambda argv: argv[0] == program)  # noqa: B023
+            yield lost(at, key, nvidia & compiled & ~space.any(used), "the build files choose the compiler themselves")
+        elif axis.role == "package":
+            if not _is_included(source, toolbox.dependencies.release(axis.name, key)):
+                yield lost(at, key, compiled, "no file includes this release: the build uses another, or none")
+        elif axis.role == "std":
+            if key == names.DEFAULT_STD:
+                continue
             in_force = _where_macro(read, "__cplusplus", _numbers_of(key).__contains__)
             why = "the compiler does not use this standard: it or the build system ignores the request, or sets another"
             yield lost(at, key, compiled & ~space.any(in_force), why)
         elif axis.role == "host":
             family, (major,) = names.host_rank(key)
-            nvcc = space.among(TOOLKIT, [n for n, toolkit in enumerate(space.toolkits) if toolkit.platform == "cuda"])
+            nvcc = nvidia & ~space.any(_where_command(project.units, lambda argv: argv[0] == CUDA_CLANG))
             in_force = _where_macro(read, _MAJOR[family], major.__eq__)
             yield lost(at, key, nvcc & compiled & ~space.any(in_force), "the build files choose another host compiler")
         elif axis.role == "linker":
@@ -48,6 +61,10 @@ def without_effect(source: Preprocessed, settings: Settings) -> Iterator[Uncheck
             yield lost(at, key, compiled & ~space.any(given), "the build files overwrite the flags that they are given")
     yield from _other_compilers(project.units)
     yield from _macros(source, settings)
+
+
+def _is_included(source: Preprocessed, directory: Path) -> bool:
+    return any(path.startswith(f"{directory}/") for path in source.library.by_path)
 
 
 def _numbers_of(std: str) -> range:

@@ -10,7 +10,7 @@ from pathlib import Path
 from everybuild.model.jobs import Command, Job
 from everybuild.model.places import ELSEWHERE, SWITCHES
 from everybuild.model.report import Note
-from everybuild.space import Cond, Config, Space, implies
+from everybuild.space import Cond, Config, Space, ToolchainId, implies
 
 Switches = tuple[tuple[Cond, tuple[str, ...]], ...]
 
@@ -81,6 +81,8 @@ class UncheckedRegion:
     """Nothing at all is known of these configurations."""
     pending: bool = False
     """Only time was lacking."""
+    outside: bool = False
+    """No user has these configurations, so they leave the space, unless nothing else is in it."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,8 @@ class Project:
     """All that the build was seen to compile, also in configurations that have left the space."""
     arguments: Callable[[Config], list[str]] = field(default=lambda _: [])
     """What a user gives the build system, or else the compiler, to get a configuration."""
+    job_with: Callable[[Target, Config, ToolchainId], Job | None] = field(default=lambda *_: None)
+    """The compile of a unit with a host compiler or a release that is not in the space."""
 
     @property
     def units(self) -> list[Target]:

@@ -68,10 +68,10 @@ class InputClasses:
         return self._links[target]
 
     def axes_in_flags(self, unit: Target) -> list[int]:
-        """The axes, other than toolkit and architecture, that change the unit's flags."""
+        """The axes that change the unit's flags, other than the toolkit with its riders, and the architecture."""
         space, contexts = self.space, self.shape(unit)[0]
         if contexts not in self._in_flags:
-            others = range(ARCH + 1, len(space.axes))
+            others = (at for at in range(ARCH + 1, len(space.axes)) if at not in space.riders)
             self._in_flags[contexts] = [
                 at for at in others if any(space.forget(c, [at]) & unit.when != c for c in contexts)
             ]

@@ -45,15 +45,17 @@ def unit_sample(classes: InputClasses, unit: Target, scope: Cond) -> Sample:
     regions = distinct([scope, *(region & scope for region in unit_source.region_conditions)])
     values = flag_values(classes, unit)
     # Tests of the version and the architecture in a toolkit's headers are not the project's conditions.
-    chosen = [cut for cut in unit_source.splitters if depends_on_options(space, cut, scope)]
+    splitters = without_riders(space, unit_source.splitters)
+    chosen = [cut for cut in splitters if depends_on_options(space, cut, scope)]
     sides = sides_of(scope, [*regions[1:], *chosen, *values])
     with_ends = (end for value in flag_choices(classes, unit, scope) for end in toolkit_extremes(space, scope & value))
     corners = list(corners_of(space, scope))
-    for_all = (*corners, *regions, *sides, *(scope & cell for cell in compilers(space)), *with_ends)
+    tools = (scope & cell for cell in (*compilers(space), *riding_values(space)))
+    for_all = (*corners, *regions, *sides, *tools, *with_ends)
     for_assembler = [*corners, *(edge for region in regions for edge in arch_corners(space, region))]
     for_assembler += [region & cell for region in regions for cell in compilers(space)]
     for_assembler += arch_lists(space, scope)
-    for_front_ends = (*sides_of(scope, unit_source.splitters), *(region & side for side in sides for region in regions))
+    for_front_ends = (*sides_of(scope, splitters), *(region & side for side in sides for region in regions))
     return Demands(for_all, tuple(for_assembler), for_front_ends).sample(space)
 
 
@@ -63,7 +65,7 @@ def corners_of(space: Space, scope: Cond) -> Iterator[Cond]:
         toolkits = list(toolkit_extremes(space, vendor))
         for end in (-1, 0):
             corner = (list(arch_extremes(space, toolkits[end])) or [toolkits[end]])[end]
-            for at in space.with_role("host", "std"):
+            for at in space.with_role("host", "std", "package"):
                 corner &= space.cells[at][space.values_in(corner, at)[end]]
             yield corner
 
@@ -77,6 +79,15 @@ def compilers(space: Space) -> list[Cond]:
     """Each toolkit and each host compiler: the oldest, then from the newest down."""
     kinds = (space.cells[at] for at in (TOOLKIT, *space.with_role("host")))
     return [cell for cells in kinds for cell in (cells[0], *cells[:0:-1])]
+
+
+def riding_values(space: Space) -> list[Cond]:
+    return [cell for at in space.riders for cell in space.cells[at]]
+
+
+def without_riders(space: Space, conditions: Iterable[Cond]) -> list[Cond]:
+    """What a library's own headers test about its release is no demand on the project."""
+    return list(dict.fromkeys(space.forget(each, space.riders) for each in conditions))
 
 
 def flag_values(classes: InputClasses, unit: Target) -> list[Cond]:
@@ -95,7 +106,8 @@ def sides_of(scope: Cond, conditions: Iterable[Cond]) -> list[Cond]:
 
 
 def depends_on_options(space: Space, condition: Cond, scope: Cond) -> bool:
-    return space.forget(condition, range(ARCH + 1, len(space.axes))) & scope != condition & scope
+    options = (at for at in range(ARCH + 1, len(space.axes)) if at not in space.riders)
+    return space.forget(condition, options) & scope != condition & scope
 
 
 def arch_lists(space: Space, scope: Cond) -> list[Cond]:

@@ -6,7 +6,7 @@ from itertools import chain
 
 from everybuild.model import Target
 from everybuild.plan.classes import InputClasses
-from everybuild.plan.cover import arch_extremes, distinct, toolkit_extremes
+from everybuild.plan.cover import arch_extremes, corners_of, distinct, toolkit_extremes
 from everybuild.space import ARCH, TOOLKIT, Cond, Config, Space, implies
 from everybuild.space.sample import covering
 
@@ -15,7 +15,8 @@ def link_sample(classes: InputClasses, link: Target, scope: Cond) -> list[Config
     """The default configuration, each option changed alone, each different set of inputs, and each region."""
     space = classes.space
     default = space.pick(scope)
-    parts = [scope & cell for at, cells in enumerate(space.cells) if at != ARCH for cell in cells]
+    parts = [scope & cell for at, cells in enumerate(space.cells) if at not in (ARCH, *space.riders) for cell in cells]
+    parts += corners_of(space, scope) if space.riders else []
     parts += arch_extremes(space, scope & space.cells[TOOLKIT][default[TOOLKIT]])
     parts += [end for value in _flag_values(classes, link) for end in toolkit_extremes(space, scope & value)]
     sample = [default, *(space.pick(part, default) for part in parts if part.satisfiable())]
@@ -43,7 +44,10 @@ def link_samples(
         """What one link may answer for in all that have its units."""
         checkpoint()
         regions = _unlinked_regions(classes, link, space.true, [])
-        conditions = [*_flag_values(classes, link), *(space.forget(region, [TOOLKIT, ARCH]) for region in regions)]
+        conditions = [
+            *_flag_values(classes, link),
+            *(space.forget(region, [TOOLKIT, ARCH, *space.riders]) for region in regions),
+        ]
         return chain(zip(conditions, conditions, strict=True), _sides_of_inputs(link).items())
 
     asked = {link: list(wanted(link)) for link in scopes}

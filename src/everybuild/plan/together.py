@@ -148,7 +148,7 @@ class Together:
                     unit.tests[test] = unit.tests.get(test, False) or any(is_used for _, is_used in pieces)
         # The other splitters are those of macros that the flags or a library define. Only their options count here.
         others = (cut & scope for cut in source.splitters if cut & scope not in of_blocks)
-        macros = distinct(self.space.forget(cut, [TOOLKIT, ARCH]) for cut in others if self._by_options(cut, scope))
+        macros = distinct(self._of_options(cut) for cut in others if self._by_options(cut, scope))
         macros = [cut for cut in macros if cut not in self._flag_cuts(target, scope)]
         unit.tests |= {(None, cut): True for cut in macros}
         unit.ask([scope], Phase.FRONT_END, Round.FILES)
@@ -158,7 +158,10 @@ class Together:
             unit.ask(map(self._plain, self._sides(scope, cut)), Phase.FRONT_END, Round.PAIRS)
 
     def _flag_cuts(self, target: Target, scope: Cond) -> set[Cond]:
-        return {self.space.forget(cut & scope, [TOOLKIT, ARCH]) for cut in target.splitters}
+        return {self._of_options(cut & scope) for cut in target.splitters}
+
+    def _of_options(self, condition: Cond) -> Cond:
+        return self.space.forget(condition, [TOOLKIT, ARCH, *self.space.riders])
 
     def _flags_at_ends(self, unit: _Unit) -> Iterator[Cond]:
         """Each value that changes its flags, with the oldest and the newest toolkit. The corners have the default."""
@@ -240,10 +243,8 @@ class Together:
         splitters = self.classes.preprocessed.unit_sources[unit.target.name].splitters
         headers = self._new(unit.language, unit.headers)
         wanted = [part & cell for _, part in headers for cell in self._compilers(unit)]
-        flags = set(unit.target.splitters)
-        wanted += self._new(
-            unit.language, (s for cut in splitters if cut not in flags for s in self._sides(scope, cut))
-        )
+        cuts = cover.without_riders(self.space, (cut for cut in splitters if cut not in unit.target.splitters))
+        wanted += self._new(unit.language, (side for cut in cuts for side in self._sides(scope, cut)))
         by_file: defaultdict[SourceFile | None, list[_Test]] = defaultdict(list)
         for test in unit.tests:
             by_file[test[0]].append(test)
@@ -255,7 +256,8 @@ class Together:
         unit.ask(map(self._plain, distinct(wanted)), Phase.FRONT_END, Round.PAIRS)
 
     def _compilers(self, unit: _Unit) -> list[Cond]:
-        return cover.compilers(self.space)[0 if unit.uses_gpu else len(self.space.toolkits) :]
+        compilers = cover.compilers(self.space)[0 if unit.uses_gpu else len(self.space.toolkits) :]
+        return [*compilers, *cover.riding_values(self.space)]
 
     def _plain(self, where: Cond) -> Cond:
         """With one architecture if possible, since a list costs a pass for each."""

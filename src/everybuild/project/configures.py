@@ -27,7 +27,7 @@ from everybuild.buildsystems.gpu import GPU_SUFFIXES, arch_lists, archs_in, is_n
 from everybuild.buildsystems.scripts import NoTime, until
 from everybuild.errors import Unavailable
 from everybuild.model import Events, Note, OmittedOption
-from everybuild.model.places import GPU_COMPILER
+from everybuild.model.places import CUDA_CLANG, GPU_COMPILER
 from everybuild.project.on_demand import without_spare
 from everybuild.settings import Settings
 from everybuild.space import names
@@ -105,6 +105,8 @@ class Configures:
         if request not in self._as_built:
             try:
                 configured = self.backend.configured(request)
+                if any(edge.argv[0] == CUDA_CLANG for edge in configured.edges):
+                    self.services.cuda_clang(request.toolkit)
             except (Unavailable, OSError) as error:
                 configured = Configured(stop=ConfigureError(Note("", 0, str(error)), "machine", states_remedy=True))
             self.built_by_default.update([source_name(edge) for edge in configured.edges if not edge.on_demand])

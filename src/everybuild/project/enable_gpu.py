@@ -7,7 +7,7 @@ from everybuild.buildsystems.backend import Configured, Option, Request
 from everybuild.buildsystems.conventions import OFF, ONLY_ONE_PART, OPTIONAL_PART, VENDOR_WORDS
 from everybuild.buildsystems.gpu import gpu_edges
 from everybuild.model import OmittedOption
-from everybuild.model.places import GPU_COMPILER
+from everybuild.model.places import GPU_COMPILERS
 from everybuild.project.choices import Choices
 from everybuild.project.configures import Configures
 
@@ -35,7 +35,7 @@ def builds_gpu_code(configured: Configured, family: str) -> bool:
 
 
 def _has_kernels(configured: Configured) -> bool:
-    return any(edge.source and edge.argv[0] == GPU_COMPILER and not edge.on_demand for edge in configured.edges)
+    return any(edge.source and edge.argv[0] in GPU_COMPILERS and not edge.on_demand for edge in configured.edges)
 
 
 def _spelled(options: dict[str, str]) -> str:

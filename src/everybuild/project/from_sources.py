@@ -9,17 +9,21 @@ from functools import cache, partial
 from pathlib import Path
 
 from everybuild.buildsystems.gpu import GPU_SUFFIXES
-from everybuild.model import Command, CommandCase, Project, Target
-from everybuild.model.places import GPU_COMPILER, OUTPUT, PROJECT, SOURCE, SWITCHES, WORK
+from everybuild.model import Command, CommandCase, Job, Project, Target
+from everybuild.model.places import CUDA_CLANG, GPU_COMPILER, OUTPUT, PROJECT, SOURCE, SWITCHES, WORK
+from everybuild.model.places import TOOLKIT as TOOLKIT_ROOT
 from everybuild.model.project import with_switches
 from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, linker_gaps
 from everybuild.settings import Settings
-from everybuild.space import ARCH, TOOLKIT, Cond, Config, implies
+from everybuild.space import ARCH, TOOLKIT, Cond, Config, ToolchainId, implies, names
 from everybuild.space.sample import combinations
+from everybuild.toolchains.cuda import clang_arch_flags
 from everybuild.toolchains.flags import with_response_files, without_side_outputs
 from everybuild.toolchains.services import Services
+from everybuild.toolchains.supply import TORCH
 from everybuild.toolchains.toolbox import vendor_of
+from everybuild.toolchains.torch_flags import flags_of
 
 _DEFAULT_STD = "c++17"
 _LINKED = {"shared": "libproject.so", "executable": "project"}
@@ -33,13 +37,16 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
     commands = _SourceCommands(services, settings, matrix)
     axes = [*space.with_role("std"), *matrix.flag_axes]
     compiles = cache(lambda language: commands.cases(matrix.usable, axes, partial(commands.compile, language)))
+
+    def language_of(source: str) -> str:
+        return _language(services.root / source) if build.vendors else ""
+
     units = []
     for source in _sources(services.root, settings):
         vendor = build.vendors.get(source.removeprefix("./"), "")
         toolkits = [at for at, key in enumerate(space.toolkits) if vendor in ("", key.platform)]
         when = matrix.usable & space.among(TOOLKIT, toolkits)
-        language = _language(services.root / source) if build.vendors else ""
-        cases = tuple(case for case in compiles(language) if implies(case.when, when))
+        cases = tuple(case for case in compiles(language_of(source)) if implies(case.when, when))
         if cases or not vendor:
             units.append(
                 Target(_object_name(source), source, when, cases, checked=not is_ignored(source, build.ignore))
@@ -58,16 +65,21 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
             return []
         point = space.point(config)
         case = target.case_at(point)
-        names = {SOURCE: target.source or "", OUTPUT: f"{WORK}/{target.name}"}
-        own = [names.get(word, word) for word in with_switches(case.command.argv, matrix.switches, point)]
+        files = {SOURCE: target.source or "", OUTPUT: f"{WORK}/{target.name}"}
+        own = [files.get(word, word) for word in with_switches(case.command.argv, matrix.switches, point)]
         return [*(line for name in case.inputs for line in script(targets[name], config)), own]
 
     def arguments(config: Config) -> list[str]:
-        archs = vendor_of(space.toolchain(config)).arch_flags(matrix.arch(config))
-        std = [f"-std={std}" for std in filter(None, [space.key(config, "std")])]
-        return [*archs, *std, *with_switches((SWITCHES,), matrix.switches, space.point(config))]
+        std = [f"-std={std}" for std in filter(None, [space.std(config)])]
+        return [*commands.arch_flags(config), *std, *with_switches((SWITCHES,), matrix.switches, space.point(config))]
+
+    def job_with(unit: Target, config: Config, toolchain: ToolchainId) -> Job:
+        command = commands.compile(language_of(unit.label), config, toolchain)
+        argv = with_switches(command.argv, matrix.switches, space.point(config))
+        return Job(Command(toolchain, argv, command.cwd), unit.name, unit.source)
 
     project = Project(services.root, space, targets, matrix.switches, script, gaps=tuple(gaps), arguments=arguments)
+    project = replace(project, job_with=job_with)
     return replace(project, is_inferred=settings.is_open, known_sources=frozenset(unit.label for unit in units))
 
 
@@ -104,38 +116,52 @@ class _SourceCommands:
     def cases(
         self, whole: Cond, axes: Sequence[int], command: Callable[[Config], Command], inputs: tuple[str, ...] = ()
     ) -> tuple[CommandCase, ...]:
-        parts = combinations(self.space, whole, [TOOLKIT, ARCH, *self.space.with_role("host"), *axes])
+        parts = combinations(
+            self.space, whole, [TOOLKIT, ARCH, *self.space.with_role("host", "compiler", "package"), *axes]
+        )
         return tuple(CommandCase(part, command(self.space.pick(part)), inputs) for part in parts)
 
-    def compile(self, language: str, config: Config) -> Command:
-        vendor = self.services.toolbox.toolchain(self.space.toolchain(config)).vendor
-        flags = self._tidy(self.matrix.flags(self.settings, config))
-        std = self.space.key(config, "std")
-        if std is None and not any(flag.startswith(("-std", "--std")) for flag in flags):
-            std = _DEFAULT_STD
+    def compile(self, language: str, config: Config, toolchain: ToolchainId | None = None) -> Command:
+        flags, std = self._tidy(self.matrix.flags(self.settings, config)), self.space.std(config)
+        toolchain = toolchain or self.space.toolchain(config)
+        if not std and not any(flag.startswith(("-std", "--std")) for flag in flags):
+            torch = self.services.toolbox.toolchain(toolchain).packages.get(TORCH)
+            std = (torch and flags_of(torch).std) or _DEFAULT_STD
         if language == "c":
-            std, flags = None, [flag for flag in flags if not re.match(r"--?std=\w+\+\+", flag)]
-        flags += ["-x", "cu"] if language == "cu" and vendor.family == "cuda" else []
-        flags = [*([f"-std={std}"] if std else []), vendor.for_host("-fPIC"), *flags, SWITCHES]
-        return self._command(config, [*flags, "-c", SOURCE, "-o", OUTPUT], "")
+            std, flags = "", [flag for flag in flags if not re.match(r"--?std=\w+\+\+", flag)]
+        if language == "cu" and toolchain.platform == "cuda":
+            flags += ["-x", "cuda" if self._is_clang(config) else "cu"]
+        flags = [*([f"-std={std}"] if std else []), self._for_host(config, "-fPIC"), *flags, SWITCHES]
+        return self._command(config, toolchain, [*flags, "-c", SOURCE, "-o", OUTPUT], "")
 
     def link(self, config: Config, objects: Sequence[str], output: str) -> Command:
-        vendor = self.services.toolbox.toolchain(self.space.toolchain(config)).vendor
         flags = self._tidy(self.settings.build.link_flags)
         if self.settings.build.link == "shared":
             flags += ["-shared", "-Xlinker", "--no-undefined"]
         if linker := self.space.key(config, "linker") or "":
-            flags.append(vendor.for_host(f"-fuse-ld={linker}"))
+            flags.append(self._for_host(config, f"-fuse-ld={linker}"))
+        if self._is_clang(config):  # nvcc adds the runtime by itself
+            found = self.services.toolbox.toolchain(self.space.toolchain(config)).installation
+            flags += [f"-L{TOOLKIT_ROOT}/{os.path.relpath(found.libraries or found.root, found.root)}", "-lcudart"]
         # Libraries go after the objects that need them.
         words = [*(f"{WORK}/{name}" for name in objects), *flags, "-o", f"{WORK}/{output}"]
-        return self._command(config, words, linker)
+        return self._command(config, self.space.toolchain(config), words, linker)
 
-    def _command(self, config: Config, words: Sequence[str], linker: str) -> Command:
-        toolkit = self.space.toolchain(config)
-        toolchain = self.services.toolbox.toolchain(toolkit)
-        own_host = any(word.startswith(("-ccbin", "--compiler-bindir")) for word in words)
+    def _is_clang(self, config: Config) -> bool:
+        return self.space.compiler(config) == "clang"
+
+    def _for_host(self, config: Config, flag: str) -> str:
+        return flag if self._is_clang(config) else vendor_of(self.space.toolchain(config)).for_host(flag)
+
+    def arch_flags(self, config: Config) -> list[str]:
+        arch, vendor = self.matrix.arch(config), vendor_of(self.space.toolchain(config))
+        return clang_arch_flags(names.arch_members(arch)) if self._is_clang(config) else vendor.arch_flags(arch)
+
+    def _command(self, config: Config, toolkit: ToolchainId, words: Sequence[str], linker: str) -> Command:
+        toolchain, is_clang = self.services.toolbox.toolchain(toolkit), self._is_clang(config)
+        own_host = is_clang or any(word.startswith(("-ccbin", "--compiler-bindir")) for word in words)
         host = [] if own_host else toolchain.vendor.host_flags(toolchain)
-        argv = (GPU_COMPILER, *toolchain.vendor.arch_flags(self.matrix.arch(config)), *host, *words)
+        argv = (CUDA_CLANG if is_clang else GPU_COMPILER, *self.arch_flags(config), *host, *words)
         return Command(toolkit, argv, PROJECT, linker=linker)
 
     def _tidy(self, flags: Sequence[str]) -> list[str]:

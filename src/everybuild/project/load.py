@@ -83,6 +83,7 @@ def asked_project(
         omitted=tuple(configures.omitted),
         known_sources=frozenset(configures.built_by_default),
         arguments=requests.arguments,
+        job_with=requests.job_with,
         surprises=model.surprises if model else [],
     )
 

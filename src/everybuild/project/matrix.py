@@ -8,7 +8,13 @@ from typing import TypeVar
 
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import UncheckedRegion
-from everybuild.project.tooling import keep_accepted_hosts, newer_clang_for, single_archs
+from everybuild.project.tooling import (
+    keep_accepted_hosts,
+    keep_released_pairs,
+    keep_working_compilers,
+    newer_clang_for,
+    single_archs,
+)
 from everybuild.settings import SYSTEM, Settings
 from everybuild.space import ARCH, TOOLKIT, Axis, Cond, Config, Space, ToolchainId, Value, names, parse_condition
 from everybuild.toolchains import Toolbox
@@ -54,7 +60,9 @@ def matrix_of(settings: Settings, toolbox: Toolbox, only: str | None) -> Matrix:
         settings.document.reject(("matrix", "exclude"), "this excludes every configuration")
     wanted = parse_condition(space, only) if only else space.true
     space, gaps = _keep_supported_pairs(space, settings, toolbox, wanted)
-    space, host_gaps = keep_accepted_hosts(space, toolbox, wanted & ~space.any(gap.when for gap in gaps))
+    for keep in (keep_accepted_hosts, keep_released_pairs, keep_working_compilers):
+        space, more = keep(space, toolbox, wanted & ~space.any(gap.when for gap in gaps))
+        gaps += more
     notes = _notes_on_unused_values(space) if not only and not settings.exclude else []
     space = space.restricted(wanted)
     if not space.universe.satisfiable():
@@ -64,7 +72,7 @@ def matrix_of(settings: Settings, toolbox: Toolbox, only: str | None) -> Matrix:
             f"{', '.join(space.axes[ARCH].keys)}{narrowed}. `everybuild toolchains` shows what each supports"
         )
     flag_axes = [at for at in space.with_role("flags") if not _only_defines(settings, space.axes[at])]
-    return Matrix(space, _switches(space, settings, flag_axes), tuple(flag_axes), (*gaps, *host_gaps), tuple(notes))
+    return Matrix(space, _switches(space, settings, flag_axes), tuple(flag_axes), tuple(gaps), tuple(notes))
 
 
 def by_vendor(space: Space, whole: Cond) -> list[Cond]:
@@ -159,10 +167,11 @@ def _keep_supported_pairs(
 
 def _notes_on_unused_values(space: Space) -> list[str]:
     notes = []
-    reasons = dict.fromkeys([ARCH, *space.with_role("host")], "none of the toolkits supports it")
+    reasons = dict.fromkeys([ARCH, *space.with_role("host", "package")], "none of the toolkits supports it")
     for at, reason in ({TOOLKIT: "it supports none of the architectures"} | reasons).items():
         used = space.values_in(space.universe, at)
-        notes += [f"{key} is left out: {reason}" for value, key in enumerate(space.axes[at].keys) if value not in used]
+        name = f"{space.axes[at].name} " * (space.axes[at].role == "package")
+        notes += [f"{name}{key} is left out: {reason}" for n, key in enumerate(space.axes[at].keys) if n not in used]
     return notes
 
 

@@ -1,5 +1,6 @@
 """From a configuration of the space to what its build system answers."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -11,13 +12,13 @@ from msgspec.structs import replace
 
 from everybuild.buildsystems.backend import Configured, Edge, Request, needed_for
 from everybuild.errors import Stopped
-from everybuild.model import Command, Events, Target
+from everybuild.model import Command, Events, Job, Target
 from everybuild.model.places import SWITCHES
 from everybuild.model.project import with_switches
 from everybuild.project.configures import Configures
 from everybuild.project.matrix import Matrix
 from everybuild.settings import Settings
-from everybuild.space import ARCH, TOOLKIT, Config, spell
+from everybuild.space import ARCH, TOOLKIT, Config, ToolchainId, spell
 
 
 class Requests:
@@ -30,7 +31,12 @@ class Requests:
         """After the `deadline`, `answers` configures nothing more."""
         self.configures, self.settings, self.matrix, self._deadline = configures, settings, matrix, deadline
         space = self.space = matrix.space
-        self.always_read = [TOOLKIT, ARCH, *space.with_role("host", "std", "linker"), *matrix.flag_axes]
+        self.always_read = [
+            TOOLKIT,
+            ARCH,
+            *space.with_role("host", "std", "linker", "compiler", "package"),
+            *matrix.flag_axes,
+        ]
         self.options = space.with_role("option", "member")
         switching = [at for at in space.with_role("macro", "flags") if at not in matrix.flag_axes]
         self._macros = {at: self._macros_of(at) for at in switching if space.axes[at].name not in settings.origins}
@@ -52,7 +58,8 @@ class Requests:
             toolkit=self.space.toolchain(config),
             arch=self.matrix.arch(config),
             options=tuple(item for item in options.items() if item[0] not in unset),
-            std=space.key(config, "std") or "",
+            std=space.std(config),
+            compiler=space.compiler(config).replace("nvcc", ""),
             linker=space.key(config, "linker") or "",
             flags=tuple(self.matrix.flags(self.settings, config)),
             switches=tuple(stand_in if switches is None else switches),
@@ -99,6 +106,13 @@ class Requests:
     def command(self, edge: Edge, config: Config, tree: str) -> Command:
         linker = "" if edge.source else self.space.key(config, "linker") or ""
         return Command(self.space.toolchain(config), edge.argv, edge.cwd, tree, linker)
+
+    def job_with(self, unit: Target, config: Config, toolchain: ToolchainId) -> Job | None:
+        configured = self.configures.ask(dataclasses.replace(self.request(config), toolkit=toolchain))
+        if not (edge := next((edge for edge in configured.edges if edge.name == unit.name), None)):
+            return None
+        argv = with_switches(edge.argv, self.matrix.switches, self.space.point(config))
+        return Job(Command(toolchain, argv, edge.cwd, configured.tree), edge.name, edge.source)
 
     def arguments(self, config: Config) -> list[str]:
         switches = list(with_switches((SWITCHES,), self.matrix.switches, self.space.point(config)))

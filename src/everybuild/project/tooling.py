@@ -1,15 +1,20 @@
-"""What the host compilers and the ways of building HIP mean for a project."""
+"""Which compilers and packages go with which toolkit, and what the ways of building HIP mean for a project."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from everybuild.buildsystems.gpu import archs_in
 from everybuild.errors import EverybuildError, Unavailable
-from everybuild.model import UncheckedRegion
-from everybuild.space import TOOLKIT, Cond, Space, ToolchainId, names
+from everybuild.model import Project, UncheckedRegion
+from everybuild.model.places import CUDA_CLANG
+from everybuild.space import ARCH, TOOLKIT, Cond, Space, ToolchainId, names
 from everybuild.toolchains import Toolbox
+from everybuild.toolchains.cuda_clang import CudaClang
 from everybuild.toolchains.hosts import Host
 from everybuild.toolchains.rocm_home import NEWER_CAVEAT, NEWER_CLANG
+from everybuild.toolchains.services import Services
+from everybuild.toolchains.supply import is_for
 
 
 def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[Space, list[UncheckedRegion]]:
@@ -18,8 +23,7 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[S
     for at in space.with_role("host"):
         for toolkit, of_toolkit in _toolkits(space, wanted):
             if toolkit.platform != "cuda":
-                first = space.values_in(space.universe & wanted & of_toolkit, at)[0]
-                space = space.restricted(~of_toolkit | space.cells[at][first])
+                space = _with_one_value(space, at, of_toolkit, wanted)
                 continue
             for name, of_host in zip(space.axes[at].keys, space.cells[at], strict=True):
                 host, pair = Host.named(name), of_toolkit & of_host
@@ -33,6 +37,73 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[S
     if had_some and not space.universe.satisfiable():
         raise EverybuildError("no configuration is left: the toolkits reject every host; list an older one")
     return space, gaps
+
+
+def _with_one_value(space: Space, at: int, of_toolkit: Cond, wanted: Cond) -> Space:
+    """For an axis that means nothing to a toolkit."""
+    return space.restricted(~of_toolkit | space.cells[at][space.pick(space.universe & wanted & of_toolkit)[at]])
+
+
+def keep_released_pairs(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[Space, list[UncheckedRegion]]:
+    """Restrict each release of a package to the toolkits that it came out for, fetching only those that stay."""
+    gaps, dependencies = [], toolbox.dependencies
+    for at in space.with_role("package"):
+        axis, had_some = space.axes[at], (space.universe & wanted).satisfiable()
+        package = dependencies.table[axis.name]
+        for toolkit, of_toolkit in _toolkits(space, wanted) if package.cuda else ():
+            if toolkit.platform != "cuda":
+                space = _with_one_value(space, at, of_toolkit, wanted)
+                continue
+            able = [n for n, key in enumerate(axis.keys) if is_for(package, key, toolkit.version[0])]
+            space = space.restricted(~of_toolkit | space.among(at, able))
+        if had_some and not (space.universe & wanted).satisfiable():
+            raise EverybuildError(
+                f"no configuration is left: {axis.name} {', '.join(axis.keys)} did not come out for these toolkits"
+            )
+        for value in space.values_in(space.universe & wanted, at):
+            try:
+                dependencies.release(axis.name, axis.keys[value])
+            except Unavailable as error:
+                gaps.append(UncheckedRegion(space.cells[at][value], f"{axis.name} {axis.keys[value]}", str(error)))
+    return space, gaps
+
+
+def keep_working_compilers(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[Space, list[UncheckedRegion]]:
+    """Restrict clang to the toolkits and architectures that it knows. It is its own host compiler."""
+    gaps = []
+    for at in space.with_role("compiler"):
+        clang = space.among(at, [n for n, key in enumerate(space.axes[at].keys) if key == "clang"])
+        for host in space.with_role("host") if (space.universe & wanted & clang).satisfiable() else ():
+            for _, of_toolkit in _toolkits(space, wanted & clang):
+                space = _with_one_value(space, host, of_toolkit & clang, wanted)
+        for toolkit, of_toolkit in _toolkits(space, wanted & clang):
+            if toolkit.platform != "cuda":
+                space = _with_one_value(space, at, of_toolkit, wanted)
+                continue
+            try:
+                found = toolbox.cuda_clangs.provide(toolbox.toolchain(toolkit).installation)
+            except Unavailable as error:
+                gaps.append(UncheckedRegion(clang & of_toolkit, "clang", str(error)))
+                continue
+            for arch, cell in zip(space.axes[ARCH].keys, space.cells[ARCH], strict=True):
+                if why := _why_not(found, toolkit, names.arch_members(arch)):
+                    gaps.append(UncheckedRegion(clang & of_toolkit & cell, "clang", why, outside=True))
+    return space, gaps
+
+
+def beyond_clang(services: Services, project: Project) -> Iterator[UncheckedRegion]:
+    """The same where the build itself chooses clang. An architecture that the toolkit lacks is the project's fault."""
+    for case in {case for unit in project.units for case in unit.cases if case.command.argv[0] == CUDA_CLANG}:
+        toolkit = case.command.toolkit
+        archs = filter(services.toolbox.toolchain(toolkit).supports, archs_in(case.command.argv))
+        if why := _why_not(services.cuda_clang(toolkit), toolkit, archs):
+            yield UncheckedRegion(case.when, "clang", why, outside=True)
+
+
+def _why_not(clang: CudaClang, toolkit: ToolchainId, archs: Iterable[str]) -> str:
+    if not clang.archs:
+        return f"clang {clang.version} cannot compile the headers of {toolkit}"
+    return "" if clang.archs.issuperset(archs) else f"clang {clang.version} does not know that architecture"
 
 
 def single_archs(words: Sequence[str]) -> list[str]:

@@ -129,7 +129,7 @@ class Compile:
             "text": self.made[stage.text] if from_source else None,
             "tool": self.toolbox.identities.of_tool(self.places.expand(argv[0]), self.env),
             "toolchain": self.toolbox.identities.of_toolchain(toolchain),
-            "env": sorted(self.toolbox.tool_env.items()),
+            "env": sorted(self.toolbox.variables(toolchain).items()),
             "kept": stage.text in self.needed or sorted(name for name in self.needed if f"/{name}" in " ".join(argv)),
         }
         looks = {"markers": self._look_at_text, "depfile": self._look_at_depfile, "source": self._look_again}

@@ -53,7 +53,7 @@ def link(job: Job, inputs: Sequence[Outcome], toolbox: Toolbox, steps: Steps, pl
         "argv": argv,
         "tools": [toolbox.identities.of_tool(tool, env) for tool in tools],
         "toolchain": toolbox.identities.of_toolchain(toolchain),
-        "env": sorted(toolbox.tool_env.items()),
+        "env": sorted(toolbox.variables(toolchain).items()),
     }
     folder = {f"{os.path.dirname(job.output) or '.'}/.keep": steps.store.add_blob(b"")}
     step = Step(argv, command.cwd, env, places, ingredients, given | folder, look, job.output.__eq__, not archives)

@@ -20,6 +20,7 @@ class Package(msgspec.Struct, frozen=True):
     ignores: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()
     wrappers: dict[str, str] = {}
+    cuda: dict[str, str] = {}
 
     def has(self, header: str) -> bool:
         return any(header.startswith(own) if own.endswith("/") else header == own for own in self.headers)

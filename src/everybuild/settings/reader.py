@@ -13,7 +13,7 @@ from everybuild.settings.document import Document
 from everybuild.settings.encoding import text_of
 from everybuild.settings.packages import Package, packages_in
 from everybuild.settings.schema import validate
-from everybuild.space import BUILT_IN_AXES, Axis, names, spell
+from everybuild.space import BUILT_IN_AXES, Axis, Role, names, spell
 from everybuild.space.language import KEYWORDS
 
 FILE_NAME = "everybuild.toml"
@@ -81,12 +81,12 @@ def load(root: Path, config: Path | None) -> Settings:
         path.absolute().parent,
         toolkits=_distinct(matrix.get("toolkit", ()), partial(_canonical, document, "toolkit")),
         archs=_distinct(matrix.get("arch", ()), partial(_canonical, document, "arch")),
-        axes=tuple(_axes(document, matrix)),
+        axes=_with_packages(tuple(_axes(document, matrix)), matrix.get("packages", {})),
         exclude=tuple(matrix.get("exclude", ())),
         flag_sets={name: {label: tuple(flags) for label, flags in flag_sets[name].items()} for name in flag_sets},
         build=_build(data.get("build", {})),
         packages=_packages(document, data.get("packages", {})),
-        is_open=matrix.keys() <= {"toolkit", "host", "exclude"},
+        is_open=matrix.keys() <= {"toolkit", "host", "compiler", "packages", "exclude"},
     )
 
 
@@ -138,7 +138,14 @@ def _host(word: str) -> str:
     raise EverybuildError(f"`{word}` is not a host compiler; write its name and major version: `gcc-12`, `clang-15`")
 
 
-_CANONICAL = {"toolkit": _toolkit, "arch": _arch, "std": _std, "host": _host, "linker": str.lower}
+_CANONICAL = {
+    "toolkit": _toolkit,
+    "arch": _arch,
+    "std": _std,
+    "host": _host,
+    "linker": str.lower,
+    "compiler": str.lower,
+}
 
 
 def _canonical(document: Document, axis: str, word: str) -> str:
@@ -149,12 +156,13 @@ def _canonical(document: Document, axis: str, word: str) -> str:
 
 
 def _axes(document: Document, matrix: dict[str, Any]) -> Iterator[Axis]:
-    for role in BUILT_IN_AXES:
+    roles: tuple[Role, ...] = (*BUILT_IN_AXES, "compiler")
+    for role in roles:
         if role in matrix and role not in ("toolkit", "arch"):
             canonical = partial(_canonical, document, role)
             words = _distinct(matrix[role], canonical)
             yield Axis(role, role, words, tuple(map(canonical, words)))
-    taken: set[str] = set(BUILT_IN_AXES)
+    taken: set[str] = {*BUILT_IN_AXES, *matrix.keys() & roles}
     for table in ("macros", "options", "flags"):
         for name, values in matrix.get(table, {}).items():
             if name in taken or name.lower() in KEYWORDS:
@@ -168,6 +176,19 @@ def _axes(document: Document, matrix: dict[str, Any]) -> Iterator[Axis]:
             else:
                 distinct = list({spell(value): value for value in values}.values())
                 yield Axis.plain(name, "macro" if table == "macros" else "option", distinct)
+
+
+def _package_axis(name: str, releases: Iterable[str]) -> Axis:
+    """The default is the newest."""
+    keys = tuple(sorted({*filter(None, map(names.release_key, releases))}, key=names.release_rank))
+    return Axis(name.lower(), "package", keys, keys, len(keys) - 1, rides=True)
+
+
+def _with_packages(axes: tuple[Axis, ...], releases: dict[str, list[str]]) -> tuple[Axis, ...]:
+    """An axis that has a package's name wins."""
+    taken = {*BUILT_IN_AXES, *KEYWORDS, *(axis.setting for axis in axes)}
+    packages = {axis.name: axis for axis in map(_package_axis, releases, releases.values())}
+    return (*axes, *(axis for name, axis in packages.items() if name not in taken))
 
 
 def _packages(document: Document, table: dict[str, Any]) -> dict[str, Package]:

@@ -6,7 +6,7 @@ from typing import Any
 from everybuild.errors import suggestion
 from everybuild.settings.document import Document, SettingsKey
 from everybuild.space import spell
-from everybuild.space.names import LINKERS
+from everybuild.space.names import COMPILERS, LINKERS
 
 Schema = dict[str, Any]
 
@@ -41,12 +41,15 @@ _MEMBERS = _strings("Every non-empty subset, joined by `;`.", 1, pattern=r"^[^;\
 _SUBSETS = _table("A list-valued option.", {"subsets": _MEMBERS}) | {"minProperties": 1, **_NO_MEMBERS}
 _FLAG_SETS = {"type": "object", "additionalProperties": _strings("The flags of this value."), "minProperties": 1}
 _VARIABLE = {"type": ["string", "integer"], "errorMessage": 'expected a variable and a string, as in MAX_JOBS = "1"'}
+_RELEASE = {"pattern": r"^\d{1,9}\.\d{1,9}$", "errorMessage": 'expected a major and a minor version, as in "2.6"'}
 _MATRIX = {
     "toolkit": _strings("Toolkits by name, `system`, or paths.", 1, examples=["cuda-12.6", "rocm-6.2", "system"]),
     "arch": _strings("Architectures, lists built together, or `default`.", 1, examples=["sm_70+sm_90", "gfx90a"]),
-    "std": _strings("C++ standards.", 1, examples=["c++17", "c++20"]),
+    "std": _strings("C++ standards, or `default`.", 1, examples=["c++17", "c++20"]),
     "host": _strings("Host compilers.", 1, examples=["gcc-12"]),
     "linker": _strings("Linkers.", 1, **_one_of(*LINKERS)),
+    "compiler": _strings("Compilers of CUDA code.", 1, **_one_of(*COMPILERS)),
+    "packages": _named("The releases of each package.", _AXIS_NAME, _strings("As in `2.6`.", 1, **_RELEASE)),
     "exclude": _strings("Conditions under which a configuration is left out."),
     "macros": _named("false: undefined, true: -DNAME, else -DNAME=value.", r"[A-Za-z_]\w*", _VALUES),
     "options": _named("Options of the build system.", _AXIS_NAME, {"anyOf": [_VALUES, _SUBSETS]}),
@@ -70,6 +73,7 @@ _INCLUDED = {
     "errorMessage": 'expected what follows #include, as in "foo.h" or "foo/"',
 }
 _SPEC = {"pattern": r"^\w[\w.+=<>,*-]*$", "errorMessage": 'expected a package of conda-forge, as in "foo" or "foo=1.2"'}
+_RELEASES = {"pattern": r"^([<>]=?\d+\.\d+,?)+$", "errorMessage": 'expected a range of releases, as in ">=2.1,<2.8"'}
 _PACKAGE = {
     "headers": _strings("Its headers, or with a final `/` their directories.", 1, **_INCLUDED),
     "names": _strings("What build files call it.", 1, **_FILE),
@@ -80,6 +84,7 @@ _PACKAGE = {
     "homes": _strings("Variables that are set to its directory.", 1, pattern=r"^[A-Za-z_]\w*$", **_NO_NAMES),
     "ignores": _strings("CMake variables that its own CMake files do not get.", 1, **_FILE),
     "programs": _strings("Its programs, if it is a build tool.", 1, **_FILE),
+    "cuda": _named("Its releases for each major version of CUDA.", r"\d+", {"type": "string", **_RELEASES}),
     "wrappers": _named("Compiler wrappers, each with what it calls.", _AXIS_NAME, {"type": "string", **_FILE}),
 }
 _TABLES = {"matrix": _table("The configurations.", _MATRIX), "build": _table("How to build one.", _BUILD)}

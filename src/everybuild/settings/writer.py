@@ -8,6 +8,12 @@ from collections.abc import Mapping, Sequence
 from everybuild.space import Axis, Value
 
 _WIDTH = 116
+_TABLES = {
+    "package": "matrix.packages",
+    "option": "matrix.options",
+    "member": "matrix.options",
+    "macro": "matrix.macros",
+}
 _toml = json.JSONEncoder(ensure_ascii=False).encode
 """JSON spells strings, numbers and booleans as TOML does."""
 
@@ -20,13 +26,13 @@ def settings_text(
     unset_macros: Mapping[str, str],
 ) -> str:
     """The text of the file. `exclude` maps each condition to its reason, and `unset_macros` each to its origin."""
-    tables: dict[str, list[str]] = {"matrix": [], "matrix.options": [], "matrix.macros": []}
+    tables: dict[str, list[str]] = {name: [] for name in ("matrix", *_TABLES.values())}
     for name in dict.fromkeys(axis.setting for axis in axes):
         own = [axis for axis in axes if axis.setting == name]
         role = own[0].role
         members = [axis.member for axis in own]
         values = f"{{ subsets = {json.dumps(members)} }}" if role == "member" else _listed(own[0].values)
-        table = "matrix.macros" if role == "macro" else "matrix.options" if role in ("option", "member") else "matrix"
+        table = _TABLES.get(role, "matrix")
         key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name)
         tables[table] += [*_comment(origins.get(name, "")), f"{key} = {values}"]
     if unset_macros:

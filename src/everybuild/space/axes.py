@@ -43,6 +43,9 @@ class Axis:
     """As the settings spell them."""
     keys: tuple[str, ...]
     """The canonical spelling of each value."""
+    default: int = 0
+    rides: bool = False
+    """Its ends go with those of the toolkit, so that it adds almost nothing to a plan."""
 
     @classmethod
     def plain(cls, name: str, role: Role, values: Sequence[Value]) -> "Axis":
@@ -71,7 +74,9 @@ class Axis:
         if self.role == "host":
             return [names.host_rank(key)]
         if self.role == "std":
-            return [names.std_rank(key)]
+            return [] if key == names.DEFAULT_STD else [names.std_rank(key)]
+        if self.role == "package":
+            return [names.release_rank(key)]
         return [("number", (float(key),))] if key.removeprefix("-").replace(".", "", 1).isdecimal() else []
 
 
@@ -84,7 +89,8 @@ class Space:
     def __init__(self, axes: Sequence[Axis]) -> None:
         self.axes = tuple(axes)
         self.index = {axis.name: position for position, axis in enumerate(self.axes)}
-        self._default: Config = (0,) * len(self.axes)
+        self._default: Config = tuple(axis.default for axis in self.axes)
+        self.riders = [at for at, axis in enumerate(self.axes) if axis.rides]
         self._manager = BCDDManager(_MAX_NODES, 1 << 18, 1)
         self.true, self.false = cast("Cond", self._manager.true()), cast("Cond", self._manager.false())
         self._pass_bits = self._new_bits(MAX_PASSES)
@@ -143,7 +149,16 @@ class Space:
         return list(map(ToolchainId.named, self.axes[TOOLKIT].keys))
 
     def toolchain(self, config: Config) -> ToolchainId:
-        return self.toolkits[config[TOOLKIT]].with_host(self.key(config, "host"))
+        releases = {self.axes[at].name: self.axes[at].keys[config[at]] for at in self.with_role("package")}
+        return self.toolkits[config[TOOLKIT]].with_host(self.key(config, "host")).with_releases(releases)
+
+    def std(self, config: Config) -> str:
+        """The C++ standard to ask for. Empty if the project or the compiler chooses."""
+        return (self.key(config, "std") or "").replace(names.DEFAULT_STD, "")
+
+    def compiler(self, config: Config) -> str:
+        """The compiler of CUDA code to ask for. Empty if the project chooses."""
+        return next((self.axes[at].keys[config[at]] for at in self.with_role("compiler")), "")
 
     def restricted(self, condition: Cond) -> "Space":
         (space := copy(self))._universe = self._universe & condition

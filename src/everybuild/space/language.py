@@ -22,6 +22,7 @@ _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
 }
 _CANONICAL = {"toolkit": names.toolkit_key, "arch": names.arch_key, "std": names.std_key, "host": names.host_key}
+_CANONICAL["package"] = names.release_key
 _OFF = frozenset({"false", "off", "no", "n", "0", ""})
 _ON = frozenset({"true", "on", "yes", "y", "1"})
 _HINTS = {"&&": "and", "||": "or", "!": "not", "=": "=="}

@@ -6,7 +6,8 @@ Each `*_key` function gives the canonical spelling of a name, or None if the nam
 import math
 import re
 
-DEFAULT_ARCH = "default"
+DEFAULT_ARCH = DEFAULT_STD = "default"
+COMPILERS = ("nvcc", "clang")
 SPIRV = "amdgcnspirv"
 AMD_ARCH = rf"gfx\d{{1,2}}(?:[\da-f]{{2}}|(?:-\d)?-generic)(?![\da-f])|{SPIRV}"
 """A pattern for one of AMD's targets, without its features."""
@@ -80,7 +81,19 @@ def host_rank(key: str) -> Rank:
     return family, (int(major),)
 
 
+def release_key(name: str) -> str | None:
+    """A package's release is its major and minor version, and stands for the last patch of that."""
+    found = re.fullmatch(r"v?(\d{1,9})(?:\.(\d{1,9})(?:[.+][\w.+]*)?)?", name.strip())
+    return f"{int(found[1])}.{int(found[2] or 0)}" if found else None
+
+
+def release_rank(key: str) -> Rank:
+    return "release", tuple(map(int, key.split(".")))
+
+
 def std_key(name: str) -> str | None:
+    if name.strip().lower() == DEFAULT_STD:
+        return DEFAULT_STD
     found = re.fullmatch(r"(c\+\+|gnu\+\+)?(98|03|11|14|17|20|23|26)", name.strip().lower())
     return f"{found[1] or 'c++'}{found[2]}" if found else None
 

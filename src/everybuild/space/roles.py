@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Role = Literal["toolkit", "arch", "host", "std", "linker", "macro", "option", "member", "flags"]
+Role = Literal["toolkit", "arch", "host", "std", "linker", "compiler", "package", "macro", "option", "member", "flags"]
 
 BUILT_IN_AXES: tuple[Role, ...] = ("toolkit", "arch", "std", "host", "linker")
 """Each has its role as its name. No macro or option may take one of these names."""

@@ -159,7 +159,7 @@ def _atoms(axis: Axis) -> list[tuple[str, ValueSet]]:
     # The tightest bound comes first, so that the text claims no more than was seen.
     ordered = [(f"{axis.name} >= {_quoted(key)}", values_in_order(axis, ">=", rank)) for rank, key in bounds[::-1]]
     ordered += [(f"{axis.name} <= {_quoted(key)}", values_in_order(axis, "<=", rank)) for rank, key in bounds]
-    if axis.role in ("toolkit", "arch", "std", "host"):
+    if axis.role in ("toolkit", "arch", "std", "host", "package"):
         return [*ordered, *equal, *unequal]
     return [*bare, *equal, *ordered, *unequal]
 

@@ -1,6 +1,7 @@
 """Which compilers a configuration uses."""
 
 import re
+from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ _NAME = re.compile(r"(cuda|rocm)-(\d{1,9})\.(\d{1,9})(?:\+([\w-]+))?(?:@(\d+))?"
 
 
 class ToolchainId(Struct, frozen=True, order=True, cache_hash=True):
-    """A toolkit, with a host compiler if one was chosen. `str` gives the toolkit's name, as in `cuda-12.2`."""
+    """A toolkit, with the host compiler and the packages that were chosen. `str` gives its name, as in `cuda-12.2`."""
 
     platform: str
     """`cuda` or `rocm`."""
@@ -19,6 +20,8 @@ class ToolchainId(Struct, frozen=True, order=True, cache_hash=True):
     copy: int = 0
     """Distinguishes toolkits of the same version that were given by their paths."""
     host: str = ""
+    releases: tuple[tuple[str, str], ...] = ()
+    """The release of each package that is an axis."""
 
     @classmethod
     def named(cls, name: str) -> "ToolchainId":
@@ -29,7 +32,7 @@ class ToolchainId(Struct, frozen=True, order=True, cache_hash=True):
 
     @property
     def toolkit(self) -> "ToolchainId":
-        return replace(self, host="")
+        return replace(self, host="", releases=())
 
     @property
     def release(self) -> str:
@@ -39,6 +42,9 @@ class ToolchainId(Struct, frozen=True, order=True, cache_hash=True):
     def with_host(self, host: str | None) -> "ToolchainId":
         """The same toolkit with this host compiler. ROCm ignores it, because its clang is its own host compiler."""
         return replace(self, host=host if host and self.platform == "cuda" else "")
+
+    def with_releases(self, releases: Mapping[str, str]) -> "ToolchainId":
+        return replace(self, releases=tuple(sorted((dict(self.releases) | dict(releases)).items())))
 
     def __str__(self) -> str:
         return f"{self.platform}-{self.release}" + (f"@{self.copy}" if self.copy else "")

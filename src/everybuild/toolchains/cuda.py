@@ -39,13 +39,12 @@ class Cuda(Vendor):
         parts = [part for path in folders for tool in _TOOLS if os.path.isfile(part := f"{path}/{tool}")]
         parts += sorted(glob(f"{root}/nvvm/libdevice/*.bc"))
         archs = set(re.findall(r"\bsm_\d+[af]?\b", ask([compiler, "--list-gpu-code"]).text))
-        listed = set(re.findall(r"'(sm_\d+[af]?)'", ask([compiler, "--help"]).text))
+        listed = set(re.findall(r"'(sm_\d+[af]?)'", usage := ask([compiler, "--help"]).text))
         archs |= {arch for arch in listed if not archs or arch.rstrip("af") in archs}
         own = [os.path.normpath(path) for path in re.findall(r'"-[IL]([^"]+)"', " ".join(env.values()))]
         own = [path for path in own if path.startswith(f"{root}/") and root != "/usr"]
         headers = next((path for path in own if os.path.isfile(f"{path}/cuda_runtime.h")), "")
-        limits = _host_config(root)
-        newest_gcc = re.search(r"__GNUC__ > (\d+)\s+#error", limits)
+        limits = host_config(root)
         too_new_clang = max(map(int, re.findall(r"__clang_major__ >= (\d+)", limits)), default=0)
         return Installation(
             key=ToolchainId(self.family, (int(release[1]), int(release[2]))),
@@ -54,8 +53,9 @@ class Cuda(Vendor):
             folders=tuple(folders),
             archs=tuple(sorted(archs, key=names.arch_rank)),
             parts=tuple(dict.fromkeys([compiler, *parts])),
-            newest_gcc=int(newest_gcc[1]) if newest_gcc else None,
+            newest_gcc=newest_gcc(limits),
             newest_clang=too_new_clang - 1 if too_new_clang else None,
+            standards=tuple(sorted(set(re.findall(r"'(c\+\+\d\d)'", usage)), key=names.std_rank)),
             headers=headers,
             libraries=next((path for path in own if headers and glob(f"{path}/libcudart*")), ""),
         )
@@ -95,8 +95,16 @@ class Cuda(Vendor):
         return ["-fatbin"] if device else []
 
 
-def _host_config(root: str) -> str:
+def clang_arch_flags(members: Sequence[str]) -> list[str]:
+    return [f"--cuda-gpu-arch={member}" for member in members]
+
+
+def host_config(root: str) -> str:
     """The header in which a toolkit says which host compilers it accepts."""
     patterns = ("include", "targets/*/include", "../../include")
     paths = (path for pattern in patterns for path in Path(root).glob(f"{pattern}/crt/host_config.h"))
     return next((path.read_text(errors="replace") for path in paths), "")
+
+
+def newest_gcc(limits: str) -> int | None:
+    return int(found[1]) if (found := re.search(r"__GNUC__ > (\d+)\s+#error", limits)) else None

@@ -35,17 +35,13 @@ def released(installer: Installer) -> set[ToolchainId]:
 def _parts(key: ToolchainId, extras: Iterable[str], with_needed: bool = True) -> list[Wheel]:
     whole = Wheel.newest(_PROJECT, f"=={key.release}.*")
     needed = list(map(Requirement, whole.about.get_all("Requires-Dist", [])))
-    parts = []
+    parts: dict[str, str] = {}
     for extra in extras:
         own = [each for each in needed if each.marker and each.marker.evaluate({"extra": extra})]
         if not (own := [each for each in own if with_needed or extra in each.name]):
             raise NotOffered(f"{_SOURCE} of {key} have no {extra}")
-        parts += [Wheel.newest(each.name, str(each.specifier)) for each in own]
-    return parts
-
-
-def megabytes(key: ToolchainId) -> float:
-    return sum(part.megabytes(_INSIDE) for part in _parts(key, _COMPILER))
+        parts |= {each.name: str(each.specifier) for each in own}
+    return [Wheel.newest(*part) for part in parts.items()]
 
 
 def install(installer: Installer, key: ToolchainId) -> Path:

@@ -1,12 +1,15 @@
 """nvcc's host compiler: found on the machine, or else installed from conda-forge."""
 
+import os
 import re
+import shlex
 import shutil
+from pathlib import Path
 from typing import NamedTuple
 
 from everybuild.errors import Unavailable
-from everybuild.store import Files, key_of
-from everybuild.toolchains.installer import Installer
+from everybuild.store import Files, digest_of, key_of
+from everybuild.toolchains.installer import Installer, shell_path
 from everybuild.toolchains.records import Ask, Installation
 
 _DEFAULT_GCC = 13
@@ -35,6 +38,9 @@ class Host(NamedTuple):
             return [f"gxx={self.major}", f"gcc={self.major}"]
         return [f"clangxx={self.major}", f"clang={self.major}", f"gxx={_GCC_UNDER_CLANG}"]
 
+    def __str__(self) -> str:
+        return f"{self.family}-{self.major}"
+
     def suits(self, toolkit: Installation) -> bool:
         newest = toolkit.newest_gcc if self.family == "gcc" else toolkit.newest_clang
         return newest is None or self.major <= newest
@@ -60,13 +66,39 @@ class Hosts:
         return self.compiler(Host("gcc", newest)), True
 
     def compiler(self, host: Host) -> str:
-        for name in (f"{host.driver}-{host.major}", host.driver):
-            if (path := shutil.which(name, path=self.path)) and self._major(path) == host.major:
-                return path
-        return self.installer.executable(f"{host.family}-{host.major}", host.driver, host.packages)
+        if own := self._on_machine(host):
+            return own
+        prefix = self.installer.ensure(str(host), host.packages)
+        for name in (c_compiler(host.driver), host.driver):
+            text = f'#!/bin/sh\nexec {shlex.join([f"{prefix}/bin/{name}", *_for_the_machine(host)])} "$@"\n'
+            self.files.store.layout.file(path := self._wrappers(host) / name, os.fsencode(text), executable=True)
+        return str(path)
+
+    def _wrappers(self, host: Host) -> Path:
+        return (
+            self.files.store.home
+            / "homes"
+            / f"{host}-{digest_of(os.fsencode(shell_path(str(self.installer.home))))[:8]}"
+        )
+
+    def setup_command(self, cxx: str) -> str | None:
+        host = Host.named(Path(cxx).parent.name.rpartition("-")[0])
+        return f"everybuild toolchains install {host}" if host and Path(cxx).parent == self._wrappers(host) else None
+
+    def _on_machine(self, host: Host) -> str | None:
+        paths = (shutil.which(name, path=self.path) for name in (f"{host.driver}-{host.major}", host.driver))
+        return next((path for path in paths if path and self._major(path) == host.major), None)
 
     def _major(self, path: str) -> int:
         return max(program_version(self.files, self.ask, path, "-dumpversion", r"^(\d+)"), default=0)
+
+
+def _for_the_machine(host: Host) -> list[str]:
+    """conda-forge's compilers bring a C library of their own, and would see none of the machine's libraries."""
+    multiarch = f"{os.uname().machine}-linux-gnu"
+    flags = ["--sysroot=/", *(f"-idirafter/usr/{name}" for name in ("local/include", f"include/{multiarch}"))]
+    flags += [f"-B/usr/{name}" for name in (f"lib/{multiarch}", "local/lib") if os.path.isdir(f"/usr/{name}")]
+    return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"] if host.family == "clang" else flags
 
 
 def program_version(files: Files, ask: Ask, program: str, flag: str, pattern: str) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from everybuild.errors import Stopped, Unavailable
@@ -143,15 +143,13 @@ class Installer:
                     self._remember(name, "yes" if wait_for(self.channel.solve(packages)) else "no")
         return [name for name in choices if self.prefix(name) or self._answer(name) == "yes"]
 
-    def releases(self, name: str, ask: Callable[[], Mapping[str, str]]) -> dict[str, str]:
-        """A registry's versions of something, each with its day. Offline, its last answer. Empty if unknown."""
-        name = f"releases-{name}"
+    def releases(self, name: str, ask: Callable[[], Sequence[str]]) -> list[str]:
+        """A registry's versions of something. Offline, its last answer. Empty if unknown."""
+        name = f"versions-{name}"
         if not self._answer(name) and not self.offline:
             with suppress(Unavailable), self._installing(f"the list of {name}"):
-                self._remember(name, json.dumps(ask(), separators=(",", ":")))
-        with suppress(ValueError):
-            return dict(json.loads(self._answer(name, math.inf)))
-        return {}
+                self._remember(name, ",".join(dict.fromkeys(ask())))
+        return list(filter(None, self._answer(name, math.inf).split(",")))
 
     def _answer(self, name: str, lifetime: float = _ANSWER_LIFETIME) -> str:
         """The registry's recent answer, such as `yes` or `no`. Empty if unknown."""
@@ -176,9 +174,14 @@ class Installer:
             shutil.rmtree(self.home / ".packages", ignore_errors=True)
 
     def _locked(self) -> AbstractContextManager[object]:
+        self.home.mkdir(parents=True, exist_ok=True)
+        return self._lock
+
+    @cached_property
+    def _lock(self) -> AbstractContextManager[object]:
+        """One object, so that a thread may take it again."""
         from filelock import FileLock
 
-        self.home.mkdir(parents=True, exist_ok=True)
         return FileLock(self.home / ".lock")
 
     @contextmanager

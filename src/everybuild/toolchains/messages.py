@@ -29,10 +29,13 @@ class Message:
     """What the error clashes with, such as an earlier definition."""
     objects: list[str] = field(default_factory=list)
     """The object files that a linker names."""
+    instruction: str = ""
+    """The line of inline assembly that an assembler quotes, if it names no source file."""
     kind: Kind = "other"
     subject: str = ""
 
 
+_INLINE_ASM = "<inline asm>:"
 _LINE_END = 8000
 """How much of each end of a line is read. Names of templates may run to megabytes, and patterns backtrack."""
 _ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -181,6 +184,8 @@ class MessageReader:
             return
         if line.startswith(">>>"):
             self.open.objects += _OBJECT.findall(line)
+        elif _INLINE_ASM in self.open.text and not self.open.instruction:
+            self.open.instruction = line.strip()
         elif self.open.at and (start := _INSTANTIATION.search(line)) and " at line" in line[start.end() :]:
             self.open.trail += self.lines_named(line[line.rindex("at line") :], self.open.at.file, "instantiated here")
 

@@ -59,7 +59,7 @@ class Preprocessor:
         self.flags = PreprocessorFlags.of(_as_preprocess(stage))
         self.is_clang = "-cc1" in stage.argv
         identity = toolbox.identities.of_tool(places.expand(stage.argv[0]), self.env)
-        self._tool = (identity, suffix, sorted(toolbox.tool_env.items()))
+        self._tool = (identity, suffix, sorted(toolbox.variables(toolbox.toolchain(command.toolkit)).items()))
         self.answers_key = key_of(answers=self.flags.bare, tool=self._tool)
         """Preprocessors with the same key give the same answers."""
 

@@ -28,12 +28,14 @@ class Assembler(NamedTuple):
 
 
 def assembler_of(preprocessor: Preprocessor) -> Assembler | None:
-    """The assembler of a device pass. None if the PTX is only embedded."""
+    """The assembler of a device pass. None if the PTX is only embedded, or is made by clang."""
     stage, stages = preprocessor.stage, preprocessor.recipe.stages
     if not stage.device:
         return None
     if preprocessor.is_clang:
-        return Assembler(preprocessor.places.expand(stage.argv[0]), value_of(stage.argv, "-target-cpu") or "")
+        if not (cpu := value_of(stage.argv, "-target-cpu") or "").startswith("sm_"):
+            return Assembler(preprocessor.places.expand(stage.argv[0]), cpu)
+        return None
     ptx = {os.path.basename(value_of(other.argv, "-o") or "") for other in stages if stage.text in other.needs}
     for other in stages:
         if other.argv[0].endswith("ptxas") and not ptx.isdisjoint(other.needs):

@@ -1,7 +1,8 @@
 """A toolchain, the interface of its vendor, and the stages of a compile."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar, Literal, Protocol
 
 from msgspec import Struct
@@ -27,6 +28,8 @@ class Installation(Struct, frozen=True):
     """The files that identify it in cache keys."""
     newest_gcc: int | None = None
     newest_clang: int | None = None
+    standards: tuple[str, ...] = ()
+    """The C++ standards that its compiler lists, oldest first."""
     headers: str = ""
     libraries: str = ""
     """The compiler's default header and library directories, if they are the toolkit's and not the system's."""
@@ -50,6 +53,8 @@ class Toolchain:
     """Whether `cxx` must be passed to the GPU compiler, because it is not the default."""
     setup: str
     """The command that installs it on another machine."""
+    packages: Mapping[str, Path] = field(default_factory=dict)
+    """The directory of the release of each package that is an axis."""
 
     @property
     def env(self) -> dict[str, str]:

@@ -6,10 +6,11 @@ import threading
 from pathlib import Path
 
 from everybuild.model import Command, Events
-from everybuild.model.places import PROJECT, Places
+from everybuild.model.places import CUDA_CLANG, PROJECT, Places
 from everybuild.space import ToolchainId
 from everybuild.store.checkout import Checkout
 from everybuild.store.trees import laid_out
+from everybuild.toolchains.cuda_clang import CudaClang
 from everybuild.toolchains.toolbox import Toolbox
 
 _ABOVE = re.compile(rf"{re.escape(PROJECT)}(?:/\.\.)+(?:/[^/,\0]+)?")
@@ -28,7 +29,12 @@ class Services:
     def tool_places(self, toolkit: ToolchainId) -> Places:
         return Places({PROJECT: str(self.root), **self.toolbox.paths(self.toolbox.toolchain(toolkit))})
 
+    def cuda_clang(self, toolkit: ToolchainId) -> CudaClang:
+        return self.toolbox.cuda_clangs.provide(self.toolbox.toolchain(toolkit).installation)
+
     def places(self, command: Command) -> Places:
+        if command.argv[0] == CUDA_CLANG:
+            self.cuda_clang(command.toolkit)
         with self._guard:
             if (key := (command.toolkit, command.tree)) not in self._places:
                 places, store = self.tool_places(command.toolkit), self.store

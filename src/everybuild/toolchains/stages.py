@@ -61,7 +61,7 @@ def recipe_for(toolbox: Toolbox, command: Command, suffix: str, places: Places) 
         recipe=(command.argv, command.cwd, suffix),
         toolchain=toolbox.identities.stamp(toolchain.installation.parts, env),
         tools=toolbox.identities.stamp([places.expand(command.argv[0]), toolchain.cxx, "gcc"], env),
-        env=sorted(toolbox.tool_env.items()),
+        env=sorted(toolbox.variables(toolchain).items()),
     )
     return toolbox.files.fact(key, Recipe, learn)
 
@@ -158,7 +158,7 @@ def _clang_recipe(listing: str, places: Places) -> Recipe:
                 compile_ = replace(compile_, optional=os.path.basename(binary), alone=alone)
             stages += [preprocess, compile_]
         else:
-            packs = re.search("bundler|packager", argv[0])
+            packs = re.search("bundler|packager|fatbinary", argv[0])
             stages.append(Stage(Phase.ASSEMBLE, argv, device=True, counted=not packs))
     return Recipe(_with_dependencies(stages))
 

@@ -9,17 +9,25 @@ import re
 import shlex
 import shutil
 import tomllib
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 from everybuild.settings.packages import Package, packages_in
+from everybuild.space import names
 from everybuild.store import digest_of
+from everybuild.toolchains.conda import wait_for
 from everybuild.toolchains.installer import Installer
 from everybuild.toolchains.stubs import Stubs
-from everybuild.toolchains.wheels import HEADERS, Wheel
+from everybuild.toolchains.wheels import Wheel, releases_of
 
+TORCH = "torch"
+EXTENSION_SUPPORT = "utils/cpp_extension.py"
+"""In torch's directory: the code that gives an extension its flags."""
+_OF_A_WHEEL = re.compile(rf"(?:[\w.-]+/)*?(include(?:/\w[\w.+-]*)+|{EXTENSION_SUPPORT})")
 _PROGRAMS = "programs"
 _WRAPPER = """#!/bin/sh
 home={home} compiler={compiler} libraries={libraries}
@@ -40,32 +48,66 @@ def known_packages() -> dict[str, Package]:
     return packages_in(tomllib.loads(files(__package__).joinpath("packages.toml").read_text()))
 
 
-def install(package: Package, installer: Installer, stubs: Stubs) -> Path:
-    """The package's directory. Raises `Unavailable`."""
+def releases(package: Package, installer: Installer) -> list[str]:
+    """Each release that can be fetched, oldest first."""
+    if package.wheel:
+        versions = installer.releases(package.wheel, partial(releases_of, package.wheel))
+    else:
+        name = _name_in(package.conda[0])
+        versions = installer.releases(f"conda-{name}", lambda: wait_for(installer.channel.releases(name)))
+    keys = sorted({*filter(None, map(names.release_key, versions))}, key=names.release_rank)
+    return [key for key in keys if not installer.offline or installer.prefix(_directory(package, key))]
+
+
+def is_for(package: Package, release: str, major: int) -> bool:
+    """Whether a release came out for a major version of CUDA. One after the table's last counts as that."""
+    if not package.cuda:
+        return True
+    own = package.cuda.get(str(min(major, max(map(int, package.cuda)))))
+    return own is not None and SpecifierSet(own).contains(release)
+
+
+def _name_in(spec: str) -> str:
+    return re.split(r"[=<>]", spec)[0]
+
+
+def _at_release(specs: Sequence[str], release: str) -> list[str]:
+    """The packages that have the first one's version change with it. Their builds stay."""
+    parts = [(_name_in(spec), *spec.split("=")[1:]) for spec in specs]
+    return ["=".join([own[0], f"{release}.*", *own[2:]] if own[1:2] == parts[0][1:2] else own) for own in parts]
+
+
+def _directory(package: Package, release: str) -> str:
+    """The name changes with the entry, so that a corrected entry takes effect."""
+    return "-".join(filter(None, [package.name, release, digest_of(repr(package).encode())[:6]]))
+
+
+def install(package: Package, installer: Installer, stubs: Stubs, release: str = "") -> Path:
+    """The directory of this release, or of the one that the table gives. Raises `Unavailable`."""
+    specs = _at_release(package.conda, release) if release else package.conda
 
     def make(prefix: Path) -> None:
         if package.programs:
-            installer.unpack(package.name, package.conda, prefix, with_dependencies=True)
+            installer.unpack(package.name, specs, prefix, with_dependencies=True)
             (prefix / _PROGRAMS).mkdir()
             for name in package.programs:  # its dependencies must not hide the machine's Perl or Python
                 (prefix / _PROGRAMS / name).symlink_to(f"../bin/{name}")
             return
         if package.wheel:
-            wheel = Wheel.newest(package.wheel)
+            wheel = Wheel.newest(package.wheel, release and f"=={release}.*")
             title = f"the headers of {package.name} {wheel.version}"
-            installer.announce(title, wheel.megabytes(HEADERS), "its maker's wheel", wheel.licence)
-            wheel.unpack_by_ranges(HEADERS, prefix)
+            installer.announce(title, wheel.megabytes(_OF_A_WHEEL), "its maker's wheel", wheel.licence)
+            wheel.unpack_by_ranges(_OF_A_WHEEL, prefix)
             for name in package.libraries:
                 stubs.from_headers(prefix / f"lib/lib{name}.so", prefix / "include", name)
         else:
-            installer.unpack(package.name, package.conda, prefix, with_dependencies=False)
+            installer.unpack(f"{package.name} {release}".strip(), specs, prefix, with_dependencies=False)
             shutil.rmtree(prefix / "bin", ignore_errors=True)  # those programs need the real libraries
             stubs.replace_all(prefix / "lib")
             _hide_variables(package, prefix)
         _add_wrappers(package, prefix)
 
-    # The name changes with the entry, so that a corrected entry takes effect.
-    return installer.made(f"{package.name}-{digest_of(repr(package).encode())[:6]}", make, [package.name])
+    return installer.made(_directory(package, release), make, [package.name])
 
 
 def _hide_variables(package: Package, prefix: Path) -> None:

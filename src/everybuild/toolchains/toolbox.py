@@ -4,28 +4,29 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from glob import glob
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from everybuild.errors import DiskFull, EverybuildError, Unavailable
 from everybuild.model import Events
-from everybuild.model.places import CC, CXX, GPU_COMPILER, TOOLKIT
+from everybuild.model.places import CC, CUDA_CLANG, CXX, GPU_COMPILER, TOOLKIT
 from everybuild.settings.packages import Package
 from everybuild.space import ToolchainId, names
 from everybuild.store import Files, Finished, Processes, key_of
-from everybuild.store.files import signature
-from everybuild.toolchains import cuda_wheels, supply
+from everybuild.toolchains import cuda_wheels
 from everybuild.toolchains.cuda import Cuda
+from everybuild.toolchains.cuda_clang import CudaClangs
+from everybuild.toolchains.dependencies import Dependencies
 from everybuild.toolchains.home import classic_layout_command, lacks, merged
 from everybuild.toolchains.hosts import Host, Hosts, c_compiler, program_version
+from everybuild.toolchains.identities import Identities
 from everybuild.toolchains.installer import Installer, NotOffered, install_command
 from everybuild.toolchains.libraries import installable
-from everybuild.toolchains.records import Ask, Installation, Toolchain, Vendor
+from everybuild.toolchains.records import Installation, Toolchain, Vendor
 from everybuild.toolchains.rocm import AMD_LAYOUT, CLANG, Rocm
 from everybuild.toolchains.rocm_home import NEWER_CLANG, NEWER_PACKAGES, amd_layout, with_newer_clang
 from everybuild.toolchains.stubs import Stubs
@@ -69,37 +70,40 @@ class Toolbox:
         """All that the tools see of the environment, besides PATH. It is part of every cache key."""
         self._path = self.tool_env.pop("PATH", "") or os.pathsep.join(os.get_exec_path())
         self.hosts = Hosts(files, self.installer, self._path, self._ask)
+        self.cuda_clangs = CudaClangs(files, self.installer, self._path, self._ask)
         self.identities = Identities(files, lambda: self.tool_env, self._ask)
         self.provided: dict[ToolchainId, tuple[str, ...]] = {}
         """The library packages added to each toolkit. With these, `provide` makes the same toolkit elsewhere."""
-        self.supplied: dict[str, Path] = {}
-        """The directory of each package that was fetched for the project."""
-        self.supplied_programs: list[str] = []
-        self.unsupplied: dict[str, str] = {}
-        """Why each of the others could not be fetched."""
+        self.dependencies = Dependencies(self.installer, self._stubs)
         self._homes: dict[ToolchainId, Installation] = {}
         self._changing = threading.RLock()
         self._given: dict[ToolchainId, Installation] = {}
         self._toolchains: dict[ToolchainId, Toolchain] = {}
         self._programs: dict[str, str] = {}
 
+    def variables(self, toolchain: Toolchain | None) -> dict[str, str]:
+        """`tool_env`, with the releases of the packages that are axes."""
+        return self.dependencies.variables(self.tool_env, toolchain.packages if toolchain else {})
+
     def env(self, toolchain: Toolchain | None = None, linker: str = "") -> dict[str, str]:
         path = [*toolchain.installation.folders, *toolchain.driver_folders, self._path] if toolchain else [self._path]
-        path[-1:-1] = self.supplied_programs
+        path[-1:-1] = self.dependencies.programs(toolchain.packages if toolchain else {})
         if linker in PROGRAMS:
             path.append(os.path.dirname(self.program(linker)))
         own = {"PATH": os.pathsep.join(path), "LC_ALL": "C", "HOME": os.path.expanduser("~")}
         own["CCACHE_DISABLE"] = "1"  # where it poses as the compiler, it could not write to its cache
-        needed = toolchain.env if toolchain else {}
-        for name in needed.keys() & self.tool_env.keys():
+        needed, given = toolchain.env if toolchain else {}, self.variables(toolchain)
+        for name in needed.keys() & given.keys():
             if name.endswith("LIBRARY_PATH"):
-                needed[name] = os.pathsep.join([self.tool_env[name], needed[name]])
-        return self.tool_env | needed | own
+                needed[name] = os.pathsep.join([given[name], needed[name]])
+        return given | needed | own
 
     def paths(self, toolchain: Toolchain) -> dict[str, str]:
         """The path for each placeholder of a tool in a command."""
         found = toolchain.installation
         paths = {GPU_COMPILER: found.compiler, TOOLKIT: found.root, CXX: toolchain.cxx, CC: toolchain.cc}
+        if found.key.platform == "cuda":
+            paths[CUDA_CLANG] = self.cuda_clangs.path(found)
         if found.amd_layout:
             paths |= {AMD_LAYOUT: found.amd_layout, CLANG: f"{found.amd_layout}/llvm/bin/clang++"}
         return paths
@@ -166,11 +170,10 @@ class Toolbox:
             raise EverybuildError(f"{key} does not exist; did you mean `{near}`?")
 
     def offered(self, family: str) -> list[ToolchainId]:
-        """The toolkits that are on the machine, installed, or available from a registry, oldest first."""
+        """The toolkits that are on the machine, installed, or available from the channel, oldest first."""
         vendor = VENDORS[family]
         choices = {str(key): packages for key in vendor.released() if (packages := vendor.packages(key.version))}
-        wheels = cuda_wheels.released(self.installer) if family == "cuda" and not self.installer.offline else ()
-        return sorted({*self.at_hand(family), *map(ToolchainId.named, self.installer.offers(choices)), *wheels})
+        return sorted({*self.at_hand(family), *map(ToolchainId.named, self.installer.offers(choices))})
 
     def comes_as_wheels(self, key: ToolchainId) -> bool:
         """conda-forge comes first, since its libraries have the real symbols."""
@@ -214,8 +217,9 @@ class Toolbox:
                     cxx, special = self.hosts.compiler(host), True
                 else:
                     cxx, special = self.hosts.default(found, self.project_env.get("CXX"))
-                setup = " && ".join(filter(None, [self.installer.setup_command(cxx), self._setup(key.toolkit, found)]))
-                self._toolchains[key] = Toolchain(vendor_of(key), found, cxx, c_compiler(cxx), special, setup)
+                setup = " && ".join(filter(None, [self.hosts.setup_command(cxx), self._setup(key.toolkit, found)]))
+                packages = {name: self.dependencies.release(name, release) for name, release in key.releases}
+                self._toolchains[key] = Toolchain(vendor_of(key), found, cxx, c_compiler(cxx), special, setup, packages)
             return self._toolchains[key]
 
     def _setup(self, toolkit: ToolchainId, found: Installation) -> str:
@@ -263,15 +267,8 @@ class Toolbox:
 
     def supply(self, package: Package) -> None:
         """Make a package known to all tools, if it is available. Call this before any command is made."""
-        if package.name not in self.supplied:
-            try:
-                prefix = supply.install(package, self.installer, self._stubs())
-            except Unavailable as error:
-                self.unsupplied[package.name] = str(error)
-                return
-            self.supplied[package.name] = prefix
-            self.tool_env |= supply.with_package(os.environ | self.tool_env, package, prefix)
-            self.supplied_programs += supply.programs_of(package, prefix)
+        if package.name not in self.dependencies.supplied and (prefix := self.dependencies.supply(package)):
+            self.tool_env = self.dependencies.variables(self.tool_env, {package.name: prefix})
 
     def home(self, key: ToolchainId) -> Path:
         """The toolkit's directory in the classic layout, for CUDA_HOME or ROCM_PATH. `paths` uses it from now on."""
@@ -336,48 +333,3 @@ class Toolbox:
             self.program(linker)
         elif not shutil.which(f"ld.{linker}", path=self._path):
             raise Unavailable(f"ld.{linker} is not on PATH: install binutils with it")
-
-
-class Identities:
-    """The hashes that stand for tools in cache keys, so that replacing a tool invalidates its results."""
-
-    def __init__(self, files: Files, tool_env: Callable[[], Mapping[str, str]], ask: Ask) -> None:
-        self._files, self._tool_env, self._ask = files, tool_env, ask
-        self._tools: dict[tuple[str, str], str] = {}
-        self._toolchains: dict[str, str] = {}
-        self._stamps: dict[tuple[str, ...], str] = {}
-
-    def of_tool(self, executable: str, env: Mapping[str, str]) -> str:
-        """The hash of a tool, with the programs and libraries that do its work."""
-        if (place := (executable, env["PATH"])) not in self._tools:
-            path = shutil.which(executable, path=env["PATH"])
-            self._tools[place] = self._files.identity(self._parts(path, env) if path else [])
-        return self._tools[place]
-
-    def of_toolchain(self, toolchain: Toolchain) -> str:
-        if (compiler := toolchain.installation.compiler) not in self._toolchains:
-            self._toolchains[compiler] = self._files.identity(toolchain.installation.parts)
-        return self._toolchains[compiler]
-
-    def stamp(self, executables: Sequence[str], env: Mapping[str, str]) -> str:
-        """A key that changes when one of the tools is replaced. Cheaper than a hash: it reads no file."""
-        if (place := (*executables, env["PATH"])) not in self._stamps:
-            paths = [shutil.which(executable, path=env["PATH"]) or executable for executable in executables]
-            self._stamps[place] = key_of(stamps=[(path, (signature(path) or ())[:3]) for path in paths])
-        return self._stamps[place]
-
-    def _parts(self, path: str, env: Mapping[str, str]) -> list[str]:
-        real = os.path.realpath(path)
-
-        def learn() -> tuple[list[str], list[str]]:
-            helpers = [self._ask([path, f"-print-prog-name={name}"]).text.strip() for name in ("cc1", "cc1plus", "as")]
-            return helpers, [real]
-
-        if re.search(r"clang|lld", os.path.basename(real)):
-            beside = f"{os.path.dirname(real)}/../lib"
-            libraries = [*glob(f"{beside}/libclang-cpp.so*"), *glob(f"{beside}/libLLVM*.so*")]
-            return [real, *sorted(set(map(os.path.realpath, libraries)))]
-        if re.search(r"(?:^|-)(?:gcc|g\+\+|cc|c\+\+)(?:-[\d.]+)?$", os.path.basename(path)):
-            helpers = self._files.fact(key_of(helpers=path, env=sorted(self._tool_env().items())), list[str], learn)
-            return [real, *filter(None, (shutil.which(helper, path=env["PATH"]) for helper in helpers))]
-        return [real]

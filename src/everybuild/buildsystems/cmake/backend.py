@@ -16,7 +16,7 @@ from everybuild.buildsystems.environment import CMAKE_FILES
 from everybuild.buildsystems.pyproject import cmake_variables
 from everybuild.buildsystems.recorded import adjusted
 from everybuild.buildsystems.scripts import Scripts
-from everybuild.model.places import BUILD, ELSEWHERE, OUTPUT, PROJECT, SOURCE, WORK
+from everybuild.model.places import BUILD, CUDA_CLANG, ELSEWHERE, OUTPUT, PROJECT, SOURCE, TOOLKIT, WORK
 from everybuild.settings import Settings
 from everybuild.toolchains.flags import anchored, preprocessor_words
 from everybuild.toolchains.services import Services
@@ -61,6 +61,8 @@ class CMake:
     def arguments(self, request: Request) -> list[str]:
         toolchain = self.services.toolbox.toolchain(request.toolkit)
         variables = toolchain.vendor.cmake_variables(toolchain, request.arch) | dict(request.options)
+        if request.compiler == "clang":
+            variables["CMAKE_CUDA_COMPILER"] = "clang++"
         if request.switches:
             variables |= {
                 f"CMAKE_{language}_FLAGS": " ".join(request.switches) for language in toolchain.vendor.cmake_languages
@@ -90,6 +92,10 @@ class CMake:
         """The cache variables of a configuration, and the arguments that are not plain variables."""
         build, toolchain = self.settings.build, self.services.toolbox.toolchain(request.toolkit)
         variables = toolchain.vendor.cmake_variables(toolchain, request.arch, self.hip_language)
+        if request.compiler == "clang":
+            self.services.cuda_clang(request.toolkit)
+            variables.pop("CMAKE_CUDA_HOST_COMPILER", None)
+            variables |= {"CMAKE_CUDA_COMPILER": CUDA_CLANG, "CUDAToolkit_ROOT": TOOLKIT}
         others = []
         ours = {*variables, *(axis.setting for axis in self.settings.axes if axis.role in ("option", "member"))}
         ours -= {"CMAKE_CXX_COMPILER", "CMAKE_HIP_COMPILER"}

@@ -109,7 +109,8 @@ class Configurer:
             # ROCm's compiler may be the host's too.
             rocm=toolchain.vendor.family == "rocm" and request.toolkit,
         )
-        toolkit = key_of(toolchain=self.toolbox.identities.of_toolchain(toolchain), path=env["PATH"])
+        identity = self.toolbox.identities.of_toolchain(toolchain)
+        toolkit = key_of(toolchain=identity, path=env["PATH"], packages=toolchain.packages)
         words = [cmake, *(f"-D{name}={value}" for name, value in variables.items()), *args]
         detection = Detection.of(variables, host, toolkit)
 

@@ -28,6 +28,7 @@ from everybuild.model.places import GPU_COMPILER, PROJECT
 from everybuild.settings import Settings
 from everybuild.space import ToolchainId
 from everybuild.store import Finished
+from everybuild.toolchains import cuda_clang
 
 _AUTOTOOLS_INPUT = re.compile(r"(?:.*/)?(?:configure\.in|[^/]*\.(?:ac|am|m4|mk))")
 _OWN_AUTOTOOLS = [f"{tool}=:" for tool in ("ACLOCAL", "AUTOCONF", "AUTOHEADER", "AUTOMAKE")]
@@ -88,10 +89,17 @@ class Recorder:
         texts = self.texts([name for name in self.names if CODE.fullmatch(name) and "config.h" not in name])
         return {"NDEBUG"}.union(*(re.findall(r"\b_*[A-Z]\w+", text) for text in texts.values()))
 
+    @cached_property
+    def _offers_clang(self) -> bool:
+        makefiles = self.texts(list(filter(MAKEFILE.fullmatch, self.names)))
+        return any(map(cuda_clang.OFFERED.search, (*makefiles.values(), *self.inputs.values())))
+
     def record(self, toolkit: ToolchainId, options: Mapping[str, str]) -> ScriptAnswer[Recording]:
         with self._guard:
             if toolkit not in self.stand_ins:
-                self.stand_ins[toolkit] = StandIns(self.scripts.new_directory(), self.toolbox, toolkit)
+                self.stand_ins[toolkit] = StandIns(
+                    self.scripts.new_directory(), self.toolbox, toolkit, self._offers_clang
+                )
             self._bootstrap = bootstrap = self._bootstrap or self._bootstrapped()
         if bootstrap.stop:
             return ScriptAnswer(Configured(stop=bootstrap.stop), Footprint(), Recording())

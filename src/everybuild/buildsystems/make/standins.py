@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from everybuild.buildsystems.recorded import Call
@@ -127,7 +128,8 @@ _GPU_PROBES = {
 class StandIns:
     """The recording tools for one toolkit. The other vendor's compiler is hidden, so the build cannot choose it."""
 
-    def __init__(self, directory: Path, toolbox: Toolbox, toolkit: ToolchainId) -> None:
+    def __init__(self, directory: Path, toolbox: Toolbox, toolkit: ToolchainId, with_clang: bool = False) -> None:
+        """`with_clang`: the build may compile CUDA with clang, so it must find one."""
         self.directory, self.home, self.tools = directory, directory / "toolkit", directory / "bin"
         self.vendor, real_home, toolchain = vendor_of(toolkit), toolbox.home(toolkit), toolbox.toolchain(toolkit)
         env = toolbox.env(toolchain)
@@ -141,7 +143,12 @@ class StandIns:
             raise Unavailable(f"{toolchain.cxx} cannot compile an empty file: {done.stderr.strip()}")
         self.tools.mkdir()
         self._lay_out_home(real_home)
-        self.names = self._wrap_host_tools(env["PATH"], toolchain.cc, toolchain.cxx)
+        own = {"cc": toolchain.cc, "gcc": toolchain.cc, "c++": toolchain.cxx, "g++": toolchain.cxx}
+        if with_clang and toolkit.platform == "cuda":
+            with suppress(Unavailable):  # only the configurations that call it are unchecked
+                toolbox.cuda_clangs.provide(toolchain.installation)
+            own |= dict.fromkeys(("clang", "clang++"), toolbox.cuda_clangs.path(toolchain.installation))
+        self.names = self._wrap_host_tools(env["PATH"], own)
         self._wrap(self.home / "bin" / self.vendor.compiler_name, toolchain.installation.compiler, _COMPILER)
         for name, answer in _GPU_PROBES[self.vendor.family].items():
             _script(self.home / "bin" / name, answer)
@@ -170,11 +177,10 @@ class StandIns:
         if self.vendor.family == "rocm" and not (self.home / "hip").exists():
             (self.home / "hip").symlink_to(".")
 
-    def _wrap_host_tools(self, path: str, cc: str, cxx: str) -> list[str]:
+    def _wrap_host_tools(self, path: str, own: Mapping[str, str]) -> list[str]:
         names = {
             name for directory in path.split(os.pathsep) if os.path.isdir(directory) for name in os.listdir(directory)
         }
-        own = {"cc": cc, "gcc": cc, "c++": cxx, "g++": cxx}
         wrapped = []
         for name in sorted(names | own.keys()):
             body = _COMPILER if _HOST_COMPILER.fullmatch(name) else _ARCHIVE if _ARCHIVER.fullmatch(name) else None

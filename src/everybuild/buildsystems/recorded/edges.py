@@ -9,7 +9,19 @@ from itertools import count
 
 from everybuild.buildsystems.backend import Configured, Edge
 from everybuild.buildsystems.recorded.calls import Call, Invocation, invocation
-from everybuild.model.places import BUILD, CC, CXX, ELSEWHERE, GPU_COMPILER, OUTPUT, PROJECT, SOURCE, TOOLKIT, WORK
+from everybuild.model.places import (
+    BUILD,
+    CC,
+    CUDA_CLANG,
+    CXX,
+    ELSEWHERE,
+    GPU_COMPILER,
+    OUTPUT,
+    PROJECT,
+    SOURCE,
+    TOOLKIT,
+    WORK,
+)
 from everybuild.toolchains import Toolchain
 from everybuild.toolchains.arguments import INCLUDE_PATH_FLAGS, LINKED_FILE, PREPROCESSOR_FLAGS, Argument, tool_of
 from everybuild.toolchains.toolbox import VENDORS
@@ -47,15 +59,18 @@ def read_calls(
     if toolchain.vendor.family not in tools and (others := [VENDORS[name] for name in VENDORS if name in tools]):
         why = f"the build compiles it only with {others[0].compiler_name}: leave this toolkit out"
         return Configured(skipped={"the GPU code": why})
-    reader = _CallReader(toolchain, conceal, exists)
+    reader = _CallReader(toolchain, conceal, exists, {parsed.program for parsed in found if _is_cuda_clang(parsed)})
     for parsed in found:
         reader.add(parsed, links)
     return Configured(tuple(reader.edges.values()), skipped={name: why for name, why in reader.skipped.items() if why})
 
 
 class _CallReader:
-    def __init__(self, toolchain: Toolchain, conceal: Callable[[str], str], exists: Callable[[str], bool]) -> None:
-        self.toolchain, self.conceal, self.exists = toolchain, conceal, exists
+    def __init__(
+        self, toolchain: Toolchain, conceal: Callable[[str], str], exists: Callable[[str], bool], clangs: set[str]
+    ) -> None:
+        """`clangs` are the programs that compile CUDA. Their links and other compiles go to the same clang."""
+        self.toolchain, self.conceal, self.exists, self._clangs = toolchain, conceal, exists, clangs
         self.edges: dict[str, Edge] = {}
         self.skipped: dict[str, str] = {}
         self.made: dict[str, str] = {}
@@ -117,8 +132,12 @@ class _CallReader:
         if known := {"ar": "ar", "cc": CC, "cxx": CXX, own: GPU_COMPILER}.get(call.tool):
             return known
         name = os.path.basename(call.program)
-        if any(source.endswith(".cu") or language == "cuda" for source, language in call.sources.items()):
-            raise _Skip(f"{name} compiles it as CUDA, and everybuild checks CUDA only with nvcc")
+        if call.program in self._clangs:
+            if own != "cuda":
+                raise _Skip
+            return CUDA_CLANG
+        if _compiles_cuda(call):
+            raise _Skip(f"{name} compiles it as CUDA, and everybuild checks CUDA only with nvcc and clang")
         if not (program := _on_machine(call.program)):
             raise _Skip(f"it is built with {name}, which is not on this machine: install it")
         return program
@@ -223,6 +242,14 @@ class _CallReader:
     def _file(self, call: Invocation, word: str) -> str:
         path = call.path(word)
         return self.conceal(path if os.path.isfile(path) and not LINKED_FILE.fullmatch(word) else word)
+
+
+def _compiles_cuda(call: Invocation) -> bool:
+    return any(language == "cuda" or (name.endswith(".cu") and not language) for name, language in call.sources.items())
+
+
+def _is_cuda_clang(call: Invocation) -> bool:
+    return call.tool == "other" and "clang" in os.path.basename(call.program) and _compiles_cuda(call)
 
 
 def _family_of(path: str) -> str | None:

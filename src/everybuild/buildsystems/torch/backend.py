@@ -13,10 +13,12 @@ from everybuild.buildsystems.backend import Configured, Request
 from everybuild.buildsystems.gpu import archs_in
 from everybuild.buildsystems.recorded import adjusted, commands
 from everybuild.buildsystems.scripts import Scripts
-from everybuild.buildsystems.torch.recording import ARCH_READ, DECIDED, Recordings, device_of, usual_arch
+from everybuild.buildsystems.torch.recording import ARCH_READ, DECIDED, VERSION_READ, Recordings, device_of, usual_arch
+from everybuild.buildsystems.torch.releases import for_release
 from everybuild.settings import Settings
 from everybuild.space.names import DEFAULT_ARCH
 from everybuild.toolchains.services import Services
+from everybuild.toolchains.supply import TORCH
 
 _IMPORTED = re.compile(r"(?m)^\s*(?:from|import)\s+([\w.]+)")
 _EXTENSION = re.compile(r"\b(?:CUDA|Cpp|Build)Extension\b")
@@ -55,12 +57,20 @@ class Torch:
         self._recordings = Recordings(self.scripts, self.file, python or named, may_fetch=not settings.build.python)
 
     def configured(self, request: Request) -> Configured:
-        toolkit, options = request.toolkit.toolkit, dict(request.options)
-        recorded = self._recordings.recorded(toolkit, DEFAULT_ARCH, options)
+        toolkit, options = request.toolkit.with_host(None), dict(request.options)
+        plain = replace(toolkit, releases=tuple(item for item in toolkit.releases if item[0] != TORCH))
+        recorded = self._recordings.recorded(plain, DEFAULT_ARCH, options)
+        if VERSION_READ in (recorded.reads or ()):
+            recorded = self._recordings.recorded(toolkit, DEFAULT_ARCH, options)
+        else:
+            toolkit = plain
         if request.arch != DEFAULT_ARCH and ARCH_READ in (recorded.reads or ()):
             recorded = self._recordings.recorded(toolkit, request.arch, options)
         toolchain, link_flags = self.services.toolbox.toolchain(request.toolkit), self.settings.build.link_flags
-        edges = adjusted(recorded.edges, request, toolchain, link_flags)
+        own = Path(recorded.packages.get(TORCH, ""))
+        edges = adjusted(
+            for_release(recorded.edges, own, toolchain.packages.get(TORCH, own)), request, toolchain, link_flags
+        )
         # Where the project names no architecture, torch adds the user's list, or else the machine's own GPU.
         usual = usual_arch(toolchain)
         arch = usual if request.arch == DEFAULT_ARCH else request.arch

@@ -11,6 +11,7 @@ from msgspec import Struct
 from everybuild.buildsystems.backend import ConfigureError
 from everybuild.buildsystems.conventions import MISSING_DEPENDENCY
 from everybuild.buildsystems.recorded import Call
+from everybuild.buildsystems.torch.releases import NO_CONFIGURE_FILE
 from everybuild.model import Note
 from everybuild.store.copy import Copy
 
@@ -61,6 +62,7 @@ class SetupLog(Struct, frozen=True):
     torch: str = ""
     """Its directory; empty if it could not be imported."""
     reads_arch: bool = False
+    reads_version: bool = False
     runs_git: bool = False
     reads_anything: bool = False
     delegated: tuple[str, int, str] | None = None
@@ -81,7 +83,7 @@ def calls_of(log: SetupLog, steady: Callable[[str], str]) -> Iterator[Call]:
         if len(argv) < len(call.argv) and _FORBIDS_UNDEFINED.search(" ".join(argv)):
             argv += ["-Xlinker", "--unresolved-symbols=ignore-all"]
         if "-c" in argv and not has_macros:
-            argv.append("-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE")
+            argv.append(NO_CONFIGURE_FILE)
         yield Call(tuple(argv), call.cwd, (Note(*call.origin),))
 
 

@@ -73,8 +73,23 @@ def pretend_gpu(order: dict[str, Any]) -> None:
     if order["arch_is_chosen"]:  # its flags are added later, and this torch may not know it
         extensions._get_cuda_arch_flags = lambda *_, **__: []
     answer["torch"] = os.path.dirname(torch.__file__)
+    for module in (torch, torch.version):
+        pretend_version(module, order["release"])
     if is_hip:
         watch_hipify(importlib.import_module("torch.utils.hipify.hipify_python"))
+
+
+def pretend_version(module: Any, release: str) -> None:
+    """Only for the project's own code."""
+    real = module.__version__
+
+    def version(_: Any) -> Any:
+        if not in_project(sys._getframe(1).f_code.co_filename):
+            return real
+        answer["reads_version"] = True
+        return type(real)(f"{release}.0") if release else real
+
+    module.__class__ = type("module", (type(module),), {"__version__": property(version)})
 
 
 def watch_hipify(module: Any) -> None:
@@ -140,6 +155,10 @@ def record_commands() -> None:
 
     def built(self: Any, extension: Any) -> None:
         building.append([*getattr(extension, "declared_at", [_FILE, 1]), f"the extension {extension.name}"])
+        given = extension.extra_compile_args
+        for flags in given.values() if isinstance(given, dict) else [given]:
+            if any("-std" in flag for flag in flags):
+                flags.append(_ORDER["own_std"])
         try:
             build(self, extension)
         finally:

@@ -16,6 +16,7 @@ from everybuild.buildsystems.backend import Configured
 from everybuild.buildsystems.recorded import read_calls
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.buildsystems.torch.reading import SetupLog, calls_of, delegation, point_at_source, stop_of
+from everybuild.buildsystems.torch.releases import OWN_STD
 from everybuild.buildsystems.torch.switches import options_of
 from everybuild.errors import Unavailable
 from everybuild.model.places import BUILD, Places
@@ -23,6 +24,7 @@ from everybuild.space import ToolchainId, names
 from everybuild.store import key_of
 from everybuild.store.files import signature
 from everybuild.toolchains import Toolchain
+from everybuild.toolchains.supply import TORCH
 
 _RECORDER = str(Path(__file__).with_name("recorder.py"))
 _FETCHED = "torch-2.9"
@@ -31,6 +33,8 @@ _STEADY = {"PYTHONHASHSEED": "0", "LC_ALL": "C.UTF-8", "PYTHONUNBUFFERED": "1", 
 _NO_INPUT = re.compile(r"\.egg-info|__pycache__|(?:^|/)\.(?:git|eggs|ninja_\w+)(?:/|$)|\.(?:pyi?|ninja|o|so)$")
 ARCH_READ = "<arch>"
 """In `Configured.reads`: setup.py looks at the architectures itself."""
+VERSION_READ = "<version>"
+"""Likewise for torch's version."""
 _USUAL = {"cuda": "sm_80", "rocm": "gfx90a"}
 """The GPU of the machine on which a project without a list of its own is built."""
 _HOMES = {"cuda": ("CUDA_HOME", "CUDA_PATH"), "rocm": ("ROCM_HOME", "ROCM_PATH")}
@@ -80,6 +84,7 @@ class Recordings:
         self._known: dict[str, Configured] = {}
 
     def recorded(self, toolkit: ToolchainId, arch: str, options: Mapping[str, str]) -> Configured:
+        """setup.py is told that torch has the release that `toolkit` names."""
         python, configured = self.python, self._recorded(toolkit, arch, options)
         if not (self._may_fetch and configured.stop and configured.stop.missing == "torch"):
             return configured
@@ -94,7 +99,7 @@ class Recordings:
         env = self.toolbox.env(toolchain) | device.env | dict(options) | _STEADY
         env["PATH"] += os.pathsep + os.path.dirname(self.toolbox.program("ninja"))
         key = key_of(
-            setup_py=(self.file, self.python, arch, sorted(options.items())),
+            setup_py=(self.file, self.python, arch, sorted(options.items()), toolkit.releases),
             toolchain=self.toolbox.identities.of_toolchain(toolchain),
             path=env["PATH"],
         )
@@ -114,7 +119,8 @@ class Recordings:
     ) -> ScriptAnswer[list[str]]:
         """Runs the recorder. The answer's details are the paths that change when a Python package is installed."""
         build, written = attempt.directory / "build", attempt.directory / "log"
-        order = {**device.order, "build": str(build), "unset": unset, "file": self.file}
+        order = {**device.order, "build": str(build), "unset": unset, "file": self.file, "own_std": OWN_STD}
+        order["release"] = dict(toolkit.releases).get(TORCH, "")
         done = attempt.run([self.python, _RECORDER, json.dumps(order), str(written)], env)
         try:
             log = msgspec.json.decode(written.read_bytes(), type=SetupLog)
@@ -149,12 +155,14 @@ class Recordings:
             return tool_places.conceal(places.conceal(text))
 
         reads: dict[str, tuple[str, ...]] = {ARCH_READ: ()} if log.reads_arch else {}
+        reads |= {VERSION_READ: ()} if log.reads_version else {}
         for name, file, line, _ in dict.fromkeys(log.reads):
             reads[name] = (*reads.get(name, ()), f"{file}:{line}")
         free = [read for read in log.reads if read.name not in self.toolbox.project_env]
         known = Configured(
             options=options_of(self.services.root, free, attempt.inherited),
             reads=reads,
+            packages={TORCH: log.torch} if log.torch else {},
             build_files=tuple(dict.fromkeys([self.file, *(read.file for read in log.reads)])),
         )
         if log.failure and not (log.delegated and log.calls):

@@ -35,7 +35,7 @@ class Snapshot:
         self._portable = cache(self._for_workers)
         self._commands = {case.command for target in preprocessed.project.targets.values() for case in target.cases}
         named = {path for command in self._commands for path in _outside_paths(command)}
-        self._outside = tuple(f"{path}/" for path in (*named, *self.toolbox.supplied.values()))
+        self._outside = tuple(f"{path}/" for path in (*named, *self.toolbox.dependencies.supplied.values()))
         self._ours = (f"{self.store.home}/", f"{self.toolbox.installer.home}/")
         toolkits = {command.toolkit for command in self._commands}
         self._system = ("/usr/", *(f"{self.services.tool_places(toolkit).paths[TOOLKIT]}/" for toolkit in toolkits))

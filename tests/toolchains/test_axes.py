@@ -1,0 +1,109 @@
+"""Host compilers, standards, packages and clang as axes."""
+
+import sys
+
+import pytest
+from support import CUDA, HEAD, KERNEL, place
+
+from everybuild.errors import EverybuildError
+
+ONLY_NVCC_TAKES = "struct S { __host__ __device__ void f(); };\ninline void S::f() {}\n"
+
+
+def test_an_installed_gcc_sees_the_machines_libraries(project):
+    code = "#include <zlib.h>\n#if __GNUC__ >= 15\nint x = nullptr;\n#endif\nint main() { return !zlibVersion(); }\n"
+    project.write({"Makefile": "a:\n\tnvcc a.cu -lz -o a\n", "a.cu": code})
+    finding = project.settings(["cuda-13.0"], sources=None, host=["gcc-15"]).finding()
+    assert "a.cu(3)" in project.shell(finding.reproduce).stdout and "install gcc-15" in finding.setup
+    assert project.write({"a.cu": code.replace("nullptr", "0")}).check().exit_code() == 0
+
+
+def test_the_default_standard_beside_a_named_one(project):
+    project.write({"Makefile": "a.o:\n\tnvcc -c a.cu\n", "a.cu": "int concept;\n"})
+    assert project.settings(sources=None, std=["default", "c++20"]).finding().condition == "std == c++20"
+
+
+def test_a_fault_is_narrowed_to_the_release_that_brought_it(project):
+    project.write({"a.cu": "#include <nccl.h>\nint flag = NCCL_WIN_COLL_SYMMETRIC;\n"})
+    finding = project.settings(packages={"nccl": ["2.23", "2.28"]}).finding()
+    assert finding.condition == "nccl <= 2.26" and finding.witness["nccl"] == "2.23"
+    assert "a.cu(2)" in project.shell(finding.reproduce).stdout and "install nccl-2.23" in finding.setup
+
+
+def test_a_release_goes_only_with_the_toolkits_that_it_came_out_for(project):
+    project.write({"a.cu": "#include <nccl.h>\n"}).settings([CUDA, "cuda-13.0"], packages={"nccl": ["2.23", "2.28"]})
+    assert project.check("predict").configurations == 3
+    with pytest.raises(EverybuildError, match=r"nccl 2\.23 did not come out"):
+        project.settings(["cuda-13.0"], packages={"nccl": ["2.23"]}).check("predict")
+
+
+def test_a_listed_package_that_nothing_includes_is_unchecked(project):
+    (unchecked,) = project.write({"a.cu": KERNEL}).settings(packages={"nccl": ["2.23"]}).check("predict").unchecked
+    assert unchecked.what == "nccl = 2.23"
+    with pytest.raises(EverybuildError, match="did you mean `nccl`"):
+        project.settings(packages={"ncl": ["2.23"]}).check("predict")
+
+
+def test_tools_that_fail_whatever_the_project_is_leave_the_space(project, tmp_path, monkeypatch):
+    for release, text in {"2.23": "int broken = nullptr;\n", "2.26": "", "2.28": ""}.items():
+        (tmp_path / release / "include").mkdir(parents=True)
+        (tmp_path / release / "include/nccl.h").write_text(text)
+    monkeypatch.setattr("everybuild.toolchains.supply.install", lambda _, __, ___, release: tmp_path / release)
+    project.write({"a.cu": "#include <nccl.h>\n"}).settings(packages={"nccl": ["2.23", "2.26", "2.28"]})
+    report = project.check("cover")
+    assert report.exit_code() == 0 and report.axes["nccl"] == ["2.26", "2.28"]
+    assert any("whatever the project is, in nccl.h:1" in note for note in report.notes)
+    # The same header, broken by the project's own macro, is the project's fault.
+    (tmp_path / "2.23/include/nccl.h").write_text("int count;\n")
+    project.write({"a.cu": "#define count 1\n#include <nccl.h>\n"})
+    assert project.check("cover", offline=True).exit_code() == 1
+
+
+def test_another_release_of_torch_gets_its_own_headers_flags_and_version(project):
+    setup = """
+        import torch
+        from setuptools import setup
+        from torch.utils.cpp_extension import BuildExtension, CUDAExtension
+        flags = ["-DOLD"] if torch.__version__ < "2.2" else []
+        extension = CUDAExtension("e", ["a.cu"], extra_compile_args=flags)
+        setup(ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
+    """
+    test = "defined(OLD) && TORCH_VERSION_MINOR == 1 && __cplusplus == 201703"
+    code = f"#include <torch/version.h>\n#if {test}\nint x = nullptr;\n#endif\n"
+    project.write({"setup.py": setup, "a.cu": code})
+    project.settings(sources=None, packages={"torch": ["2.1", "2.2"]}, build={"python": sys.executable})
+    assert project.finding().condition == "torch <= 2.1"
+
+
+def test_a_makefile_that_offers_clang(project):
+    makefile = """
+        GPU ?= nvcc
+        ifeq ($(GPU),clang)
+        GPUCC = clang++ -x cuda --cuda-path=/usr/local/cuda --cuda-gpu-arch=sm_70
+        else
+        GPUCC = nvcc -arch=sm_70
+        endif
+        a.o: ; $(GPUCC) -std=c++17 -c a.cu -o a.o
+    """
+    project.write({"Makefile": makefile, "a.cu": ONLY_NVCC_TAKES})
+    report = project.check("cover", toolkit=[CUDA, "cuda-13.0"], arch="sm_80")
+    (finding,) = report.findings
+    assert finding.condition == "GPU == clang" and place(finding.location) == "a.cu:2" and not report.unchecked
+    assert "sm_80" in finding.reproduce and "a.cu:2" in project.shell(finding.reproduce).stdout
+    assert any("cannot compile the headers of cuda-13.0" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("sources", [("*.cu",), None])
+def test_clang_as_an_axis(project, sources):
+    lists = f"{HEAD}project(p CUDA)\nadd_executable(p a.cu)\n"
+    project.write({"CMakeLists.txt": lists, "a.cu": f"{ONLY_NVCC_TAKES}{KERNEL}int main() {{}}\n"})
+    project.settings(compiler=["nvcc", "clang"], sources=sources, build=sources and {"link": "executable"})
+    assert project.finding().condition == "compiler == clang"
+    assert project.write({"a.cu": f"{KERNEL}int main() {{}}\n"}).check().exit_code() == 0
+
+
+def test_a_toolkit_that_only_nvidias_wheels_have(project):
+    code = "#include <cublas_v2.h>\n#include <cuda.h>\nint main() { return cuInit(0) + cublasCreate(nullptr); }\n"
+    project.write({"a.cu": code + KERNEL})
+    project.settings(["cuda-13.5"], build={"link": "executable", "link-flags": ["-lcublas", "-lcuda"]})
+    assert project.check().exit_code() == 0

@@ -78,6 +78,8 @@ def _cover(space: Space, target: Cond, care: Cond, limit: int) -> list[Box]:
 
 def _names_a_vendor(space: Space, box: Box) -> bool:
     """Its toolkits say that more plainly than a list of all its architectures."""
+    if space.axes[TOOLKIT].role != "toolkit":
+        return False
     vendors, named = [toolkit.platform for toolkit in space.toolkits], set(box.get(TOOLKIT, ()))
     return any(named == {at for at, own in enumerate(vendors) if own == vendor} for vendor in set(vendors))
 

@@ -4,4 +4,4 @@
 #ifdef __HIP__
 #include <hip/hip_runtime.h>
 #endif
-__global__ void k() { __syncwarp(); } // expect: undeclared when arch == gfx90a
+__global__ void k() { __syncwarp(); } // expect: undeclared when toolkit == rocm-5.2

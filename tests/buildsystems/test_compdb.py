@@ -96,13 +96,13 @@ def test_what_cannot_be_run_is_named(project):
         "a.cu": "nvcc -c a.cu",
         "b.cu": "nvcc @gone.rsp -c b.cu",
         "c.cpp": "cl.exe /c c.cpp",
-        "d.cu": "clang++ --cuda-gpu-arch=sm_80 -c d.cu",
+        "d.cu": "icpx -c d.cu",
         "made.cu": "nvcc -c made.cu",
     }
     database(project, [{"directory": ".", "file": file, "command": line} for file, line in lines.items()])
     found = configured(project)
     assert [edge.name for edge in found.edges] == ["a.o"]
-    causes = {"b.o": "gone.rsp", "c.cpp": "not a compile", "d.o": "clang++", "made.o": "not found"}
+    causes = {"b.o": "gone.rsp", "c.cpp": "not a compile", "d.o": "icpx", "made.o": "not found"}
     assert found.skipped.keys() == causes.keys() and all(causes[name] in found.skipped[name] for name in causes)
 
 

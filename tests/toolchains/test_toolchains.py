@@ -76,7 +76,7 @@ def test_a_host_compiler_that_is_too_new_is_replaced(project, tmp_path, monkeypa
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     code = KERNEL + "#ifdef BAD\nint x = missing;\n#endif\n"
     finding = project.write({"a.cu": code}).settings(macros={"BAD": [False, True]}, build={"link": "shared"}).finding()
-    assert finding.condition == "BAD" and "gxx=12" in finding.setup
+    assert finding.condition == "BAD" and "install gcc-12" in finding.setup
     assert "missing" in project.shell(finding.reproduce).stdout
 
 

@@ -72,6 +72,7 @@ _INCLUDED = {
     "pattern": r"^\w[\w.+-]*(/\w[\w.+-]*)*/?$",
     "errorMessage": 'expected what follows #include, as in "foo.h" or "foo/"',
 }
+_BELOW = _INCLUDED | {"errorMessage": 'expected a path below `include`, as in "eigen3"'}
 _SPEC = {"pattern": r"^\w[\w.+=<>,*-]*$", "errorMessage": 'expected a package of conda-forge, as in "foo" or "foo=1.2"'}
 _RELEASES = {"pattern": r"^([<>]=?\d+\.\d+,?)+$", "errorMessage": 'expected a range of releases, as in ">=2.1,<2.8"'}
 _PACKAGE = {
@@ -80,7 +81,7 @@ _PACKAGE = {
     "conda": _strings("Its packages on conda-forge.", 1, **_SPEC),
     "wheel": {"description": "The wheel that has its headers.", "type": "string", **_FILE},
     "libraries": _strings("Its libraries, as after -l.", 1, **_FILE),
-    "folders": _strings("Directories below `include` that are searched too.", 1, **_FILE),
+    "folders": _strings("Directories below `include` that are searched too.", 1, **_BELOW),
     "homes": _strings("Variables that are set to its directory.", 1, pattern=r"^[A-Za-z_]\w*$", **_NO_NAMES),
     "ignores": _strings("CMake variables that its own CMake files do not get.", 1, **_FILE),
     "programs": _strings("Its programs, if it is a build tool.", 1, **_FILE),

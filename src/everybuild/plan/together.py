@@ -243,7 +243,8 @@ class Together:
         splitters = self.classes.preprocessed.unit_sources[unit.target.name].splitters
         headers = self._new(unit.language, unit.headers)
         wanted = [part & cell for _, part in headers for cell in self._compilers(unit)]
-        cuts = cover.without_riders(self.space, (cut for cut in splitters if cut not in unit.target.splitters))
+        flags = set(unit.target.splitters)
+        cuts = cover.without_riders(self.space, (cut for cut in splitters if cut not in flags))
         wanted += self._new(unit.language, (side for cut in cuts for side in self._sides(scope, cut)))
         by_file: defaultdict[SourceFile | None, list[_Test]] = defaultdict(list)
         for test in unit.tests:

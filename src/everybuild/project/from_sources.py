@@ -79,8 +79,8 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
         return Job(Command(toolchain, argv, command.cwd), unit.name, unit.source)
 
     project = Project(services.root, space, targets, matrix.switches, script, gaps=tuple(gaps), arguments=arguments)
-    project = replace(project, job_with=job_with)
-    return replace(project, is_inferred=settings.is_open, known_sources=frozenset(unit.label for unit in units))
+    labels = frozenset(unit.label for unit in units)
+    return replace(project, is_inferred=settings.is_open, known_sources=labels, job_with=job_with)
 
 
 def _language(source: Path) -> str:

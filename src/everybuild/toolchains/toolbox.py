@@ -159,8 +159,11 @@ class Toolbox:
 
     def _require_release(self, key: ToolchainId) -> None:
         """Reject a version that was never released. Only a registry knows that of those after the known ones."""
-        known = {*vendor_of(key).released(), *self.at_hand(key.platform)}
-        if key.version > vendor_of(key).released()[-1].version and all(key.version != own.version for own in known):
+        released = vendor_of(key).released()
+        if any(key.version == own.version for own in released):
+            return
+        known = {*released, *self.at_hand(key.platform)}
+        if key.version > released[-1].version and all(key.version != own.version for own in known):
             if key.platform != "cuda" or self.installer.offline or not (newer := cuda_wheels.released(self.installer)):
                 return
             known |= newer

@@ -134,8 +134,8 @@ class Configured(Struct, frozen=True):
     """What it uses above the project, such as `../include`, and whether it writes there."""
     denied: tuple[str, ...] = ()
     """The paths that the scripts could not write to, and did without."""
-    packages: dict[str, str] = {}
-    """The directory of each package that gives the build its flags."""
+    packages: dict[str, tuple[str, str]] = {}
+    """The version and the directory of each package that gives the build its flags."""
     stop: ConfigureError | None = None
 
     def has_read(self, name: str) -> bool:

@@ -13,7 +13,8 @@ from everybuild.errors import Unavailable
 from everybuild.model import Finding, Phase
 from everybuild.plan import Task
 from everybuild.rules.prediction import PredictedCause
-from everybuild.space import Axis, Config, ToolchainId, parse_condition
+from everybuild.space import TOOLKIT, Axis, Config, ToolchainId, parse_condition
+from everybuild.toolchains.hosts import Host
 from everybuild.toolchains.messages import read_messages
 
 _READ = 40
@@ -22,7 +23,7 @@ _READ = 40
 def narrow(executor: Executor, predicted: Sequence[PredictedCause]) -> None:
     """Fills in `evidence.bounds`. A bound moves only to a release that was seen to give the same error."""
     evidence, space = executor.evidence, executor.classes.space
-    axes = {space.axes[at].name: at for at in space.with_role("package")}
+    axes = {space.axes[at].name: at for at in space.riders if space.axes[at].role in ("host", "package")}
     for finding in findings_of(executor.services, evidence, predicted) if axes and evidence.failed_stages else ():
         for clause in BOUND.finditer(finding.condition):
             name, comparison, bound = clause.groups()
@@ -48,11 +49,12 @@ def _narrow(executor: Executor, finding: Finding, at: int, comparison: str, boun
         return
     config = space.pick(where, classes.witness(own[0].task))
     task = classes.task_at(unit, config)
-    between = _between(executor, axis, bound, sound)
+    between = _between(executor, axis, bound, sound, config)
     while between:
         middle = between[half := len(between) // 2]
         executor.services.events.status(f"trying {axis.name} {middle}, to find the release that brought a fault")
-        toolchain = space.toolchain(config).with_releases({axis.name: middle})
+        toolchain = space.toolchain(config)
+        toolchain = toolchain.with_host(middle) if axis.role == "host" else toolchain.with_releases({axis.name: middle})
         if place in _errors(executor, task, config, toolchain, own[0].failure.phase):
             executor.evidence.bounds[finding.location, f"{axis.name} {comparison} {bound}"] = (
                 f"{axis.name} {comparison} {middle}"
@@ -62,10 +64,15 @@ def _narrow(executor: Executor, finding: Finding, at: int, comparison: str, boun
             between = between[:half]
 
 
-def _between(executor: Executor, axis: Axis, failing: str, sound: str) -> list[str]:
+def _between(executor: Executor, axis: Axis, failing: str, sound: str, config: Config) -> list[str]:
     """The releases that can be had, from the failing one towards the sound one."""
     toolbox, (low, high) = executor.services.toolbox, sorted([axis.ranks(failing)[0], axis.ranks(sound)[0]])
-    keys = [key for key in toolbox.dependencies.releases(axis.name) if low < axis.ranks(key)[0] < high]
+    if axis.role == "host":
+        toolkit = toolbox.installation(executor.classes.space.toolkits[config[TOOLKIT]])
+        hosts = (Host("gcc", major) for major in range(int(low[1][0]) + 1, int(high[1][0])))
+        keys = [str(host) for host in hosts if host.suits(toolkit) and toolbox.hosts.can_have(host)]
+    else:
+        keys = [key for key in toolbox.dependencies.releases(axis.name) if low < axis.ranks(key)[0] < high]
     return keys if axis.ranks(failing)[0] == low else keys[::-1]
 
 

@@ -11,7 +11,7 @@ from everybuild.engine.options import Options
 from everybuild.errors import EverybuildError
 from everybuild.infer import Inference
 from everybuild.infer.libraries import provide_libraries
-from everybuild.infer.packages import notes_on_packages, provide_packages
+from everybuild.infer.packages import notes_on_packages
 from everybuild.infer.requirements import (
     DefaultBuild,
     Restriction,
@@ -22,6 +22,7 @@ from everybuild.infer.requirements import (
     restrict_by_ties,
     restrict_by_tools,
 )
+from everybuild.ledger.effect import inferred_in_vain
 from everybuild.model import Events, Project, Unchecked, UncheckedRegion
 from everybuild.preprocessor import Preprocessed
 from everybuild.preprocessor.units import restricted
@@ -103,7 +104,6 @@ def open_session(
     files, events = Files(store or Store(forget=not options.cache)), options.events
     toolbox = Toolbox(files, cancellation.processes, events, offline=options.offline, env=settings.build.env)
     services = Services(root, toolbox, events)
-    provide_packages(services, settings, has_build=bool(builds))
     inference = Inference(services, settings, events, pace or Pace(cancellation.deadline), sources, options.all_macros)
     inference.complete(builds, cancellation.start_budget, options.build_system == "none")
     matrix = matrix_of(inference.settings, toolbox, options.only)
@@ -146,7 +146,7 @@ def within_requirements(session: Session, source: Preprocessed) -> tuple[Session
     """Take out of an inferred space what the project rejects on purpose, as with `#error`. Nothing is read again."""
     restrictions, services = list(session.restrictions), session.services
     if not session.is_copy:
-        unfit = beyond_clang(services, source.project)
+        unfit = [*beyond_clang(services, source.project), *inferred_in_vain(source, session.settings, services.toolbox)]
         source = replace(source, project=replace(source.project, gaps=(*source.project.gaps, *unfit)))
         space, found = restrict_by_tools(source.space, source.project.gaps)
         restrictions += found

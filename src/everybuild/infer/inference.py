@@ -15,6 +15,8 @@ from everybuild.infer.libraries import provide_libraries
 from everybuild.infer.loose import loose_sources
 from everybuild.infer.macros import Switch, switches_of
 from everybuild.infer.options import OptionTrials, axes_of, omitted_of
+from everybuild.infer.packages import lacking_packages
+from everybuild.infer.riders import Inferred, compiler_axis, host_axis, release_axis, sets_standard, std_axis
 from everybuild.infer.toolkits import inferred_toolkits
 from everybuild.infer.tree import Tree
 from everybuild.infer.vendors import Tie, is_offered, option_ties, vendors_used
@@ -24,12 +26,13 @@ from everybuild.project.arch_route import route_arch
 from everybuild.project.configures import Configures
 from everybuild.project.enable_gpu import turn_on
 from everybuild.project.globs import is_ignored
-from everybuild.project.matrix import Matrix, by_vendor, likely_bases, matrix_of
+from everybuild.project.matrix import Matrix, by_vendor, likely_bases, matrix_of, toolkit_axis
 from everybuild.project.requests import UNHURRIED, Pace, Requests
 from everybuild.project.sampled.samples import is_named
 from everybuild.settings import SYSTEM, Settings
 from everybuild.space import ARCH, TOOLKIT, Axis, ToolchainId, names
 from everybuild.store.trees import tree_files
+from everybuild.toolchains.downloads import announce_downloads
 from everybuild.toolchains.services import Services
 from everybuild.words import listed
 
@@ -102,11 +105,18 @@ class Inference:
         """Completes `settings`. `found` are the builds that the project seems to have, likeliest first."""
         if not found and self.settings.build.sources is None:  # before any download
             self._read_directory(with_host_files=asked_for_none or not self._gpu_files())
+        lacking = lacking_packages(self.services, self.settings, has_build=bool(found))
         if not self.settings.toolkits:
             toolkits, self._toolkit_origins = inferred_toolkits(self.services, self.settings.archs, self._vendors)
             self._set_toolkits(toolkits)
             if "rocm" in self._vendors - self._families() and not self.settings.archs:
                 self._leave_out("rocm", "this machine has no ROCm: install it, as with `apt-get install hipcc`", True)
+        if self.settings.is_open:
+            announce_downloads(self.services.toolbox, self._toolkits, self.events)
+            self._add_rider("host", lambda: host_axis(self.services, self.settings, self._toolkits))
+        for package in lacking:
+            if not self._add_rider(package.name, partial(release_axis, self.services, package, self._toolkits)):
+                self.services.toolbox.supply(package)
         if found and self.settings.is_open:
             self._ask_any(found, tools_ready)
         elif found:
@@ -117,9 +127,22 @@ class Inference:
                 matches = (glob.glob(pattern, root_dir=self.services.root, recursive=True) for pattern in patterns)
                 self.tree.follow([name for names in matches for name in names if name in self.tree.names])
             self._add_macros(set(re.findall(r"-[DU] ?(\w+)", " ".join(self.settings.build.flags))))
+            if not sets_standard(self.settings.build.flags):
+                self._add_rider("std", lambda: std_axis(self.services, self._toolkits))
+
+    @property
+    def _toolkits(self) -> list[ToolchainId]:
+        return list(map(ToolchainId.named, toolkit_axis(self.settings, self.services.toolbox).keys))
+
+    def _add_rider(self, name: str, infer: Callable[[], Inferred]) -> bool:
+        """Only to an inferred space, and only if no axis has that name."""
+        is_free = self.settings.is_open and all(axis.setting != name for axis in self.settings.axes)
+        if inferred := infer() if is_free else None:
+            self._add([inferred[0]], inferred[1])
+        return bool(inferred)
 
     def _set_toolkits(self, toolkits: Iterable[str]) -> None:
-        origins = {"toolkit": "; ".join(self._toolkit_origins.values())}
+        origins = self.settings.origins | {"toolkit": "; ".join(self._toolkit_origins.values())}
         self.settings = replace(self.settings, toolkits=tuple(toolkits), origins=origins)
 
     def _leave_out(self, vendor: str, why: str, is_lacking: bool) -> None:
@@ -268,6 +291,7 @@ class Inference:
         self.omitted += omitted_of(found, self.settings.axes)
         self.ties += option_ties(found, self.settings.axes)
         self._set_archs(configures, matrix, found)
+        self._add_riders([own.base for own in found])
         if all(SWITCHES in edge.argv for own in found for edge in own.base.edges if is_gpu(edge)):
             flags = " ".join(word for argv in {edge.argv for edge in edges} for word in argv)
             # An option that is declared and never used leaves the macro of its name to the user's flags.
@@ -277,6 +301,17 @@ class Inference:
             self._add_macros((mentioned | generated) - {"NDEBUG"} | set(re.findall(r"-[DU] ?(\w+)", flags)))
         elif self._all_macros:
             self.notes.append("no macro is an axis: the build files overwrite the flags that they are given")
+
+    def _add_riders(self, defaults: Sequence[Configured]) -> None:
+        """Those that depend on what the default builds are."""
+        services, edges = self.services, [edge for each in defaults for edge in each.edges if is_gpu(edge)]
+        if self.system != "compdb" and not sets_standard(word for edge in edges for word in edge.argv):
+            self._add_rider("std", lambda: std_axis(services, self._toolkits))
+        if self.system == "cmake":
+            self._add_rider("compiler", lambda: compiler_axis(services, edges))
+        for name, own in {name: own for each in defaults for name, own in each.packages.items()}.items():
+            package = services.toolbox.dependencies.table[name]
+            self._add_rider(name, partial(release_axis, services, package, self._toolkits, own))
 
     def _gpu_sources(self, edges: Iterable[Edge]) -> list[str]:
         return sorted(_sources_of(edge for edge in edges if is_gpu(edge) and self._effects.is_gpu_file(edge)))

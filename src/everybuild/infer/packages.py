@@ -24,8 +24,8 @@ _PATH = re.compile(r"(?:^|[\s=:;,]|-[IL]|-isystem)(/[^\s=:;,]+)")
 _NAMES_PATHS = re.compile(r"CPATH|\w*(?:INCLUDE_PATH|PREFIX_PATH|PREFIX|_ROOT|_DIR|_HOME)|\w*FLAGS")
 
 
-def provide_packages(services: Services, settings: Settings, has_build: bool) -> None:
-    """Give the tools each package that is lacking and is no axis. Call this before any command is made."""
+def lacking_packages(services: Services, settings: Settings, has_build: bool) -> list[Package]:
+    """Without those that the settings list as axes."""
     uses, table = _Uses(services.checkout, has_build), services.toolbox.dependencies.table
     table |= settings.packages
     listed = [axis.name for axis in settings.axes if axis.role == "package"]
@@ -34,9 +34,8 @@ def provide_packages(services: Services, settings: Settings, has_build: bool) ->
             problem = f"no such library is known; {suggestion(name, table)}. [packages.{name}] can add it"
             settings.document.reject(("matrix", "packages", name), problem)
     # A build needs more of torch than its headers.
-    for package in (package for name, package in table.items() if name not in (*listed, TORCH)):
-        if uses.wants(package) and not _is_on_machine(package, services, settings):
-            services.toolbox.supply(package)
+    others = (package for name, package in table.items() if name not in (*listed, TORCH))
+    return [package for package in others if uses.wants(package) and not _is_on_machine(package, services, settings)]
 
 
 def notes_on_packages(services: Services) -> Iterator[str]:

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from everybuild.model import Target, UncheckedRegion
 from everybuild.model.places import CUDA_CLANG, GPU_COMPILER, SWITCHES
 from everybuild.preprocessor import Preprocessed, UnitSource
 from everybuild.settings import Settings
-from everybuild.space import TOOLKIT, Cond, names
+from everybuild.space import TOOLKIT, Axis, Cond, names
 from everybuild.toolchains import Toolbox
 
 _CPLUSPLUS = {-2: 199711, 3: 199711, 11: 201103, 14: 201402, 17: 201703, 20: 202002, 23: 202302, 26: 209999}
@@ -18,18 +19,37 @@ _MAJOR = {"gcc": "__GNUC__", "clang": "__clang_major__"}
 
 
 def without_effect(source: Preprocessed, settings: Settings, toolbox: Toolbox) -> Iterator[UncheckedRegion]:
+    """What the user has asked for in vain."""
+    axes = [at for at, axis in enumerate(source.space.axes) if axis.name not in settings.origins]
+    yield from (region for _, _, region in _lost(source, settings, toolbox, axes))
+    yield from _other_compilers(source.project.units)
+    yield from _macros(source, settings)
+
+
+def inferred_in_vain(source: Preprocessed, settings: Settings, toolbox: Toolbox) -> Iterator[UncheckedRegion]:
+    """The inferred values that the build does not take. Their configurations only repeat others."""
+    axes = [at for at, axis in enumerate(source.space.axes) if axis.name in settings.origins]
+    for axis, key, region in _lost(source, settings, toolbox, axes):
+        if key != axis.keys[axis.default]:
+            others = source.space.forget(source.space.universe & ~region.when, [source.space.index[axis.name]])
+            yield replace(region, when=region.when & others, outside=True)
+
+
+def _lost(
+    source: Preprocessed, settings: Settings, toolbox: Toolbox, axes: Container[int]
+) -> Iterator[tuple[Axis, str, UncheckedRegion]]:
     """One file that keeps a value of its own is the project's choice. A value is lost where no GPU file gets it."""
     space, project = source.space, source.project
     read = [unit for unit in source.unit_sources.values() if unit.passes and unit.unit.checked]
     read = [unit for unit in read if unit.has_device_code] or read
     compiled, linked = (space.any(t.when for t in each) for each in ([unit.unit for unit in read], project.links))
 
-    def lost(at: int, key: str, where: Cond, why: str) -> UncheckedRegion:
+    def lost(at: int, key: str, where: Cond, why: str) -> tuple[Axis, str, UncheckedRegion]:
         cell = space.cells[at][space.axes[at].keys.index(key)]
-        return UncheckedRegion(cell & where, f"{space.axes[at].name} = {key}", why, whole=False)
+        return space.axes[at], key, UncheckedRegion(cell & where, f"{space.axes[at].name} = {key}", why, whole=False)
 
     nvidia = space.among(TOOLKIT, [n for n, toolkit in enumerate(space.toolkits) if toolkit.platform == "cuda"])
-    tools = space.with_role("std", "host", "linker", "compiler", "package", "flags")
+    tools = [at for at in space.with_role("std", "host", "linker", "compiler", "package", "flags") if at in axes]
     values = [(at, value) for at in tools for value in space.values_in(compiled, at)]
     for at, value in values:
         axis, key = space.axes[at], space.axes[at].keys[value]
@@ -49,6 +69,7 @@ def without_effect(source: Preprocessed, settings: Settings, toolbox: Toolbox) -
         elif axis.role == "host":
             family, (major,) = names.host_rank(key)
             nvcc = nvidia & ~space.any(_where_command(project.units, lambda argv: argv[0] == CUDA_CLANG))
+            nvcc = nvidia if axis.rides else nvcc
             in_force = _where_macro(read, _MAJOR[family], major.__eq__)
             yield lost(at, key, nvcc & compiled & ~space.any(in_force), "the build files choose another host compiler")
         elif axis.role == "linker":
@@ -59,8 +80,6 @@ def without_effect(source: Preprocessed, settings: Settings, toolbox: Toolbox) -
         ]:
             given = _where_command([unit.unit for unit in read], lambda argv: flags[0] in argv)
             yield lost(at, key, compiled & ~space.any(given), "the build files overwrite the flags that they are given")
-    yield from _other_compilers(project.units)
-    yield from _macros(source, settings)
 
 
 def _is_included(source: Preprocessed, directory: Path) -> bool:

@@ -76,8 +76,8 @@ def ends_of(space: Space, region: Cond) -> Iterator[Cond]:
 
 
 def compilers(space: Space) -> list[Cond]:
-    """Each toolkit and each host compiler: the oldest, then from the newest down."""
-    kinds = (space.cells[at] for at in (TOOLKIT, *space.with_role("host")))
+    """Each toolkit and each listed host compiler: the oldest, then from the newest down."""
+    kinds = (space.cells[at] for at in (TOOLKIT, *space.with_role("host")) if at not in space.riders)
     return [cell for cells in kinds for cell in (cells[0], *cells[:0:-1])]
 
 
@@ -86,7 +86,7 @@ def riding_values(space: Space) -> list[Cond]:
 
 
 def without_riders(space: Space, conditions: Iterable[Cond]) -> list[Cond]:
-    """What a library's own headers test about its release is no demand on the project."""
+    """What a library's own headers test about it and about its host compiler is no demand on the project."""
     return list(dict.fromkeys(space.forget(each, space.riders) for each in conditions))
 
 

@@ -10,6 +10,7 @@ from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import UncheckedRegion
 from everybuild.project.tooling import (
     keep_accepted_hosts,
+    keep_known_standards,
     keep_released_pairs,
     keep_working_compilers,
     newer_clang_for,
@@ -52,7 +53,7 @@ class Matrix:
 
 
 def matrix_of(settings: Settings, toolbox: Toolbox, only: str | None) -> Matrix:
-    toolkits = _toolkit_axis(settings, toolbox)
+    toolkits = toolkit_axis(settings, toolbox)
     space = Space([toolkits, _arch_axis(settings, toolbox, toolkits), *settings.axes])
     for text in settings.exclude:
         space = space.restricted(~_blamed(settings, "exclude", text, partial(parse_condition, space)))
@@ -60,10 +61,10 @@ def matrix_of(settings: Settings, toolbox: Toolbox, only: str | None) -> Matrix:
         settings.document.reject(("matrix", "exclude"), "this excludes every configuration")
     wanted = parse_condition(space, only) if only else space.true
     space, gaps = _keep_supported_pairs(space, settings, toolbox, wanted)
-    for keep in (keep_accepted_hosts, keep_released_pairs, keep_working_compilers):
+    for keep in (keep_accepted_hosts, keep_known_standards, keep_released_pairs, keep_working_compilers):
         space, more = keep(space, toolbox, wanted & ~space.any(gap.when for gap in gaps))
         gaps += more
-    notes = _notes_on_unused_values(space) if not only and not settings.exclude else []
+    notes = _notes_on_unused_values(space, settings) if not only and not settings.exclude else []
     space = space.restricted(wanted)
     if not space.universe.satisfiable():
         narrowed = f", within --only `{only}`" if only else ""
@@ -105,7 +106,7 @@ def _blamed(settings: Settings, key: str, word: str, attempt: Callable[[str], T]
         settings.document.reject(("matrix", key), str(error), word)
 
 
-def _toolkit_axis(settings: Settings, toolbox: Toolbox) -> Axis:
+def toolkit_axis(settings: Settings, toolbox: Toolbox) -> Axis:
     spelled: dict[ToolchainId, str] = {}
     for word in settings.toolkits or [SYSTEM]:
         if word.lower() != SYSTEM:
@@ -165,9 +166,10 @@ def _keep_supported_pairs(
     return space, gaps
 
 
-def _notes_on_unused_values(space: Space) -> list[str]:
+def _notes_on_unused_values(space: Space, settings: Settings) -> list[str]:
     notes = []
-    reasons = dict.fromkeys([ARCH, *space.with_role("host", "package")], "none of the toolkits supports it")
+    listed = [at for at in space.with_role("host", "package") if space.axes[at].name not in settings.origins]
+    reasons = dict.fromkeys([ARCH, *listed], "none of the toolkits supports it")
     for at, reason in ({TOOLKIT: "it supports none of the architectures"} | reasons).items():
         used = space.values_in(space.universe, at)
         name = f"{space.axes[at].name} " * (space.axes[at].role == "package")

@@ -27,7 +27,9 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[S
                 continue
             for name, of_host in zip(space.axes[at].keys, space.cells[at], strict=True):
                 host, pair = Host.named(name), of_toolkit & of_host
-                if not host or not host.suits(toolbox.installation(toolkit)):
+                found, axis = toolbox.installation(toolkit), space.axes[at]
+                is_spare = axis.rides and host not in (toolbox.hosts.own, toolbox.hosts.newest_for(found))
+                if not host or not host.suits(found) or is_spare:
                     space = space.restricted(~pair)
                 elif (space.universe & wanted & pair).satisfiable():
                     try:
@@ -37,6 +39,16 @@ def keep_accepted_hosts(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[S
     if had_some and not space.universe.satisfiable():
         raise EverybuildError("no configuration is left: the toolkits reject every host; list an older one")
     return space, gaps
+
+
+def keep_known_standards(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[Space, list[UncheckedRegion]]:
+    """Restrict an inferred standard to the toolkits that list it."""
+    for at in (at for at in space.with_role("std") if at in space.riders):
+        for toolkit, of_toolkit in _toolkits(space, wanted):
+            known = (names.DEFAULT_STD, *toolbox.installation(toolkit).standards)
+            able = [value for value, key in enumerate(space.axes[at].keys) if key in known]
+            space = space.restricted(~of_toolkit | space.among(at, able))
+    return space, []
 
 
 def _with_one_value(space: Space, at: int, of_toolkit: Cond, wanted: Cond) -> Space:
@@ -54,7 +66,8 @@ def keep_released_pairs(space: Space, toolbox: Toolbox, wanted: Cond) -> tuple[S
             if toolkit.platform != "cuda":
                 space = _with_one_value(space, at, of_toolkit, wanted)
                 continue
-            able = [n for n, key in enumerate(axis.keys) if is_for(package, key, toolkit.version[0])]
+            own = {release for name, release in dependencies.on_machine if name == axis.name}
+            able = [n for n, key in enumerate(axis.keys) if key in own or is_for(package, key, toolkit.version[0])]
             space = space.restricted(~of_toolkit | space.among(at, able))
         if had_some and not (space.universe & wanted).satisfiable():
             raise EverybuildError(

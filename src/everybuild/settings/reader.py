@@ -178,16 +178,16 @@ def _axes(document: Document, matrix: dict[str, Any]) -> Iterator[Axis]:
                 yield Axis.plain(name, "macro" if table == "macros" else "option", distinct)
 
 
-def _package_axis(name: str, releases: Iterable[str]) -> Axis:
-    """The default is the newest."""
+def package_axis(name: str, releases: Iterable[str], default: str = "") -> Axis:
+    """The default is the newest, unless one is given."""
     keys = tuple(sorted({*filter(None, map(names.release_key, releases))}, key=names.release_rank))
-    return Axis(name.lower(), "package", keys, keys, len(keys) - 1, rides=True)
+    return Axis(name.lower(), "package", keys, keys, keys.index(default or keys[-1]), rides=True)
 
 
 def _with_packages(axes: tuple[Axis, ...], releases: dict[str, list[str]]) -> tuple[Axis, ...]:
     """An axis that has a package's name wins."""
     taken = {*BUILT_IN_AXES, *KEYWORDS, *(axis.setting for axis in axes)}
-    packages = {axis.name: axis for axis in map(_package_axis, releases, releases.values())}
+    packages = {axis.name: axis for axis in map(package_axis, releases, releases.values())}
     return (*axes, *(axis for name, axis in packages.items() if name not in taken))
 
 

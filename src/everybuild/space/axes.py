@@ -149,8 +149,11 @@ class Space:
         return list(map(ToolchainId.named, self.axes[TOOLKIT].keys))
 
     def toolchain(self, config: Config) -> ToolchainId:
+        # The default of an inferred axis is the machine's own compiler, which needs no name.
+        hosts = (at for at in self.with_role("host") if at not in self.riders or config[at] != self.axes[at].default)
+        host = next((self.axes[at].keys[config[at]] for at in hosts), None)
         releases = {self.axes[at].name: self.axes[at].keys[config[at]] for at in self.with_role("package")}
-        return self.toolkits[config[TOOLKIT]].with_host(self.key(config, "host")).with_releases(releases)
+        return self.toolkits[config[TOOLKIT]].with_host(host).with_releases(releases)
 
     def std(self, config: Config) -> str:
         """The C++ standard to ask for. Empty if the project or the compiler chooses."""

@@ -77,8 +77,10 @@ class Channel:
                 found += [record for record in matching[:1] if (record.size or 0) < _SMALL]
         return found
 
-    async def releases(self, name: str) -> list[str]:
-        return [str(record.version) for record in await self._newest_first(name)]
+    async def releases(self, name: str) -> dict[str, str]:
+        """Each version of a package, with the day on which it first appeared."""
+        records = sorted(await self._newest_first(name), key=lambda record: str(record.timestamp), reverse=True)
+        return {str(record.version): str(record.timestamp or "")[:10] for record in records}
 
     async def _newest_first(self, name: str) -> Records:
         import rattler

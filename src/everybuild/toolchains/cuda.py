@@ -39,7 +39,7 @@ class Cuda(Vendor):
         parts = [part for path in folders for tool in _TOOLS if os.path.isfile(part := f"{path}/{tool}")]
         parts += sorted(glob(f"{root}/nvvm/libdevice/*.bc"))
         archs = set(re.findall(r"\bsm_\d+[af]?\b", ask([compiler, "--list-gpu-code"]).text))
-        listed = set(re.findall(r"'(sm_\d+[af]?)'", ask([compiler, "--help"]).text))
+        listed = set(re.findall(r"'(sm_\d+[af]?)'", usage := ask([compiler, "--help"]).text))
         archs |= {arch for arch in listed if not archs or arch.rstrip("af") in archs}
         own = [os.path.normpath(path) for path in re.findall(r'"-[IL]([^"]+)"', " ".join(env.values()))]
         own = [path for path in own if path.startswith(f"{root}/") and root != "/usr"]
@@ -55,6 +55,7 @@ class Cuda(Vendor):
             parts=tuple(dict.fromkeys([compiler, *parts])),
             newest_gcc=newest_gcc(limits),
             newest_clang=too_new_clang - 1 if too_new_clang else None,
+            standards=tuple(sorted(set(re.findall(r"'(c\+\+\d\d)'", usage)), key=names.std_rank)),
             headers=headers,
             libraries=next((path for path in own if headers and glob(f"{path}/libcudart*")), ""),
         )

@@ -8,11 +8,13 @@ import shlex
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
 from everybuild.space import ToolchainId
+from everybuild.toolchains.cuda import host_config, newest_gcc
 from everybuild.toolchains.installer import NVIDIA_LICENCE, Installer, NotOffered, shell_path
 from everybuild.toolchains.libraries import DRIVER
 from everybuild.toolchains.stubs import Stubs
@@ -23,6 +25,7 @@ _COMPILER = ("nvcc", "nvvm", "crt", "cudart", "cccl")
 _OLDEST = (13, 0)
 """Earlier wheels have no nvcc."""
 _INSIDE = re.compile(r"nvidia/cu\d+/(\w+(?:/\w[\w.+-]*)+)")
+_LIMITS = re.compile(r".*/(include/crt/host_config\.h)")
 _LIBRARY = re.compile(r".*/(lib[\w-]+)\.so[.\d]*")
 _PER_THREAD_STREAM = ("", "_ptds", "_ptsz")
 
@@ -42,6 +45,15 @@ def _parts(key: ToolchainId, extras: Iterable[str], with_needed: bool = True) ->
             raise NotOffered(f"{_SOURCE} of {key} have no {extra}")
         parts |= {each.name: str(each.specifier) for each in own}
     return [Wheel.newest(*part) for part in parts.items()]
+
+
+def preview(key: ToolchainId) -> tuple[float, int]:
+    """The size of the download in MB, and the newest gcc that the toolkit accepts."""
+    parts = _parts(key, _COMPILER)
+    with TemporaryDirectory() as directory:
+        for part in (part for part in parts if part.megabytes(_LIMITS)):
+            part.unpack_by_ranges(_LIMITS, Path(directory, "toolkit"))
+        return sum(part.megabytes(_INSIDE) for part in parts), newest_gcc(host_config(f"{directory}/toolkit")) or 0
 
 
 def install(installer: Installer, key: ToolchainId) -> Path:

@@ -1,7 +1,7 @@
 """The packages of one run: those that all configurations get, and the releases of those that are axes."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from everybuild.errors import Unavailable
@@ -21,6 +21,8 @@ class Dependencies:
         """The directory of each package that was fetched for all configurations."""
         self.unsupplied: dict[str, str] = {}
         """Why each of the others could not be fetched."""
+        self.on_machine: dict[tuple[str, str], Path] = {}
+        """By name and release: what is used in place of a download."""
         self._fetched: dict[tuple[str, str], Path] = {}
 
     def supply(self, package: Package) -> Path | None:
@@ -30,33 +32,37 @@ class Dependencies:
             self.unsupplied[package.name] = str(error)
             return None
 
-    def releases(self, name: str) -> list[str]:
+    def releases(self, name: str) -> dict[str, str]:
         return supply.releases(self.table[name], self._installer)
 
     def release(self, name: str, release: str) -> Path:
         """Raises `Unavailable`."""
         if name not in self.table:
             raise Unavailable(f"{name} is not in everybuild's own table of packages: run without --cluster")
-        if (key := (name, release)) not in self._fetched:
+        if (key := (name, release)) not in self.on_machine and key not in self._fetched:
             self._fetched[key] = supply.install(self.table[name], self._installer, self._stubs(), release)
-        return self._fetched[key]
+        return self.on_machine.get(key) or self._fetched[key]
 
     @property
     def fetched(self) -> dict[str, Path]:
-        """The directory of each package and of each release."""
+        """The directory of each package and release that the machine does not have."""
         return self.supplied | {" ".join(key): prefix for key, prefix in self._fetched.items()}
+
+    def _ours(self, packages: Mapping[str, Path]) -> Iterator[tuple[Package, Path]]:
+        return (
+            (self.table[name], prefix) for name, prefix in packages.items() if prefix not in self.on_machine.values()
+        )
 
     def variables(self, env: Mapping[str, str], packages: Mapping[str, Path]) -> dict[str, str]:
         """The environment, with what leads to these packages."""
         env = dict(env)
-        for name, prefix in packages.items():
-            env |= supply.with_package(os.environ | env, self.table[name], prefix)
+        for package, prefix in self._ours(packages):
+            env |= supply.with_package(os.environ | env, package, prefix)
         return env
 
     def programs(self, packages: Mapping[str, Path]) -> list[str]:
         """The directories for PATH, also of the packages that all configurations get."""
-        every = (self.supplied | dict(packages)).items()
-        return [path for name, prefix in every for path in supply.programs_of(self.table[name], prefix)]
+        return [path for item in self._ours(self.supplied | dict(packages)) for path in supply.programs_of(*item)]
 
     def arguments(self, packages: Mapping[str, Path]) -> list[str]:
         """For `everybuild toolchains install`. It does not read the user's own entries."""

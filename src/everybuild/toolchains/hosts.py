@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,6 +85,24 @@ class Hosts:
     def setup_command(self, cxx: str) -> str | None:
         host = Host.named(Path(cxx).parent.name.rpartition("-")[0])
         return f"everybuild toolchains install {host}" if host and Path(cxx).parent == self._wrappers(host) else None
+
+    @cached_property
+    def own(self) -> Host | None:
+        """The machine's `g++`."""
+        return Host("gcc", self._major(path)) if (path := shutil.which("g++", path=self.path)) else None
+
+    def newest_for(self, toolkit: Installation) -> Host | None:
+        """The newest gcc that the toolkit accepts and that can be had."""
+        newest = toolkit.newest_gcc or 0
+        return next(
+            filter(self.can_have, (Host("gcc", major) for major in range(newest, newest - 4, -1) if newest)), None
+        )
+
+    def can_have(self, host: Host) -> bool:
+        return bool(self._on_machine(host) or self.installer.offers({str(host): host.packages}))
+
+    def needs_download(self, host: Host) -> bool:
+        return not self._on_machine(host) and not self.installer.prefix(str(host))
 
     def _on_machine(self, host: Host) -> str | None:
         paths = (shutil.which(name, path=self.path) for name in (f"{host.driver}-{host.major}", host.driver))

@@ -133,6 +133,15 @@ class Installer:
                     self._remember(names[package], "yes" if found else "no")
         return all(self.prefix(name) or self._answer(name) != "no" for name in names.values())
 
+    def solve(self, packages: Sequence[str]) -> Records:
+        return wait_for(self.channel.solve(packages))
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        """For questions to a registry whose answers are not needed. The download will tell of any trouble."""
+        with suppress(Unavailable), self._installing("the list of packages"):
+            yield
+
     def offers(self, choices: Mapping[str, Sequence[str]]) -> list[str]:
         """The names whose packages are installed or can be. Offline, only those that are installed."""
         if self.offline:
@@ -143,13 +152,15 @@ class Installer:
                     self._remember(name, "yes" if wait_for(self.channel.solve(packages)) else "no")
         return [name for name in choices if self.prefix(name) or self._answer(name) == "yes"]
 
-    def releases(self, name: str, ask: Callable[[], Sequence[str]]) -> list[str]:
-        """A registry's versions of something. Offline, its last answer. Empty if unknown."""
-        name = f"versions-{name}"
+    def releases(self, name: str, ask: Callable[[], Mapping[str, str]]) -> dict[str, str]:
+        """A registry's versions of something, each with its day. Offline, its last answer. Empty if unknown."""
+        name = f"releases-{name}"
         if not self._answer(name) and not self.offline:
             with suppress(Unavailable), self._installing(f"the list of {name}"):
-                self._remember(name, ",".join(dict.fromkeys(ask())))
-        return list(filter(None, self._answer(name, math.inf).split(",")))
+                self._remember(name, json.dumps(ask(), separators=(",", ":")))
+        with suppress(ValueError):
+            return dict(json.loads(self._answer(name, math.inf)))
+        return {}
 
     def _answer(self, name: str, lifetime: float = _ANSWER_LIFETIME) -> str:
         """The registry's recent answer, such as `yes` or `no`. Empty if unknown."""

@@ -28,6 +28,8 @@ class Installation(Struct, frozen=True):
     """The files that identify it in cache keys."""
     newest_gcc: int | None = None
     newest_clang: int | None = None
+    standards: tuple[str, ...] = ()
+    """The C++ standards that its compiler lists, oldest first."""
     headers: str = ""
     libraries: str = ""
     """The compiler's default header and library directories, if they are the toolkit's and not the system's."""

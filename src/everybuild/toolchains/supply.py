@@ -48,15 +48,18 @@ def known_packages() -> dict[str, Package]:
     return packages_in(tomllib.loads(files(__package__).joinpath("packages.toml").read_text()))
 
 
-def releases(package: Package, installer: Installer) -> list[str]:
-    """Each release that can be fetched, oldest first."""
+def releases(package: Package, installer: Installer) -> dict[str, str]:
+    """Each release that can be fetched, oldest first, with the day of its first patch if that is known."""
     if package.wheel:
         versions = installer.releases(package.wheel, partial(releases_of, package.wheel))
     else:
         name = _name_in(package.conda[0])
         versions = installer.releases(f"conda-{name}", lambda: wait_for(installer.channel.releases(name)))
-    keys = sorted({*filter(None, map(names.release_key, versions))}, key=names.release_rank)
-    return [key for key in keys if not installer.offline or installer.prefix(_directory(package, key))]
+    latest_first = sorted(versions.items(), key=lambda item: item[1], reverse=True)
+    days = {key: day for version, day in latest_first if (key := names.release_key(version))}
+    if installer.offline:
+        days = {key: day for key, day in days.items() if installer.prefix(_directory(package, key))}
+    return dict(sorted(days.items(), key=lambda item: names.release_rank(item[0])))
 
 
 def is_for(package: Package, release: str, major: int) -> bool:

@@ -173,10 +173,11 @@ class Toolbox:
             raise EverybuildError(f"{key} does not exist; did you mean `{near}`?")
 
     def offered(self, family: str) -> list[ToolchainId]:
-        """The toolkits that are on the machine, installed, or available from the channel, oldest first."""
+        """The toolkits that are on the machine, installed, or available from a registry, oldest first."""
         vendor = VENDORS[family]
         choices = {str(key): packages for key in vendor.released() if (packages := vendor.packages(key.version))}
-        return sorted({*self.at_hand(family), *map(ToolchainId.named, self.installer.offers(choices))})
+        wheels = cuda_wheels.released(self.installer) if family == "cuda" and not self.installer.offline else ()
+        return sorted({*self.at_hand(family), *map(ToolchainId.named, self.installer.offers(choices)), *wheels})
 
     def comes_as_wheels(self, key: ToolchainId) -> bool:
         """conda-forge comes first, since its libraries have the real symbols."""
@@ -184,6 +185,10 @@ class Toolbox:
             return cuda_wheels.is_from_wheels(self.installer, key) and key not in self.on_machine
         on_conda = self.installer.offers({str(key): vendor_of(key).packages(key.version)})
         return not on_conda and key in cuda_wheels.released(self.installer)
+
+    def is_given(self, key: ToolchainId) -> bool:
+        """Whether the user has named it by its path."""
+        return key in self._given
 
     def at_hand(self, family: str) -> list[ToolchainId]:
         """The toolkits that need no download, oldest first."""

@@ -49,8 +49,9 @@ def _wheels(project: str) -> dict[Version, "DistributionPackage"]:
     return {version: file for version, file in wheels.items() if not version.is_prerelease}
 
 
-def releases_of(project: str) -> list[str]:
-    return list(map(str, _wheels(project)))
+def releases_of(project: str) -> dict[str, str]:
+    """Each version with its day, if the index tells that."""
+    return {str(version): str(file.upload_time or "")[:10] for version, file in _wheels(project).items()}
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class Torch:
         if request.arch != DEFAULT_ARCH and ARCH_READ in (recorded.reads or ()):
             recorded = self._recordings.recorded(toolkit, request.arch, options)
         toolchain, link_flags = self.services.toolbox.toolchain(request.toolkit), self.settings.build.link_flags
-        own = Path(recorded.packages.get(TORCH, ""))
+        own = Path(recorded.packages.get(TORCH, ("", ""))[1])
         edges = adjusted(
             for_release(recorded.edges, own, toolchain.packages.get(TORCH, own)), request, toolchain, link_flags
         )

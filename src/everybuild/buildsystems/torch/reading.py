@@ -61,6 +61,7 @@ class SetupLog(Struct, frozen=True):
     search_path: tuple[str, ...]
     torch: str = ""
     """Its directory; empty if it could not be imported."""
+    version: str = ""
     reads_arch: bool = False
     reads_version: bool = False
     runs_git: bool = False

@@ -72,7 +72,7 @@ def pretend_gpu(order: dict[str, Any]) -> None:
     extensions.IS_HIP_EXTENSION = is_hip
     if order["arch_is_chosen"]:  # its flags are added later, and this torch may not know it
         extensions._get_cuda_arch_flags = lambda *_, **__: []
-    answer["torch"] = os.path.dirname(torch.__file__)
+    answer["torch"], answer["version"] = os.path.dirname(torch.__file__), str(torch.__version__)
     for module in (torch, torch.version):
         pretend_version(module, order["release"])
     if is_hip:

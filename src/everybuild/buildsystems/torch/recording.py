@@ -162,7 +162,7 @@ class Recordings:
         known = Configured(
             options=options_of(self.services.root, free, attempt.inherited),
             reads=reads,
-            packages={TORCH: log.torch} if log.torch else {},
+            packages={TORCH: (log.version, log.torch)} if log.torch else {},
             build_files=tuple(dict.fromkeys([self.file, *(read.file for read in log.reads)])),
         )
         if log.failure and not (log.delegated and log.calls):

@@ -80,7 +80,7 @@ def _with_logged_value(axis: Axis, setup: Setup) -> Axis:
     }
     if not allowed.get(axis.role):
         return axis
-    return replace(axis, values=(*axis.values, _typed(value)), keys=(*axis.keys, spell(value)))
+    return replace(axis, values=(*axis.values, _typed(value)), keys=(*axis.keys, spell(value)), rides=False)
 
 
 def _typed(value: str | bool) -> Value:

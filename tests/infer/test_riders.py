@@ -3,24 +3,36 @@
 import sys
 
 import pytest
-from support import CUDA, HEAD, KERNEL, place
+from support import CUDA, HEAD, KERNEL, ONE, place, session_of
 
 from everybuild.errors import EverybuildError
 
+NEW = {"toolkit": "cuda-13.0", "arch": "sm_80"}
+MAKE = "a.o:\n\tnvcc -std=c++17 -c a.cu\n"
 ONLY_NVCC_TAKES = "struct S { __host__ __device__ void f(); };\ninline void S::f() {}\n"
 
 
-def test_an_installed_gcc_sees_the_machines_libraries(project):
+def test_the_newest_gcc_is_tried_and_sees_the_machines_libraries(project):
     code = "#include <zlib.h>\n#if __GNUC__ >= 15\nint x = nullptr;\n#endif\nint main() { return !zlibVersion(); }\n"
-    project.write({"Makefile": "a:\n\tnvcc a.cu -lz -o a\n", "a.cu": code})
-    finding = project.settings(["cuda-13.0"], sources=None, host=["gcc-15"]).finding()
-    assert "a.cu(3)" in project.shell(finding.reproduce).stdout and "install gcc-15" in finding.setup
-    assert project.write({"a.cu": code.replace("nullptr", "0")}).check().exit_code() == 0
+    project.write({"Makefile": "a:\n\tnvcc -std=c++17 a.cu -lz -o a\n", "a.cu": code})
+    report = project.check("cover", offline=True, **NEW)
+    (finding,) = report.findings
+    assert report.axes["host"][-1] == "gcc-15" and finding.condition == "host >= gcc-15" and not report.unchecked
+    assert "a.cu(3)" in project.shell(finding.reproduce).stdout
+    assert project.write({"a.cu": code.replace("nullptr", "0")}).check("cover", **NEW).exit_code() == 0
 
 
-def test_the_default_standard_beside_a_named_one(project):
-    project.write({"Makefile": "a.o:\n\tnvcc -c a.cu\n", "a.cu": "int concept;\n"})
-    assert project.settings(sources=None, std=["default", "c++20"]).finding().condition == "std == c++20"
+def test_a_host_that_the_build_does_not_take_is_left_out(project):
+    lists = f"{HEAD}set(CMAKE_CUDA_HOST_COMPILER /usr/bin/g++)\nproject(p CUDA)\nadd_library(p OBJECT a.cu)\n"
+    report = project.write({"CMakeLists.txt": lists, "a.cu": KERNEL}).check("predict", **NEW)
+    assert len(report.axes["host"]) == 1 and not report.unchecked
+
+
+def test_a_newer_standard_is_tried_only_if_the_project_sets_none(project):
+    project.write({"Makefile": MAKE, "a.cu": "int concept;\n"})
+    assert "std" not in project.check("predict", **ONE).axes
+    project.write({"Makefile": MAKE.replace("-std=c++17", "")})
+    assert project.finding(depth="cover", **ONE).condition == "std == c++20"
 
 
 def test_a_fault_is_narrowed_to_the_release_that_brought_it(project):
@@ -103,7 +115,8 @@ def test_clang_as_an_axis(project, sources):
 
 
 def test_a_toolkit_that_only_nvidias_wheels_have(project):
+    newest = session_of(project.write({"a.cu": ""}).settings().root).services.toolbox.offered("cuda")[-1]
     code = "#include <cublas_v2.h>\n#include <cuda.h>\nint main() { return cuInit(0) + cublasCreate(nullptr); }\n"
     project.write({"a.cu": code + KERNEL})
-    project.settings(["cuda-13.5"], build={"link": "executable", "link-flags": ["-lcublas", "-lcuda"]})
-    assert project.check().exit_code() == 0
+    project.settings([str(newest)], build={"link": "executable", "link-flags": ["-lcublas", "-lcuda"]})
+    assert newest.version >= (13, 5) and project.check().exit_code() == 0

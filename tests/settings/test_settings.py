@@ -3,7 +3,7 @@ from support import CUDA, KERNEL
 
 import everybuild
 from everybuild import EverybuildError
-from everybuild.project.globs import is_ignored
+from everybuild.settings.globs import matches
 
 BUILD = '[build]\nsources = ["*.cu"]\n'
 
@@ -97,4 +97,4 @@ def test_options_replace_and_narrow_the_settings(project, tmp_path):
     ],
 )
 def test_ignore(pattern, ignored):
-    assert is_ignored("third/a/b.cu", [pattern]) == ignored
+    assert matches("third/a/b.cu", [pattern]) == ignored

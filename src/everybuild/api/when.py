@@ -4,13 +4,12 @@ from typing import Unpack
 
 from everybuild.api.roots import project_root, real_place
 from everybuild.engine.options import Options, SpaceOptions
-from everybuild.engine.session import load_project, open_session, within_requirements
+from everybuild.engine.session import load_project, open_session, read_project, within_requirements
 from everybuild.errors import EverybuildError
 from everybuild.ledger.gaps import sorted_out, unchecked_of
 from everybuild.model import Location, Presence, UncheckedRegion
 from everybuild.preprocessor.guards import Guards
 from everybuild.preprocessor.limits import Unmodelled
-from everybuild.preprocessor.units import preprocess
 from everybuild.report.output import StrPath
 from everybuild.space import boxes, format_condition
 
@@ -24,7 +23,7 @@ def when(file: StrPath, line: int, **keywords: Unpack[SpaceOptions]) -> Presence
         raise EverybuildError(f"{file} has no line {line}: it has lines 1 to {count}")
     options = Options.of(keywords, SpaceOptions)
     session = open_session(project_root([file], options.config)[0], options)
-    session, preprocessed = within_requirements(session, preprocess(session.services, load_project(session)))
+    session, preprocessed = within_requirements(session, read_project(session, load_project(session)))
     project, space = preprocessed.project, preprocessed.space
     try:
         source = preprocessed.library.file(str(path))
@@ -38,7 +37,12 @@ def when(file: StrPath, line: int, **keywords: Unpack[SpaceOptions]) -> Presence
     host, device = space.sides(guards.presence(block))
     passes = {"host": host, "device": device} if any(r.has_device_code for r in unit_sources) else {"host": host}
     # Where a unit is built in only part of the space, its build files decide too.
-    gated = [note for r in unit_sources if r.unit.when != session.matrix.usable for note in project.mentions(r.unit)]
+    gated = [
+        note
+        for r in unit_sources
+        if not r.unit.user and r.unit.when != session.matrix.usable
+        for note in project.mentions(r.unit)
+    ]
     unread = [
         UncheckedRegion(r.unit.when, r.unit.label, r.refusal) for r in preprocessed.unit_sources.values() if r.problem
     ]

@@ -9,15 +9,13 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from everybuild.buildsystems.backend import Edge
-from everybuild.buildsystems.gpu import archs_in
+from everybuild.buildsystems.gpu import archs_in, is_separable
 from everybuild.model.places import CUDA_CLANG, GPU_COMPILER
 from everybuild.space.names import arch_members, arch_rank, is_specific, number
 from everybuild.toolchains.arguments import ARCH_FLAGS, ONE_ARCHITECTURE, Argument, arguments
 from everybuild.toolchains.cuda import clang_arch_flags
 from everybuild.toolchains.records import Vendor
 
-_SEPARABLE = re.compile(r"(?:^| )(?:-dc|--device-c|-fgpu-rdc|(?:-rdc|--relocatable-device-code)[= ]true)(?: |$)")
-"""Separable compilation: objects that are device-linked together must have the same architecture."""
 _CODE_KIND = re.compile(r"(sm|compute|lto)_\d")
 
 
@@ -26,7 +24,8 @@ def with_arch(edges: Sequence[Edge], arch: str, vendor: Vendor, is_reached: Call
     members = arch_members(arch)
     own = {argv: archs_in(argv) for argv in {edge.argv for edge in edges}}
     lowest = {edge: min(map(arch_rank, own[edge.argv])) for edge in edges if edge.source and own[edge.argv]}
-    floor = max(min(map(arch_rank, members)), min(lowest.values(), default=("", ())))
+    of_project = min((rank for edge, rank in lowest.items() if not edge.is_consumer), default=("", ()))
+    floor = max(min(map(arch_rank, members)), of_project)
 
     def keeps_its_own(edge: Edge) -> bool:
         """Its code is meant for no other architecture, or only for newer ones than the rest of the build."""
@@ -34,7 +33,8 @@ def with_arch(edges: Sequence[Edge], arch: str, vendor: Vendor, is_reached: Call
             return edge.argv[0] != GPU_COMPILER and not (edge.argv[0] == CUDA_CLANG and _is_cuda(edge))
         if edge.argv[0] != GPU_COMPILER and lowest[edge][0] != arch_rank(members[0])[0]:
             return True  # the other vendor's flags: ours would give an error that the real build does not have
-        is_for_newer = floor < lowest[edge] and not _SEPARABLE.search(" ".join(edge.argv))
+        # Objects that are device-linked together must have the same architecture.
+        is_for_newer = floor < lowest[edge] and not is_separable(edge.argv) and not edge.is_consumer
         return archs == set(members) or all(map(is_specific, archs)) or is_for_newer
 
     had_flags: dict[str, bool] = {}

@@ -52,6 +52,19 @@ class Edge(Struct, frozen=True, cache_hash=True):
     """The default goal does not build it."""
     is_rewritten: bool = False
     """Its architecture is not the one that the build gave it."""
+    is_consumer: bool = False
+    """everybuild has added it, to learn the flags that the project's libraries give to their users."""
+
+
+class Public(Struct, frozen=True):
+    """What a build offers to other projects."""
+
+    headers: tuple[str, ...] = ()
+    libraries: dict[str, tuple[str, ...]] = {}
+    """By the name of its target: the include directories that each gives to its users."""
+    is_header_only: bool = False
+    languages: tuple[str, ...] = ()
+    """For CMake: those that the top directory enables."""
 
 
 def needed_for(edges: Sequence[Edge], target: str | None) -> list[Edge]:
@@ -136,6 +149,7 @@ class Configured(Struct, frozen=True):
     """The paths that the scripts could not write to, and did without."""
     packages: dict[str, tuple[str, str]] = {}
     """The version and the directory of each package that gives the build its flags."""
+    public: Public = Public()
     stop: ConfigureError | None = None
 
     def has_read(self, name: str) -> bool:

@@ -13,6 +13,7 @@ from everybuild.toolchains.toolbox import VENDORS
 GPU_SUFFIXES = (".cu", ".hip")
 _ARCH_FLAG = re.compile("|".join(f"--?{flag.lstrip('-')}" for flag in ARCH_FLAGS))
 _ARCH = re.compile(rf"(?<![a-z\d_])(?:(?:sm|compute)_\d+[af]?|{names.AMD_ARCH})")
+_SEPARABLE = re.compile(r"(?:^| )(?:-dc|--device-c|-fgpu-rdc|(?:-rdc|--relocatable-device-code)[= ]true)(?: |$)")
 _FOR_A_GPU = re.compile(rf"{re.escape(TOOLKIT)}|__HIP_PLATFORM|--offload-arch|--cuda-gpu-arch")
 _USES = {
     "cuda": re.compile(
@@ -45,7 +46,7 @@ def gpu_edges(configured: Configured, family: str) -> list[Edge]:
     others = tuple(vendor.compiler_name for vendor in VENDORS.values() if vendor.family != family)
     if any(edge.argv[0].endswith(others) for edge in configured.edges):
         return []
-    return list(filter(is_gpu, configured.edges))
+    return [edge for edge in configured.edges if is_gpu(edge) and not edge.is_consumer]
 
 
 def archs_in(argv: Iterable[str]) -> frozenset[str]:
@@ -65,4 +66,11 @@ def _arch_flags(argv: Iterable[str]) -> str:
 
 def arch_lists(configured: Configured) -> set[frozenset[str]]:
     """The architectures that each GPU compile builds together."""
-    return set(filter(None, map(archs_in, {edge.argv for edge in configured.edges if edge.source})))
+    compiles = [edge for edge in configured.edges if edge.source]
+    own = set(filter(None, map(archs_in, {edge.argv for edge in compiles if not edge.is_consumer})))
+    return own or {archs for edge in compiles if edge.is_consumer and (archs := archs_in(edge.argv))}
+
+
+def is_separable(argv: Iterable[str]) -> bool:
+    """Whether a compile leaves its device code to a device link."""
+    return _SEPARABLE.search(" ".join(argv)) is not None

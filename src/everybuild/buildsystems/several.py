@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from everybuild.buildsystems.backend import Backend, Configured, Request, why_stopped
+from everybuild.buildsystems.backend import Backend, Configured, Public, Request, why_stopped
 from everybuild.buildsystems.gpu import source_name
 from everybuild.buildsystems.systems import SYSTEMS
 from everybuild.settings import Settings
@@ -85,6 +85,10 @@ class _Several:
             writes_to_source=any(answer.writes_to_source for answer in answers),
             neighbours={name: writes for answer in answers for name, writes in answer.neighbours.items()},
             packages={name: found for answer in answers for name, found in answer.packages.items()},
+            public=Public(
+                tuple(header for answer in answers for header in answer.public.headers),
+                is_header_only=all(answer.public.is_header_only for answer in answers if answer.public.headers),
+            ),
             denied=tuple(path for answer in answers for path in answer.denied),
         )
 

@@ -102,7 +102,7 @@ class _Grouping:
         own = [failed_stage.task for failed_stage, _ in self.seen[error.key]]
         targets = {task.target for task in own}
         others = [failed_stage.task for failed_stage, _ in self.seen[leader.key] if failed_stage.task.target in targets]
-        linker = self.space.with_role("linker")  # ignored, because linkers differ in how many errors they print
+        linker = self.space.positions("linker")  # ignored, because linkers differ in how many errors they print
         return implies(*(self.space.forget(self.space.any(t.when for t in tasks), linker) for tasks in (others, own)))
 
     def are_one(self, first: Cause, second: Cause) -> bool:

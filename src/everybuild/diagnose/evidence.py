@@ -5,11 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from everybuild.diagnose.locate import SYMBOL_KINDS, Error, Locator
 from everybuild.model import Command, Failure, Location, Outcome, Phase, Target, UncheckedRegion
 from everybuild.plan import InputClasses, Task
 from everybuild.preprocessor.headers import excuse_for
 from everybuild.preprocessor.scan import SourceFile
+from everybuild.run.builder import Builder
 from everybuild.space import TOOLKIT, Cond, unite
 from everybuild.toolchains.kinds import base_name
 from everybuild.toolchains.messages import Message, lacking_tool, missing_library, read_messages, rejects_standard
@@ -123,6 +126,9 @@ class Evidence:
             messages = [Message(" ".join(failure.output.split())[-300:])]
         if not messages:
             self._gap(task, f"{failure.tool} crashed with no error message: run again, and report it to its vendor")
+        if task.target.user and not task.target.source:  # it is linked without the library's compiled part
+            is_open = any(message.kind == "undefined-symbol" for message in messages)
+            messages = [message for message in messages if message.kind == "duplicate-symbol" or not is_open]
         locator = Locator(services, self.classes, task, failure)
         errors = []
         for message in messages:
@@ -133,7 +139,14 @@ class Evidence:
         if errors and errors[0].foreign and (clash := self._clash(services, task, messages[0])):
             self.gaps.append(clash)
             return []
-        return errors
+        return [] if errors and errors[0].foreign and self._neighbour_fails_alone(services, task) else errors
+
+    def _neighbour_fails_alone(self, services: Services, task: Task) -> bool:
+        """Then no user has it in this configuration, and the library is not at fault."""
+        if not task.target.user or not task.target.user.control:
+            return False
+        job = replace(self.classes.job(task), source=task.target.user.control, output="control.o", screen=False)
+        return Builder(services).outcome(replace(job, until=Phase.FRONT_END)).status == "failed"
 
     def _clash(self, services: Services, task: Task, message: Message) -> UncheckedRegion | None:
         space, witness, command = self.space, self.classes.witness(task), self.command(task)

@@ -24,6 +24,7 @@ BOUND = re.compile(r"([\w.+-]+) ([<>]=) ([\w.-]+)")
 """A clause of a condition: the axis, the comparison and the value."""
 _MAX_RELATED = 12
 _MAX_UNITS = 8
+_MAX_USER_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class _PendingFinding:
     tool: str
     """Empty for a prediction."""
     targets: list[Target]
+    shown: Target | None = None
+    """The target that `script` builds."""
 
 
 def headline(error: Error) -> str:
@@ -87,7 +90,9 @@ def _of_prediction(evidence: Evidence, predicted: PredictedCause) -> _PendingFin
     related = [*_related(evidence, error, targets), *list(dict.fromkeys(others))[:5]]
     witness = space.pick(clearest(evidence.preprocessed, first))
     script, passes = evidence.project.script(first.target, witness), space.false
-    return _PendingFinding(error, related, first.phase, predicted.when, passes, False, witness, script, "", targets)
+    return _PendingFinding(
+        error, related, first.phase, predicted.when, passes, False, witness, script, "", targets, first.target
+    )
 
 
 def _related(evidence: Evidence, error: Error, targets: Sequence[Target]) -> list[Note]:
@@ -106,7 +111,9 @@ def _of_cause(
     space, classes, project = evidence.space, evidence.classes, evidence.project
     unit_sources = evidence.preprocessed.unit_sources
     # The best witness is one whose plain build stops at this very error, and then the default configuration.
-    nearest = sorted(cause.seen, key=lambda seen: classes.witness(seen[0].task) != space.default)
+    nearest = sorted(
+        cause.seen, key=lambda seen: (_size(seen[0].task.target), classes.witness(seen[0].task) != space.default)
+    )
     failed_stage, error = min(nearest, key=lambda seen: (seen[0].hidden, seen[0].errors[0] is not seen[1]))
     task, phase, witness = failed_stage.task, failed_stage.failure.phase, classes.witness(failed_stage.task)
     targets = list(dict.fromkeys(seen.task.target for seen, _ in cause.seen))
@@ -149,7 +156,12 @@ def _of_cause(
     is_clang = evidence.command(task).argv[0] == CUDA_CLANG
     tool += str(toolchain.installation.key) if is_clang else toolchain.title
     tool += f", on the objects that name {task.partial_link.symbol}" if task.partial_link else ""
-    return _PendingFinding(error, related, phase, fails, passes, proven, witness, script, tool, targets)
+    return _PendingFinding(error, related, phase, fails, passes, proven, witness, script, tool, targets, task.target)
+
+
+def _size(target: Target) -> int:
+    """The project's own files show a fault best, and then the shortest file of a user."""
+    return len(target.user.headers) + bool(target.user.control) if target.user else 0
 
 
 def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, failing: Cond) -> Finding:
@@ -184,7 +196,33 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
         subject=error.subject,
         units=tuple(dict.fromkeys(target.label for target in draft.targets)),
         grid=_grid(evidence, draft, failing),
+        user_file=_user_file(evidence, draft),
     )
+
+
+def _user_file(evidence: Evidence, draft: _PendingFinding) -> str:
+    """Of a file with many headers, only the lines that lead to the error."""
+    if (
+        not draft.targets
+        or not all(target.user for target in draft.targets)
+        or not (user := draft.shown and draft.shown.user)
+    ):
+        return ""
+    lines = user.text.splitlines(keepends=True)
+    if len(user.headers) > _MAX_USER_LINES:
+        alone = (
+            own
+            for own in evidence.preprocessed.unit_sources.values()
+            if own.unit.user and not own.unit.user.headers[1:]
+        )
+        reads = {own.unit.user.headers[0]: [file.name for file in own.own_files] for own in alone if own.unit.user}
+        places = {place.file for place in (draft.error.at, *draft.error.related[:1])}
+        shown = {
+            min((h for h in user.headers if name in reads.get(h, ())), key=lambda h: len(reads[h]), default="")
+            for name in places
+        }
+        lines = [line for header, line in zip(user.headers, lines, strict=False) if header in shown] or lines
+    return "".join(lines if draft.shown and draft.shown.source else ["// in two files of one program\n", *lines])
 
 
 def _changes(evidence: Evidence, witness: Config, builds: Cond) -> list[dict[str, Value]]:

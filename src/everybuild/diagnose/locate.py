@@ -69,7 +69,7 @@ class Locator:
         if message.kind == "undefined-symbol" and _FROM_A_DEVICE_LINK.match(message.subject):
             return self._without_device_link(message)
         places = self._in_ptx(message) or self._in_asm(message) or self._of_symbol(message) or self._named(message)
-        places = places or self._of_name(message)
+        places = places or self._of_name(message) or self._of_clash(message)
         places = places or self._of_flag(message) or self._through_include(message) or self._of_any_name(message)
         if not places:
             places, error.placed = self._of_target(message), False
@@ -77,6 +77,13 @@ class Locator:
         error.foreign = bool(message.at) and self.failure.phase != Phase.ASSEMBLE and not self._own(message.at)
         self._check_braces(error)
         return error
+
+    def _of_clash(self, message: Message) -> list[Note]:
+        """An error in a neighbour of a library belongs to the name for which the two were compiled together."""
+        target = self.task.target
+        if not target.user or not target.user.control or not message.at:
+            return []
+        return [Note(at.file, at.line, f"the error is at {_short(message.at)}") for at in target.origin]
 
     def _without_device_link(self, message: Message) -> Error:
         """The symbol's name is a hash, which tells nobody anything."""

@@ -9,10 +9,10 @@ from everybuild.engine.options import Options
 from everybuild.engine.planning import planned_work, predicted_in
 from everybuild.engine.results import Progress
 from everybuild.engine.scope import Selection, scope_of
-from everybuild.engine.session import Session, load_project, within_requirements
+from everybuild.engine.session import Session, load_project, read_project, within_requirements
 from everybuild.plan import InputClasses
 from everybuild.plan.policy import FULL_COMPILES, CoverPolicy
-from everybuild.preprocessor.units import Needs, preprocess
+from everybuild.preprocessor.units import Needs
 from everybuild.project.requests import UNHURRIED, Pace
 from everybuild.run.cluster import Connection, scheduler_for
 
@@ -31,7 +31,7 @@ def prepare(
     needs = Needs(options.classes, depth != "predict" or bool(selection.revision), selection.lone_sources)
 
     project = load_project(session, depth == "exact", pace)  # configure; gives the translation units and links
-    source = preprocess(services, project, needs)  # once, for all configurations
+    source = read_project(session, project, needs)  # once, for all configurations
     session, source = within_requirements(session, source)  # without what #error and the like rule out
     progress.session = session
     classes = InputClasses(source.project, source)  # which configurations give a compiler the same input

@@ -20,10 +20,10 @@ from everybuild.errors import EverybuildError, Stopped, Unavailable
 from everybuild.model import Job, Phase
 from everybuild.model.project import with_switches
 from everybuild.plan.cover import corners_of
-from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import by_vendor
 from everybuild.project.requests import Requests
 from everybuild.run.builder import Builder
+from everybuild.settings.globs import matches
 from everybuild.space import TOOLKIT, Config, implies
 from everybuild.store import Damaged
 
@@ -93,7 +93,8 @@ class EarlyStart:
         config = base if configures.ask(requests.request(corner)).stop else corner
         configured, root = configures.ask(requests.request(config)), configures.services.root
         ignored = requests.settings.build.ignore
-        edges = [edge for edge in configured.edges if edge.source and not is_ignored(source_name(edge), ignored)]
+        edges = [edge for edge in configured.edges if edge.source and not edge.is_consumer]
+        edges = [edge for edge in edges if not matches(source_name(edge), ignored)]
 
         def turn(edge: Edge) -> tuple[float, bool, float]:
             path = root / source_name(edge)

@@ -23,9 +23,10 @@ from everybuild.infer.requirements import (
     restrict_by_tools,
 )
 from everybuild.ledger.effect import inferred_in_vain
+from everybuild.library import read_with_users
 from everybuild.model import Events, Project, Unchecked, UncheckedRegion
 from everybuild.preprocessor import Preprocessed
-from everybuild.preprocessor.units import restricted
+from everybuild.preprocessor.units import WHOLE, Needs, restricted
 from everybuild.project.configures import Configures
 from everybuild.project.from_sources import sources_project
 from everybuild.project.load import asked_project
@@ -140,6 +141,11 @@ def load_project(session: Session, exact: bool = False, pace: Pace = UNHURRIED) 
         configures = session.configures or Configures(builds.backend, services, settings)
         project = asked_project(services, settings, matrix, configures, exact, pace)
     return replace(project, gaps=(*project.gaps, *caveats(matrix.space, matrix.usable)))
+
+
+def read_project(session: Session, project: Project, needs: Needs = WHOLE) -> Preprocessed:
+    """Preprocess it. A library gains the files of its users."""
+    return read_with_users(session.services, session.settings, session.matrix, project, needs)
 
 
 def within_requirements(session: Session, source: Preprocessed) -> tuple[Session, Preprocessed]:

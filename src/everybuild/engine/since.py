@@ -17,6 +17,7 @@ from everybuild.changes.widening import added_by
 from everybuild.engine.session import Session, load_project
 from everybuild.errors import EverybuildError, Unavailable
 from everybuild.model import Location, Project, Target
+from everybuild.model.project import UserFile
 from everybuild.preprocessor import Preprocessed, UnitSource
 from everybuild.preprocessor.units import deep_work
 from everybuild.settings import FILE_NAME, load
@@ -96,16 +97,34 @@ class ChangeImpact:
                 raise Unavailable(f"only one of the two has {path.name}")
             old, new = load(root, Path(f"{self._files.prefix}{path}")), load(self.project.root, path)
             self._added = added_by(old, new, self.space)
+            if old.library != new.library:
+                self._added = self.space.true
             if old.build != new.build and build != new.build:  # the rest was inferred from today's source
                 self._added = self.space.true
             build = old.build if build == new.build else build
         if build.sources is not None:
             patterns = tuple(p for p in build.sources if glob.glob(p, root_dir=root, recursive=True))
-            if not (build := replace(build, sources=patterns)).sources:
+            if not (build := replace(build, sources=patterns)).sources and not session.settings.library.headers:
                 return replace(self.project, targets={})
         project = load_project(replace(session, settings=replace(session.settings, build=build)), exact=self.literal)
         self._files.add_generated(project)
-        return project
+        return replace(project, targets={**project.targets, **self._same_users(project)})
+
+    def _same_users(self, old: Project) -> dict[str, Target]:
+        """The files of the library's users that the earlier revision would have had too, with the same commands."""
+        earlier = {unit.name: unit for unit in (*old.units, *old.consumers)}
+        today = {unit.name for unit in (*self.project.units, *self.project.consumers)}
+
+        def is_same(user: UserFile) -> bool:
+            template, before = user.template, earlier.get(user.template.name)
+            has_flags = template.name not in today or (
+                before and (before.cases, before.switches) == (template.cases, template.switches)
+            )
+            return bool(has_flags) and all(
+                old.public.get(name) == self.project.public.get(name) for name in user.headers
+            )
+
+        return {name: target for name, target in self.project.targets.items() if target.user and is_same(target.user)}
 
     def _compare_sources(self, old: Project, differences: dict[Target, Difference]) -> None:
         unit_sources = self.preprocessed.unit_sources

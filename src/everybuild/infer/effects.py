@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cache
 
 from everybuild.buildsystems.backend import Configured, Edge
@@ -32,7 +33,9 @@ class Effects:
         if (before.edges, before.tree) == (after.edges, after.tree):
             return False
         edges = self._with_gpu_code(before)
-        return edges != self._with_gpu_code(after) or self._reads_other_text(edges, before.tree, after.tree)
+        return edges != self._with_gpu_code(after) or self._reads_other_text(
+            edges, after.public.headers, before.tree, after.tree
+        )
 
     def _with_gpu_code(self, configured: Configured) -> set[Edge]:
         """The edges of those targets. A shared library keeps its code to itself, and an archive passes it on."""
@@ -47,12 +50,12 @@ class Effects:
                 holding.update(name for name in edge.inputs if name.endswith(_STATIC))
         return {edge for edge in configured.edges if edge.name in holding}
 
-    def _reads_other_text(self, edges: set[Edge], *trees: str) -> bool:
+    def _reads_other_text(self, edges: set[Edge], public: Sequence[str], *trees: str) -> bool:
         old, new = (tree_files(self.store, tree) if tree else {} for tree in trees)
         changed = {os.path.basename(name) for name, _ in old.items() ^ new.items()}
         if not changed:
             return False
-        sources = set(filter(None, map(source_name, edges)))
+        sources = {*filter(None, map(source_name, edges)), *public}
         named = sources.union(*{edge.argv for edge in edges}, *map(self.tree.headers_of, sources & self.tree.names))
         read, pending = set[str](), {os.path.basename(name) for name in named}
         while pending:  # one generated file may include another

@@ -8,8 +8,9 @@ from functools import cached_property, partial
 
 from everybuild.buildsystems.backend import Configured, Edge, Request
 from everybuild.buildsystems.gpu import GPU_SUFFIXES, arch_lists, gpu_edges, is_gpu, source_name
+from everybuild.buildsystems.public import has_gpu_header, own_headers
 from everybuild.buildsystems.several import Builds
-from everybuild.errors import EverybuildError
+from everybuild.errors import EverybuildError, Unavailable
 from everybuild.infer.effects import Effects
 from everybuild.infer.libraries import provide_libraries
 from everybuild.infer.loose import loose_sources
@@ -25,11 +26,11 @@ from everybuild.model.places import C_LIKE, SWITCHES
 from everybuild.project.arch_route import route_arch
 from everybuild.project.configures import Configures
 from everybuild.project.enable_gpu import turn_on
-from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, matrix_of, toolkit_axis
 from everybuild.project.requests import UNHURRIED, Pace, Requests
 from everybuild.project.sampled.samples import is_named
 from everybuild.settings import SYSTEM, Settings
+from everybuild.settings.globs import matches
 from everybuild.space import ARCH, TOOLKIT, Axis, ToolchainId, names
 from everybuild.store.trees import tree_files
 from everybuild.toolchains.downloads import announce_downloads
@@ -70,6 +71,7 @@ class Inference:
         """The same with its default options."""
         self.has_found_sources = False
         """There is no build system, and the settings name no sources."""
+        self._has_public_headers = False
         self.unreached: dict[str, str] = {}
         """If no build gives GPU code: for the main file of each, why not."""
         self.unset_macros: dict[str, str] = {}
@@ -99,7 +101,7 @@ class Inference:
 
     def _gpu_files(self) -> list[str]:
         found = sorted(name for name in self.tree.names if name.endswith(GPU_SUFFIXES))
-        return [name for name in found if not is_ignored(name, self.settings.build.ignore)]
+        return [name for name in found if not matches(name, self.settings.build.ignore)]
 
     def complete(self, found: Sequence[Builds], tools_ready: Callable[[], None], asked_for_none: bool = False) -> None:
         """Completes `settings`. `found` are the builds that the project seems to have, likeliest first."""
@@ -123,12 +125,25 @@ class Inference:
             self.builds = found[0]
         elif self.settings.is_open:
             if not self.has_found_sources:
-                patterns = self.settings.build.sources or ()
-                matches = (glob.glob(pattern, root_dir=self.services.root, recursive=True) for pattern in patterns)
-                self.tree.follow([name for names in matches for name in names if name in self.tree.names])
+                patterns = [*(self.settings.build.sources or ()), *(self.settings.library.headers or ())]
+                globbed = (glob.glob(pattern, root_dir=self.services.root, recursive=True) for pattern in patterns)
+                self.tree.follow([name for names in globbed for name in names if name in self.tree.names])
             self._add_macros(set(re.findall(r"-[DU] ?(\w+)", " ".join(self.settings.build.flags))))
             if not sets_standard(self.settings.build.flags):
                 self._add_rider("std", lambda: std_axis(self.services, self._toolkits))
+        if self.settings.is_open and (self.settings.library.headers or self._has_public_headers):
+            self._add_axes_of_users()
+
+    def _add_axes_of_users(self) -> None:
+        axes = [Axis.plain("NDEBUG", "macro", [False, True])]
+        try:
+            self.services.toolbox.require_linker("lld")
+            axes.append(Axis.plain("linker", "linker", ["bfd", "lld"]))
+        except Unavailable as error:
+            self.notes.append(f"the programs of the library's users are not linked with lld: {error}")
+        for axis in axes:
+            if all(axis.name != known.setting for known in self.settings.axes):
+                self._add([replace(axis, is_of_users=True)], "the library's users choose it")
 
     @property
     def _toolkits(self) -> list[ToolchainId]:
@@ -159,6 +174,8 @@ class Inference:
     def _read_directory(self, with_host_files: bool) -> None:
         """With no build system: take the directory's GPU sources, and the include directories that they need."""
         build, vendors = self.settings.build, loose_sources(self.tree, self.settings.build.ignore, with_host_files)
+        if not vendors and self._take_as_library():
+            return
         if not vendors:
             remedy = "name the sources under [build] in everybuild.toml"
             raise EverybuildError(f"{self.services.root} has no .cu or .hip file, and no file uses a toolkit: {remedy}")
@@ -168,6 +185,14 @@ class Inference:
         self.notes.append("with no build system, each GPU source is compiled alone, and nothing is linked")
         if self.tree.directories:
             self.notes.append(f"include directories, from the #include lines: {', '.join(self.tree.directories)}")
+
+    def _take_as_library(self) -> bool:
+        """A directory that has GPU headers and no source can only be one."""
+        library, headers = self.settings.library, own_headers(self.services.checkout, self.tree.names)
+        if library.headers is None and has_gpu_header(self.services.checkout, headers):
+            library = replace(library, headers=tuple(map(glob.escape, headers)))
+        self.settings = replace(self.settings, library=library, build=replace(self.settings.build, sources=()))
+        return bool(library.headers)
 
     def _add_macros(self, taken: set[str]) -> None:
         """With a build system they are an extra: its own options decide what users build."""
@@ -238,7 +263,8 @@ class Inference:
 
     def _working(self, configures: Configures, starts: Sequence[Request]) -> list[Request]:
         working = [start for start in starts if gpu_edges(configures.ask(start), start.toolkit.platform)]
-        return [start for start in working if self._gpu_sources(configures.ask(start).edges)] or working
+        working = [start for start in working if self._gpu_sources(configures.ask(start).edges)] or working
+        return working or [start for start in starts if configures.ask(start).public.headers]
 
     def _starts(self, configures: Configures, matrix: Matrix) -> list[Request]:
         """For each vendor the first likely configuration that configures, with the back end turned on."""
@@ -281,7 +307,9 @@ class Inference:
             found[-1].run(start, _far_end(Requests(configures, self.settings, matrix), start, deadline))
         answers = [answer for own in found for answer in (own.base, *(configures.ask(t.request) for t in own.tried))]
         edges = {edge for answer in answers for edge in answer.edges if edge.source}
-        self.tree.follow([name for name in self._gpu_sources(edges) if name in self.tree.names])
+        public = sorted({header for answer in answers for header in answer.public.headers})
+        self._has_public_headers = bool(public) and self.settings.library.headers is None
+        self.tree.follow([name for name in (*self._gpu_sources(edges), *public) if name in self.tree.names])
         generated = self._generated_words(found)
         for option, axes in axes_of(found).items():
             self._add(axes, f"{option.at.note}, at {option.at.file}:{option.at.line}")

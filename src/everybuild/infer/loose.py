@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from everybuild.buildsystems.conventions import VENDORED
 from everybuild.buildsystems.gpu import GPU_SUFFIXES, vendors_in
 from everybuild.infer.tree import Tree
-from everybuild.project.globs import is_ignored
+from everybuild.settings.globs import matches
 
 _HOST_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 
 
 def loose_sources(tree: Tree, ignored: Sequence[str], with_host_files: bool) -> dict[str, str]:
     """Each source that no other includes, with its vendor. That is empty if it may be for either."""
-    names = sorted(name for name in tree.names if not is_ignored(name, ignored))
+    names = sorted(name for name in tree.names if not matches(name, ignored))
     has_hip = any(name.endswith(".hip") for name in names)
     by_suffix = {".cu": "cuda" if has_hip else "", ".hip": "rocm"}
     vendors = {name: by_suffix[suffix] for name in names for suffix in GPU_SUFFIXES if name.endswith(suffix)}

@@ -78,7 +78,7 @@ class OptionTrials:
         for option in self._candidates(self.configures.ask(start)):
             if option.must_be_set and option.name not in self.configures.switched[self.family]:
                 with_it = start.with_options({option.name: ";".join(option.chosen or option.values[:1])})
-                if gpu_edges(self.configures.ask(with_it), self.family):
+                if gpu_edges(answer := self.configures.ask(with_it), self.family) or answer.public.headers:
                     start = with_it
                 else:
                     why = "the build has no GPU code once it is set: list its values under [matrix.options]"

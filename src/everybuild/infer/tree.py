@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from everybuild.buildsystems.gpu import GPU_SUFFIXES
 from everybuild.preprocessor.limits import Unmodelled
-from everybuild.preprocessor.scan import Block, SourceFile
+from everybuild.preprocessor.scan import Block, Directive, SourceFile
 from everybuild.preprocessor.search import SourceFiles
 from everybuild.store.checkout import Checkout
 
@@ -31,7 +31,7 @@ class Tree:
 
     def follow(self, sources: list[str]) -> set[str]:
         """Read the sources and all that they may include. Returns what was included."""
-        pending, included = list(reversed(sources)), set[str]()
+        pending, reached = list(reversed(sources)), set[str]()
         while pending:
             if (name := pending.pop()) not in self.files:
                 try:
@@ -39,9 +39,9 @@ class Tree:
                 except Unmodelled:
                     continue
                 found = list(filter(None, (self.find(name, *header) for header in _headers(self.files[name].blocks))))
-                included.update(other for other in found if other != name)
+                reached.update(other for other in found if other != name)
                 pending += found
-        return included
+        return reached
 
     def _reached(self, source: str) -> Iterator[SourceFile]:
         """A source, and the project's files that it may include. Raises `Unmodelled` if one cannot be read."""
@@ -98,6 +98,11 @@ def _may_be_the_systems(header: str) -> bool:
 
 
 def _headers(blocks: Iterable[Block]) -> Iterator[tuple[str, bool]]:
+    return ((header, angled) for _, header, angled in included(blocks))
+
+
+def included(blocks: Iterable[Block]) -> Iterator[tuple[Directive, str, bool]]:
+    """Each #include, with its header and whether that is in angle brackets."""
     for item in (item for block in blocks for item in block.items if not isinstance(item, list)):
         if item.kind == "include" and (found := re.match(r'"([^"]+)"|<([^>]+)>', item.text)):
-            yield found[1] or found[2], not found[1]
+            yield item, found[1] or found[2], not found[1]

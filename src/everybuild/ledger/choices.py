@@ -114,7 +114,7 @@ class Values:
 
     def options(self) -> Iterator[tuple[str, Entry]]:
         space = self.space
-        for at in space.with_role("option", "member", "macro", "flags", "std", "host", "linker", "compiler", "package"):
+        for at in range(ARCH + 1, len(space.axes)):
             axis, values = space.axes[at], space.values_in(space.universe, at)
             named = (gap for gap in self.gaps if gap.what == f"the option {axis.setting}")
             if gap := next(named, None):

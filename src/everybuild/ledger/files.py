@@ -18,7 +18,7 @@ from everybuild.ledger.regions import entry_of
 from everybuild.ledger.units import Reach
 from everybuild.model import Target, Unchecked
 from everybuild.preprocessor.scan import Block
-from everybuild.project.globs import is_ignored
+from everybuild.settings.globs import matches
 from everybuild.space import TOOLKIT
 
 _VENDOR_OF = {".cu": "cuda", ".hip": "rocm"}
@@ -27,10 +27,11 @@ _MANY = 4
 
 
 def compiled_files(run: Run, units: Mapping[Target, Reach], blocks: Mapping[Block, Reach]) -> dict[str, Entry]:
-    """The source of each unit, and the GPU files that those include."""
+    """The source of each unit, and the GPU files that those include. A user's file stands for its public headers."""
     by_name: dict[str, list[Reach]] = {}
     for unit, reach in units.items():
-        by_name.setdefault(os.path.normpath(unit.label), []).append(reach)
+        for name in unit.user.headers if unit.user else [os.path.normpath(unit.label)]:
+            by_name.setdefault(name, []).append(reach)
     entries = {name: entry_of(run, reduce(or_, reaches)) for name, reaches in by_name.items()}
     entries |= {os.path.normpath(u.label): Entry("excluded", "the settings ignore it") for u in units if not u.checked}
     for block, reach in blocks.items():
@@ -55,7 +56,7 @@ class Unbuilt:
         names = [name for name, entry in self.entries.items() if entry.state == "unchecked"]
         patterns = {name: os.path.join(glob.escape(os.path.dirname(name)), f"*{Path(name).suffix}") for name in names}
         usable = {p for p in set(patterns.values()) if [*patterns.values()].count(p) >= _MANY}
-        usable = {pattern for pattern in usable if not any(is_ignored(name, [pattern]) for name in self.compiled)}
+        usable = {pattern for pattern in usable if not any(matches(name, [pattern]) for name in self.compiled)}
         for name, pattern in patterns.items():
             accept = setting("ignore", pattern if pattern in usable else glob.escape(name))
             yield Unchecked(name, self.entries[name].why, accept=accept)
@@ -68,7 +69,7 @@ class Unbuilt:
 
     def _by_the_user(self, name: str) -> str:
         asked, path, space = self.run.asked, self.project.root / name, self.project.space
-        if is_ignored(name, self.settings.build.ignore):
+        if matches(name, self.settings.build.ignore):
             return "the settings ignore it"
         if self.settings.build.sources is not None and not self.run.inference.has_found_sources:
             return "it is not among the `sources` of the settings"

@@ -25,6 +25,20 @@ class CommandCase:
     """For a link, the names of its input targets."""
 
 
+@dataclass(frozen=True)
+class UserFile:
+    """A file that everybuild writes in the place of a library's user."""
+
+    name: str
+    text: str
+    headers: tuple[str, ...]
+    """The public headers that it includes."""
+    template: "Target"
+    """The unit whose flags it gets."""
+    control: str = ""
+    """If it also includes a neighbour's header: the source that includes only that."""
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     """A translation unit, which compiles `source`, or a link. Its cases have disjoint conditions."""
@@ -45,6 +59,8 @@ class Target:
     """Likewise, the condition under which a link uses each input."""
     on_demand: bool = False
     """The default goal does not build it."""
+    user: UserFile | None = None
+    """Set for the compile of such a file, and for the link of two."""
 
     @property
     def label(self) -> str:
@@ -130,6 +146,11 @@ class Project:
     """What a user gives the build system, or else the compiler, to get a configuration."""
     job_with: Callable[[Target, Config, ToolchainId], Job | None] = field(default=lambda *_: None)
     """The compile of a unit with a host compiler or a release that is not in the space."""
+    public: Mapping[str, Cond] = field(default_factory=dict)
+    """The headers that the build offers to others, and where it does."""
+    consumers: tuple[Target, ...] = ()
+    """Empty units that the build system has given the flags of the library's users. They are not checked."""
+    is_header_only: bool = False
 
     @property
     def units(self) -> list[Target]:

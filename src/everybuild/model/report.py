@@ -89,6 +89,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The name that the error is about, if there is one."""
     units: tuple[str, ...]
     grid: Grid
+    user_file: str = ""
+    """If a library's own build is not at fault: the lines of a user's file that fail."""
     fix: str = ""
     """The edit that `everybuild fix` would try first. It has not been compiled."""
 

@@ -37,7 +37,7 @@ def link_samples(
     space, demands, taken = classes.space, dict[Target, list[Cond]](), defaultdict[object, set[Target]](set)
     points = {config: space.point(config) for config in corners}
     samples = {link: [config for config in corners if implies(points[config], scopes[link])] for link in scopes}
-    linkers = [cell for at in space.with_role("linker") for cell in space.cells[at]]
+    linkers = [cell for at in space.positions("linker") for cell in space.cells[at]]
     units = {link: set(classes.units_of(link)) for link in scopes}
 
     def wanted(link: Target) -> Iterator[tuple[object, Cond]]:

@@ -129,7 +129,7 @@ class Together:
         for block, where in (item for summary in source.summaries for item in own_blocks(summary)):
             for side, part in enumerate(self._parts(where, scope)):
                 of_blocks.add(part)
-                if not block.parent and block.file is not source.own_files[0]:
+                if not block.parent and (target.user or block.file is not source.own_files[0]):
                     unit.headers.append((block.file, part))
                 if part == scope or not part.satisfiable():
                     continue

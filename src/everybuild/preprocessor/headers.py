@@ -30,9 +30,17 @@ def excuse_for(project: Project, unit_source: UnitSource | None, header: str, to
         return None
     if unit_source and any(_has_left_its_package(unit_source, absence, toolkit) for absence in absences):
         return None
+    if unit_source and unit_source.unit.user and _is_private(unit_source, header):
+        return None
     if package := package_of(header, toolkit.platform):
         return f"{header} was not found: install {package}, or add its directory to flags"
     return f"{header} was not found in any configuration: install its package, or add its directory to flags"
+
+
+def _is_private(unit_source: UnitSource, header: str) -> bool:
+    """Whether the library's own build finds a header that its users do not."""
+    files = unit_source.walker.library.by_path.values() if unit_source.walker else ()
+    return any(f"/{file.name}".endswith(f"/{header}") for file in files if file.name)
 
 
 def _has_left_its_package(unit_source: UnitSource, absence: Absence, toolkit: ToolchainId) -> bool:

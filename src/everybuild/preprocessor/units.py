@@ -11,7 +11,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
@@ -165,19 +165,28 @@ class Preprocessed:
     library: SourceFiles
     oracle: Oracle
     needs: Needs
+    walkers: dict[object, Walker] = field(default_factory=dict)
 
     @property
     def space(self) -> Space:
         return self.project.space
 
 
-def preprocess(services: Services, project: Project, needs: Needs = WHOLE) -> Preprocessed:
-    source = Preprocessed(project, {}, SourceFiles(project.root, services.store), Oracle(services.store), needs)
-    passes_for, walkers = _passes_finder(services, project, source.library), dict[object, Walker]()
+def preprocess(
+    services: Services, project: Project, needs: Needs = WHOLE, before: Preprocessed | None = None
+) -> Preprocessed:
+    """The units that were read `before` are not read again."""
+    before = before or Preprocessed(
+        project, {}, SourceFiles(project.root, services.store), Oracle(services.store), needs
+    )
+    source, known = replace(before, project=project, unit_sources={}, needs=needs), before.unit_sources
+    passes_for, walkers = _passes_finder(services, project, source.library), source.walkers
     is_partial = bool(needs.sources) and needs.sources <= {os.path.normpath(unit.label) for unit in project.units}
     is_copy = project.root.is_relative_to(services.store.home)  # no later run reads it
 
     def walked(unit: Target) -> UnitSource:
+        if unit.name in known and known[unit.name].unit is unit:
+            return known[unit.name]
         if is_partial and os.path.normpath(unit.label) not in needs.sources:
             return UnitSource(unit, problem="it was not asked for")
         try:

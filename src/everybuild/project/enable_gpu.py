@@ -35,7 +35,8 @@ def builds_gpu_code(configured: Configured, family: str) -> bool:
 
 
 def _has_kernels(configured: Configured) -> bool:
-    return any(edge.source and edge.argv[0] in GPU_COMPILERS and not edge.on_demand for edge in configured.edges)
+    own = (edge for edge in configured.edges if edge.source and not edge.on_demand and not edge.is_consumer)
+    return any(edge.argv[0] in GPU_COMPILERS for edge in own)
 
 
 def _spelled(options: dict[str, str]) -> str:

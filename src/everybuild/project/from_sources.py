@@ -13,9 +13,9 @@ from everybuild.model import Command, CommandCase, Job, Project, Target
 from everybuild.model.places import CUDA_CLANG, GPU_COMPILER, OUTPUT, PROJECT, SOURCE, SWITCHES, WORK
 from everybuild.model.places import TOOLKIT as TOOLKIT_ROOT
 from everybuild.model.project import with_switches
-from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, linker_gaps
 from everybuild.settings import Settings
+from everybuild.settings.globs import matches
 from everybuild.space import ARCH, TOOLKIT, Cond, Config, ToolchainId, implies, names
 from everybuild.space.sample import combinations
 from everybuild.toolchains.cuda import clang_arch_flags
@@ -35,8 +35,7 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
         problem = "options go to a build system, and with [build] sources none is asked; list it under [matrix.macros]"
         settings.document.reject(("matrix", "options", space.axes[options[0]].setting), problem)
     commands = _SourceCommands(services, settings, matrix)
-    axes = [*space.with_role("std"), *matrix.flag_axes]
-    compiles = cache(lambda language: commands.cases(matrix.usable, axes, partial(commands.compile, language)))
+    compiles = cache(commands.compiles)
 
     def language_of(source: str) -> str:
         return _language(services.root / source) if build.vendors else ""
@@ -48,12 +47,10 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
         when = matrix.usable & space.among(TOOLKIT, toolkits)
         cases = tuple(case for case in compiles(language_of(source)) if implies(case.when, when))
         if cases or not vendor:
-            units.append(
-                Target(_object_name(source), source, when, cases, checked=not is_ignored(source, build.ignore))
-            )
+            units.append(Target(object_name(source), source, when, cases, checked=not matches(source, build.ignore)))
     targets = {unit.name: unit for unit in units}
     gaps = list(matrix.gaps)
-    if build.link != "none" and not any(build.vendors.values()):
+    if build.link != "none" and units and not any(build.vendors.values()):
         gaps += linker_gaps(matrix, services.toolbox)
         linkable = matrix.usable & ~space.any(gap.when for gap in gaps)
         name, objects = _LINKED[build.link], tuple(targets)
@@ -83,6 +80,11 @@ def sources_project(services: Services, settings: Settings, matrix: Matrix) -> P
     return replace(project, is_inferred=settings.is_open, known_sources=labels, job_with=job_with)
 
 
+def plain_unit(services: Services, settings: Settings, matrix: Matrix) -> Target:
+    """A GPU file with the flags of the settings and no others."""
+    return Target("plain.o", "plain.cu", matrix.usable, _SourceCommands(services, settings, matrix).compiles(""))
+
+
 def _language(source: Path) -> str:
     """`c`, `cu` for C++ with kernels, or nothing if the compiler can tell."""
     if source.suffix == ".c":
@@ -90,7 +92,7 @@ def _language(source: Path) -> str:
     return "cu" if source.suffix not in GPU_SUFFIXES and re.search(rb"__global__|<<<", source.read_bytes()) else ""
 
 
-def _object_name(source: str) -> str:
+def object_name(source: str) -> str:
     """An object's name that has no directory or special character, and is different for each source."""
     plain = (char if char.isascii() and (char.isalnum() or char in "._") else f"+{ord(char):x}" for char in source)
     return "".join(plain).replace("+2f", "-") + ".o"
@@ -98,9 +100,9 @@ def _object_name(source: str) -> str:
 
 def _sources(root: Path, settings: Settings) -> list[str]:
     found: set[str] = set()
-    if not settings.build.sources:
+    if not settings.build.sources and not settings.library.headers:
         settings.document.reject(("build", "sources"), 'the list is empty; name files, as in ["src/*.cu"]')
-    for pattern in settings.build.sources:
+    for pattern in settings.build.sources or ():
         paths = [root / path for path in glob.glob(pattern, root_dir=root, recursive=True)]
         if not (files := [os.path.relpath(path, root) for path in paths if path.is_file()]):
             hint = f"write `{pattern.rstrip('/')}/*.cu`" if paths else f"globs start from the project's root, {root}"
@@ -121,6 +123,10 @@ class _SourceCommands:
         )
         return tuple(CommandCase(part, command(self.space.pick(part)), inputs) for part in parts)
 
+    def compiles(self, language: str) -> tuple[CommandCase, ...]:
+        axes = [*self.space.with_role("std"), *self.matrix.flag_axes]
+        return self.cases(self.matrix.usable, axes, partial(self.compile, language))
+
     def compile(self, language: str, config: Config, toolchain: ToolchainId | None = None) -> Command:
         flags, std = self._tidy(self.matrix.flags(self.settings, config)), self.space.std(config)
         toolchain = toolchain or self.space.toolchain(config)
@@ -138,7 +144,7 @@ class _SourceCommands:
         flags = self._tidy(self.settings.build.link_flags)
         if self.settings.build.link == "shared":
             flags += ["-shared", "-Xlinker", "--no-undefined"]
-        if linker := self.space.key(config, "linker") or "":
+        if linker := self.space.linker(config):
             flags.append(self._for_host(config, f"-fuse-ld={linker}"))
         if self._is_clang(config):  # nvcc adds the runtime by itself
             found = self.services.toolbox.toolchain(self.space.toolchain(config)).installation

@@ -13,12 +13,12 @@ from everybuild.project.arch_route import route_arch
 from everybuild.project.configures import Configures
 from everybuild.project.enable_gpu import builds_gpu_code, chooses_vendor, turn_on
 from everybuild.project.exhaustive import Part, explored, joined_targets
-from everybuild.project.globs import is_ignored
 from everybuild.project.matrix import Matrix, by_vendor, likely_bases, linker_gaps
 from everybuild.project.requests import Pace, Requests
 from everybuild.project.sampled.model import Model
 from everybuild.settings import Settings
-from everybuild.space import Cond, Config, Space
+from everybuild.settings.globs import matches
+from everybuild.space import Cond, Config, Space, unite
 from everybuild.space.language import is_switch, values_that_are_on
 from everybuild.space.sample import combinations
 from everybuild.toolchains.services import Services
@@ -65,8 +65,11 @@ def asked_project(
     answers = [configured for _, configured in parts]
     gaps += _unread_options(requests, answers, whole)
     failures = tuple(_failures(parts, configures, gaps, settings.is_open))
+    added = {edge.name for configured in answers for edge in configured.edges if edge.is_consumer}
+    consumers = tuple(target for name, target in targets.items() if name in added)
+    targets = {name: target for name, target in targets.items() if name not in added}
     sources = {name: in_project(target.source or "") or "\0" for name, target in targets.items()}
-    ignored = {name for name, source in sources.items() if is_ignored(source, settings.build.ignore)}
+    ignored = {name for name, source in sources.items() if matches(source, settings.build.ignore)}
     return Project(
         services.root,
         _with_defaults(space, answers, turned_on),
@@ -84,8 +87,22 @@ def asked_project(
         known_sources=frozenset(configures.built_by_default),
         arguments=requests.arguments,
         job_with=requests.job_with,
+        public=_public(parts),
+        consumers=consumers,
+        is_header_only=all(each.public.is_header_only for each in answers if each.public.headers),
         surprises=model.surprises if model else [],
     )
+
+
+def _public(parts: Sequence[Part]) -> dict[str, Cond]:
+    lists: dict[tuple[str, ...], Cond] = {}
+    for when, configured in parts:
+        unite(lists, configured.public.headers, when)
+    public: dict[str, Cond] = {}
+    for headers, when in lists.items():
+        for header in headers:
+            unite(public, header, when)
+    return public
 
 
 def _prepared(requests: Requests, whole: Cond) -> Config:
@@ -132,7 +149,7 @@ def _notes(requests: Requests, answers: Sequence[Configured]) -> Iterator[str]:
     """Notes on denied writes, and on what does not reach the commands by the build's own means."""
     if denied := sorted({path for configured in answers for path in configured.denied}):
         yield f"the build scripts went on after the sandbox denied a write to {listed(denied)}"
-    edges = [edge for configured in answers for edge in configured.edges if edge.source]
+    edges = [edge for configured in answers for edge in configured.edges if edge.source and not edge.is_consumer]
     if rewritten := sorted({source_name(edge) for edge in edges if edge.is_rewritten}):
         yield f"no variable gives {listed(rewritten)} an architecture, so it is replaced in the command"
 

@@ -60,7 +60,7 @@ class Requests:
             options=tuple(item for item in options.items() if item[0] not in unset),
             std=space.std(config),
             compiler=space.compiler(config).replace("nvcc", ""),
-            linker=space.key(config, "linker") or "",
+            linker=space.linker(config),
             flags=tuple(self.matrix.flags(self.settings, config)),
             switches=tuple(stand_in if switches is None else switches),
         )
@@ -104,7 +104,7 @@ class Requests:
         return self.configures.each(answer, configs, events, what)
 
     def command(self, edge: Edge, config: Config, tree: str) -> Command:
-        linker = "" if edge.source else self.space.key(config, "linker") or ""
+        linker = "" if edge.source else self.space.linker(config)
         return Command(self.space.toolchain(config), edge.argv, edge.cwd, tree, linker)
 
     def job_with(self, unit: Target, config: Config, toolchain: ToolchainId) -> Job | None:

@@ -14,6 +14,7 @@ from everybuild.toolchains.kinds import base_name
 from everybuild.words import counted, listed
 
 _NOTES_SHOWN = 5
+_USER_LINES_SHOWN = 6
 _CHANGES_SHOWN = 3
 _SETTINGS_SHOWN = 6
 """If a witness has more settings, those that have their first value are left out."""
@@ -96,7 +97,9 @@ def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list
         lines.append(style.row("builds with", style(changes, "green") + witness))
     if others := [f"{note.file}:{note.line}" for note in finding.related if isinstance(note, OtherError)]:
         lines.append(style.row("also at", style(listed(others, 5))))
-    if len(finding.units) > 1:
+    for number, line in enumerate(finding.user_file.splitlines()[:_USER_LINES_SHOWN]):
+        lines.append(style.row("" if number else "user's file", style(line)))
+    if len(finding.units) > 1 and not finding.user_file:
         lines.append(style.row("breaks", style(listed(list(finding.units)))))
     if finding.fix:
         lines.append(style.row("fix", style(f"`everybuild fix` can try to {finding.fix}")))

@@ -15,7 +15,7 @@ from everybuild.space import Cond
 from everybuild.toolchains.kinds import spaced_pattern
 
 _SORTS = ("function", "variable", "type", "alias", "enumerator")
-_MAX_FOREIGN_FILES = 12
+MAX_FOREIGN_FILES = 12
 _MAX_FOREIGN_BLOCKS = 60
 _MAX_ALIAS_DEPTH = 3
 
@@ -89,7 +89,7 @@ def _against_the_toolkit(context: Context) -> Iterator[tuple[UnitSymbols, Placed
             if not index.foreign or index is view.indexes[0]:  # a generated source is no header of a toolkit
                 continue
             for declaration in exposed:
-                words = _search_words(declaration)
+                words = search_words(declaration)
                 if not index.foreign_words.issuperset([*words, *declaration.scope.names]):
                     continue
                 blocks = (
@@ -99,25 +99,25 @@ def _against_the_toolkit(context: Context) -> Iterator[tuple[UnitSymbols, Placed
                     for block in blocks
                     if words <= block.words
                 )
-                pattern = _declarator(declaration)
+                pattern = declarator(declaration)
                 files = {block.file for block in blocks if any(map(pattern.search, block.texts))}
                 fresh = [file for file in files if (declaration, file) not in met]
                 met.update((declaration, file) for file in fresh)
-                if not 0 < len(fresh) <= _MAX_FOREIGN_FILES:
+                if not 0 < len(fresh) <= MAX_FOREIGN_FILES:
                     continue
                 for placed in view.placed(outline, [declaration]):
                     others = view.foreign(declaration.name, sorted(fresh, key=lambda file: file.path))
                     yield from ((view, placed, other) for other in others if other.declaration.sort in _SORTS)
 
 
-def _search_words(declaration: Declaration) -> set[str]:
+def search_words(declaration: Declaration) -> set[str]:
     """The words that a header must contain to declare this. For an operator, its first parameter's type is used."""
     if not declaration.name.startswith("operator"):
         return {declaration.name}
     return {"operator", *(word for words in declaration.parameters[:1] for word in words if word.isidentifier())}
 
 
-def _declarator(declaration: Declaration) -> re.Pattern[str]:
+def declarator(declaration: Declaration) -> re.Pattern[str]:
     """The pattern that a toolkit or system header must match to be worth skimming."""
     name = spaced_pattern(declaration.name)
     if declaration.sort != "function":

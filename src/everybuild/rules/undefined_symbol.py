@@ -47,7 +47,7 @@ def suspects(context: Context) -> Iterator[Suspect]:
                 providers[d.name].append(_Provider(view, outline, d))
     for view in context.views:
         yield from _of_device_calls(context, view, providers)
-    for link in context.links:
+    for link in (link for link in context.links if not link.user):  # it lacks the library's compiled part
         yield from _of_link(context, link, providers)
 
 
@@ -81,7 +81,8 @@ def _chosen(view: UnitSymbols, owner: Declaration, use: Use) -> Cond:
     """Where a template's branch for certain types is taken: where the unit itself names those types."""
     if not owner.is_template or not use.gate or use.gate.isdisjoint(owner.scope.known):
         return view.space.false
-    source = next(outline for outline in view.outlines if outline.file in view.indexes[0].files)
+    if not (source := next((outline for outline in view.outlines if outline.file in view.indexes[0].files), None)):
+        return view.space.false
     types = [w for w in use.gate - owner.scope.known if any(p.declaration.sort == "alias" for p in view.own(w))]
     uses = [use for declaration in source.declarations for use in declaration.body.uses.values()]
     named = [view.space.any(use.when for use in uses if use.name == w) for w in types if w in source.file.words]

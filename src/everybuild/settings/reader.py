@@ -40,6 +40,14 @@ class Build:
 
 
 @dataclass(frozen=True)
+class Library:
+    """The [library] table. What is None is inferred."""
+
+    headers: tuple[str, ...] | None = None
+    beside: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     """The settings file, after the command line and inference have been applied to it."""
 
@@ -53,6 +61,7 @@ class Settings:
     exclude: tuple[str, ...] = ()
     flag_sets: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
     build: Build = field(default_factory=Build)
+    library: Library = field(default_factory=Library)
     packages: dict[str, Package] = field(default_factory=dict)
     """What the user adds to the table of packages."""
     overridden: frozenset[str] = frozenset()
@@ -85,6 +94,7 @@ def load(root: Path, config: Path | None) -> Settings:
         exclude=tuple(matrix.get("exclude", ())),
         flag_sets={name: {label: tuple(flags) for label, flags in flag_sets[name].items()} for name in flag_sets},
         build=_build(data.get("build", {})),
+        library=Library(**{key: tuple(words) for key, words in data.get("library", {}).items()}),
         packages=_packages(document, data.get("packages", {})),
         is_open=matrix.keys() <= {"toolkit", "host", "compiler", "packages", "exclude"},
     )

@@ -67,6 +67,11 @@ _BUILD = {
     "pass-env": _strings("More variables that the build scripts may see.", 0, pattern=r"^[A-Za-z_]\w*$", **_NO_NAMES),
     "python": {"description": "The Python that runs setup.py.", "type": "string"},
 }
+NEIGHBOURS = ("std", "half", "cublas", "thrust", "cub", "libcu++", "torch")
+_LIBRARY = {
+    "headers": _strings("Globs of the headers that users include. An empty list turns these checks off."),
+    "beside": _strings("What users include beside them.", 0, **_one_of(*NEIGHBOURS)),
+}
 _FILE = {"pattern": r"^\w[\w.+-]*$", "errorMessage": "expected a plain name, without a directory or a space"}
 _INCLUDED = {
     "pattern": r"^\w[\w.+-]*(/\w[\w.+-]*)*/?$",
@@ -88,7 +93,11 @@ _PACKAGE = {
     "cuda": _named("Its releases for each major version of CUDA.", r"\d+", {"type": "string", **_RELEASES}),
     "wrappers": _named("Compiler wrappers, each with what it calls.", _AXIS_NAME, {"type": "string", **_FILE}),
 }
-_TABLES = {"matrix": _table("The configurations.", _MATRIX), "build": _table("How to build one.", _BUILD)}
+_TABLES = {
+    "matrix": _table("The configurations.", _MATRIX),
+    "build": _table("How to build one.", _BUILD),
+    "library": _table("How others include the project's headers.", _LIBRARY),
+}
 _PACKAGES = _named("Further packages that may be fetched.", _AXIS_NAME, _table("One package.", _PACKAGE))
 SCHEMA = _table("Every key is optional.", _TABLES | {"packages": _PACKAGES})
 

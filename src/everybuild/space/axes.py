@@ -46,6 +46,8 @@ class Axis:
     default: int = 0
     rides: bool = False
     """Its ends go with those of the toolkit, so that it adds almost nothing to a plan."""
+    is_of_users: bool = False
+    """Only the files of a library's users get it, and the project's own build does not."""
 
     @classmethod
     def plain(cls, name: str, role: Role, values: Sequence[Value]) -> "Axis":
@@ -163,6 +165,10 @@ class Space:
         """The compiler of CUDA code to ask for. Empty if the project chooses."""
         return next((self.axes[at].keys[config[at]] for at in self.with_role("compiler")), "")
 
+    def linker(self, config: Config) -> str:
+        """The linker to ask the build for. Empty if the project chooses."""
+        return next((self.axes[at].keys[config[at]] for at in self.with_role("linker")), "")
+
     def restricted(self, condition: Cond) -> "Space":
         (space := copy(self))._universe = self._universe & condition
         return space
@@ -175,7 +181,8 @@ class Space:
         return [at for at, axis in enumerate(self.axes) if axis.setting == setting]
 
     def with_role(self, *roles: Role) -> list[int]:
-        return [at for at, axis in enumerate(self.axes) if axis.role in roles]
+        """The axes of the project's own build that have one of these roles."""
+        return [at for at, axis in enumerate(self.axes) if axis.role in roles and not axis.is_of_users]
 
     def among(self, axis: int, values: Iterable[int]) -> Cond:
         return self.any(self.cells[axis][value] for value in values)

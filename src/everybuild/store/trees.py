@@ -28,6 +28,11 @@ def add_tree(store: Store, files: Mapping[str, Path], places: Places) -> str:
     return store.add_blob(msgspec.msgpack.encode(blobs))
 
 
+def tree_of_texts(store: Store, texts: Mapping[str, str]) -> str:
+    blobs = {name: store.add_blob(os.fsencode(text)) for name, text in sorted(texts.items())}
+    return store.add_blob(msgspec.msgpack.encode(blobs))
+
+
 def tree_files(store: Store, tree: str) -> dict[str, str]:
     return msgspec.msgpack.decode(store.blob(tree), type=dict[str, str])
 

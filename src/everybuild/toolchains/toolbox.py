@@ -263,6 +263,14 @@ class Toolbox:
                 prefixes[package] = cuda_wheels.library(self.installer, self._stubs(), key, package)
         return prefixes
 
+    def headers_of(self, key: ToolchainId, package: str) -> list[Path]:
+        """The further directories that give a toolkit one of its libraries, if it lacks that. Raises `Unavailable`."""
+        if not lacks(found := self.toolchain(key.toolkit).installation, package) or not found.libraries:
+            return []
+        if not (prefix := self._libraries(found.key, [package]).get(package)):
+            raise Unavailable(f"{package} is not available for {key.toolkit}")
+        return sorted(prefix.glob("targets/*/include")) or [prefix / "include"]
+
     def has_library(self, key: ToolchainId, package: str) -> bool:
         """Whether a toolkit has one of its libraries, or can get it."""
         if key in self.on_machine and not lacks(self.on_machine[key], package):

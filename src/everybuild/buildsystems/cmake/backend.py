@@ -9,15 +9,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from everybuild.buildsystems.backend import Configured, Edge, Request
+from everybuild.buildsystems.backend import Configured, Edge, Public, Request
 from everybuild.buildsystems.cmake.configure import Configurer
+from everybuild.buildsystems.cmake.consumer import consumer_variables, is_consumer
 from everybuild.buildsystems.cmake.syntax import CMakeCommand, project_commands
 from everybuild.buildsystems.environment import CMAKE_FILES
+from everybuild.buildsystems.public import of_gpu_library
 from everybuild.buildsystems.pyproject import cmake_variables
 from everybuild.buildsystems.recorded import adjusted
 from everybuild.buildsystems.scripts import Scripts
 from everybuild.model.places import BUILD, CUDA_CLANG, ELSEWHERE, OUTPUT, PROJECT, SOURCE, TOOLKIT, WORK
 from everybuild.settings import Settings
+from everybuild.settings.globs import matches
+from everybuild.space.names import DEFAULT_ARCH
 from everybuild.toolchains.flags import anchored, preprocessor_words
 from everybuild.toolchains.services import Services
 
@@ -44,6 +48,7 @@ class CMake:
         own = [
             c for c in project_commands(services.checkout, r"\bHIP\b") if c.file.startswith(os.path.join(folder, ""))
         ]
+        self._expected: dict[str, dict[str, str]] = {}
         self.hip_language = any(map(_enables_hip, own))
         # FindCUDA and the project's own searches know only the vendor's layout of a toolkit.
         self.configurer = Configurer(self.scripts, folder, any(project_commands(services.checkout, _NEEDS_HOME)))
@@ -52,11 +57,41 @@ class CMake:
         if self.configurer.gives_home:
             self.services.toolbox.home(request.toolkit)
         variables, others = self._variables(request)
-        configured = self.configurer.configured(request, variables, [*_QUIET, *others])
+        configured = self._with_consumer(request, variables, [*_QUIET, *others])
         # CMake's variables do not reach a custom command.
         toolchain, link_flags = self.services.toolbox.toolchain(request.toolkit), self.settings.build.link_flags
         edges = (adjusted([e], request, toolchain, link_flags)[0] if e.cwd == PROJECT else e for e in configured.edges)
         return replace(configured, edges=tuple(edges))
+
+    def _with_consumer(self, request: Request, variables: dict[str, str], args: Sequence[str]) -> Configured:
+        """Only a configure tells whether there is a library. The next ones expect the same, and so run only once."""
+        language = "CUDA" if request.toolkit.platform == "cuda" else "HIP" if self.hip_language else "CXX"
+
+        def configured(added: dict[str, str]) -> Configured:
+            answer = self.configurer.configured(request, variables | added, args)
+            edges = (replace(edge, is_consumer=True) if added and is_consumer(edge) else edge for edge in answer.edges)
+            return replace(answer, edges=tuple(edges), public=self._library(answer))
+
+        if request.arch == DEFAULT_ARCH:  # users choose their own
+            return configured({})
+        answer = configured(expected := self._expected.get(language, {}))
+        if answer.stop:  # the added target must never be what stops a build
+            return configured({}) if expected else answer
+        if (needed := consumer_variables(answer.public, language)) == expected:
+            return answer
+        if (again := configured(needed)).stop:
+            return configured({})
+        self._expected[language] = needed or expected
+        return again
+
+    def _library(self, answer: Configured) -> Public:
+        listed, checkout = self.settings.library.headers, self.services.checkout
+        if answer.stop or listed == ():
+            return Public()
+        if listed:
+            named = (name for name, _ in checkout.listing if matches(name, listed))
+            return of_gpu_library(checkout, replace(answer.public, headers=tuple(named)))
+        return of_gpu_library(checkout, answer.public)
 
     def arguments(self, request: Request) -> list[str]:
         toolchain = self.services.toolbox.toolchain(request.toolkit)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from everybuild.buildsystems.attempt import ScriptAnswer, ScriptAttempt
 from everybuild.buildsystems.backend import NETWORK, SUBMODULES, Configured, ConfigureError, Request
+from everybuild.buildsystems.cmake.consumer import adding_consumer
 from everybuild.buildsystems.cmake.custom import gpu_calls
 from everybuild.buildsystems.cmake.linters import emptying_linters, has_linter_targets
 from everybuild.buildsystems.cmake.presets import presets_of
@@ -183,6 +184,7 @@ class Configurer:
         tracing = ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace_file}"]
         argv = [words[0], "-GNinja", f"-DCMAKE_MAKE_PROGRAM={self.ninja}", f"-S./{self.folder}", f"-B{build}", *tracing]
         argv += [emptying_linters(attempt.directory)] if self._has_linters else []
+        argv += adding_consumer(words, attempt.directory)
         done = _within_limit(attempt, [*argv, *map(places.expand, words[1:])], env, trace_file)
         watched = cmake_inputs(build, attempt.copy.root / self.folder)
         trace, configured = read_trace(trace_file, places, watched, str(attempt.directory), self.folder)

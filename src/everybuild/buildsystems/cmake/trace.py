@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from everybuild.buildsystems.backend import Configured
+from everybuild.buildsystems.cmake.exports import Exports
 from everybuild.buildsystems.cmake.options import Declarations
 from everybuild.buildsystems.environment import named_in, text_of_script
 from everybuild.model import Note
@@ -95,6 +96,7 @@ class _TraceReader:
         self.checks: dict[tuple[str, ...], None] = {}
         self.required: dict[str, str] = {}
         self.declarations = Declarations(os.path.join(folder, "CMakeLists.txt"))
+        self.exports = Exports(lambda path: in_project(places.conceal_path(path)))
         self.reads_anything = self.picks_compilers = self.downloads = False
         self.hosts: list[str] = []
         self.has_archs = self.leaves_archs_open = False
@@ -129,6 +131,7 @@ class _TraceReader:
             self.hosts += [found[1] for found in map(_HOST.match, ";".join(args).split(";")) if found]
         self.downloads |= command in ("if", "elseif") and args == [DISCONNECTED] and not own
         if own:
+            self.exports.take(command, args, line.file)
             self._take_own(command, args, os.path.dirname(line.file))
 
     def _note_words(self, arg: str) -> dict[str, None]:
@@ -185,6 +188,7 @@ class _TraceReader:
             reads=reads,
             read_patterns=(_READ_BY_CMAKE_ITSELF, *sorted(patterns)),
             build_files=tuple(own),
+            public=self.exports.public(),
         )
 
     def _environment(self, texts: Mapping[str, str]) -> set[str]:

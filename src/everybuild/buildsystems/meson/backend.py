@@ -1,5 +1,6 @@
 """The Meson back end. Custom targets may run any program, so Ninja really runs, with the stand-ins that Make gets."""
 
+import json
 import os
 import re
 import shlex
@@ -11,17 +12,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from everybuild.buildsystems.attempt import ScriptAnswer, ScriptAttempt
-from everybuild.buildsystems.backend import NETWORK, Configured, ConfigureError, Request
+from everybuild.buildsystems.backend import NETWORK, Configured, ConfigureError, Public, Request
 from everybuild.buildsystems.conventions import MISSING_DEPENDENCY
 from everybuild.buildsystems.environment import BUILD_FILES
 from everybuild.buildsystems.make.standins import DECIDED, IN_RECIPE, StandIns, home_variables, recorded_calls
 from everybuild.buildsystems.make.watched import WatchedRun
 from everybuild.buildsystems.meson.options import OPTION_FILES, options_of, places_tested
+from everybuild.buildsystems.public import of_gpu_library
 from everybuild.buildsystems.pyproject import meson_arguments
 from everybuild.buildsystems.recorded import adjusted, commands
 from everybuild.buildsystems.scripts import Scripts, installed_state
 from everybuild.model import Note
-from everybuild.model.places import TOOLKIT
+from everybuild.model.places import TOOLKIT, in_project
 from everybuild.settings import Settings
 from everybuild.space import ToolchainId
 from everybuild.store import key_of
@@ -61,7 +63,8 @@ class Meson:
 
     def configured(self, request: Request) -> Configured:
         configured, toolchain = self._recording(request).configured, self.toolbox.toolchain(request.toolkit)
-        return replace(configured, edges=adjusted(configured.edges, request, toolchain, self.build.link_flags))
+        edges = adjusted(configured.edges, request, toolchain, self.build.link_flags)
+        return replace(configured, edges=edges, public=of_gpu_library(self.services.checkout, configured.public))
 
     def arguments(self, request: Request) -> list[str]:
         """Meson refuses an option that it does not know, such as one of another build in the project."""
@@ -118,6 +121,7 @@ class Meson:
             files = run.generated()
             made = [os.path.relpath(path, run.cwd / _BUILD) for name, path in files.items() if name not in before]
             configured = run.edges(_failed(done.text), files, len(recorded_calls(run.log)))
+            configured = replace(configured, public=self._installed(run))
         configured = replace(
             configured,
             options=tuple(self._options.values()),
@@ -135,6 +139,13 @@ class Meson:
             in_source=files,
             in_build={},
         )
+
+    def _installed(self, run: WatchedRun) -> Public:
+        """The files and directories that go to an include directory."""
+        installed = json.loads((run.cwd / _BUILD / "meson-info/intro-installed.json").read_bytes())
+        paths = (run.places.conceal_path(path) for path, to in installed.items() if "include" in to.split("/"))
+        starts = tuple(f"{name}/" for name in map(in_project, paths) if name)
+        return Public(tuple(name for name, _ in self.services.checkout.listing if f"{name}/".startswith(starts)))
 
     def _stop(self, said: str) -> ConfigureError:
         if not (found := _ERROR.search(said)):

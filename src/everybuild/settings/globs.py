@@ -1,11 +1,11 @@
-"""The globs of `ignore`."""
+"""The globs of `ignore` and `headers`."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 
-def is_ignored(path: str, patterns: Sequence[str]) -> bool:
-    """Whether any pattern matches the path. A pattern that matches a directory ignores all that is in it."""
+def matches(path: str, patterns: Sequence[str]) -> bool:
+    """Whether any pattern matches the path. A pattern that matches a directory matches all that is in it."""
     return any(_matches(path.split("/"), pattern.removeprefix("./").rstrip("/").split("/")) for pattern in patterns)
 
 

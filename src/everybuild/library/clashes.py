@@ -1,5 +1,6 @@
 """Find the names by which a library may clash with a neighbour. Only those are worth a compile."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -23,6 +24,8 @@ class Clash(NamedTuple):
     line: int
     """The line of the probe whose #include reaches that file."""
     first: First
+    file: str
+    """The name of that file, without its directory."""
 
 
 class Clashes:
@@ -48,8 +51,8 @@ class Clashes:
         return [block for block, when in self.probe.foreign_blocks(word) if self._is_new(block, when, where)]
 
     def _clash(self, outline: Outline, line: int, name: str, file: SourceFile, first: First) -> Clash:
-        at = note_at(outline.file, line, f"{file.path.rpartition('/')[2]} has {name} too")
-        return Clash(at, self.probe.position(file, 1, self.probe.space.true)[1], first)
+        entry, base = self.probe.position(file, 1, self.probe.space.true)[1], os.path.basename(file.path)
+        return Clash(note_at(outline.file, line, f"{base} has {name} too"), entry, first, base)
 
     def _of_declarations(self, outline: Outline) -> Iterator[Clash]:
         exposed = [d for d in outline.declarations if d.sort in _SORTS and not d.scope.in_class]
@@ -75,6 +78,8 @@ class Clashes:
             return True
         if a.sort == "namespace" or a.template_arguments != b.template_arguments:
             return False
+        if a.sort == "type":
+            return a.defines and b.defines
         return a.sort != "function" or (own.c_linkage and other.c_linkage) or self._take_the_same(a, b)
 
     def _take_the_same(self, a: Declaration, b: Declaration) -> bool:

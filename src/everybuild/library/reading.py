@@ -170,6 +170,7 @@ class _Writer:
         # The smallest public header that has a file stands for it.
         largest_first = sorted(alone, key=lambda header: -len(alone[header].unit_source.own_files))
         holders = {file: header for header in largest_first for file in alone[header].unit_source.own_files}
+        reached: dict[tuple[Clash, Cond], str] = {}
         for probe, (neighbour, theirs) in self.probes.items():
             if probe.name not in views:
                 problem = source.unit_sources[probe.name].problem
@@ -179,7 +180,10 @@ class _Writer:
             for file, header in holders.items():
                 self.users.services.processes.raise_if_stopped()
                 for clash in Clashes(alone[header], views[probe.name]).of(alone[header].outline(file)):
-                    found.setdefault((header, theirs[min(clash.line, len(theirs)) - 1], clash.first), clash)
+                    # Neighbours include one another, and the first that has the file is the cheapest.
+                    other = theirs[min(clash.line, len(theirs)) - 1]
+                    if reached.setdefault((clash._replace(line=0), probe.when), other) == other:
+                        found.setdefault((header, other, clash.first), clash)
             vendor = next(own for own in by_vendor(self.space, self.when) if (own & probe.when).satisfiable())
             wanted, controls = [], {}
             for (header, other, first), clash in found.items():
@@ -208,7 +212,8 @@ class _Writer:
                     self._wanted(f"{name}/main", own, when, text + "int main() {}\n"),
                     self._wanted(f"{name}/other", own, when, text),
                 ]
-                programs[name] = [replace(each, flags=replace(each.flags, is_separable=separable)) for each in files]
+                flags = replace(self.flags, is_separable=separable)
+                programs[name] = [replace(each, file=replace(each.file, is_linked=True), flags=flags) for each in files]
         units = iter(self.users.units([each for files in programs.values() for each in files]))
         for name in programs:
             yield from (pair := [next(units), next(units)])

@@ -37,6 +37,12 @@ class UserFile:
     """The unit whose flags it gets."""
     control: str = ""
     """If it also includes a neighbour's header: the source that includes only that."""
+    is_linked: bool = False
+
+    @property
+    def is_combination(self) -> bool:
+        """Each of its headers is covered alone in another file, so this one need only show how they go together."""
+        return self.is_linked or bool(self.control)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import chain, zip_longest
+from itertools import chain, filterfalse, zip_longest
 
 from everybuild.model import Phase, Target
 from everybuild.model.report import Depth
 from everybuild.outline import SymbolIndex
 from everybuild.plan.classes import InputClasses, Task
+from everybuild.plan.combinations import combination_tasks, is_combination
 from everybuild.plan.cover import Sample, is_single, unit_sample
 from everybuild.plan.instances import Instances
 from everybuild.plan.linked import link_sample, link_samples
@@ -79,6 +80,8 @@ class Planner:
 
     def _witness(self, suspect: Suspect) -> Task:
         task = witness_of(self.classes, suspect, self.predicted_causes, self.policy)
+        if task.target.source and is_combination(task.target):
+            return replace(task, until=suspect.phase)
         if self.depth == "quick" or self._is_screened(task.target):
             return replace(task, until=Phase.OBJECT if self.screens else suspect.phase, screen=self.screens)
         return task
@@ -113,7 +116,7 @@ class Planner:
         """In the default configuration, the cheapest unit of each set that has the same flags."""
         space, chosen = self.space, dict[object, Task]()
         default_arch = space.among(ARCH, [at for at, key in enumerate(space.axes[ARCH].keys) if key == DEFAULT_ARCH])
-        units = sorted(self.units, key=lambda unit: guessed_seconds(self.classes, unit))
+        units = sorted(filterfalse(is_combination, self.units), key=lambda unit: guessed_seconds(self.classes, unit))
         for vendor in by_vendor(space, space.universe):
             near = next(likely_bases(space, vendor)) if self.classes.project.is_inferred else space.default
             near = space.pick(vendor & default_arch, near) if (vendor & default_arch).satisfiable() else near
@@ -153,6 +156,8 @@ class Planner:
 
     def _of_link(self, link: Target) -> list[Task]:
         self._checkpoint()
+        if is_combination(link):
+            return combination_tasks(self.classes, link, self.scope(link))
         if self.is_small(link):
             return list(self._all(link))
         if not self._together:
@@ -162,7 +167,7 @@ class Planner:
     @cached_property
     def _linked_together(self) -> dict[Target, list[Config]]:
         assert self._together
-        scopes = {link: self.scope(link) for link in self.links if not self.is_small(link)}
+        scopes = {link: self.scope(link) for link in self.links if not self.is_small(link) and not link.user}
         return link_samples(self.classes, scopes, self._together.corners, self._checkpoint)
 
     @cached_property
@@ -170,7 +175,7 @@ class Planner:
         """The plan of the units that are not small, if those are many, or are a change to plain host code."""
         sources = self.classes.preprocessed.unit_sources
         read = (unit for unit in self.units if sources[unit.name].passes and not sources[unit.name].problem)
-        scopes = {unit: self.scope(unit) for unit in read if not self.is_small(unit)}
+        scopes = {unit: self.scope(unit) for unit in read if not self.is_small(unit) and not is_combination(unit)}
         if len(scopes) <= self.policy.alone_up_to and (not self._is_of_a_change or self._needs_a_toolkit(scopes)):
             return None
         symbols = self._symbols or SymbolIndex(self.classes.preprocessed)
@@ -195,6 +200,8 @@ class Planner:
         return self._samples[key]
 
     def _of_unit(self, unit: Target, for_links: Container[Task], is_linked: bool) -> dict[Task, Round]:
+        if is_combination(unit):
+            return dict.fromkeys(combination_tasks(self.classes, unit, self.scope(unit)), Round.PAIRS)
         if not self._together or unit not in self._together.visits:
             tasks = self._all(unit) if self.is_small(unit) else self._alone(unit, for_links, is_linked)
             return in_rounds(self.classes, unit, self.scope(unit), tasks)
@@ -245,7 +252,7 @@ class Planner:
         return +sizes
 
     def is_isolated_in_full(self, target: Target) -> bool:
-        if self.depth == "quick":
+        if self.depth == "quick" or is_combination(target):
             return False
         is_cheap = target.source and not self.classes.project.is_inferred and not self._is_among_many(target)
         return self._has_at_most(target, self.policy.isolated_in_full if is_cheap else self.policy.isolated_sparingly)

@@ -11,7 +11,7 @@ INTRODUCTION = """\
 
 Depth `predict` finds these kinds of fault from the source alone. The rules know names and the form of declarations, but
 no types, so they look for differences between configurations. An error that a rule is unsure of is not reported at
-`predict`; `quick` compiles it to find out. `resource-limit` and `other` always need a compiler.
+`predict`; `quick` compiles it to find out. `other` always needs a compiler.
 """
 
 sections = [f"## `{rule.KIND}`\n\n{rule.__doc__}" for rule in RULES] + [f"## Hazards\n\n{hazards.__doc__}"]

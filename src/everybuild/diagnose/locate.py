@@ -209,6 +209,7 @@ class Locator:
         hits = self._hits(message, blamed)
         if message.kind == "duplicate-symbol":
             definitions = [hit for hit in hits if hit.role == "definition"] or hits
+            definitions.sort(key=lambda hit: re.search(r"template\s*<\s*[^>\s]", hit.text) is not None)
             definitions.sort(key=lambda hit: -sum(hit.file in unit_source.own_files for unit_source in blamed))
             if not definitions:
                 return []

@@ -8,7 +8,19 @@ import re
 from bisect import bisect_left
 from operator import attrgetter
 
-from everybuild.outline.records import Assembly, Body, Declaration, Form, Gate, NameScope, Sort, Use, Words
+from everybuild.outline.records import (
+    Assembly,
+    Body,
+    Declaration,
+    Expression,
+    Form,
+    Gate,
+    NameScope,
+    Role,
+    Sort,
+    Use,
+    Words,
+)
 from everybuild.outline.tokens import (
     ASSEMBLY,
     ATTRIBUTES,
@@ -32,6 +44,7 @@ _CONTROL = frozenset({"if", "for", "while", "switch", "catch", "]", "constexpr"}
 _THREAD_STATE = frozenset({"threadIdx", "blockIdx", "blockDim", "gridDim", "this"})
 _ESCAPES = {"n": "\n", "t": " "}
 _STEPS_A_BRANCH = 4
+_LONGEST_EXPRESSION = 64
 _LINE = attrgetter("line")
 
 
@@ -71,6 +84,9 @@ class BodyReader:
                 at = self.tokens.partner[opener]
             elif texts[at + 1] == "(" and text in ATTRIBUTES | UNEVALUATED:
                 # Attributes have words of their own, but their arguments may be the only use of a constant.
+                if text == "static_assert":
+                    for first, last in self.tokens.split(at + 2, self.tokens.partner[at + 1], False)[:1]:
+                        self.expression("assertion", at, first, last, gate)
                 if text in UNEVALUATED:
                     self.read(at + 2, self.tokens.partner[at + 1], frozenset(), statements=False)
                 else:
@@ -83,6 +99,16 @@ class BodyReader:
             elif text == "goto":
                 at += 1
             at += 1
+
+    def expression(self, role: Role, at: int, start: int, end: int, gate: Gate = None) -> None:
+        """`at` is the name that it belongs to."""
+        if start < end <= start + _LONGEST_EXPRESSION:
+            line, when = self.tokens.origins[at]
+            for other in self.tokens.conditions(start, end):
+                when &= other
+            self.body.expressions[Expression(role, self.texts[at], line, when, tuple(self.texts[start:end]), gate)] = (
+                None
+            )
 
     def requirements(self, at: int) -> int:
         """The opening brace of a requires-expression, whose code may be invalid. 0 if this is a requires-clause."""
@@ -149,6 +175,10 @@ class BodyReader:
         sort: Sort = "alias" if "typedef" in type_ else "variable" if plain else "vague"
         self.declarators.add(at)
         self.local(at, sort, specifiers, (*(w for w in type_ if w not in SPECIFIERS), *texts[first:at]))
+        if "__shared__" in type_ and "extern" not in type_ and first == at:
+            self.expression("shared", at, first - len(type_), last)
+        elif texts[at + 1] == "=" and first == at and not {"const", "constexpr"}.isdisjoint(type_):
+            self.expression("value", at, at + 2, last)
         if "constexpr" not in type_ and ("const" not in type_ or not self.at_run_time.isdisjoint(texts[at:last])):
             self.at_run_time.add(texts[at])
 

@@ -23,7 +23,7 @@ from everybuild.store import Store, key_of
 
 Changes = Callable[[str], Sequence[MacroChange]]
 _VERSIONS_KEPT = 4
-_RECORDS = ("Outline", "Declaration", "Body", "Use", "Assembly", "NameScope")
+_RECORDS = ("Outline", "Declaration", "Body", "Use", "Assembly", "Expression", "NameScope")
 
 
 class _Entry(Struct, array_like=True):

@@ -20,6 +20,7 @@ Sort = Literal[
     "function", "variable", "type", "alias", "enumerator", "namespace", "instantiation", "parameter", "vague"
 ]
 """A `vague` declaration may or may not declare its name: a use of the name is accepted, but no clash is reported."""
+Role = Literal["value", "assertion", "result", "shared"]
 Form = Literal["name", "member", "qualified"]
 Gate = frozenset[str] | None
 """For code that is generated only if some constant conditions hold, the names in those conditions. Else None."""
@@ -64,6 +65,18 @@ class Assembly(NamedTuple):
     gate: Gate
 
 
+class Expression(NamedTuple):
+    """Tokens that the compiler must be able to evaluate."""
+
+    role: Role
+    """A constant's initialiser, a `static_assert`, a function's only statement, or the type of a shared array."""
+    name: str
+    line: int
+    when: Cond
+    words: Words
+    gate: Gate = None
+
+
 @dataclass(eq=False)
 class Body:
     """The code that belongs to one declaration."""
@@ -71,6 +84,7 @@ class Body:
     uses: dict[tuple[object, ...], Use] = field(default_factory=dict)
     locals: "dict[tuple[str, int, Cond], Declaration]" = field(default_factory=dict)
     assembly: dict[tuple[int, str, Cond], Assembly] = field(default_factory=dict)
+    expressions: dict[Expression, None] = field(default_factory=dict)
 
     @cached_property
     def declared(self) -> dict[str, Cond]:
@@ -119,12 +133,15 @@ class Declaration:
     """For a local: which pair of braces it is in."""
     value: Words = ()
     """A constant's initialiser, a bit-field's width, or a class's head."""
+    linkage_given: Cond | None = None
+    """Where the `extern "C"` around it is compiled."""
     members: "list[Declaration]" = field(default_factory=list)
     """The members of a class or an enumeration, or of a typedef that defines one."""
 
     @property
     def is_template(self) -> bool:
-        return bool(self.template) or self.scope.templated
+        is_specialised = self.sort == "function" and not self.scope.in_class and not self.scope.known
+        return bool(self.template) or (self.scope.templated and not is_specialised)
 
     @property
     def is_inline(self) -> bool:

@@ -82,11 +82,14 @@ class Skimmer:
                 at = self.namespace(at, end, scope)
             elif text == "extern" and texts[at + 1].startswith('"'):
                 inner = scope._replace(c_linkage=texts[at + 1] == '"C"')
+                known, when = len(self.outline.declarations), tokens.origins[at].when
                 if texts[at + 2] == "{":
                     self.scope(at + 3, tokens.partner[at + 2], inner)
                     at = tokens.after(at + 2)
                 else:
                     at = self.declaration(at + 2, end, inner, frozenset({"extern"}))
+                for made in self.outline.declarations[known:]:
+                    made.linkage_given = when
             else:
                 at = max(self.declaration(at, end, scope, frozenset()), at + 1)
 
@@ -238,6 +241,8 @@ class Skimmer:
             made.defines = not is_class and (value < last or "extern" not in specifiers)
             if made.is_constant or texts[value] == ":":
                 made.value = tuple(texts[value : min(last, value + _MAX_VALUE)])
+            if made.is_constant and texts[value] == "=":
+                BodyReader(tokens, made.body, scope).expression("value", name, value + 1, last)
             self.read(made, first, name, False)
             self.read(made, name + 1, last, True)
 
@@ -293,6 +298,8 @@ class Skimmer:
         self.read(made, close + 1, head.end, False)
         if has_body:
             self.read(made, head.end, stop, True)
+        if "constexpr" in specifiers and texts[head.end : head.end + 2] == ["{", "return"]:
+            BodyReader(tokens, made.body, scope).expression("result", name, head.end + 2, stop - 2)
         return stop
 
     def parameters(self, function: Declaration, spans: list[tuple[int, int]]) -> None:

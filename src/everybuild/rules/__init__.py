@@ -21,6 +21,7 @@ _MODULES = (
     "no_matching_overload",
     "unused",
     "unsupported_instruction",
+    "resource_limit",
     "duplicate_symbol",
     "undefined_symbol",
 )

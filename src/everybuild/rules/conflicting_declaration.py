@@ -3,23 +3,29 @@
 Often two libraries each declare a function that a system header hides under some macro, such as `__assert_fail` under
 `NDEBUG`. A declaration with C++ linkage may follow one with C linkage, but not the other way round, so the order of the
 includes matters. Make the declarations agree.
+
+A newer C++ standard may also take a name of the project's, such as `lerp`, `byte` or `concept`. Rename that.
 """
 
 from collections.abc import Iterator
 from typing import Final
 
 from everybuild.model.report import OtherDeclaration
-from everybuild.outline import Declaration, Placed
+from everybuild.outline import Declaration, Placed, note_at
 from everybuild.outline.records import Words
 from everybuild.outline.tokens import BUILT_IN_TYPES
 from everybuild.rules.context import Context, Suspect
 from everybuild.rules.rivals import Rivals, rivals, same_parameters
+from everybuild.rules.standard_names import taken_names
 from everybuild.space import Cond
 
 KIND: Final = "conflicting-declaration"
 
 
 def suspects(context: Context) -> Iterator[Suspect]:
+    for outline, view in context.first_views():
+        for name, line, message, when in taken_names(view, outline):
+            yield Suspect(KIND, message, note_at(outline.file, line), when, view.unit, name)
     for pair in rivals(context):
         for aspect, when in _disagreements(pair):
             if when.satisfiable():

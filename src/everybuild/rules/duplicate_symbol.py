@@ -1,6 +1,7 @@
 """Two translation units of one link define the same symbol.
 
-Typically a header defines a kernel or a function that is not a template, and an option makes a second unit include it.
+Typically a header defines a kernel or a function that is not a template, or an explicit specialisation, and
+an option makes a second unit include it.
 A `__device__` variable collides only under separable compilation. Make the definition `static` or a template, or move
 it to one source file. `inline __global__` causes a warning, which `-Werror=all-warnings` makes an error.
 """

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from everybuild.model import Project, Target
-from everybuild.outline import Placed, UnitSymbols
+from everybuild.outline import Declaration, Placed, UnitSymbols
 from everybuild.outline.records import ON_THE_DEVICE, UNNAMED
 from everybuild.space import Cond, unite
 from everybuild.toolchains.arguments import is_archiver
@@ -63,7 +63,7 @@ def strong_definitions(view: UnitSymbols) -> Iterator[tuple[Placed, Cond]]:
     for outline in view.outlines:
         for placed in view.placed(outline, outline.exports):
             declaration = placed.declaration
-            if UNNAMED in placed.names or any(map(_prevents_collision, view.own(declaration.name))):
+            if UNNAMED in placed.names or any(_prevents_collision(declaration, d) for d in view.own(declaration.name)):
                 continue
             when = space.in_pass(declaration.sure, 0)
             if declaration.sort == "variable" and declaration.specifiers & ON_THE_DEVICE:
@@ -73,6 +73,15 @@ def strong_definitions(view: UnitSymbols) -> Iterator[tuple[Placed, Cond]]:
             yield placed, when
 
 
-def _prevents_collision(other: Placed) -> bool:
+def c_linkage(view: UnitSymbols, name: str) -> Cond:
+    """The configurations in which a unit's symbol for a function is its plain name."""
+    plain = (placed.declaration for placed in view.own(name) if placed.c_linkage)
+    declared = view.space.any(d.when if d.linkage_given is None else d.when & d.linkage_given for d in plain)
+    return view.space.in_pass((declared | ~view.defined("__cplusplus")) & view.passes.whole, 0)
+
+
+def _prevents_collision(definition: Declaration, other: Placed) -> bool:
     """Whether another declaration of the name makes the definition inline, weak or internal."""
+    if definition.template == () and other.declaration.is_template:  # a specialisation is not inline by its template
+        return other.declaration.is_internal
     return not other.declaration.specifiers.isdisjoint(("inline", "weak")) or other.declaration.is_internal

@@ -1,8 +1,8 @@
 """A call matches its function in some configurations and not in others.
 
 A toolkit has added a parameter, or an overload is missing on an architecture. Without types, three cases can be found
-in the source: a wrong number of arguments, a plain `int` where a CUDA call now expects a struct, and an atomic function
-with no overload for a simply declared pointer. Guard the call, or give it a fallback.
+in the source: a wrong number of arguments, a plain `int` where a CUDA call now expects a struct, and a toolkit's
+function with no overload for the simply declared type of its first argument. Guard the call, or give it a fallback.
 """
 
 import re
@@ -11,6 +11,7 @@ from typing import Final
 
 from everybuild.outline import Declaration, UnitSymbols, Use, note_at
 from everybuild.outline.reach import fits
+from everybuild.outline.tokens import BUILT_IN_TYPES, QUALIFIERS
 from everybuild.rules.context import Context, Suspect
 from everybuild.space import Cond
 
@@ -19,6 +20,7 @@ KIND: Final = "no-matching-overload"
 _MAX_FOREIGN_BLOCKS = 60
 _MAX_CALLERS = 4
 _CUDA_CALL = re.compile(r"cu(da)?[A-Z]")
+_INTRINSIC = re.compile(r"atomic|__(?!builtin)[a-z]|h2?[a-z]+\d*$")
 _A_TYPE_ENDS = re.compile(r"[\w*]\s+(?<!return )\Z")
 _STRUCT = re.compile(r"\s*struct\s+\w+\s+\w+\s*")
 _DEFAULTED = re.compile(r"=|\w\s*\(|\b_*[A-Z][A-Z_\d]{3,}\s*$")
@@ -43,9 +45,12 @@ def _mismatches(view: UnitSymbols, owner: Declaration | None, use: Use, rejectin
     if owner and _CUDA_CALL.match(use.name):
         for position, when in _now_structs(view, owner, use):
             yield f"{use.name} takes a struct as argument {position + 1}, and is given an int", when
-    if owner and use.name.startswith("atomic"):
-        for type_, where in _pointees(view, owner, use):
-            yield f"no {use.name} takes a {type_} *", where & _missing_overload(view, use.name, type_)
+    if owner and _INTRINSIC.match(use.name):
+        for type_, star, where in _first_types(view, owner, use):
+            yield (
+                f"no {use.name} takes a {type_} {star}".strip(),
+                where & _missing_overload(view, use.name, type_, star),
+            )
 
 
 def _rejecting(view: UnitSymbols, name: str, count: int) -> Cond:
@@ -105,16 +110,21 @@ def _now_structs(view: UnitSymbols, owner: Declaration, use: Use) -> Iterator[tu
             yield at, view.space.any(when for is_struct, when in by_value if is_struct) & ~others
 
 
-def _pointees(view: UnitSymbols, owner: Declaration, use: Use) -> list[tuple[str, Cond]]:
-    """The types that the first argument may point to."""
+def _first_types(view: UnitSymbols, owner: Declaration, use: Use) -> list[tuple[str, str, Cond]]:
+    """The types that the first argument may have, each with `*` if it points to one."""
     types = [local.type for local in owner.body.locals.values() if (local.name,) == use.plain_arguments[:1]]
-    if len(types) != 1 or len(types[0]) != 2 or types[0][1] != "*":
+    words = [word for word in types[0] if word not in QUALIFIERS and word != "&"] if len(types) == 1 else []
+    if not words or words[1:] not in ([], ["*"]):
         return []
-    if owner.template and owner.template[1:] == types[0][:1]:
+    return [(name, "".join(words[1:]), when) for name, when in _meanings(view, owner, words[0])]
+
+
+def _meanings(view: UnitSymbols, owner: Declaration, type_: str) -> list[tuple[str, Cond]]:
+    if owner.template and owner.template[1:] == (type_,):
         return _instances(view, owner, _MAX_CALLERS)
-    aliases = [placed.declaration for placed in view.own(types[0][0])]
+    aliases = [placed.declaration for placed in view.own(type_)]
     if not aliases:
-        return [(types[0][0], view.space.true)]
+        return [] if type_ in owner.scope.known else [(type_, view.space.true)]
     named = [(alias.type[0], alias.sure) for alias in aliases if alias.sort == "alias" and len(alias.type) == 1]
     return named if len({alias.scope.names for alias in aliases}) == 1 else []
 
@@ -136,10 +146,18 @@ def _instances(view: UnitSymbols, template: Declaration, depth: int) -> list[tup
     return instances
 
 
-def _missing_overload(view: UnitSymbols, name: str, type_: str) -> Cond:
-    pattern = re.compile(rf"{name}\s*\(\s*{re.escape(type_)}\s*\*")
+def _missing_overload(view: UnitSymbols, name: str, type_: str, star: str) -> Cond:
+    """A value may be converted to a built-in type, and a template takes anything."""
+    if not star and type_ in BUILT_IN_TYPES:
+        return view.space.false
     blocks = view.foreign_blocks(name)
-    having = view.space.any(when for block, when in blocks if any(map(pattern.search, block.texts)))
+
+    def taking(types: str) -> Cond:
+        pattern = re.compile(rf"{name}\s*\(\s*(?:const\s+|volatile\s+)*(?:{types})\b\s*(?:const\s*)?{re.escape(star)}")
+        return view.space.any(when for block, when in blocks if any(map(pattern.search, block.texts)))
+
+    if (having := taking(f"_*{re.escape(type_.lstrip('_'))}")).satisfiable():
+        having |= taking(r"_*[A-Z]\w*" if star else rf"_*[A-Z]\w*|{'|'.join(BUILT_IN_TYPES)}")
     own = [placed.declaration.when for placed in view.own(name)] + [change.when for change in view.changes(name)]
     mentioned = view.space.any(when for _, when in blocks)
     return mentioned & ~having & ~view.space.any(own) if having.satisfiable() else having

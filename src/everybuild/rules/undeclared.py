@@ -19,6 +19,7 @@ from everybuild.outline import Outline, UnitSymbols, Use, note_at
 from everybuild.preprocessor.scan import WORD
 from everybuild.preprocessor.uses import MacroUses
 from everybuild.rules.context import Context, Suspect
+from everybuild.rules.namespaces import gone_from_namespaces
 from everybuild.space import Cond, implies
 
 KIND: Final = "undeclared"
@@ -45,6 +46,16 @@ class _Undeclared:
 
 
 def suspects(context: Context) -> Iterator[Suspect]:
+    yield from _of_names(context)
+    for outline, view in context.first_views():
+        for owner, use, when in gone_from_namespaces(view, outline):
+            at = note_at(outline.file, use.line, f"other versions of {use.qualifier} have it")
+            for where, sure in zip(context.checked_where(view, owner, use), (True, False), strict=True):
+                message = f"{use.qualifier} has no member {use.name}"
+                yield Suspect(KIND, message, at, where & when, view.unit, use.name, sure=sure)
+
+
+def _of_names(context: Context) -> Iterator[Suspect]:
     found = [item for outline, views in context.viewers.items() for item in _undeclared(context, outline, views)]
     foreign = {item.name for item in found if not item.declarations}
     uses = MacroUses(context.preprocessed.library.macros, foreign, (), _MAX_PIECES) if foreign else None

@@ -1,7 +1,8 @@
 """Generated code uses a function whose definition is missing in some configurations.
 
 The build files leave out its source, or a guard leaves out its definition or its explicit instantiation, while the call
-stays. A `__device__` function in another translation unit needs separable compilation. From CUDA 13 on, so does a
+stays. Or one file declares it `extern "C"` and the other does not.
+A `__device__` function in another translation unit needs separable compilation. From CUDA 13 on, so does a
 kernel template that is launched in one unit and instantiated in another. A shared library that allows undefined symbols
 still links, but fails to load. That is reported as a hazard.
 """
@@ -17,7 +18,7 @@ from everybuild.model.report import DeclaredHere, Hazard
 from everybuild.outline import Declaration, Outline, UnitSymbols, Use, note_at
 from everybuild.outline.records import Words
 from everybuild.rules.context import Context, Suspect
-from everybuild.rules.linking import Members, members_of, separable, where_archive, where_flag
+from everybuild.rules.linking import Members, c_linkage, members_of, separable, where_archive, where_flag
 from everybuild.space import Cond, format_condition, implies
 
 KIND: Final = "undefined-symbol"
@@ -128,16 +129,28 @@ def _of_link(context: Context, link: Target, providers: dict[str, list[_Provider
 
     at_risk = {name for name, offers in providers.items() if offers[0].declaration.sort == "instantiation"}
     at_risk |= {name for name in providers if provided(name, ())[1] and not implies(whole, provided(name, ())[0])}
+    has_plain_name = context.shared.setdefault("C linkage", cache(c_linkage))
+
+    def mismatched(view: UnitSymbols, name: str) -> Cond:
+        """Where no definition in the link has the linkage that the unit expects."""
+        own, alike = has_plain_name(view, name), provided(name, ())[1]
+        others = ((has_plain_name(p.view, name), present[p.view.unit.name]) for p in alike)
+        agreeing = space.any(there & ((own & other) | (~own & ~other)) for other, there in others)
+        return view.unit.when & provided(name, ())[0] & ~agreeing
+
     for unit in {**members.objects, **members.archived}:
+        context.checkpoint()
         view = context.symbol_index.views[unit]
-        for name in sorted({name for outline in view.outlines for name in outline.uses_by_name.keys() & at_risk}):
+        used = {name for outline in view.outlines for name in outline.uses_by_name.keys() & providers.keys()}
+        for name in sorted(name for name in used if name in at_risk or mismatched(view, name).satisfiable()):
             for need in _needs(context, view, name, host=False):
                 given, alike = provided(name, ())
                 when = whole & members.objects.get(unit, space.false) & separable(view) & ~given
                 yield from _suspects(link, need, when, alike, [], Phase.LINK) if alike else ()
             for need in _needs(context, view, name, host=True):
                 given, alike = provided(name, need.use.template_arguments)
-                when = whole & _where_linked(context, members, unit) & ~given if alike else space.false
+                lacking = ~given | mismatched(view, name)
+                when = whole & _where_linked(context, members, unit) & lacking if alike else space.false
                 absent = [p.view.unit for p in alike if (when & ~p.view.unit.when).satisfiable()]
                 more = project.mentions(absent[0]) if absent else []
                 units = (unit, *(p.view.unit.name for p in providers[name]))

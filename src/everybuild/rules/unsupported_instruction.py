@@ -27,6 +27,7 @@ from everybuild.toolchains.probes import Assembler, Statement, assembler_of, com
 KIND: Final = "unsupported-instruction"
 
 _INTRINSIC = re.compile(r"__|cuda[A-Z]")
+_UNKNOWN = re.compile(r"Unknown modifier|Not a name of any known instruction")
 _STATEMENT = r'\basm\s*(?:volatile|__volatile__)?\s*\(\s*"([^"{}]*)"\s*((?::[^;]*)?)\)\s*;'
 
 
@@ -128,10 +129,12 @@ def _assembly(context: Context) -> Iterator[_Rejection]:
     for (site, assembly), statement in zip(found, statements, strict=True):
         # Any other error may be caused by the probe itself, unless another assembler accepts the same probe.
         accepted = any(not text for text, _ in said[statement])
+        is_known = any(not _UNKNOWN.search(text) for text, _ in said[statement])
         rejected = [
             (text, both)
             for text, where in said[statement]
-            if text and (accepted or "requires" in text or "not supported" in text)
+            if text
+            and (accepted or "requires" in text or "not supported" in text or (is_known and _UNKNOWN.search(text)))
             if (both := where & assembly.when).satisfiable()
         ]
         if rejected:

@@ -83,7 +83,13 @@ def _ask_ptxas(preprocessor: Preprocessor, assembler: Assembler, statements: Seq
     for message in sorted(read_messages(output), key=lambda message: message.kind != "unsupported-instruction"):
         if message.at and message.at.line in by_line:
             errors.setdefault(by_line[message.at.line], message.text)
+        elif entry := re.fullmatch(r"probe(\d+)", message.subject):
+            errors.setdefault(statements[int(entry[1])], message.text)
     return errors
+
+
+def using_shared_memory(size: int) -> Statement:
+    return f".shared .b8 tile[{size}]; st.volatile.shared.b8 [tile], 0;", ()
 
 
 def _ptx(text: str, constraints: Sequence[str]) -> str:

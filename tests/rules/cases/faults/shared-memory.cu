@@ -1,6 +1,5 @@
 // matrix.macros.TILE = [32, 65536]
 // compiler says: too much shared data
-// not predicted: the size of the array needs types
 
 namespace grid {
 template <int N> __global__ void step(float *x) { // expect: resource-limit when TILE == 65536

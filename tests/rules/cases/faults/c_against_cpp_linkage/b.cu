@@ -1,0 +1,1 @@
+int width() { return 4; }

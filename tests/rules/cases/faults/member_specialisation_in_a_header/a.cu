@@ -1,0 +1,2 @@
+// build.link = "shared"
+#include "limits.h"

@@ -1,0 +1,2 @@
+template <class T> struct Limits { static T most(); };
+template <> int Limits<int>::most() { return 7; } // expect: duplicate-symbol

@@ -1,0 +1,2 @@
+// build.link = "shared"
+#include "scale.h"

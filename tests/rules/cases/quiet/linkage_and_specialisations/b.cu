@@ -1,0 +1,2 @@
+#include "api.h"
+int width() { return 4; }

@@ -23,6 +23,7 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/python docs/write_rules.py
+	$(BIN)/python docs/write_migrations.py
 	$(BIN)/python docs/write_schemas.py
 
 tools: packages toolchains .venv/.torch $(LINTERS)

@@ -92,3 +92,16 @@ def lopsided_conditionals(space: Space, unit: UnitSource, file: SourceFile, poin
     if not any(sum(count for where, count in counts if (where & one).satisfiable()) for one in space.passes):
         return None
     return lopsided(file)
+
+
+def statement_lines(lines: Sequence[str], line: int) -> range:
+    """The whole lines of the statement or the head of a block at a line. `lines` have no comments."""
+
+    def ends(number: int) -> bool:
+        text = lines[number - 1].strip()
+        return not text or text.startswith("#") or text.endswith((";", "{", "}", ":"))
+
+    if not 0 < line <= len(lines) or lines[line - 1].lstrip().startswith("#"):
+        return range(line, min(line, len(lines)) + 1)
+    first = next((n + 1 for n in range(line - 1, 0, -1) if ends(n)), 1)
+    return range(first, next((n for n in range(line, len(lines)) if ends(n)), len(lines)) + 1)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from everybuild.diagnose.locate import SYMBOL_KINDS, Error, Locator
+from everybuild.migrations import is_gone
 from everybuild.model import Command, Failure, Location, Outcome, Phase, Target, UncheckedRegion
 from everybuild.plan import InputClasses, Task
 from everybuild.preprocessor.headers import excuse_for
@@ -117,8 +118,11 @@ class Evidence:
             self._gap(task, f"{failure.tool} does not know {std}: exclude that standard with this toolkit")
             return []
         if failure.phase == Phase.LINK and (library := missing_library(failure.output)):
+            # Another configuration may build it.
             own = {os.path.basename(link.name).partition(".")[0] for link in self.project.links}
-            if f"lib{library.removeprefix('-l')}" not in own:  # else some other configuration builds it
+            if f"lib{library.removeprefix('-l')}" not in own and not is_gone(
+                failure.output, self.command(task).toolkit
+            ):
                 self._gap(task, f"{library} was not found: install that library, or add its directory to link-flags")
                 return []
         messages = read_messages(failure.output)[:_ERRORS_KEPT]

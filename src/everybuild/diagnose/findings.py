@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from everybuild.diagnose.causes import Cause, causes_of
+from everybuild.diagnose.code import statement_lines
 from everybuild.diagnose.evidence import Evidence
 from everybuild.diagnose.extent import simplest_fit
 from everybuild.diagnose.locate import Error
 from everybuild.diagnose.reproduce import reproduction
+from everybuild.migrations import migration_for
 from everybuild.model import ConfigureFailure, Finding, Grid, Location, Note, Phase, Target
 from everybuild.model.kinds import FAULT_KINDS
 from everybuild.model.places import CUDA_CLANG, GPU_COMPILER
@@ -177,6 +179,11 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
     condition = BOUND.sub(
         lambda old: evidence.bounds.get((location, old[0]), old[0]), format_condition(space, draft.fails)
     )
+    file = evidence.source_file(error.at.file) if error.placed else None
+    code = (
+        "\n".join(file.lines[n - 1] for n in statement_lines(file.lines, error.at.line)) if file and file.name else ""
+    )
+    migration = migration_for(error.kind, error.subject, error.text, code, toolkit.platform)
     return Finding(
         kind=error.kind,
         message=message,
@@ -196,6 +203,7 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
         subject=error.subject,
         units=tuple(dict.fromkeys(target.label for target in draft.targets)),
         grid=_grid(evidence, draft, failing),
+        migration=migration.change if migration else None,
         user_file=_user_file(evidence, draft),
     )
 

@@ -158,6 +158,11 @@ class Investigation:
                 report, remedies = _with_guesses(report, guesses), guesses.remedies
             else:
                 notes += [finding.label for finding in guesses.findings if finding.label]
+                notes += [
+                    f"elsewhere this error has a known cause: {f.migration.cause}"
+                    for f in guesses.findings
+                    if f.migration
+                ]
         if not self.log.steps and self.log.last_failure:
             why = f"it shows a failure ({self.log.last_failure}) but no compiler's error: give the lines before that"
             report = replace(report, unchecked=(Unchecked("the log", why),), complete=False)
@@ -175,7 +180,7 @@ class Investigation:
 
     def _is_refuted(self, replay: Replay) -> bool:
         setups = [step.configuration for step in self.log.steps]
-        as_logged = not any(logged_condition(replay.space, setup)[1] for setup in setups)
+        as_logged = not any(logged_condition(replay.space, setup)[1] or setup.packages for setup in setups)
         is_of_arch = self.log.steps[0].errors[0].kind == "unsupported-arch"  # such a pair is outside every space
         return as_logged and not is_of_arch and all(map(replay.passed_as_logged, range(len(setups))))
 
@@ -206,9 +211,15 @@ class Investigation:
         if step.action == "link" and not replay.project.links:
             return f"it is a linker's, and nothing is linked here: set `link` under [build] in {FILE_NAME}"
         if replay.passed_as_logged(number):
+            tools, differing = replay.built_instead(number, step.configuration)
+            if not replay.named[number]:
+                return f"it did not come back in any file with {tools}, and the log names no file of the project"
+            name = os.path.basename(step.target) or "the project"
+            if differing:
+                return f"it did not come back in {name} with {tools}. The log differs in: {', '.join(differing)}"
             return (
-                f"it did not come back: {os.path.basename(step.target) or 'the project'} builds here. The log may be "
-                "of another revision, or the cause a host compiler, a library or a flag that is not taken from a log"
+                f"it did not come back: {name} builds here, with {tools}. The log may be of another revision, "
+                "or the cause something that it does not show"
             )
         if others := [error.text for seen in replay.evidence.failed_stages for error in seen.errors[:1]]:
             return f"it did not come back, but another error may hide it ({others[0][:160]}): see `everybuild check`"

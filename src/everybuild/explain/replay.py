@@ -18,10 +18,10 @@ from everybuild.engine.results import Progress, report_of
 from everybuild.engine.scope import Scope
 from everybuild.engine.session import Session, load_project
 from everybuild.explain.logs.matching import Matcher
-from everybuild.explain.logs.placing import logged_condition, most_alike
+from everybuild.explain.logs.placing import differences, logged_condition, most_alike
 from everybuild.explain.logs.remedies import ConfigChange, changes
 from everybuild.model import Events, Finding, Note, Phase, Report, Target
-from everybuild.model.explanation import FailedStep, Remedy
+from everybuild.model.explanation import FailedStep, Remedy, Setup
 from everybuild.model.report import Depth, Ending
 from everybuild.plan import InputClasses, Planner, Task
 from everybuild.plan.policy import COUNTED_UP_TO
@@ -140,6 +140,15 @@ class Replay:
         """Whether what the step may have been building builds here, in the log's configuration."""
         pairs = list(self._as_logged(number, self._suspects(number)))
         return bool(pairs) and all(self._builds(target, config) for target, config in pairs)
+
+    def built_instead(self, number: int, logged: Setup) -> tuple[str, list[str]]:
+        """For a step that `passed_as_logged`: the tools that built it here, and what else the log has."""
+        target, config = next(self._as_logged(number, self._suspects(number)))
+        toolchain, own = self.space.toolchain(config), self.services.toolbox.hosts.own
+        host = toolchain.host or (str(own or "") if toolchain.platform == "cuda" else "")
+        tools = [str(toolchain), self.space.axes[ARCH].keys[config[ARCH]], host, *map(" ".join, toolchain.releases)]
+        differing = differences(self.project, target, config, logged)
+        return ", ".join(filter(None, tools)), differing
 
     def _builds(self, target: Target, config: Config) -> bool:
         return implies(self.space.point(config), self.evidence.reached(target, Phase.LINK) & ~self._failed(target))

@@ -19,6 +19,7 @@ from everybuild.model.explanation import LoggedError
 from everybuild.model.kinds import FAULT_KINDS
 from everybuild.outline import SymbolIndex, UnitSymbols
 from everybuild.preprocessor.arithmetic import ZERO
+from everybuild.preprocessor.providers import headers_declaring, qualifier_in
 from everybuild.preprocessor.units import deep_work, preprocess
 from everybuild.settings import FILE_NAME
 from everybuild.space import ARCH, TOOLKIT, Cond, format_condition, names
@@ -79,6 +80,18 @@ class ToolkitLookup:
         with deep_work():
             return (askers | {"unsupported-arch": self._arch}).get(error.kind, self._name)(error)
 
+    def missing_include(self, error: LoggedError) -> str:
+        """The advice for a name that a standard or toolkit header declares, or nothing."""
+        name = base_name(error.subject)
+        if error.kind != "undeclared" or re.search(r"\b(?:class|struct) ", error.message):
+            return ""
+        paths = self._view.passes.paths[-1:]
+        found = [
+            h for path, _ in paths for h in headers_declaring(path.folders, qualifier_in(error.message, name), name)
+        ]
+        advice = "include that. Another header may have brought it in before"
+        return f"<{found[0]}> declares {name}: {advice}" if found else ""
+
     def _exists(self, fact: str, where: Cond, is_the_fault: bool = False) -> ToolkitAnswer:
         condition = format_condition(self.space, where, self.usable)
         words = _EVERYWHERE.get(condition, f"when {condition}")
@@ -92,7 +105,8 @@ class ToolkitLookup:
         signature = error.subject + error.arguments
         if not error.subject or (error.kind == "no-matching-overload" and "(" not in signature):
             return None
-        if not (headers := list(self._declaring_headers(signature, error.message))):
+        is_of_library = qualifier_in(error.message, base_name(signature)) in ("std", "thrust", "cub")
+        if is_of_library or not (headers := list(self._declaring_headers(signature, error.message))):
             return None
         where = self._in_device_code(self.space.any(when for _, when in headers))
         if error.kind == "redefinition":

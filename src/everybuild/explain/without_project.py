@@ -11,6 +11,7 @@ from everybuild.errors import Unavailable
 from everybuild.explain.logs.placing import logged_condition, stand_in
 from everybuild.explain.logs.remedies import ConfigChange, changes
 from everybuild.explain.toolkit_lookup import KINDS, ToolkitAnswer, ToolkitLookup, write_probe
+from everybuild.migrations import Migration, migration_for
 from everybuild.model import Finding, Grid, Location
 from everybuild.model.explanation import FailedStep, LoggedError, Remedy, Setup
 from everybuild.model.report import OtherError
@@ -32,7 +33,7 @@ class Guesses:
 
     @property
     def explain_any(self) -> bool:
-        return any(finding.configurations for finding in self.findings)
+        return any(finding.configurations or finding.migration for finding in self.findings)
 
 
 def guess(steps: Sequence[FailedStep], toolbox: Toolbox, opened: Callable[[Path, list[str]], Session]) -> Guesses:
@@ -44,7 +45,7 @@ def guess(steps: Sequence[FailedStep], toolbox: Toolbox, opened: Callable[[Path,
     setup = replace(setup, vendor=setup.vendor or "cuda")
     with toolbox.files.store.scratch() as folder:
         lookup = None
-        if any(error.kind in KINDS for _, error, _ in leaders):
+        if any(_needs_lookup(step, error) for step, error, _ in leaders[:_MOST_FINDINGS]):
             keys = toolbox.at_hand(setup.vendor)
             if keys := sorted(filter(None, {*keys, stand_in(toolbox, setup, keys)})):
                 write_probe(folder)
@@ -56,16 +57,30 @@ def guess(steps: Sequence[FailedStep], toolbox: Toolbox, opened: Callable[[Path,
                 guesses.notes.append(f"no {setup.vendor} toolkit is available to ask")
         for step, error, others in leaders[:_MOST_FINDINGS]:
             guesses.findings.append(_as_logged(step, error, others))
-            if not lookup or error.kind not in KINDS:
+            if not lookup or not _needs_lookup(step, error):
                 continue
             try:
                 if answer := lookup.answer(error):
                     _add(guesses, lookup, step, error, answer)
+                elif remedy := lookup.missing_include(error):
+                    guesses.findings[-1] = replace(guesses.findings[-1], label=remedy)
                 elif error.subject:
                     guesses.notes.append(f"the toolkits have nothing to say of {error.subject}")
             except Unavailable as problem:
                 guesses.notes.append(f"the toolkits could not be asked about {error.subject}: {problem}")
     return guesses
+
+
+def _migration(step: FailedStep, error: LoggedError) -> Migration | None:
+    return migration_for(error.kind, error.subject, error.message, error.excerpt, step.configuration.vendor)
+
+
+def _needs_lookup(step: FailedStep, error: LoggedError) -> bool:
+    """A migration says all that the toolkits could, except which of them know an architecture or a name."""
+    migration = _migration(step, error)
+    return error.kind in KINDS and (
+        not migration or error.kind == "unsupported-arch" or migration.edit == "device-attribute"
+    )
 
 
 def _leaders(steps: Sequence[FailedStep]) -> Iterator[tuple[FailedStep, LoggedError, Sequence[LoggedError]]]:
@@ -108,6 +123,7 @@ def _as_logged(step: FailedStep, error: LoggedError, others: Sequence[LoggedErro
         subject=error.subject,
         units=(),
         grid=Grid((), (), ()),
+        migration=migration.change if (migration := _migration(step, error)) else None,
     )
 
 
@@ -119,7 +135,10 @@ def _add(guesses: Guesses, lookup: ToolkitLookup, step: FailedStep, error: Logge
     archs = () if is_arch else (error.arch,) if error.arch else setup.archs
     logged, _ = logged_condition(space, Setup(vendor=setup.vendor, toolkit=setup.toolkit, archs=archs))
     if fails is None or not (fails & logged).satisfiable():
-        guesses.notes.append(why if fails is None else f"{why}, which does not explain the error")
+        if remedy := why if fails is None else lookup.missing_include(error):
+            guesses.findings[-1] = replace(guesses.findings[-1], label=remedy)
+        else:
+            guesses.notes.append(f"{why}, which does not explain the error")
         return
     base = space.pick(fails & logged)
 

@@ -10,6 +10,7 @@ from everybuild.diagnose import Evidence
 from everybuild.diagnose.causes import causes_of
 from everybuild.diagnose.evidence import FailedStage
 from everybuild.fix.draft import Draft
+from everybuild.migrations import Migration, known_migrations
 from everybuild.model import Finding, Location, Note, Phase
 from everybuild.model.kinds import FAULT_KINDS
 from everybuild.model.report import DeclaredHere, OtherDeclaration
@@ -87,6 +88,11 @@ class Fault:
     @property
     def kind(self) -> str:
         return self.finding.kind
+
+    @property
+    def migration(self) -> Migration | None:
+        name = self.finding.migration.name if self.finding.migration else ""
+        return next((each for each in known_migrations() if each.name == name), None)
 
     def site(self, place: Location | Note, subject: str = "") -> EditSite | None:
         file = self.context.preprocessed.library.known(str(self.context.project.root / place.file))

@@ -17,6 +17,12 @@ class Setup(Struct, frozen=True, kw_only=True):
     std: str = ""
     linker: str = ""
     host: str = ""
+    compiler: str = ""
+    """`clang`, if that compiled CUDA code."""
+    packages: dict[str, str] = {}
+    """The release of each that the log names."""
+    mode: str = ""
+    """A flag such as `-ptx`, with which no object file is made."""
     macros: dict[str, str | bool] | None = None
     """The macros of the compile command, if the log shows that command."""
     options: dict[str, str] = {}
@@ -37,6 +43,8 @@ class LoggedError(Struct, frozen=True, kw_only=True):
     """The architecture that was being compiled, where the tool says so."""
     arguments: str = ""
     """The types in a call that nothing matches, as in `(double *, double)`."""
+    excerpt: str = ""
+    """Its line of the log and the next few, which often quote the source."""
 
 
 class FailedStep(Struct, frozen=True, kw_only=True):

@@ -64,6 +64,19 @@ class Grid(Struct, frozen=True):
     cells: tuple[tuple[Cell, ...], ...]
 
 
+class KnownChange(Struct, frozen=True, kw_only=True):
+    """A change in a toolkit, a framework or a compiler that gives this error in many projects."""
+
+    name: str
+    """Its heading in docs/migrations.md."""
+    title: str
+    since: str
+    cause: str
+    for_users: str
+    """What to do without editing the code."""
+    for_maintainers: str
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     """One cause of build failures: its place, the configurations that fail, and how to reproduce it."""
 
@@ -89,6 +102,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The name that the error is about, if there is one."""
     units: tuple[str, ...]
     grid: Grid
+    migration: KnownChange | None = None
     user_file: str = ""
     """If a library's own build is not at fault: the lines of a user's file that fail."""
     fix: str = ""

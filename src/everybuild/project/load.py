@@ -7,6 +7,7 @@ from itertools import chain, islice
 from everybuild.buildsystems.backend import NO_TIME, Configured, Request
 from everybuild.buildsystems.gpu import source_name
 from everybuild.errors import suggestion
+from everybuild.migrations import is_gone
 from everybuild.model import ConfigureFailure, Project, UncheckedRegion
 from everybuild.model.places import in_project
 from everybuild.project.arch_route import route_arch
@@ -64,7 +65,7 @@ def asked_project(
         gaps.append(UncheckedRegion(whole, backend.file, why, whole=False))
     answers = [configured for _, configured in parts]
     gaps += _unread_options(requests, answers, whole)
-    failures = tuple(_failures(parts, configures, gaps, settings.is_open))
+    failures = tuple(_failures(space, parts, configures, gaps, settings.is_open))
     added = {edge.name for configured in answers for edge in configured.edges if edge.is_consumer}
     consumers = tuple(target for name, target in targets.items() if name in added)
     targets = {name: target for name, target in targets.items() if name not in added}
@@ -125,7 +126,7 @@ def _is_vendors(requests: Requests, at: int, request: Request) -> bool:
 
 
 def _failures(
-    parts: Sequence[Part], configures: Configures, gaps: list[UncheckedRegion], is_open: bool
+    space: Space, parts: Sequence[Part], configures: Configures, gaps: list[UncheckedRegion], is_open: bool
 ) -> Iterator[ConfigureFailure]:
     """The configures that the project itself makes fail. Any other reason not to build is added to `gaps`."""
     some_configure = any(not configured.stop for _, configured in parts)
@@ -139,7 +140,9 @@ def _failures(
             continue
         deliberate = stop.blame != "project"
         is_own = stop.blame in ("project", "requirement") or (stop.blame == "gpu" and is_open)
-        if is_own and (some_configure or deliberate):
+        if when.satisfiable() and stop.at.file and is_gone(stop.at.note, space.toolchain(space.pick(when))):
+            yield ConfigureFailure(when, stop.at, configures.backend.title, deliberate=False)
+        elif is_own and (some_configure or deliberate):
             yield ConfigureFailure(when, stop.at, configures.backend.title, deliberate)
         else:
             gaps.append(UncheckedRegion(when, configures.backend.file, configures.why_stopped(stop)))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from everybuild.model import Finding
 from everybuild.model.explanation import Explanation, FailedStep, Remedy, Setup
 from everybuild.report.style import Style, duration
-from everybuild.report.text import closing_lines, error_line, finding_sections, joined, remark_sections
+from everybuild.report.text import cause_rows, closing_lines, error_line, finding_sections, joined, remark_sections
 from everybuild.report.wording import why_stopped
 from everybuild.words import counted, listed
 
@@ -45,7 +45,8 @@ def _step(step: FailedStep, style: Style) -> list[str]:
 
 
 def _configuration(setup: Setup) -> list[tuple[str, str]]:
-    tools = [setup.toolkit or setup.vendor, " ".join(setup.archs), setup.std, setup.host, setup.linker]
+    tools = [setup.toolkit or setup.vendor, " ".join(setup.archs), setup.std, setup.host, setup.linker, setup.compiler]
+    tools += map(" ".join, setup.packages.items())
     macros = [name if value is True else f"{name}={value}" for name, value in (setup.macros or {}).items()]
     options = [f"{name}={value}" for name, value in setup.options.items() if value and not name.startswith("CMAKE_")]
     return [
@@ -57,9 +58,13 @@ def _configuration(setup: Setup) -> list[tuple[str, str]]:
 
 def _guess(finding: Finding, style: Style) -> list[str]:
     lines = [error_line(finding.kind, finding.message[:_WIDEST], style)]
+    if finding.migration:
+        lines += cause_rows(finding.migration, style)
+        if not finding.label:
+            return lines
     if finding.label:
         lines.append(style.row("because", style(finding.label[:_WIDEST])))
-    condition = finding.condition if finding.label else "unknown from the log alone"
+    condition = finding.condition if finding.configurations else "unknown from the log alone"
     return [*lines, style.row("fails when", style(f"{condition}     predicted, not built"[:_WIDEST]))]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from everybuild.model import Finding, Grid, Location, Note, Presence, Report, Unchecked
-from everybuild.model.report import Gathered, Hazard, OtherError, when_clause
+from everybuild.model.report import Gathered, Hazard, KnownChange, OtherError, when_clause
 from everybuild.report.space import plan_lines, rounds_lines, stages_lines
 from everybuild.report.style import Style
 from everybuild.report.wording import hazard_line, lines_of, reach, summary, varying, work_line
@@ -101,10 +101,22 @@ def _finding(finding: Finding, report: Report, root: Path, style: Style) -> list
         lines.append(style.row("" if number else "user's file", style(line)))
     if len(finding.units) > 1 and not finding.user_file:
         lines.append(style.row("breaks", style(listed(list(finding.units)))))
+    if change := finding.migration:
+        lines += cause_rows(change, style)
     if finding.fix:
         lines.append(style.row("fix", style(f"`everybuild fix` can try to {finding.fix}")))
     lines.append(style.row("reproduce", style(finding.reproduce)))
     return lines + _grid(finding.grid, style) if report.depth in ("cover", "exact") else lines
+
+
+def cause_rows(change: KnownChange, style: Style) -> list[str]:
+    rows = {
+        "cause": change.cause,
+        "since": change.since,
+        "to port": change.for_maintainers,
+        "as it is": change.for_users,
+    }
+    return [style.row(title, style(text)) for title, text in rows.items()]
 
 
 def _gathered(group: Gathered, report: Report, style: Style) -> list[str]:

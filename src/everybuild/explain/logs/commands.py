@@ -30,9 +30,10 @@ _ARCH_LIST = re.compile(
     r"((?:(?:gfx[\da-f]+|\d+\.?\d[af]?)(?:[-+:][\w:+-]+)?[;, ]?)+)"
 )
 _HARMLESS = re.compile(
-    rf"{_START}(?:-O[0-3]|-G|-rdc[= ]true|-fgpu-rdc|-{{1,2}}(?:use_fast_math|(?:expt-)?extended-lambda)"
+    rf"{_START}(?:-O[0-3]|-G|-dc|-rdc[= ]true|-fgpu-rdc|-{{1,2}}(?:use_fast_math|(?:expt-)?extended-lambda)"
     r"""|-{1,2}expt-relaxed-constexpr|-Werror[= ]all-warnings|-Werror(?! [a-z])|-Wall|-Wextra)(?![^\s"'])"""
 )
+_SAME = {"-dc": "-rdc=true"}
 _TOOLKIT_PATH = re.compile(r"(?i)\b(cuda|rocm)(?:[-_/ ]|\\v|/v|-toolkit-)?(\d\d?\.\d)(?:\.\d+)?(?=[/\\-]|\.targets)")
 _BANNERS = {
     "cuda": re.compile(
@@ -42,6 +43,12 @@ _BANNERS = {
     "rocm": re.compile(r"(?:HIP|ROCm) version: (\d+\.\d+)"),
 }
 _HOST = re.compile(r"(?:CXX compiler identification is |-ccbin[= ]\S*?)(GNU|Clang|MSVC|g\+\+|gcc|clang\+\+)[ -](\d+)")
+_HOST_HEADERS = re.compile(r"/include/c\+\+/(\d+)[/.]|/lib/gcc/[\w-]+/(\d+)[/.]")
+_PACKAGE = re.compile(
+    r"""(?i)(?<![\w-])(?:py)?(torch|nccl)(?:\.__version__| version| ==|==|-|(?= \d))[\s:='"]*v?(\d+\.\d+)(?=[.+\s]|$)"""
+)
+_MODE = re.compile(r"(?<!\S)-{1,2}(ptx|cubin|fatbin|optix-ir|genco)(?!\S)")
+_CLANG_FOR_CUDA = re.compile(r"--cuda-gpu-arch|--offload-arch=sm_|-x ?cuda\b|CUDA compiler identification is Clang")
 _HOSTS = {"GNU": "gcc", "g++": "gcc", "Clang": "clang", "clang++": "clang", "MSVC": "msvc"}
 
 
@@ -61,7 +68,7 @@ class LoggedCommand(NamedTuple):
         """Empty if it is not a GPU compile."""
         if (kind := tool_of(self.tool)) in ("cuda", "rocm"):
             return str(kind)
-        return "rocm" if "--offload-arch=gfx" in self.text else ""
+        return "rocm" if "--offload-arch=gfx" in self.text else "cuda" if _CLANG_FOR_CUDA.search(self.text) else ""
 
     @property
     def output(self) -> str:
@@ -82,7 +89,10 @@ class LoggedCommand(NamedTuple):
             archs=archs_in(" ".join(_ARCH_FLAG.findall(self.text))),
             std=names.std_key(self._last("-std[= ]")) or "",
             macros=dict(defines) if self.source else None,
-            flags=tuple(dict.fromkeys(flag.replace(" ", "=") for flag in _HARMLESS.findall(self.text))),
+            flags=tuple(
+                dict.fromkeys(_SAME.get(flag, flag).replace(" ", "=") for flag in _HARMLESS.findall(self.text))
+            ),
+            mode="".join(f"-{mode}" for mode in _MODE.findall(self.text)[:1]),
         )
 
     def _last(self, flag: str) -> str:
@@ -109,7 +119,14 @@ def stated(text: str) -> Setup:
         toolkit=names.toolkit_key(next(versions, "")) or "",
         archs=tuple(dict.fromkeys(filter(None, archs))),
         host=f"{_HOSTS.get(host[1], host[1])}-{host[2]}" if host else "",
+        compiler="clang" if _CLANG_FOR_CUDA.search(text) else "",
+        packages={name.lower(): release for name, release in _PACKAGE.findall(text)},
     )
+
+
+def host_in_paths(text: str) -> str:
+    found = _HOST_HEADERS.search(text)
+    return f"gcc-{found[1] or found[2]}" if found else ""
 
 
 def toolkit_in_paths(text: str) -> str:

@@ -28,7 +28,21 @@ _ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9")
 
 _ERROR = re.compile(r"rror(?<![W=_-][Ee]rror)[ :\x1b]")
 _OTHER_ERRORS = ("fatal", "undefined ref", "multiple def", "relocation ", "FAILED:", "LLVM ERROR", "ld: cannot")
-_STEPS = ("cc ", 'cc"', "cc.exe", "++ ", "++-", "make ", "cmake", "ion is ", "release ", " version", "ARCH", "TARGETS")
+_STEPS = (
+    "cc ",
+    'cc"',
+    "cc.exe",
+    "++ ",
+    "++-",
+    "make ",
+    "cmake",
+    "ion is ",
+    "release ",
+    " version",
+    "ARCH",
+    "TARGETS",
+    "orch",
+)
 
 _COLOUR = re.compile(
     r"(?:\x1b|\u241b|\ufffd|\^\[|\\(?:x1b|u001b|033))\[[\d;?]*[A-Za-z]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)"

@@ -17,7 +17,20 @@ from everybuild.model import Project, Target
 from everybuild.model.explanation import FailedStep, Setup
 from everybuild.preprocessor import Preprocessed
 from everybuild.settings import Settings
-from everybuild.space import ARCH, BUILT_IN_AXES, TOOLKIT, Axis, Cond, Role, Space, ToolchainId, Value, names, spell
+from everybuild.space import (
+    ARCH,
+    BUILT_IN_AXES,
+    TOOLKIT,
+    Axis,
+    Cond,
+    Config,
+    Role,
+    Space,
+    ToolchainId,
+    Value,
+    names,
+    spell,
+)
 from everybuild.space.language import KEYWORDS, is_switch, values_that_are_on
 from everybuild.space.names import LINKERS
 from everybuild.toolchains import Toolbox
@@ -64,22 +77,33 @@ def widened(settings: Settings, space: Space, toolbox: Toolbox, setup: Setup, fi
     new = [arch for arch in setup.archs if arch not in archs.keys and any(t.supports(arch) for t in toolchains)]
     if new and "arch" not in fixed:
         settings = replace(settings, archs=(*map(str, archs.values), *new))
-    return replace(settings, axes=tuple(_with_logged_value(axis, setup) for axis in settings.axes))
+    axes, own = list(settings.axes), toolbox.hosts.own
+    if own and setup.host not in ("", str(own)) and setup.vendor != "rocm" and "host" not in space.index:
+        axes.append(Axis.plain("host", "host", [str(own)]))
+    if setup.compiler and "compiler" not in space.index:
+        axes.append(Axis.plain("compiler", "compiler", names.COMPILERS))
+    return replace(settings, axes=tuple(_with_logged_value(axis, setup) for axis in axes))
 
 
 def _with_logged_value(axis: Axis, setup: Setup) -> Axis:
     value = _logged_value(axis, setup)
-    if value is None or _position(axis, value) is not None:
+    if value is None:
         return axis
+    if _position(axis, value) is not None:  # an inferred host goes with only some toolkits
+        return replace(axis, rides=False) if axis.role == "host" and value != axis.keys[axis.default] else axis
     allowed = {
         "std": True,
         "host": re.fullmatch(r"gcc-[0-9]{1,2}", spell(value)),
         "linker": value in LINKERS,
+        "package": names.release_key(spell(value)),
         "macro": isinstance(value, bool) or _PLAIN.fullmatch(value),
         "option": spell(value).isdecimal() or value in ("ON", "OFF"),  # `yes` and `true` are programs too
     }
     if not allowed.get(axis.role):
         return axis
+    if axis.role in ("host", "package"):
+        keys = tuple(sorted((*axis.keys, spell(value)), key=axis.ranks))
+        return Axis(axis.name, axis.role, keys, keys, keys.index(axis.keys[axis.default]), axis.role == "package")
     return replace(axis, values=(*axis.values, _typed(value)), keys=(*axis.keys, spell(value)), rides=False)
 
 
@@ -95,7 +119,15 @@ def _logged_value(axis: Axis, setup: Setup) -> str | bool | None:
         return None if not listed else axis.member in re.split(r"[;\s,\\]+", listed)
     if axis.role == "option":
         return setup.options.get(axis.name)
-    named = {"std": setup.std, "linker": setup.linker, "host": setup.host, LOGGED_FLAGS: axis.keys[-1]}
+    if axis.role == "package":
+        return setup.packages.get(axis.name)
+    named = {
+        "compiler": setup.compiler,
+        "std": setup.std,
+        "linker": setup.linker,
+        "host": setup.host,
+        LOGGED_FLAGS: axis.keys[-1],
+    }
     return named.get(axis.name) or None
 
 
@@ -132,6 +164,21 @@ def logged_condition(space: Space, setup: Setup) -> tuple[Cond, list[str]]:
         elif title:
             missed.append(title)
     return where, missed
+
+
+def differences(project: Project, target: Target, config: Config, setup: Setup) -> list[str]:
+    """What the log has and the build of this target here has not."""
+    space = project.space
+    command = target.case_at(space.point(config)).command
+    words, toolchain = " ".join(command.argv), space.toolchain(config)
+    differing = logged_condition(space.restricted(space.point(config)), setup)[1]
+    differing += [setup.host] if setup.host and "host" not in space.index and not re.match("gcc-", setup.host) else []
+    differing += [
+        f"{name} {release}" for name, release in setup.packages.items() if name not in dict(toolchain.releases)
+    ]
+    wanted = [flag for flag in (*setup.flags, setup.mode) if flag] if target.source else []
+    differing += [flag for flag in wanted if flag.lstrip("-").partition("=")[0] not in words and flag[:2] != "-O"]
+    return list(dict.fromkeys(differing))
 
 
 def most_alike(space: Space, target: Target, where: Cond, setup: Setup) -> Cond:

@@ -12,8 +12,17 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from everybuild.explain.logs.commands import LoggedCommand, archs_in, call_in, overlaid, stated, toolkit_in_paths
+from everybuild.explain.logs.commands import (
+    LoggedCommand,
+    archs_in,
+    call_in,
+    host_in_paths,
+    overlaid,
+    stated,
+    toolkit_in_paths,
+)
 from everybuild.explain.logs.lines import SOURCE_SUFFIX, cleaned, pieces, telling_lines
+from everybuild.migrations import migration_for
 from everybuild.model import Location
 from everybuild.model.explanation import FailedStep, Log, LoggedError, Setup
 from everybuild.space import ToolchainId, names
@@ -23,6 +32,7 @@ from everybuild.toolchains.messages import Mention, Message, MessageReader
 _MOST_STEPS, _MOST_ERRORS, _MOST_PENDING, _MOST_PLACES = 20, 20, 200, 12
 _MOST_CALLS, _MOST_JOBS = 1024, 64
 _LONGEST_MESSAGE = 4000
+_EXCERPT_LINES, _EXCERPT_WIDTH = 6, 400
 
 _JOB = re.compile(r"([^\t]{1,200})\t[^\t]{1,200}\t(?=\W?\d{4}-)|#\d+ |\s*\d+>|[A-Za-z][\w.-]* +\| ")
 """How `gh run view`, Docker, MSBuild and Compose mark the lines of jobs that run at once."""
@@ -32,7 +42,7 @@ _SUMMARY = re.compile(r'in the compilation of "([^"]+)"|\*\*\* \[(?:[^\]]*: )?([
 _COMPILING_FOR = re.compile(r"when compiling for (\w+)|\.(compute_\w+)\.|(?:on|for) \.target '(\w+)'")
 _ARGUMENTS = re.compile(r"argument types are: (\([^()]*\))")
 _FAILURE = re.compile(r"\*\*\* .*(?:Error \d+|Stop\.)|ninja: build stopped|FAILED: |error: command .* failed")
-_CMAKE = re.compile(r"CMake Error at (\S+):(\d{1,9})")
+_CMAKE = re.compile(r"CMake Error(?: (?:at|in) (\S+?):(\d{1,9})?(?!\S)|:)")
 _BFD = re.compile(
     r"(?<!\S)\S*(?:: in function `|: (?:undefined reference to|multiple definition of) )|undefined reference to"
 )
@@ -53,6 +63,7 @@ class _PendingError:
     said: Setup
     arch: str
     arguments: str = ""
+    excerpt: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -90,6 +101,8 @@ class _LogReader:
         self.steps: dict[tuple[str, str, str], tuple[Setup, dict[object, LoggedError]]] = {}
         self.said = Setup()
         self.stops: list[LoggedError] = []
+        self.stray: list[LoggedError] = []
+        self._is_in_stop = False
         self.last_failure, self.truncated = "", False
 
     def take(self, line: str, near_error: bool) -> None:
@@ -104,6 +117,24 @@ class _LogReader:
         for sort, piece in pieces(line) if near_error else [("", line)]:
             if not (near_error and self._message(name, sort, piece[:_LONGEST_MESSAGE])):
                 self._step(name, piece)
+        if near_error:
+            self._note_context(self.jobs[name], line[:_LONGEST_MESSAGE])
+
+    def _note_context(self, job: _BuildJob, line: str) -> None:
+        """Keep what stands below an error, and the first error of a known change that no tool's pattern has."""
+        if job.pending and len(job.pending[-1].excerpt) < _EXCERPT_LINES:
+            job.pending[-1].excerpt.append(line[:_EXCERPT_WIDTH])
+        if self._is_in_stop and (line[:1].isspace() or not line or _CMAKE.search(line)):
+            stop = self.stops[0]
+            self.stops[0] = replace(
+                stop, message=" ".join([stop.message, *line.split() * (not _CMAKE.search(line))])[:_EXCERPT_WIDTH]
+            )
+        else:
+            self._is_in_stop = False
+        if not self.stray and not job.pending and not self.steps and not self.stops:
+            kind, subject = classify(text := _BARE.split(line)[-2 if _BARE.search(line) else 0].strip())
+            if migration_for(kind, subject, text):
+                self.stray = [LoggedError(kind=kind, message=text, subject=subject, places=())]
 
     def _step(self, name: str, piece: str) -> None:
         job = self.jobs[name]
@@ -155,9 +186,10 @@ class _LogReader:
 
     def _closing(self, name: str, piece: str) -> None:
         """Read a line that follows errors and says which step they belong to."""
-        if (stop := _CMAKE.match(piece)) and not re.search(r"\.o(?:bj)?\b.*\.cmake", stop[1]) and not self.stops:
-            place = Location(stop[1], int(stop[2]))
-            self.stops.append(LoggedError(kind="other", message=piece.rstrip(":"), subject="", places=(place,)))
+        if (stop := _CMAKE.match(piece)) and not re.search(r"\.o(?:bj)?\b.*\.cmake", stop[1] or "") and not self.stops:
+            places = (Location(stop[1], int(stop[2] or 1)),) if stop[1] else ()
+            self.stops.append(LoggedError(kind="other", message=piece, subject="", places=places))
+            self._is_in_stop = True
         if arguments := _ARGUMENTS.search(piece):
             for pending in self.jobs[name].pending[-1:]:
                 pending.arguments = arguments[1]
@@ -198,6 +230,8 @@ class _LogReader:
         found = [(*key[:2], setup, tuple(errors.values())) for key, (setup, errors) in self.steps.items()]
         if self.stops and not found:
             found = [("configure", "", Setup(), tuple(self.stops))]
+        if self.stray and not found:
+            found = [("compile", "", Setup(), tuple(self.stray))]
         steps = [
             FailedStep(action=action, target=target, configuration=_completed(self.said, setup, errors), errors=errors)
             for action, target, setup, errors in found[:_MOST_STEPS]
@@ -224,7 +258,8 @@ def _as_message(sort: str, piece: str) -> str:
     if not (bare := _BARE.search(piece)):
         return ""
     kind, subject = classify(bare[1])
-    return f"error: {bare[1]}" if subject and kind not in ("missing-include", "unused") else ""
+    is_sure = kind != "unused" and (kind != "missing-include" or "fatal error" in piece)
+    return f"error: {bare[1]}" if subject and is_sure else ""
 
 
 def _arch_in(text: str) -> str:
@@ -254,6 +289,7 @@ def _logged(pending: _PendingError) -> LoggedError:
         places=tuple(places)[:_MOST_PLACES],
         arch=pending.arch,
         arguments=pending.arguments,
+        excerpt="\n".join(pending.excerpt),
     )
 
 
@@ -266,4 +302,5 @@ def _completed(anywhere: Setup, own: Setup, errors: tuple[LoggedError, ...]) -> 
     platform = ToolchainId.named(toolkit).platform if toolkit else ""
     vendor = setup.vendor or next((names.arch_rank(arch)[0] for arch in archs), platform)
     archs = tuple(arch for arch in archs if names.arch_rank(arch)[0] == vendor)
+    setup = replace(setup, host=host_in_paths(paths) or setup.host)
     return replace(setup, vendor=vendor, archs=archs, toolkit=toolkit if platform == vendor else "")

@@ -12,6 +12,9 @@ from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.units import deep_work
 
 _NAMES = (
+    "ports",
+    "attributes",
+    "versions",
     "polyfills",
     "endif",
     "braces",

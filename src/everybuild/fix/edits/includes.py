@@ -1,4 +1,4 @@
-"""Include a header that only some configurations get through another, or keep one from being read twice."""
+"""Include a header that only some configurations get through another, or none; or keep one from being read twice."""
 
 import os
 import re
@@ -10,8 +10,9 @@ from everybuild.fix.faults import EditSite, Fault
 from everybuild.fix.records import Candidate, Edit, EditRank
 from everybuild.fix.statements import continued
 from everybuild.outline import UnitSymbols
+from everybuild.preprocessor.providers import headers_declaring, qualifier_in
 from everybuild.preprocessor.scan import WORD, SourceFile
-from everybuild.space import Cond
+from everybuild.space import Cond, implies
 
 KINDS = ("undeclared", "redefinition")
 _INTERNAL = re.compile(r"(^|/)(bits|crt|\w*detail\w*|internal|_\w*)[/.]|\.(inl|tcc)$|(^|/)_")
@@ -51,17 +52,35 @@ def _included(fault: Fault, site: EditSite) -> Iterator[Candidate]:
     failing = fault.surely & fault.within(view, site.block)
     absent = [file for file in declaring if (failing & ~_entered(view, file)).satisfiable()]
     spelled = dict.fromkeys(_spelling(view, file, site.file, set()) for file in absent)
+    own = bool(fault.declarations(name)) or any(change.file and change.file.name for change in view.changes(name))
+    spelled = dict.fromkeys([*([] if own else _from_the_headers(view, site, failing)), *spelled])
     headers = [header for header in spelled if header and _is_found(view, header, failing)]
-    includes = [EditSite(site.file, number) for number in range(1, site.line)]
-    includes = [place for place in includes if place.is_include and not branches_around(place.block)]
     for header in headers[:_MAX_HEADERS]:
-        alike = [place for place in includes if header[0] in place.code] or includes
-        edit = Edit.before(site.name, continued(fault, alike[-1]).stop if alike else _top(site), [f"#include {header}"])
+        edit = Edit.before(site.name, below_includes(fault, site, header[0]), [f"#include {header}"])
         # Where this file already includes it under a guard, it is better to fix that guard.
         is_guarded = any(header in text for text in site.file.lines)
         review = (f"{site.name} now sees all the macros and overloads of {header}",)
         rank = EditRank.LEAVES_OUT if is_guarded else EditRank.KEEPS
         yield Candidate(f"include {header} in {site.name}", (edit,), rank, review)
+
+
+def below_includes(fault: Fault, site: EditSite, bracket: str = "#") -> int:
+    """The line after the file's last plain #include above the site, if possible one with this bracket."""
+    includes = [EditSite(site.file, number) for number in range(1, site.line)]
+    includes = [place for place in includes if place.is_include and not branches_around(place.block)]
+    alike = [place for place in includes if bracket in place.code] or includes
+    return continued(fault, alike[-1]).stop if alike else _top(site)
+
+
+def _from_the_headers(view: UnitSymbols, site: EditSite, failing: Cond) -> list[str]:
+    """The standard or toolkit header of a name, also one that no configuration includes."""
+    qualifier = qualifier_in(site.code, site.subject)
+    if re.search(rf"(?:\.|->)\s*{re.escape(site.subject)}\b", site.code):
+        return []
+    paths = [path for path, when in view.passes.paths if (when & failing).satisfiable()][:1]
+    found = [header for path in paths for header in headers_declaring(path.folders, qualifier, site.subject)][:1]
+    included = {os.path.basename(each.file.path) for each in view.unit_source.inclusions if implies(failing, each.when)}
+    return [f"<{header}>" for header in found if os.path.basename(header) not in included or qualifier]
 
 
 def _entered(view: UnitSymbols, file: SourceFile) -> Cond:

@@ -1,0 +1,119 @@
+"""Each migration knows its error, and its example is ported as the manual shows."""
+
+import io
+
+import pytest
+from support import CUDA, REPOSITORY, Workspace
+
+import everybuild
+from everybuild.fix.patterns import rewritten
+from everybuild.migrations import known_migrations, migration_for
+from everybuild.preprocessor.providers import headers_declaring
+
+NEW = "cuda-13.0"
+CODE = {"host-headers": "/usr/include/c++/11/bits/std_function.h", "wavefront-size": "constexpr int kLanes = warpSize;"}
+
+
+def each(migrations):
+    return pytest.mark.parametrize("migration", migrations, ids=lambda migration: migration.name)
+
+
+def example_project(project, example):
+    project.write(example.others)
+    (project.root / example.file).write_text(example.before)
+    toolkits = example.toolkits or ([NEW] if example.torch else [CUDA, NEW])
+    flags = [*example.flags, *(["-std=c++17"] if example.torch else [])]
+    matrix = {"packages": {"torch": ["2.9"]}} if example.torch else {}
+    sources = ["a.cu"] if example.file == "a.cu" else None
+    return project.settings(toolkits, [example.arch], build={"flags": flags}, sources=sources, **matrix)
+
+
+@each([migration for migration in known_migrations() if migration.example])
+def test_an_example_fails_and_its_port_builds(project, migration):
+    repair = everybuild.fix(example_project(project, migration.example).root, apply=True, depth="exact")
+    assert repair.applied and repair.complete and not repair.unfixed
+    assert migration.name in {finding.migration.name for finding in repair.fixes[0].findings if finding.migration}
+    assert (project.root / migration.example.file).read_text() == migration.example.after
+
+
+@each([migration for migration in known_migrations() if "undeclared" not in migration.kinds or migration.names])
+def test_one_pasted_line_gives_the_cause(tmp_path, migration):
+    line = f"error: {migration.error}\n    {CODE.get(migration.name, '')}\n"
+    line = f"a.cu(3): {line}" if migration.name in CODE or migration.near else line
+    log = everybuild.explain(io.BufferedReader(io.BytesIO(line.encode())), tmp_path, dry_run=True).log
+    (error,) = log.steps[0].errors
+    assert migration_for(error.kind, error.subject, error.message, error.excerpt) is migration
+
+
+@pytest.mark.parametrize(
+    ("kind", "subject", "message", "code"),
+    [
+        ("undeclared", "Sum", 'identifier "Sum" is undefined', "return Sum(a, b);"),
+        ("no-matching-overload", "", "too few arguments in function call", "launch(a);"),
+        ("missing-include", "nvtx3/nvToolsExt.h", "nvtx3/nvToolsExt.h: No such file or directory", ""),
+        ("other", "", "expression must have a constant value", "float tile[n];"),
+    ],
+)
+def test_a_look_alike_has_no_migration(kind, subject, message, code):
+    assert migration_for(kind, subject, message, code) is None
+
+
+@pytest.mark.parametrize(
+    ("code", "ported"),
+    [
+        ("CHECK( f (g(a, b), x<1, 2>::y ,\n  dev));", "CHECK( f(g(a, b), x<1, 2>::y, dev, dev));"),
+        ("f(a, b, next());", None),
+        ("f(a, b, i++);", None),
+        ("f(a, b); off(a, b, c);", None),
+    ],
+)
+def test_a_port_keeps_the_arguments_and_evaluates_none_with_an_effect_twice(code, ported):
+    assert rewritten(code, "f({0}, {1}, {2})", "f({0}, {1}, {2}, {2})") == (ported or code)
+
+
+def test_a_device_that_is_not_known_is_not_guessed(project):
+    code = "int f(int d) {\n  cudaDeviceProp p;\n  if (d) {\n    cudaGetDeviceProperties(&p, d);\n  }\n"
+    code += "  return p.clockRate;\n}\nint g(const cudaDeviceProp &p) { return p.memoryClockRate; }\n"
+    findings = project.write({"a.cu": code}).settings([CUDA, NEW]).check("predict").findings
+    assert findings and not any("cudaDeviceGetAttribute" in finding.fix for finding in findings)
+
+
+def test_a_makefile_keeps_its_old_architectures_for_the_old_toolkits(project):
+    codes = "ARCH = -gencode arch=compute_60,code=sm_60 \\\n  -gencode arch=compute_80,code=sm_80\n"
+    project.write({"Makefile": f"NVCC = nvcc\n{codes}a.o:\n\t$(NVCC) $(ARCH) -c a.cu\n", "a.cu": ""})
+    assert everybuild.fix(project.settings([CUDA, NEW], ["default"], sources=None).root, apply=True).applied
+    assert f"else\n{codes}endif\n" in (project.root / "Makefile").read_text()
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("std::uintptr_t", "cstdint"),
+        ("uint32_t", "cstdint"),
+        ("FLT_MAX", "cfloat"),
+        ("std::numeric_limits", "limits"),
+        ("std::unique_ptr", "memory"),
+        ("std::sort", "algorithm"),
+        ("std::runtime_error", "stdexcept"),
+        ("thrust::sort_by_key", "thrust/sort.h"),
+        ("thrust::make_zip_iterator", "thrust/iterator/zip_iterator.h"),
+        ("cub::BlockReduce", "cub/block/block_reduce.cuh"),
+        ("__float2bfloat16", "cuda_bf16.h"),
+        ("cuInit", "cuda.h"),
+        ("no_such_name", None),
+    ],
+)
+def test_the_header_of_a_name_is_found_in_the_headers(folders, name, header):
+    assert next(iter(headers_declaring(folders, *name.rpartition("::")[::2])), None) == header
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    classes = Workspace(tmp_path_factory.mktemp("p")).write({"a.cu": ""}).settings().classes()
+    return next(iter(classes.preprocessed.unit_sources.values())).passes.paths[0][0].folders
+
+
+def test_the_manual_has_every_error():
+    page = (REPOSITORY / "docs/migrations.md").read_text()
+    assert all(migration.error in page for migration in known_migrations()), "run `make docs`"

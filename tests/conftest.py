@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 from support import Workspace
 
+from everybuild.infer import inference
 from everybuild.store import Processes
 from everybuild.store.cache import cache_home
 
@@ -29,6 +30,14 @@ def project(tmp_path):
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("EVERYBUILD_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def _one_host_and_standard(request, monkeypatch):
+    """Each further host and standard costs configures and compiles, so only the tests with `mark.riders` infer them."""
+    if not request.node.get_closest_marker("riders"):
+        monkeypatch.setattr(inference, "host_axis", lambda *_: None)
+        monkeypatch.setattr(inference, "std_axis", lambda *_: None)
 
 
 @pytest.fixture

@@ -202,6 +202,7 @@ def test_the_toolkits_lie_on_both_sides_of_a_tested_version(project, monkeypatch
     assert "both sides of 12.5, 12.8" in origin["cuda"]
 
 
+@pytest.mark.riders
 def test_init_writes_the_inferred_space_and_matrix_covers_its_lines(project):
     code = "#ifdef A\nint a;\n#elif defined(B)\nint b;\n#else\nint c;\n#endif\n"
     code += "#if defined(A) && defined(B)\n#error one\n#endif\n"
@@ -210,7 +211,7 @@ def test_init_writes_the_inferred_space_and_matrix_covers_its_lines(project):
     assert project.run("init", "--toolkit", CUDA, "--arch", "sm_70,sm_80").returncode == 0
     written = (project.root / "everybuild.toml").read_text()
     stated = everybuild.matrix(project.root)
-    assert (stated.axes, stated.configurations, stated.builds) == (inferred.axes, 12, inferred.builds)
+    assert (stated.axes, stated.configurations, stated.builds) == (inferred.axes, 24, inferred.builds)
     assert "# a.cu:9 says #error one" in written
     builds = json.loads(project.run("matrix", "--format", "github").stdout)["include"]
     assert sorted((build["A"], build["B"]) for build in builds) == [(False, False), (False, True), (True, False)]

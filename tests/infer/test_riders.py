@@ -7,6 +7,7 @@ from support import CUDA, HEAD, KERNEL, ONE, place, session_of
 
 from everybuild.errors import EverybuildError
 
+pytestmark = pytest.mark.riders
 NEW = {"toolkit": "cuda-13.0", "arch": "sm_80"}
 MAKE = "a.o:\n\tnvcc -std=c++17 -c a.cu\n"
 ONLY_NVCC_TAKES = "struct S { __host__ __device__ void f(); };\ninline void S::f() {}\n"

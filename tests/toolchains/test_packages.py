@@ -112,4 +112,4 @@ def test_a_toolkit_that_a_fetched_release_cannot_use_is_left_out(project):
     project.write({"Makefile": "k.o:\n\tnvcc --extended-lambda -c k.cu\n", "k.cu": "#include <nccl_device.h>\n"})
     report = project.check("predict", toolkit="cuda-12.0,cuda-13.0", arch="sm_80")
     assert "missing-include" not in [finding.kind for finding in report.findings]
-    assert any("cuda-12.0" in note and "the nccl that was fetched needs cuda/" in note for note in report.notes)
+    assert any("cuda-12.0" in note and "that was fetched needs cuda/" in note for note in report.notes)

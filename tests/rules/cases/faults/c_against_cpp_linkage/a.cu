@@ -3,5 +3,5 @@
 #ifdef PLAIN
 extern "C"
 #endif
-int width();
-int area() { return width() * 2; } // expect: undefined-symbol when PLAIN
+int tile_span();
+int area() { return tile_span() * 2; } // expect: undefined-symbol when PLAIN

@@ -1,1 +1,1 @@
-int width() { return 4; }
+int tile_span() { return 4; }

@@ -184,6 +184,7 @@ def test_macros_that_are_not_free_switches(project):
     code = "#include <math.h>\n#if defined(M_PI) || defined(FP_INT_SIDEWAYS) || USE_NEON || IN_C\n#endif\n"
     code += "#ifdef WITH_PEERS\n#include <peers.h>\n#endif\n"
     code += '#ifdef WIDTH\n#define TWICE (2 * WIDTH)\n#endif\n#include "third_party/x.h"\n'
+    code += "#define HAS(x) __has_attribute(x)\n#if HAS(noinline) && defined(USE_NEON)\n#endif\n"
     project.write({"host.c": "#define IN_C\n"})
     report = project.write({"a.cu": code, "third_party/x.h": "#ifdef THEIRS\n#endif\n"}).check("predict", **ONE)
     assert [name for name, values in report.axes.items() if len(values) > 1] == ["THEIRS", "USE_NEON", "NDEBUG"]

@@ -80,6 +80,12 @@ def test_only_the_neighbours_that_may_clash_are_compiled(project):
     assert {place(finding.location) for finding in findings} == {"include/a.cuh:2", "include/a.cuh:3"}
 
 
+def test_a_header_that_saves_a_macro_with_a_pragma_meets_its_neighbours_too(project):
+    header = '#pragma once\n_Pragma("push_macro(\\"min\\")")\nstruct __nv_bfloat16 {};\n'
+    library(project, {"a.cuh": header}, beside=["half"])
+    assert any("<cuda_bf16.h>" in file.text for file in users_files(project) if file.control)
+
+
 @pytest.mark.parametrize(
     ("lists", "public"),
     [

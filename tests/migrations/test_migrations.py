@@ -117,3 +117,10 @@ def folders(tmp_path_factory):
 def test_the_manual_has_every_error():
     page = (REPOSITORY / "docs/migrations.md").read_text()
     assert all(migration.error in page for migration in known_migrations()), "run `make docs`"
+
+
+def test_a_message_that_a_paste_has_wrapped_is_known(tmp_path):
+    log = b'error: no suitable conversion function from\n"const at::DeprecatedTypeProperties"\n'
+    log += b'to "c10::ScalarType" exists\n'
+    (error,) = everybuild.explain(io.BufferedReader(io.BytesIO(log)), tmp_path, dry_run=True).log.steps[0].errors
+    assert migration_for(error.kind, error.subject, error.message).name == "torch-scalar-type"

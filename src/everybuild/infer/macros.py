@@ -44,6 +44,8 @@ def switches_of(tree: Tree, taken: Collection[str]) -> list[Switch]:
     for block, guard in ((block, block.guard) for block in blocks if block.guard):
         text, file_name = re.sub(r"__has_\w+\s*\([^)]*\)", "", guard.text), block.file.name or ""
         valued.update(re.findall(r"(\w+)\s*(?:[-+*/<>=(]|!=)", text), re.findall(r"[-+*/<>=]\s*(\w+)", text))
+        # A macro's argument may be the name of an attribute or of a feature, which nobody defines.
+        valued.update(WORD.findall(" ".join(re.findall(r"\b(?!defined\b)\w+\s*\(([^()]*)", text))))
         for word in WORD.findall(text):
             first.setdefault(word, f"tested and never defined, at {file_name}:{guard.line}")
             tests[word] += tree.checkout.is_own(file_name) and not VENDORED.search(file_name)

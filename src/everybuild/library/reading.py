@@ -22,7 +22,7 @@ from everybuild.model.places import CUDA_CLANG
 from everybuild.model.project import UserFile
 from everybuild.outline import SymbolIndex
 from everybuild.preprocessor import Preprocessed
-from everybuild.preprocessor.units import Needs, deep_work, preprocess
+from everybuild.preprocessor.units import INEXACT, Needs, deep_work, preprocess
 from everybuild.project.matrix import Matrix, by_vendor
 from everybuild.settings import Settings
 from everybuild.space import ARCH, TOOLKIT, Cond
@@ -165,8 +165,10 @@ class _Writer:
         return self.users.units(list(wanted.values()))
 
     def _with_neighbours(self, source: Preprocessed, usable: Mapping[str, Cond]) -> Iterator[Target]:
-        views = SymbolIndex(source).views
+        views = SymbolIndex(source, tolerated=INEXACT).views
         alone = {header: views[self.alone[header].name] for header in usable if self.alone[header].name in views}
+        if unread := [header for header in usable if header not in alone]:
+            self.notes.append(f"not tried beside other libraries, since they could not be read: {listed(unread, 8)}")
         # The smallest public header that has a file stands for it.
         largest_first = sorted(alone, key=lambda header: -len(alone[header].unit_source.own_files))
         holders = {file: header for header in largest_first for file in alone[header].unit_source.own_files}

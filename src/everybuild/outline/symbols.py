@@ -103,7 +103,8 @@ class SummaryIndex:
 class SymbolIndex:
     """The declarations of all translation units."""
 
-    def __init__(self, preprocessed: Preprocessed) -> None:
+    def __init__(self, preprocessed: Preprocessed, tolerated: str = "") -> None:
+        """Leaves out the units that have a problem, unless it is the `tolerated` one."""
         self.preprocessed, self.space = preprocessed, preprocessed.space
         self.macro_names = frozenset(macro.name for macro in preprocessed.library.macros.by_text.values())
         self.kept = KeptOutlines(preprocessed.oracle.store, self.space, self.macro_names)
@@ -114,7 +115,7 @@ class SymbolIndex:
         self.views = {
             name: UnitSymbols(self, unit_source, list(map(index_of, unit_source.summaries)))
             for name, unit_source in preprocessed.unit_sources.items()
-            if unit_source.passes and not unit_source.problem
+            if unit_source.passes and unit_source.problem in ("", tolerated)
         }
 
 

@@ -31,6 +31,8 @@ from everybuild.toolchains.services import Services
 
 _HIDDEN_DIRECTIVES = ("push_macro", "pop_macro")
 """In code, these can only be the operand of a `_Pragma`, which changes macros where the walk does not look."""
+INEXACT = "it changes a macro with _Pragma"
+"""The problem of a unit that was walked to its end. What was read may choose compiles, but never spare one."""
 _RECURSION_LIMIT = 5000
 
 
@@ -261,7 +263,7 @@ def _find_splitters(source: Preprocessed) -> None:
             for name, where in used_in[summary].items():
                 unite(used, name, where)
         if used.keys() & _HIDDEN_DIRECTIVES:
-            unit.problem = "it changes a macro with _Pragma"
+            unit.problem = INEXACT
         conditions += [where & used[name] for name, where in varying if name in used]
         parts = (part for where in filter(tells[id(passes)], conditions) for part in in_each_pass(where, passes.count))
         unit.contexts, unit.splitters = passes.contexts, _distinct([*parts, *unit.unit.splitters])

@@ -27,7 +27,7 @@ _NO_DIGITS = str.maketrans("", "", "0123456789")
 _ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9")
 
 _ERROR = re.compile(r"rror(?<![W=_-][Ee]rror)[ :\x1b]")
-_OTHER_ERRORS = ("fatal", "undefined ref", "multiple def", "relocation ", "FAILED:", "LLVM ERROR", "ld: cannot")
+_OTHER_ERRORS = ("fatal", "ndefined ref", "multiple def", "relocation ", "FAILED:", "LLVM ERROR", "ld: cannot")
 _STEPS = (
     "cc ",
     'cc"',

@@ -6,7 +6,7 @@ run, so it gets only a truth value, a number, or a word that the build files com
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -40,6 +40,7 @@ LOGGED_FLAGS = "logged_flags"
 """The axis of the harmless flags that are in a log but missing from the project's own commands."""
 
 _MOST_MACROS, _MOST_OPTIONS = 6, 4
+_SEPARABLE = ("dc", "device-c", "relocatable-device-code")
 _PLAIN = re.compile(r"-?[A-Za-z\d_.]{1,40}")
 _ON, _OFF = ("on", "true", "yes", "y", "1"), ("off", "false", "no", "n", "0")
 _BUILD_TYPES = ("Debug", "Release", "RelWithDebInfo", "MinSizeRel")
@@ -77,7 +78,7 @@ def widened(settings: Settings, space: Space, toolbox: Toolbox, setup: Setup, fi
     new = [arch for arch in setup.archs if arch not in archs.keys and any(t.supports(arch) for t in toolchains)]
     if new and "arch" not in fixed:
         settings = replace(settings, archs=(*map(str, archs.values), *new))
-    axes, own = list(settings.axes), toolbox.hosts.own
+    axes, own = [axis for axis in settings.axes if not axis.is_of_users], toolbox.hosts.own
     if own and setup.host not in ("", str(own)) and setup.vendor != "rocm" and "host" not in space.index:
         axes.append(Axis.plain("host", "host", [str(own)]))
     if setup.compiler and "compiler" not in space.index:
@@ -170,15 +171,21 @@ def differences(project: Project, target: Target, config: Config, setup: Setup) 
     """What the log has and the build of this target here has not."""
     space = project.space
     command = target.case_at(space.point(config)).command
-    words, toolchain = " ".join(command.argv), space.toolchain(config)
+    given, toolchain = _flag_names(command.argv), space.toolchain(config)
     differing = logged_condition(space.restricted(space.point(config)), setup)[1]
     differing += [setup.host] if setup.host and "host" not in space.index and not re.match("gcc-", setup.host) else []
     differing += [
         f"{name} {release}" for name, release in setup.packages.items() if name not in dict(toolchain.releases)
     ]
     wanted = [flag for flag in (*setup.flags, setup.mode) if flag] if target.source else []
-    differing += [flag for flag in wanted if flag.lstrip("-").partition("=")[0] not in words and flag[:2] != "-O"]
+    differing += [flag for flag in wanted if not _flag_names([flag]) <= given and flag[:2] != "-O"]
     return list(dict.fromkeys(differing))
+
+
+def _flag_names(words: Iterable[str]) -> set[str]:
+    """Without dashes and values, and with those that are passed on to another tool."""
+    found = re.findall(r"(?<![\w-])--?([\w-]+)", " ".join(words))
+    return {"rdc" if name in _SEPARABLE else name for name in found}
 
 
 def most_alike(space: Space, target: Target, where: Cond, setup: Setup) -> Cond:
@@ -221,8 +228,7 @@ def with_more_axes(
         if value and role not in taken and not any(value[-2:] == own[-2:] for own in usual):
             axes.append(Axis.plain(role, role, [*usual[:1], value]))
     flag_sets = dict(settings.flag_sets)
-    given = set(re.findall(r"(?<![\w-])--?([\w-]+)", " ".join(words)))
-    missing = [flag for flag in setup.flags if flag.lstrip("-").partition("=")[0] not in given]
+    missing = [flag for flag in setup.flags if not _flag_names([flag]) <= _flag_names(words)]
     if missing and LOGGED_FLAGS not in taken:
         for_host = VENDORS[setup.vendor or "cuda"].for_host
         spelled = tuple(for_host(flag) if flag in ("-Wall", "-Wextra", "-Werror") else flag for flag in missing)

@@ -7,6 +7,7 @@ file, the includes that lead to it, or the summary that follows it.
 
 import io
 import re
+from collections import deque
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -102,6 +103,7 @@ class _LogReader:
         self.said = Setup()
         self.stops: list[LoggedError] = []
         self.stray: list[LoggedError] = []
+        self._recent: deque[str] = deque(maxlen=3)
         self._is_in_stop = False
         self.last_failure, self.truncated = "", False
 
@@ -132,9 +134,12 @@ class _LogReader:
         else:
             self._is_in_stop = False
         if not self.stray and not job.pending and not self.steps and not self.stops:
-            kind, subject = classify(text := _BARE.split(line)[-2 if _BARE.search(line) else 0].strip())
-            if migration_for(kind, subject, text):
-                self.stray = [LoggedError(kind=kind, message=text, subject=subject, places=())]
+            self._recent.append(line.strip())
+            wrapped = _BARE.findall(" ".join(self._recent))  # a paste may break one message into lines
+            for text in (*(_BARE.findall(line) or [line]), *wrapped):
+                kind, subject = classify(text := text.strip())
+                if not self.stray and migration_for(kind, subject, text):
+                    self.stray = [LoggedError(kind=kind, message=text, subject=subject, places=())]
 
     def _step(self, name: str, piece: str) -> None:
         job = self.jobs[name]

@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 LINTERS := .venv/linters
 
-.PHONY: demo test test-fast lint docs tools packages toolchains
+.PHONY: demo test test-fast test-trees lint docs tools packages toolchains
 
 # The example has faults, so exit code 1 is the one that is wanted.
 demo: $(READY)
@@ -14,6 +14,11 @@ test: tools
 
 test-fast: $(READY)
 	$(BIN)/pytest -n auto -m 'not tools' $(ARGS)
+
+# HIP 6.4 and CUDA 11.8, a download of about 400 MB that CI does without.
+test-trees: $(READY)
+	$(BIN)/python tests/trees/install.py .venv/trees
+	$(BIN)/pytest tests/trees $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

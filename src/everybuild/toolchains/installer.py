@@ -270,4 +270,6 @@ def install_command(prefix: str, packages: Sequence[str]) -> str:
 def shell_path(path: str) -> str:
     """A path as a shell word, from `$HOME` if it lies there, so that the command also runs on another machine."""
     home = os.path.expanduser("~").rstrip("/")
+    if home and f":{home}/" in path:  # a search path
+        return ":".join(map(shell_path, path.split(":")))
     return f'"$HOME"{shlex.quote(path[len(home) :])}' if home and path.startswith(f"{home}/") else shlex.quote(path)

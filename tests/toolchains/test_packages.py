@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 import pytest
-from support import CUDA, HEAD, KERNEL, ONE, place, script
+from support import CUDA, HEAD, KERNEL, ONE, blocks, place, script, switches
 
 import everybuild
 from everybuild.errors import EverybuildError
@@ -13,7 +13,7 @@ from everybuild.settings import load
 from everybuild.store.cache import cache_home
 from everybuild.toolchains import Toolbox
 from everybuild.toolchains.installer import Installer
-from everybuild.toolchains.supply import known_packages
+from everybuild.toolchains.supply import _at_release, known_packages
 
 ODD = '[packages.odd]\nheaders = ["odd/"]\nnames = ["Odd"]\nconda = ["cli11=2.4"]\n'
 USES_ODD = {"everybuild.toml": ODD, "Makefile": "a.o:\n\tnvcc -c a.cu\n", "a.cu": "#include <odd/odd.h>\n"}
@@ -113,3 +113,13 @@ def test_a_toolkit_that_a_fetched_release_cannot_use_is_left_out(project):
     report = project.check("predict", toolkit="cuda-12.0,cuda-13.0", arch="sm_80")
     assert "missing-include" not in [finding.kind for finding in report.findings]
     assert any("cuda-12.0" in note and "that was fetched needs cuda/" in note for note in report.notes)
+
+
+def test_a_release_is_asked_only_of_the_packages_that_share_its_number():
+    assert _at_release(["headers", "loader"], "2.1") == ["headers=2.1.*", "loader"]
+    assert _at_release(["a=1.0=cpu*", "b=1.0", "c=3"], "2.1") == ["a=2.1.*=cpu*", "b=2.1.*", "c=3"]
+
+
+def test_a_header_that_no_configuration_has_leaves_the_whole_file_unchecked(project):
+    project.write({"a.cu": "#include <absent.h>\n" + blocks(8)}).settings(arch=["sm_70", "sm_80"], macros=switches(8))
+    assert [(gap.what, gap.condition) for gap in project.check("quick").unchecked] == [("a.cu", "always")]

@@ -137,7 +137,7 @@ class Evidence:
         errors = []
         for message in messages:
             if message.kind == "missing-include" and (why := self._not_the_projects_fault(task, message)):
-                self._gap(task, why)
+                self.gaps.append(UncheckedRegion(task.when | self._lacking(task, message), task.target.label, why))
                 break
             errors.append(locator.error(message))
         if errors and errors[0].foreign and (clash := self._clash(services, task, messages[0])):
@@ -162,6 +162,17 @@ class Evidence:
         header = os.path.basename(message.at.file)
         why = f"these tools and packages fail together whatever the project is, in {header}:{message.at.line}"
         return UncheckedRegion(space.agreeing(witness, [TOOLKIT, *axes]), "the toolchain", why, outside=True)
+
+    def _lacking(self, task: Task, message: Message) -> Cond:
+        """Where this vendor's configurations miss a header that none has. A plan builds only a few of them."""
+        unit_source, platform = (
+            self.preprocessed.unit_sources.get(task.target.name),
+            self.command(task).toolkit.platform,
+        )
+        absences = (absence for each in (unit_source.summaries if unit_source else ()) for absence in each.absences)
+        where = self.space.any(a.when for a in absences if a.header == message.subject and not a.elsewhere)
+        own = self.space.among(TOOLKIT, [at for at, key in enumerate(self.space.toolkits) if key.platform == platform])
+        return self.space.in_any_pass(where) & own & task.target.when
 
     def _not_the_projects_fault(self, task: Task, message: Message) -> str | None:
         unit_source = self.preprocessed.unit_sources.get(task.target.name)

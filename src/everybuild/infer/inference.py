@@ -107,7 +107,8 @@ class Inference:
         """Completes `settings`. `found` are the builds that the project seems to have, likeliest first."""
         if not found and self.settings.build.sources is None:  # before any download
             self._read_directory(with_host_files=asked_for_none or not self._gpu_files())
-        lacking = lacking_packages(self.services, self.settings, has_build=bool(found))
+        only = self._follow_listed() if not found and self.settings.build.sources == () else None
+        lacking = lacking_packages(self.services, self.settings, bool(found), only)
         if not self.settings.toolkits:
             toolkits, self._toolkit_origins = inferred_toolkits(self.services, self.settings.archs, self._vendors)
             self._set_toolkits(toolkits)
@@ -125,14 +126,19 @@ class Inference:
             self.builds = found[0]
         elif self.settings.is_open:
             if not self.has_found_sources:
-                patterns = [*(self.settings.build.sources or ()), *(self.settings.library.headers or ())]
-                globbed = (glob.glob(pattern, root_dir=self.services.root, recursive=True) for pattern in patterns)
-                self.tree.follow([name for names in globbed for name in names if name in self.tree.names])
+                self._follow_listed()
             self._add_macros(set(re.findall(r"-[DU] ?(\w+)", " ".join(self.settings.build.flags))))
             if not sets_standard(self.settings.build.flags):
                 self._add_rider("std", lambda: std_axis(self.services, self._toolkits))
         if self.settings.is_open and (self.settings.library.headers or self._has_public_headers):
             self._add_axes_of_users()
+
+    def _follow_listed(self) -> set[str]:
+        """The files that the settings list, and those that they may include."""
+        patterns = [*(self.settings.build.sources or ()), *(self.settings.library.headers or ())]
+        globbed = (glob.glob(pattern, root_dir=self.services.root, recursive=True) for pattern in patterns)
+        self.tree.follow([name for names in globbed for name in names if name in self.tree.names])
+        return set(self.tree.files)
 
     def _add_axes_of_users(self) -> None:
         axes = [Axis.plain("NDEBUG", "macro", [False, True])]

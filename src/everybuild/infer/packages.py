@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from glob import escape, glob
 
 from everybuild.buildsystems.texts import INCLUDE, SOURCE, texts_of
@@ -24,9 +24,9 @@ _PATH = re.compile(r"(?:^|[\s=:;,]|-[IL]|-isystem)(/[^\s=:;,]+)")
 _NAMES_PATHS = re.compile(r"CPATH|\w*(?:INCLUDE_PATH|PREFIX_PATH|PREFIX|_ROOT|_DIR|_HOME)|\w*FLAGS")
 
 
-def lacking_packages(services: Services, settings: Settings, has_build: bool) -> list[Package]:
-    """Without those that the settings list as axes."""
-    uses, table = _Uses(services.checkout, has_build), services.toolbox.dependencies.table
+def lacking_packages(services: Services, settings: Settings, has_build: bool, only: Set[str] | None) -> list[Package]:
+    """Without those that the settings list as axes. `only` has the files that will be read, if that is known."""
+    uses, table = _Uses(services.checkout, has_build, only), services.toolbox.dependencies.table
     table |= settings.packages
     listed = [axis.name for axis in settings.axes if axis.role == "package"]
     for name in listed:
@@ -49,9 +49,11 @@ def notes_on_packages(services: Services) -> Iterator[str]:
 
 
 class _Uses:
-    def __init__(self, checkout: Checkout, has_build: bool) -> None:
+    def __init__(self, checkout: Checkout, has_build: bool, only: Set[str] | None) -> None:
         self.checkout, self.headers, code = checkout, set[str](), list[str]()
         for name, text in texts_of(checkout, vendored=False):
+            if only is not None and name not in only:
+                continue
             if SOURCE.search(name):
                 self.headers.update(header.decode("latin-1") for header in INCLUDE.findall(text))
             elif has_build:

@@ -75,9 +75,10 @@ def _name_in(spec: str) -> str:
 
 
 def _at_release(specs: Sequence[str], release: str) -> list[str]:
-    """The packages that have the first one's version change with it. Their builds stay."""
-    parts = [(_name_in(spec), *spec.split("=")[1:]) for spec in specs]
-    return ["=".join([own[0], f"{release}.*", *own[2:]] if own[1:2] == parts[0][1:2] else own) for own in parts]
+    """The first package changes, and those for which the table gives the same version. Their builds stay."""
+    first, *others = [(_name_in(spec), *spec.split("=")[1:]) for spec in specs]
+    changing = [first, *(own for own in others if own[1:] and own[1:2] == first[1:2])]
+    return ["=".join([own[0], f"{release}.*", *own[2:]] if own in changing else own) for own in (first, *others)]
 
 
 def _directory(package: Package, release: str) -> str:

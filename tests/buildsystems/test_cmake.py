@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from support import CUDA, KERNEL, ROCM, place
+from support import CUDA, HEAD, KERNEL, ROCM, place
 
 import everybuild
 from everybuild import EverybuildError
@@ -326,3 +326,18 @@ def test_tests_that_lack_a_package_are_left_out_and_a_download_is_made_once(proj
     assert [finding.condition for finding in report.findings] == ["LEVEL == 4"]
     assert not report.unchecked and [item.name for item in report.coverage.options.items] == ["BUILD_TESTING"]
     assert len((tmp_path / "downloads").read_text()) == 1
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "matrix"),
+    [
+        ("HIP", "a.hip", {"arch": ["gfx906"], "toolkit": [ROCM]}),
+        ("CUDA", "a.cu", {"host": ["gcc-15"], "toolkit": ["cuda-13.0"]}),
+    ],
+)
+def test_c_gets_the_compiler_that_goes_with_that_of_cpp(project, language, source, matrix):
+    lists = f"{HEAD}project(p C CXX {language})\nadd_library(p OBJECT {source})\n"
+    lists += "if(NOT CMAKE_C_COMPILER_VERSION STREQUAL CMAKE_CXX_COMPILER_VERSION)\n"
+    lists += "message(FATAL_ERROR mixed)\nendif()\n"
+    report = project.write({"CMakeLists.txt": lists, source: ""}).settings(sources=None, **matrix).check("predict")
+    assert report.exit_code() == 0

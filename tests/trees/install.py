@@ -4,6 +4,7 @@ Neither comes whole from one place, so Debian's packages are unpacked beside con
 """
 
 import asyncio
+import re
 import shutil
 import subprocess
 import sys
@@ -61,10 +62,15 @@ def hip(root, scratch):
     asyncio.run(install_clang(clang))
     unpack("unstable main", HIP, scratch)
     shutil.rmtree(scratch / "usr/bin", ignore_errors=True)
+    (scratch / "usr/bin").mkdir()  # HIP's CMake package asks for it
     (scratch / "usr/amdgcn").mkdir()
     (scratch / "usr/amdgcn/bitcode").symlink_to("../lib/llvm-21/lib/clang/21/amdgcn/bitcode")
     (scratch / "usr/lib/libamdhip64.so").symlink_to("x86_64-linux-gnu/libamdhip64.so")
     stub((scratch / "usr/lib/libamdhip64.so").resolve(), "libamdhip64.so.6")
+    for link in scratch.glob("usr/lib/*/lib*blas.so"):  # the real ones have hundreds of MB, and CMake wants a file
+        targets = "".join(path.read_text() for path in link.parent.glob(f"cmake/{link.stem[3:]}/*-targets-*.cmake"))
+        for name in {link.resolve().name, *re.findall(r"lib\w+\.so[.\d]+", targets)}:
+            run("gcc", "-xc", "-", "-shared", "-nostdlib", "-o", link.with_name(name), input="")
     # clang searches --rocm-path last, so the machine's older HIP would win without -isystem and -L.
     own = f'--start-no-unused-arguments -isystem "{root}/include" "-L{root}/lib" --end-no-unused-arguments'
     (scratch / "usr/llvm/bin").mkdir(parents=True)

@@ -70,7 +70,8 @@ class Walker:
         self._changed: set[str] | None = set()
         """The names that differ from `_start`, while they are few."""
         self._top = self._summary = Summary()
-        self._steps = Allowance(MAX_STEPS, f"brings the unit's includes and macros to more than {MAX_STEPS:,} steps")
+        most = MAX_STEPS * max(1, len(passes.paths) // 2)  # each search path has headers of its own
+        self._steps = Allowance(most, f"brings the unit's includes and macros to more than {most:,} steps")
         self._undefined: list[tuple[str, Cond]] = []
         self._only_in: Found | None = None
         for names, where in passes.forced:

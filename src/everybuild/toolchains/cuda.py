@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from glob import glob
 from pathlib import Path
 
-from everybuild.model.places import CXX, GPU_COMPILER
+from everybuild.model.places import CC, CXX, GPU_COMPILER
 from everybuild.space import ToolchainId, names
 from everybuild.toolchains.records import Ask, Installation, Toolchain, Vendor
 
@@ -86,7 +86,7 @@ class Cuda(Vendor):
     def cmake_variables(self, toolchain: Toolchain, arch: str, hip_language: bool = False) -> dict[str, str]:
         variables = {"CMAKE_CUDA_COMPILER": GPU_COMPILER, "CMAKE_CXX_COMPILER": CXX}
         if toolchain.special_host:
-            variables["CMAKE_CUDA_HOST_COMPILER"] = CXX
+            variables |= {"CMAKE_CUDA_HOST_COMPILER": CXX, "CMAKE_C_COMPILER": CC}
         if members := names.arch_members(arch):
             variables["CMAKE_CUDA_ARCHITECTURES"] = ";".join(member[3:] for member in members)
         return variables

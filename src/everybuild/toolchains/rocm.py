@@ -80,6 +80,7 @@ class Rocm(Vendor):
 
     def cmake_variables(self, toolchain: Toolchain, arch: str, hip_language: bool = False) -> dict[str, str]:
         variables = {"CMAKE_CXX_COMPILER": CLANG if hip_language else GPU_COMPILER}
+        variables["CMAKE_C_COMPILER"] = f"{AMD_LAYOUT}/llvm/bin/clang"  # projects choose C's flags by C++'s compiler
         variables |= {"CMAKE_HIP_COMPILER": CLANG, "CMAKE_HIP_COMPILER_ROCM_ROOT": AMD_LAYOUT}  # CMake refuses hipcc
         if members := names.arch_members(arch):
             variables |= dict.fromkeys(("GPU_TARGETS", "AMDGPU_TARGETS", "CMAKE_HIP_ARCHITECTURES"), ";".join(members))

@@ -88,7 +88,7 @@ def _directory(package: Package, release: str) -> str:
 
 def install(package: Package, installer: Installer, stubs: Stubs, release: str = "") -> Path:
     """The directory of this release, or of the one that the table gives. Raises `Unavailable`."""
-    specs = _at_release(package.conda, release) if release else package.conda
+    specs = _at_release(package.conda, release) if release and package.conda else package.conda
 
     def make(prefix: Path) -> None:
         if package.programs:

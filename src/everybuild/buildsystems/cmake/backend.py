@@ -131,6 +131,8 @@ class CMake:
             self.services.cuda_clang(request.toolkit)
             variables.pop("CMAKE_CUDA_HOST_COMPILER", None)
             variables |= {"CMAKE_CUDA_COMPILER": CUDA_CLANG, "CUDAToolkit_ROOT": TOOLKIT}
+        if "CC" in build.env or any(re.match(r"-DCMAKE_C(?:XX)?_COMPILER\b", w) for w in _joined(build.configure_args)):
+            variables.pop("CMAKE_C_COMPILER", None)
         others = []
         ours = {*variables, *(axis.setting for axis in self.settings.axes if axis.role in ("option", "member"))}
         ours -= {"CMAKE_CXX_COMPILER", "CMAKE_HIP_COMPILER"}

@@ -1,7 +1,7 @@
 """Code that looks like a fault to a rule, or that hides one from it."""
 
 import pytest
-from support import CUDA
+from support import CUDA, Workspace
 
 
 def test_static_members_of_several_classes_are_not_one_symbol(project):
@@ -64,3 +64,13 @@ def test_valid_code_is_not_predicted_to_fail(project, code):
     project.write({"a.cu": code}).settings(arch=["sm_75", "sm_80"], macros={"OPT": [False, True]}, std=["c++20"])
     report = project.check("predict")
     assert not report.findings and report.complete
+
+
+def test_a_library_may_take_a_type_from_another_namespace(project, tmp_path):
+    own = "#ifdef NEW\nnamespace lib {\nstruct Options {};\n}\n#else\n#include <base/options.h>\n"
+    own += "namespace lib {\nusing namespace base;\n}\n#endif\n"
+    other = "namespace base {\nstruct Options {};\n}\n"
+    Workspace(tmp_path / "outside").write({"lib/all.h": own, "base/options.h": other})
+    project.write({"a.cu": "#include <lib/all.h>\nvoid f() { lib::Options options; }\n"})
+    project.settings(macros={"NEW": [False, True]}, build={"flags": [f"-I{tmp_path}/outside"]})
+    assert project.check("predict").findings == ()

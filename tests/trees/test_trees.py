@@ -20,10 +20,11 @@ def test_cuda_11_beside_cuda_12(project):
     assert (finding.condition, finding.migration.name) == ("toolkit >= cuda-12.0", "texture-references")
 
 
-@pytest.mark.parametrize("other", ["gfx1201", "gfx11-generic"])
-def test_hip_6_places_an_instruction_that_only_one_target_has(project, other):
+@pytest.mark.parametrize(("other", "flags"), [("gfx11-generic", []), ("gfx1201", ["--offload-new-driver"])])
+def test_hip_6_places_an_instruction_that_only_one_target_has(project, other, flags):
     code = f'{RUNTIME}__global__ void k() {{\n  asm volatile("v_accvgpr_write_b32 a0, 0");\n}}\n'
-    finding = project.write({"a.hip": code}).settings([HIP_6], ["gfx942", other], sources=["a.hip"]).finding()
+    project.write({"a.hip": code}).settings([HIP_6], ["gfx942", other], sources=["a.hip"], build={"flags": flags})
+    finding = project.finding()
     assert (finding.witness["arch"], finding.configurations, place(finding.location)) == (other, 1, "a.hip:3")
 
 

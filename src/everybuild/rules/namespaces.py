@@ -18,15 +18,15 @@ def gone_from_namespaces(view: UnitSymbols, outline: Outline) -> Iterator[tuple[
 
 
 def _gone(view: UnitSymbols, library: str, name: str) -> Cond:
-    blocks = [(block, when) for block, when in view.foreign_blocks(name) if f"/{library}/" in block.file.path]
-
-    def having(pattern: str) -> Cond:
+    def having(word: str, pattern: str, folder: str = f"/{library}/") -> Cond:
+        blocks = ((block, when) for block, when in view.foreign_blocks(word) if folder in block.file.path)
         return view.space.any(when for block, when in blocks if any(re.search(pattern, text) for text in block.texts))
 
-    is_type = having(rf"(?m)^(?:template\s*<.*>\s*)?(?:struct|class|using)\s+{_ATTRIBUTES}{name}\b")
-    if not is_type.satisfiable() or view.changes(name):
+    as_type = rf"(?m)^(?:template\s*<.*>\s*)?(?:struct|class|using)\s+{_ATTRIBUTES}{name}\b"
+    if not (is_type := having(name, as_type)).satisfiable() or view.changes(name):
         return view.space.false
     # What starts a line is at namespace scope in such libraries, and a `using` may stand anywhere.
-    may_be = having(rf"(?m)^(?=\S)[^;{{}}()\n]*\b{name}\b|\b(?:using|typedef)\b[^;=]*\b{name}\s*[;=]")
+    may_be = having(name, rf"(?m)^(?=\S)[^;{{}}()\n]*\b{name}\b|\b(?:using|typedef)\b[^;=]*\b{name}\s*[;=]")
+    borrowed = having(name, as_type, folder="") & having("using", r"(?m)^using\s+namespace\b")
     mentioned = view.space.any(when for _, when in view.foreign_blocks(name))
-    return mentioned & ~is_type & ~may_be & ~view.opaque
+    return mentioned & ~is_type & ~may_be & ~borrowed & ~view.opaque

@@ -112,3 +112,8 @@ def test_a_glob_that_matches_nothing_is_named(project):
     project.write({"a.cu": "", "everybuild.toml": '[library]\nheaders = ["inclde/*.cuh"]\n'})
     with pytest.raises(EverybuildError, match=r"everybuild.toml:2: .*inclde/\*.cuh` matches no file"):
         project.check(toolkit=CUDA, arch="sm_80", depth="predict")
+
+
+def test_with_no_build_system_the_link_flags_reach_the_users_programs(project):
+    library(project, {"a.cuh": GPU}, build={"sources": [], "link-flags": ["-lnowhere"]})
+    assert "-lnowhere was not found" in project.check().unchecked[0].why

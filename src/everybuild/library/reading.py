@@ -36,7 +36,9 @@ def read_with_users(
     if needs.sources or not (project.public or settings.library.headers):
         return preprocess(services, project, needs)
     public = headers.public_headers(project, settings, Tree(services.checkout))
-    users, notes, gaps = Users(services, project), list[str](), list[UncheckedRegion]()
+    # With a build system they are for its own linker, which may not be the GPU compiler.
+    link_flags = () if settings.build.sources is None else settings.build.link_flags
+    users, notes, gaps = Users(services, project, link_flags), list[str](), list[UncheckedRegion]()
     templates = templates_of(services, settings, matrix, project)
     writers = [_Writer(users, settings, public, *item, number) for number, item in enumerate(templates.items())]
     first = users.project_with([unit for writer in writers for unit in (*writer.alone.values(), *writer.probes)])

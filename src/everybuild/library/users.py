@@ -18,6 +18,7 @@ from everybuild.space import Cond, Config, ToolchainId, unite
 from everybuild.space.sample import combinations
 from everybuild.store.trees import IN_SOURCE, joined_trees, tree_files, tree_of_texts
 from everybuild.toolchains.arguments import ARCH_FLAGS, arguments
+from everybuild.toolchains.flags import anchored
 from everybuild.toolchains.services import Services
 from everybuild.toolchains.toolbox import vendor_of
 
@@ -52,8 +53,9 @@ def source_of(name: str) -> str:
 class Users:
     """The targets of a library's users."""
 
-    def __init__(self, services: Services, project: Project) -> None:
+    def __init__(self, services: Services, project: Project, link_flags: Sequence[str]) -> None:
         self.services, self.project, self.space = services, project, project.space
+        self._link_flags = anchored(link_flags, PROJECT)
         self._ndebug = [at for at in self.space.positions("NDEBUG") if self.space.axes[at].is_of_users]
         self._recipes: dict[str, tuple[Flags, str]] = {}
         """By the name of a unit: its flags, and the tree that has its file."""
@@ -120,7 +122,12 @@ class Users:
         ]
         words += ["-fgpu-rdc", "--hip-link"] if vendor.family == "rocm" and is_separable(compile.argv) else []
         words += [vendor.for_host(f"-fuse-ld={linker}")] if linker else []
-        words += [*(f"{WORK}/{name}" for name in inputs), "-Xlinker", "--unresolved-symbols=ignore-all"]
+        words += [
+            *(f"{WORK}/{name}" for name in inputs),
+            *self._link_flags,
+            "-Xlinker",
+            "--unresolved-symbols=ignore-all",
+        ]
         return Command(compile.toolkit, (GPU_COMPILER, *words, "-o", f"{WORK}/{output}"), PROJECT, linker=linker)
 
     def project_with(self, added: Sequence[Target]) -> Project:

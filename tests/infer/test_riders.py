@@ -6,6 +6,9 @@ import pytest
 from support import CUDA, HEAD, KERNEL, ONE, place, session_of
 
 from everybuild.errors import EverybuildError
+from everybuild.model import Events
+from everybuild.space import ToolchainId
+from everybuild.toolchains.downloads import announce_downloads
 
 pytestmark = pytest.mark.riders
 NEW = {"toolkit": "cuda-13.0", "arch": "sm_80"}
@@ -121,3 +124,13 @@ def test_a_toolkit_that_only_nvidias_wheels_have(project):
     project.write({"a.cu": code + KERNEL})
     project.settings([str(newest)], build={"link": "executable", "link-flags": ["-lcublas", "-lcuda"]})
     assert newest.version >= (13, 5) and project.check().exit_code() == 0
+
+
+def test_the_announced_downloads_have_the_gcc_of_a_toolkit_that_is_already_there(project, monkeypatch):
+    toolbox, said = session_of(project.write({"a.cu": ""}).settings().root).services.toolbox, []
+    old, new = map(ToolchainId.named, ("cuda-12.0", "cuda-13.0"))
+    monkeypatch.setattr(toolbox, "at_hand", lambda _: [new])
+    monkeypatch.setattr(toolbox.hosts, "needs_download", lambda host: str(host) == "gcc-15")
+    monkeypatch.setattr(Events, "notice", lambda _, text: said.append(text))
+    announce_downloads(toolbox, [old, new], Events())
+    assert said[-1].endswith("cuda-12.0, gcc-15")

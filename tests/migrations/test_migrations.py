@@ -97,11 +97,7 @@ def test_a_makefile_keeps_its_old_architectures_for_the_old_toolkits(project):
         ("std::sort", "algorithm"),
         ("std::runtime_error", "stdexcept"),
         ("thrust::sort_by_key", "thrust/sort.h"),
-        pytest.param(
-            "thrust::make_zip_iterator",
-            "thrust/iterator/zip_iterator.h",
-            marks=pytest.mark.xfail(reason="a return type with a parameter pack is not read", strict=True),
-        ),
+        ("thrust::make_zip_iterator", "thrust/iterator/zip_iterator.h"),
         ("cub::BlockReduce", "cub/block/block_reduce.cuh"),
         ("__float2bfloat16", "cuda_bf16.h"),
         ("cuInit", "cuda.h"),

@@ -50,7 +50,7 @@ def _declares(text: str, name: str, indent: str) -> bool:
         rf"#\s*define\s+{name}\b",
         rf"(?:template\s*<.*>\s*)?(?:class|struct)\s+(?:\w+(?:\(.*?\))?\s+)*{name}\s*(?::[^:]|\{{|final)",
         rf"using\s+{name}\s*=|(?:typedef\b[^;{{}}]*|\}}\s*)\b{name}\s*;",
-        rf"(?!return\b|else\b|#)(?:\w[\w:<>,*& \t]*[ \t*&>])?{name}\s*\([^();]*[\w>.][ *&]+\w",
+        rf"(?!return\b|else\b|#)(?:\w[\w:<>,.*& \t]*[ \t*&>])?{name}\s*\([^();]*[\w>.][ *&]+\w",
         rf"(?:extern|inline|const(?:expr)?|static|_\w+)\b[\w:<> \t]* {name}\s*[;={{]",
     )
     return re.search(rf"(?m)^{indent}(?:{'|'.join(forms)})", code) is not None

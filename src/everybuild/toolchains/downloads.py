@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
+from everybuild.errors import Unavailable
 from everybuild.model import Events
 from everybuild.space import ToolchainId
 from everybuild.toolchains import cuda_wheels
@@ -30,6 +32,9 @@ def announce_downloads(toolbox: Toolbox, toolkits: Sequence[ToolchainId], events
                 records += (own := installer.solve(packages))
                 limits = " ".join(spec for record in own for spec in (*record.depends, *record.constrains))
                 majors.update(sorted(int(major) - 1 for major in _GCC_BELOW.findall(limits))[:1])
+        for key in (key for key in toolkits if key.platform == "cuda" and key not in missing):
+            with suppress(Unavailable):
+                majors.update(filter(None, [toolbox.installation(key).newest_gcc]))
         hosts = [host for major in sorted(majors) if toolbox.hosts.needs_download(host := Host("gcc", major))]
         solved = {host: own for host in hosts if (own := installer.solve(host.packages))}
         records += (record for own in solved.values() for record in own)

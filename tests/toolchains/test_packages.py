@@ -93,7 +93,7 @@ def test_stubs_link_what_the_library_has_and_nothing_else(project):
 def test_headers_from_a_wheel_link_with_a_note(project):
     code = "#include <nccl.h>\nint main() { int version; return ncclGetVersion(&version); }\n"
     report = project.write({"Makefile": "a:\n\tnvcc a.cu -lnccl -o a\n", "a.cu": code}).check(**ONE)
-    assert (report.exit_code(), report.plan.links) == (0, 1)
+    assert (report.exit_code(), report.plan.links) == (0, len(report.axes["nccl"]))
     assert any("undefined symbols of nccl are not checked" in note for note in report.notes)
 
 

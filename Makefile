@@ -3,17 +3,21 @@ BIN := .venv/bin
 READY := .venv/.ready
 LINTERS := .venv/linters
 
-.PHONY: demo test test-fast test-trees lint docs tools packages toolchains
+.PHONY: demo test test-fast test-long test-trees lint docs tools packages toolchains
 
 # The example has faults, so exit code 1 is the one that is wanted.
 demo: $(READY)
 	$(BIN)/everybuild check examples/blur --depth exact; test $$? -eq 1
 
 test: tools
-	PATH="$$PATH:$(CURDIR)/$(LINTERS)/bin" $(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	PATH="$$PATH:$(CURDIR)/$(LINTERS)/bin" $(BIN)/pytest -n auto --dist worksteal -m 'not long' $(ARGS)
+
+# The slowest tests. With them, CI would take more than 25 minutes on two cores.
+test-long: tools
+	$(BIN)/pytest -n auto --dist worksteal -m long $(ARGS)
 
 test-fast: $(READY)
-	$(BIN)/pytest -n auto -m 'not tools' $(ARGS)
+	$(BIN)/pytest -n auto -m 'not tools and not long' $(ARGS)
 
 # HIP 6.4 and CUDA 11.8, a download of about 400 MB that CI does without.
 test-trees: $(READY)

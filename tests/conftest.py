@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -54,7 +55,10 @@ def configures(monkeypatch):
 
 def pytest_collection_modifyitems(items):
     """A test that has a project on disk starts real tools, and so does one whose module prepares a fixture for it."""
+    long = set(Path(__file__).with_name("long.txt").read_text().splitlines())
     for item in items:
+        if item.nodeid in long:
+            item.add_marker("long")
         if any(name == "project" or hasattr(item.module, name) for name in item.fixturenames):
             item.add_marker("tools")
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from everybuild.fix.faults import EditSite
 from everybuild.outline import UnitSymbols
 from everybuild.outline.variants import MacroChange
-from everybuild.preprocessor.arithmetic import ExpressionValues, Malformed
-from everybuild.preprocessor.expand import truth
+from everybuild.preprocessor.arithmetic import Malformed
+from everybuild.preprocessor.expand import ScopeWithoutCompiler, truth
 from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.macros import Macro, MacroEntry, assigned
 from everybuild.space import Cond
 
 
-class ScopeAt:
+class ScopeAt(ScopeWithoutCompiler):
     """The macros that one unit has at a site. `bodies` gives some of them another text."""
 
     def __init__(self, view: UnitSymbols, site: EditSite, bodies: Mapping[str, str] | None = None) -> None:
@@ -53,15 +53,6 @@ class ScopeAt:
                 entry = assigned(entry, change.when, Macro(f"{name} {self.bodies[name]}") if replaced else change.macro)
             self._entries[name] = entry
         return self._entries[name]
-
-    def has_include(self, name: str, angled: bool, following: bool) -> Cond:
-        raise Malformed
-
-    def answers(self, question: str, within: Cond) -> ExpressionValues:
-        raise Malformed
-
-    def built_in(self, name: str) -> str:
-        raise Malformed
 
     def undefined(self, name: str, where: Cond) -> None:
         """It counts as 0, as it does to the compiler."""

@@ -12,8 +12,8 @@ from itertools import combinations
 from everybuild.outline.records import Declaration, Expression, Role, Words
 from everybuild.outline.symbols import UnitSymbols
 from everybuild.outline.tokens import CLASS_KEYS, QUALIFIERS, SPECIFIERS
-from everybuild.preprocessor.arithmetic import ExpressionValues, Malformed
-from everybuild.preprocessor.expand import truth
+from everybuild.preprocessor.arithmetic import Malformed
+from everybuild.preprocessor.expand import ScopeWithoutCompiler, truth
 from everybuild.preprocessor.limits import Unmodelled
 from everybuild.preprocessor.macros import Macro, MacroEntry, assigned
 from everybuild.space import Cond, unite
@@ -29,7 +29,7 @@ _VECTOR = re.compile(rf"(?:__)?(?:nv_)?u?({'|'.join(_SCALARS)})(?:long)?([1-4]?)
 _NO_PART_OF_A_SIZE = QUALIFIERS | SPECIFIERS | CLASS_KEYS | {"std", "::", "signed"}
 
 
-class Constants:
+class Constants(ScopeWithoutCompiler):
     """Evaluates expressions in the code of one declaration."""
 
     def __init__(self, view: UnitSymbols, owner: Declaration | None, bindings: Bindings | None = None) -> None:
@@ -109,15 +109,6 @@ class Constants:
             for change in changes:
                 entry = assigned(entry, change.when, change.macro and Macro(_from_macro(change.macro)))
         return entry
-
-    def has_include(self, name: str, angled: bool, following: bool) -> Cond:
-        raise Malformed
-
-    def answers(self, question: str, within: Cond) -> ExpressionValues:
-        raise Malformed
-
-    def built_in(self, name: str) -> str:
-        raise Malformed
 
     def undefined(self, name: str, where: Cond) -> None:
         self._unknown |= where

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from everybuild.outline.records import Outline, Use
 from everybuild.outline.tokens import INCLUDE, UNEXPANDED, Origin, Tokens
-from everybuild.preprocessor.arithmetic import ExpressionValues, Malformed
-from everybuild.preprocessor.expand import expansion
+from everybuild.preprocessor.arithmetic import Malformed
+from everybuild.preprocessor.expand import ScopeWithoutCompiler, expansion
 from everybuild.preprocessor.limits import MAX_STEPS, Allowance, PastLimit, Unmodelled, bounded, cause_of, widen
 from everybuild.preprocessor.macros import TOKEN, Macro, MacroEntry, assigned
 from everybuild.preprocessor.scan import Block, SourceFile
@@ -65,7 +65,7 @@ class _Segment:
         room.spend(len(self.texts))
 
 
-class TokenVariants:
+class TokenVariants(ScopeWithoutCompiler):
     """The token lists of one file. Iterating yields them, and records in the outline what none of them covers."""
 
     def __init__(
@@ -223,12 +223,6 @@ class TokenVariants:
             held = [where for where, _ in entry if implies(self._point, where)]
             self._holds &= held[0] if held else ~self.space.any(where for where, _ in entry)
         return entry
-
-    def has_include(self, name: str, angled: bool, following: bool) -> Cond:
-        raise Malformed
-
-    def answers(self, question: str, within: Cond) -> ExpressionValues:
-        raise Malformed
 
     def built_in(self, name: str) -> str:
         return name

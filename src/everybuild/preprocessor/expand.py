@@ -40,6 +40,19 @@ class MacroScope(Protocol):
         """Record that an undefined name was evaluated as 0, which -Wundef warns about."""
 
 
+class ScopeWithoutCompiler:
+    """The part of a `MacroScope` for code that is expanded outside a walk, where no compiler can be asked."""
+
+    def has_include(self, name: str, angled: bool, following: bool) -> Cond:
+        raise Malformed
+
+    def answers(self, question: str, within: Cond) -> ExpressionValues:
+        raise Malformed
+
+    def built_in(self, name: str) -> str:
+        raise Malformed
+
+
 def truth(scope: MacroScope, text: str, within: Cond, total: Allowance | None = None) -> ExpressionValues:
     """Evaluate an #if. The value is None where it is an error. The steps are also charged to `total`."""
     tokens, steps = _tokens(text), Allowance(MAX_EXPANSION, _TOO_LONG)

@@ -228,7 +228,8 @@ def with_more_axes(
         if value and role not in taken and not any(value[-2:] == own[-2:] for own in usual):
             axes.append(Axis.plain(role, role, [*usual[:1], value]))
     flag_sets = dict(settings.flag_sets)
-    missing = [flag for flag in setup.flags if not _flag_names([flag]) <= _flag_names(words)]
+    given = _flag_names(words)
+    missing = [flag for flag in setup.flags if not _flag_names([flag]) <= given]
     if missing and LOGGED_FLAGS not in taken:
         for_host = VENDORS[setup.vendor or "cuda"].for_host
         spelled = tuple(for_host(flag) if flag in ("-Wall", "-Wextra", "-Werror") else flag for flag in missing)

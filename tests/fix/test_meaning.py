@@ -11,6 +11,7 @@ from proposing import predicted_faults
 from support import CUDA, CUDA_ID, REPOSITORY, place, session_of
 
 import everybuild
+from everybuild.errors import Stopped
 from everybuild.fix.draft import write
 from everybuild.fix.edits import candidates_for
 from everybuild.fix.offers import first_offer
@@ -550,3 +551,17 @@ def test_a_gated_source_and_a_position_independent_library_give_the_same_program
     toolbox = session_of(project.root).services.toolbox
     cmake = f"{toolbox.cmake()} -B build -GNinja -DCMAKE_MAKE_PROGRAM={toolbox.program('ninja')} -DWIDE=OFF"
     assert project.shell(f"{cmake} && {toolbox.cmake()} --build build && build/demo").returncode == 6
+
+
+def test_a_check_offers_a_header_whose_tests_no_compiler_has_answered_yet(project, empty_cache):
+    project.write({"a.cu": "std::vector<int> *values();\n"}).settings()
+    assert "<vector>" in project.finding().fix
+
+
+def test_a_check_that_was_stopped_offers_only_what_needs_no_compiler(project, empty_cache, monkeypatch):
+    def stop(*_):
+        raise Stopped
+
+    monkeypatch.setattr("everybuild.engine.turns.narrow", stop)
+    report = project.write({"a.cu": "std::vector<int> *values();\n"}).settings().check()
+    assert report.stopped and [finding.fix for finding in report.findings] == [""]

@@ -42,7 +42,11 @@ def check(
     report = report_of(progress, options.depth, cancellation.stopped, cancellation.seconds)
     if not report.coverage:
         report = replace(report, coverage=nothing_read(Checkout(root, cache_home())), share=selection.title)
-    report = _with_offers_and_baselines(report, progress, baselines, options.only)
+    if progress.executor:
+        with cancellation.resumed():  # an edit may include a header whose tests only a compiler can answer
+            offered = with_offers(report.findings, progress.executor.evidence, progress.prediction)
+            report = replace(report, findings=tuple(offered))
+    report = _with_baselines(report, progress, baselines, options.only)
     if html is not None:
         space = progress.session.matrix.space if progress.session else None
         write_page(
@@ -51,14 +55,12 @@ def check(
     return report
 
 
-def _with_offers_and_baselines(report: Report, progress: Progress, baselines: Baselines, only: str | None) -> Report:
+def _with_baselines(report: Report, progress: Progress, baselines: Baselines, only: str | None) -> Report:
     if not (session := progress.session) or not progress.executor or not progress.ledger:
         return baselines.unapplied(report)
-    evidence, prediction = progress.executor.evidence, progress.prediction
-    report = replace(report, findings=tuple(with_offers(report.findings, evidence, prediction)))
     bounds = [f"not ({restriction.condition})" for restriction in session.restrictions if restriction.unchecked]
     is_whole = not report.share and not report.stopped
     scope = BaselineScope(
         session.settings, progress.scope.targets, [*bounds, *filter(None, [only])], is_whole, progress.ledger
     )
-    return baselines.applied(report, evidence, prediction.sure, scope)
+    return baselines.applied(report, progress.executor.evidence, progress.prediction.sure, scope)

@@ -54,6 +54,12 @@ class Cancellation:
             self._note(stop)
             raise Stopped from stop
 
+    def resumed(self) -> "Cancellation":
+        """To enter again, for work that follows. Its tools start only if nothing was stopped."""
+        if not self.stopped:
+            self.processes.resume()
+        return self
+
     def _note(self, stop: BaseException) -> None:
         self.processes.stop()
         if self.stopped in (None, "dry-run"):

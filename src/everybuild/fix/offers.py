@@ -7,6 +7,7 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from everybuild.diagnose import Evidence
+from everybuild.errors import Stopped
 from everybuild.fix.draft import Draft
 from everybuild.fix.edits import candidates_for
 from everybuild.fix.faults import Fault, faults_of
@@ -30,7 +31,8 @@ def with_offers(findings: Sequence[Finding], evidence: Evidence, prediction: Pre
 
 
 def first_offer(fault: Fault) -> Candidate | None:
-    for candidate in candidates_for(fault)[:_MAX_AUDITS]:
-        with suppress(Rejected):
-            return audited(fault, candidate)
+    with suppress(Stopped):  # after the budget, the findings whose edits need no compiler still get theirs
+        for candidate in candidates_for(fault)[:_MAX_AUDITS]:
+            with suppress(Rejected):
+                return audited(fault, candidate)
     return None

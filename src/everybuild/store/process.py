@@ -65,6 +65,9 @@ class Processes:
             for process in self._running:
                 _kill(process)
 
+    def resume(self) -> None:
+        self._stopped = False
+
     def raise_if_stopped(self) -> None:
         if self._stopped:
             raise Stopped

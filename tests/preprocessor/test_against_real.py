@@ -17,6 +17,7 @@ from everybuild.plan import InputClasses
 from everybuild.preprocessor.units import preprocess
 from everybuild.space import format_condition
 from everybuild.space.sample import combinations
+from everybuild.toolchains.preprocessors import Preprocessor
 
 
 def host_classes(project, flags=("-std=gnu++17", *FLAGS)):
@@ -128,3 +129,13 @@ def test_files_as_editors_save_them(project, encode):
     classes = host_classes(project, ())
     assert_agrees(classes)
     assert classes.count(classes.project.units[0], 9) == 2
+
+
+def test_the_built_in_tests_that_a_macro_makes_are_asked_together(project, empty_cache, monkeypatch):
+    names, asked, answer = ["expect", "trap", "no_such", "popcount", "unreachable"], [], Preprocessor.answer
+    monkeypatch.setattr(Preprocessor, "answer", lambda self, batch: asked.append(batch) or answer(self, batch))
+    code = "".join(f"#if HAS({name})\nint has_{name};\n#endif\n" for name in names)
+    project.write({"a.cpp": f"#define HAS(x) __has_builtin(__builtin_##x)\n{code}"}).settings(sources=["a.cpp"])
+    (source,) = host_classes(project).preprocessed.unit_sources.values()
+    entered = {word for block in source.blocks for word in block.words if word.startswith("has_")}
+    assert entered == {f"has_{name}" for name in names} - {"has_no_such"} and len(asked) == 1

@@ -158,3 +158,20 @@ def test_letters_whose_bytes_python_takes_for_spaces():
     scope.table |= {change.text: ((SPACE.true, change.macro),) for change in file.body.changes}
     assert truth(scope, file.blocks[1].guard.text, SPACE.true) == {ONE: SPACE.true}
     assert headers(scope, "HEADER", SPACE.true) == [(SPACE.true, ("Åsa.h".encode().decode("latin-1"), False))]
+
+
+@pytest.mark.parametrize(
+    ("text", "guard"),
+    [
+        ("// a comment\n#ifndef A\n#define A\nint a;\n#endif\n", "A"),
+        ("#if !defined(A)\nint a;\n#endif\n", "A"),
+        ("#if ! defined A\nint a;\n#endif\n", "A"),
+        ("#if !defined(A) || B\nint a;\n#endif\n", ""),
+        ("#ifndef A\nint a;\n#else\nint b;\n#endif\n", ""),
+        ("#ifndef A\nint a;\n#endif\nint b;\n", ""),
+        ("#ifndef A\nint a;\n#endif\n#undef B\n", ""),
+        ("#ifndef A\nint a;\n", ""),
+    ],
+)
+def test_an_include_guard_covers_the_whole_file(text, guard):
+    assert scanned(text.encode()).include_guard == guard

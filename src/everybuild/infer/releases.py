@@ -34,7 +34,10 @@ class Mentions:
         wanted = re.compile(rf"(?i)find_package\s*\(\s*(?:{spelled})\s+(\d+(?:\.\d+)?)".encode())
         self._tests: list[str] = []
         self._allowed: list[str] = []
+        words = [word.lower().encode() for word in (package.name, *package.names)]
         for name, text in texts_of(checkout, vendored=False):
+            if not any(map(text.lower().__contains__, words)):  # much faster than the patterns
+                continue
             lines = (line.decode("latin-1") for line in named.findall(text))
             self._tests += (line for line in lines if re.search(_OPERATOR, line))
             self._allowed += (f">={v.decode()}" for v in ([] if SOURCE.search(name) else wanted.findall(text)))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from everybuild.model.jobs import Command, Job
@@ -169,10 +170,11 @@ class Project:
     def restricted(self, space: Space) -> "Project":
         """The same project in a part of its space."""
         kept = {name: t for name, t in self.targets.items() if (t.when & space.universe).satisfiable()}
+        inputs = cache(lambda names: tuple(name for name in names if name in kept))
 
         def cut(target: Target) -> Target:
             cases = tuple(
-                CommandCase(when, case.command, tuple(name for name in case.inputs if name in kept))
+                CommandCase(when, case.command, inputs(case.inputs))
                 for case in target.cases
                 if (when := case.when & space.universe).satisfiable()
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -49,6 +49,7 @@ class InputClasses:
     def __init__(self, project: Project, preprocessed: Preprocessed) -> None:
         self.project, self.space, self.preprocessed = project, project.space, preprocessed
         self._links: dict[Target, Shape] = {}
+        self._inputs: dict[Target, list[Target]] = {}
         self._in_flags: dict[tuple[Cond, ...], list[int]] = {}
         self._counts: dict[tuple[Shape, Cond | None, int], int] = {}
         self._classes: dict[Shape, dict[Config, Cond]] = {}
@@ -78,8 +79,10 @@ class InputClasses:
         return self._in_flags[contexts]
 
     def inputs(self, link: Target) -> list[Target]:
-        names = dict.fromkeys(name for case in link.cases for name in case.inputs)
-        return [self.project.targets[name] for name in names]
+        if link not in self._inputs:
+            names = dict.fromkeys(chain.from_iterable(dict.fromkeys(case.inputs for case in link.cases)))
+            self._inputs[link] = [self.project.targets[name] for name in names]
+        return self._inputs[link]
 
     def units_of(self, link: Target) -> list[Target]:
         """The units that are its link inputs in any configuration, also through other links."""

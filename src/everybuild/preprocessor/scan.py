@@ -25,6 +25,7 @@ _LEXICAL = re.compile(
 )
 _DIRECTIVE = re.compile(r"\n([ \t\f\v\x01]*)(?:#|%:)[ \t\x01]*(\w*)([^\n]*)")
 _MACRO_PRAGMA = re.compile(r'(push|pop)_macro\s*\(\s*"([^"]+)"')
+_GUARD = re.compile(r"(?:ifndef |if ! ?defined\b ?(?=\(\w+\)$|\w+$)\(?)([A-Za-z_]\w*)\)?")
 WORD = re.compile(r"[\w$\x80-\xff]+")
 _ONLY_WORDS = [chr(code) if WORD.match(chr(code)) else " " for code in range(256)]
 UNTERMINATED = "#if"
@@ -123,6 +124,14 @@ class SourceFile:
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset().union(*(block.words for block in self.blocks))
+
+    @cached_property
+    def include_guard(self) -> str:
+        """The macro that, once defined, leaves nothing of the file."""
+        match self.body.items:
+            case [[Block(guard=Directive() as test)]] if not self.body.texts:
+                return found[1] if (found := _GUARD.fullmatch(f"{test.kind} {test.text}")) else ""
+        return ""
 
     def _parse(self, code: str, macros: Macros) -> None:
         block, line, position, depth = self.body, 0, 0, 0

@@ -1,6 +1,7 @@
 """Find headers, on every search path at once, and scan each file only once."""
 
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from everybuild.space import Cond, unite
 from everybuild.store import Store
 
 MAX_FILE_SIZE = 64 << 20
+_LOOKS_BESIDE = re.compile(rb"include(?![ \t]*<)")
 Lookup = tuple[str, str | None, str | None, bool]
 """The arguments of `HeaderSearch.header`."""
 
@@ -80,6 +82,7 @@ class HeaderSearch:
     def __init__(self, paths: Sequence[tuple[SearchPath, Cond]], library: SourceFiles) -> None:
         self.paths, self.library = paths, library
         self._found: dict[Lookup, dict[Found | None, Cond]] = {}
+        self._held: dict[str, dict[str, Found | None]] = {}
 
     @property
     def lookups(self) -> list[Lookup]:
@@ -102,12 +105,24 @@ class HeaderSearch:
                 return Found(near, None)
         folders = (*path.quote_folders, *path.folders)
         start = folders.index(after) + 1 if after in folders else 0 if quoted else len(path.quote_folders)
-        held = (folder for folder in folders[start:] if self.library.is_file(os.path.join(folder, name)))
-        return next((Found(os.path.join(folder, name), folder) for folder in held), None)
+        held = self._held.setdefault(name, {})  # search paths share most of their directories
+        for folder in folders[start:]:
+            if folder not in held:
+                file = os.path.join(folder, name)
+                held[folder] = Found(file, folder) if self.library.is_file(file) else None
+            if held[folder]:
+                return held[folder]
+        return None
 
     def source(self, source: str) -> dict[Found | None, Cond]:
-        found: dict[Found | None, Cond] = {}
+        """A generated source is in each build directory. Equal copies are one, so that their walk is not split."""
+        copies: dict[str, Cond] = {}
         for path, where in self.paths:
-            real = os.path.join(path.cwd, Places(dict(path.places)).expand(source))
+            unite(copies, os.path.join(path.cwd, Places(dict(path.places)).expand(source)), where)
+        found, first = dict[Found | None, Cond](), dict[bytes, str]()
+        for real, where in copies.items():
+            is_copy = len(copies) > 1 and self.library.is_file(real) and self.library.is_foreign(real)
+            if is_copy and not _LOOKS_BESIDE.search(text := _contents(real)):
+                real = first.setdefault(text, real)
             unite(found, Found(real, None) if self.library.is_file(real) else None, where)
         return found

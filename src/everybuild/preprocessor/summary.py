@@ -1,7 +1,9 @@
 """What a walk found in a file, and in all that the file includes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from everybuild.preprocessor.macros import MacroEntry
@@ -50,6 +52,20 @@ class Summary:
     """The table that its unit started from, and the few names that had changed since."""
     digest: object = None
     """A place to memoise what `units.py` computes from this summary."""
+
+    @cached_property
+    def errors(self) -> list[tuple[Block, Cond]]:
+        """Its blocks that have an #error."""
+        return [item for item in self.blocks if any(text.startswith("#error") for text in item[0].texts)]
+
+    @cached_property
+    def foreign_sizes(self) -> Counter[Cond]:
+        """How many characters of code from outside the project it has under each condition."""
+        sizes = Counter[Cond]()
+        for block, when in self.blocks:
+            if block.texts and not block.file.name:
+                sizes[when] += sum(map(len, block.texts))
+        return sizes
 
     def within(self, cut: Callable[[Cond], Cond], child: "Callable[[Summary], Summary]") -> "Summary":
         """What the walk would have found in a part of the space. `cut` gives that part of a condition."""

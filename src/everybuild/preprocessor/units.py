@@ -25,7 +25,7 @@ from everybuild.preprocessor.search import SourceFiles
 from everybuild.preprocessor.summary import Inclusion, Summary
 from everybuild.preprocessor.uses import MacroUses
 from everybuild.preprocessor.walk import Walker
-from everybuild.space import Cond, Space, unite
+from everybuild.space import Cond, Space, implies, unite
 from everybuild.store import Damaged
 from everybuild.toolchains.services import Services
 
@@ -296,8 +296,9 @@ class _Distinguishes:
 
     def __init__(self, space: Space, passes: Passes) -> None:
         self.space, self.whole = space, passes.whole
+        picked = [(context, space.pick(context)) for context in passes.contexts if context.satisfiable()]
         self.free = [
-            at for at in range(len(space.axes)) if any(len(space.values_in(c, at)) > 1 for c in passes.contexts)
+            at for at, cells in enumerate(space.cells) if not all(implies(c, cells[one[at]]) for c, one in picked)
         ]
         self._known: dict[Cond, bool] = {}
 

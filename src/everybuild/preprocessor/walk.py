@@ -102,7 +102,10 @@ class Walker:
                 continue
             entered.append((found, where))
             file = self.library.file(found.path)
-            if (where := where & ~self._defined(f"once {file.path}")).satisfiable():
+            # Most includes reach a guarded header again. Those of the project are entered, since all their lines count.
+            if not file.name and file.include_guard:
+                where &= ~self._defined(file.include_guard)
+            if where.satisfiable() and (where := where & ~self._defined(f"once {file.path}")).satisfiable():
                 (self._enter_remembering if remember else self._enter)(found, file, where)
         return entered
 

@@ -1,6 +1,7 @@
 """The packages of one run: those that all configurations get, and the releases of those that are axes."""
 
 import os
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -57,7 +58,7 @@ class Dependencies:
         """The environment, with what leads to these packages."""
         env = dict(env)
         for package, prefix in self._ours(packages):
-            env |= supply.with_package(os.environ | env, package, prefix)
+            env |= supply.with_package(ChainMap(env, os.environ), package, prefix)
         return env
 
     def programs(self, packages: Mapping[str, Path]) -> list[str]:

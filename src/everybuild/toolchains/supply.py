@@ -131,7 +131,16 @@ def _add_wrappers(package: Package, prefix: Path) -> None:
 
 def with_package(env: Mapping[str, str], package: Package, prefix: Path) -> dict[str, str]:
     """The variables that lead to a package. What the user has in them comes first."""
-    headers = [prefix / "include", *(prefix / "include" / folder for folder in package.folders)]
+    added = {name: str(prefix) for name in package.homes if name not in env}
+    for name, paths in () if package.programs else _searched(prefix, package.folders).items():
+        if paths:
+            added[name] = os.pathsep.join(filter(None, [env.get(name), *paths]))
+    return added
+
+
+@cache
+def _searched(prefix: Path, folders: tuple[str, ...]) -> dict[str, list[str]]:
+    headers = [prefix / "include", *(prefix / "include" / folder for folder in folders)]
     searched = {
         "C_INCLUDE_PATH": headers,
         "CPLUS_INCLUDE_PATH": headers,
@@ -139,11 +148,7 @@ def with_package(env: Mapping[str, str], package: Package, prefix: Path) -> dict
         "CMAKE_PREFIX_PATH": [prefix],
         "PKG_CONFIG_PATH": [prefix / "lib/pkgconfig", prefix / "share/pkgconfig"],
     }
-    added = {name: str(prefix) for name in package.homes if name not in env}
-    for name, paths in () if package.programs else searched.items():
-        if present := [str(path) for path in paths if path.is_dir()]:
-            added[name] = os.pathsep.join(filter(None, [env.get(name), *present]))
-    return added
+    return {name: [str(path) for path in paths if path.is_dir()] for name, paths in searched.items()}
 
 
 def programs_of(package: Package, prefix: Path) -> list[str]:

@@ -7,7 +7,9 @@ in which of the directories that were searched.
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from functools import cache
 
 from msgspec import Struct
 
@@ -82,7 +84,7 @@ class Observer:
         self.files = files
         self._mentions: dict[str, tuple[frozenset[str], tuple[str, ...]]] = {}
         self._exists: dict[tuple[str, str], bool] = {}
-        self._found: dict[tuple[str, ...], dict[str, tuple[int, ...]]] = {}
+        self._entries = cache(_entries_of)
 
     def observe(
         self, read: Iterable[str], folders: Iterable[str], names: Iterable[str], places: Places, cwd: str, sources: bool
@@ -134,18 +136,42 @@ class Observer:
             self._exists[folder, name] = os.path.isfile(os.path.join(folder, name))
         return self._exists[folder, name]
 
+    def _held(self, folder: str, names: Mapping[str, Set[str]]) -> Iterator[str]:
+        """`names` are by their first part. With PyTorch they are thousands, and few start with an entry of `folder`."""
+        entries = self._entries(folder)
+        starts = names.keys() if entries is None else entries & names.keys()
+        return (name for start in starts for name in names[start] if self._has(folder, name))
+
     def _lookups(self, inputs: Inputs, places: Places, cwd: str) -> str:
-        names, beside = set(inputs.names), []
+        mentioned, not_the_systems = defaultdict[str, set[str]](set), set()
         for path, digest in inputs.files.items() if inputs.sources else ():
-            real = os.path.join(cwd, places.expand(path))
-            mentioned = self.mentioned(real, digest)[0]
-            names |= mentioned
-            folder = os.path.dirname(real)
-            # A quoted name inside a macro is searched for next to the file that uses the macro.
-            sought = mentioned if path.startswith(("/usr/", TOOLKIT)) else mentioned.union(inputs.names)
-            beside.append(sorted(name for name in sought if self._has(folder, name)))
-        folders = tuple(os.path.join(cwd, places.expand(folder)) for folder in inputs.folders)
-        found = self._found.setdefault(folders, {})
-        for name in names - found.keys():
-            found[name] = tuple(at for at, folder in enumerate(folders) if self._has(folder, name))
-        return key_of(beside=beside, found=[(name, found[name]) for name in sorted(names) if found[name]])
+            folder = os.path.dirname(real := os.path.join(cwd, places.expand(path)))
+            mentioned[folder] |= self.mentioned(real, digest)[0]
+            not_the_systems.update([] if path.startswith(("/usr/", TOOLKIT)) else [folder])
+        given, every = _by_start(inputs.names), _by_start(set(inputs.names).union(*mentioned.values()))
+        # A quoted name inside a macro is searched for next to the file that uses the macro.
+        beside = [
+            sorted(
+                {*self._held(folder, _by_start(own)), *self._held(folder, given if folder in not_the_systems else {})}
+            )
+            for folder, own in mentioned.items()
+        ]
+        found = [sorted(self._held(os.path.join(cwd, places.expand(folder)), every)) for folder in inputs.folders]
+        return key_of(beside=beside, found=found)
+
+
+def _by_start(names: Iterable[str]) -> dict[str, set[str]]:
+    groups = defaultdict[str, set[str]](set)
+    for name in names:
+        groups[name.partition("/")[0].lower()].add(name)
+    return groups
+
+
+def _entries_of(folder: str) -> set[str] | None:
+    """What a name in it can start with; in lower case, since a file system may ignore that. None if it is not known."""
+    try:
+        return {"", ".", "..", *map(str.lower, os.listdir(folder))}
+    except (FileNotFoundError, NotADirectoryError):
+        return {""}
+    except OSError:
+        return None

@@ -1,10 +1,15 @@
 """A library is checked as its users include it."""
 
+from collections import Counter
+
 import pytest
 from support import CUDA, HEAD, KERNEL, ONE, classes_of, place, session_of
 
 from everybuild.engine.session import load_project, read_project
 from everybuild.errors import EverybuildError
+from everybuild.plan import InputClasses, Planner
+from everybuild.plan.policy import CoverPolicy
+from everybuild.space import parse_condition
 
 INTERFACE = f"""{HEAD}project(lib CXX)
 add_library(lib INTERFACE)
@@ -117,3 +122,27 @@ def test_a_glob_that_matches_nothing_is_named(project):
 def test_with_no_build_system_the_link_flags_reach_the_users_programs(project):
     library(project, {"a.cuh": GPU}, build={"sources": [], "link-flags": ["-lnowhere"]})
     assert "-lnowhere was not found" in project.check().unchecked[0].why
+
+
+def test_a_header_with_no_suffix_is_public_too(project):
+    files = {"include/lib/atomic": GPU, "include/lib/LICENSE": "# Terms\nYou may include it.\n"}
+    project.write({"CMakeLists.txt": INTERFACE, **files}).settings(sources=None)
+    assert list(classes_of(project.root).project.public) == ["include/lib/atomic"]
+
+
+def test_a_header_alone_meets_the_corners_and_the_includes_that_it_may_lean_on(project):
+    archs = ["sm_52", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]
+    sizes = "".join(f"#if __CUDA_ARCH__ == {arch[3:]}0\n#define SIZE {arch[3:]}\n#endif\n" for arch in archs)
+    files = {"base.cuh": f"#pragma once\n{sizes}#ifndef SIZE\n#define SIZE 1\n#endif\n"}
+    files |= {f"h{n}.cuh": f"#pragma once\n#include <base.cuh>\nconstexpr int size{n} = SIZE;\n" for n in range(6)}
+    files["lender.cuh"] = "#pragma once\n#if __CUDA_ARCH__ != 750\n#include <vector>\n#endif\n"
+    files["leaner.cuh"] = "#pragma once\n#include <lender.cuh>\nstd::vector<int> *values();\n"
+    library(project, files, toolkit=["cuda-12.0", CUDA], arch=archs, macros={"SPARE": [False, True]})
+    session = session_of(project.root)
+    source = read_project(session, load_project(session))
+    classes, policy = InputClasses(source.project, source), CoverPolicy(screens=True, all_up_to=1)
+    tasks = Planner(classes, list(source.project.targets.values()), "cover", policy=policy).rounds
+    counts = Counter(task.target.label for task in tasks)
+    assert sorted(counts[f"user/h{n}.cuh.cu"] for n in range(6))[:5] == [2] * 5
+    leaner = source.space.any(task.when for task in tasks if task.target.label == "user/leaner.cuh.cu")
+    assert (leaner & parse_condition(source.space, "arch == sm_75")).satisfiable()

@@ -3,23 +3,32 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from everybuild.buildsystems.backend import Public
 from everybuild.buildsystems.conventions import VENDORED
 from everybuild.buildsystems.gpu import vendors_in
+from everybuild.model.places import HEADER
 from everybuild.store.checkout import Checkout
 
-HEADER = re.compile(r"\.(?:h|hh|hpp|hxx|h\+\+|cuh|inl|inc|ipp|tpp|tcc|def)$")
+_DIRECTIVE = re.compile(rb'(?m)^#\s*(?:pragma once|ifndef (\w+)\s+#\s*define \1|include\s*[<"])')
 _DEVICE_CODE = re.compile(rb"\b__(?:global|device)__\b")
+
+
+def is_header(path: Path) -> bool:
+    """One with no suffix, in the style of the standard library, is told by its directives."""
+    with suppress(OSError):
+        if not path.suffix and path.is_file():
+            return _DIRECTIVE.search(path.read_bytes()) is not None
+    return HEADER.search(path.name) is not None
 
 
 def own_headers(checkout: Checkout, names: Iterable[str]) -> list[str]:
     """Without those of other projects that are copied in."""
-    return sorted(
-        {name for name in names if HEADER.search(name) and checkout.is_own(name) and not VENDORED.search(name)}
-    )
+    own = (name for name in set(names) if checkout.is_own(name) and not VENDORED.search(name))
+    return sorted(name for name in own if is_header(checkout.root / name))
 
 
 def has_gpu_header(checkout: Checkout, names: Iterable[str]) -> bool:

@@ -8,16 +8,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from everybuild.buildsystems.gpu import vendors_in
 from everybuild.infer.tree import Tree, included
 from everybuild.model import Project
+from everybuild.model.places import FRAGMENT
 from everybuild.preprocessor import UnitSource
 from everybuild.preprocessor.scan import Directive, SourceFile
-from everybuild.preprocessor.units import own_blocks
 from everybuild.project.matrix import by_vendor
 from everybuild.settings import Settings
 from everybuild.settings.globs import matches
 from everybuild.space import Cond, Space, implies
 
 _SPELLABLE = re.compile(r"[^<>\n\r]+")
-_FRAGMENT = re.compile(r"\.(?:inl|inc|ipp|tpp|tcc|def)$")
 _NAMED_AS_PART = re.compile(r"(?i)(?:^|[/_.-])(?:details?|impl|internal|private|inl|bits)[/_.-]|(?:^|/)_")
 _SAYS_SO = re.compile(
     rb"(?i)IWYU pragma: private"
@@ -48,8 +47,8 @@ def parts_among(public: Iterable[str], tree: Tree) -> set[str]:
     top = os.path.commonpath([os.path.dirname(name) for name in names] or [""])
 
     def is_part(name: str) -> bool:
-        if _FRAGMENT.search(name) or not includers[name]:
-            return bool(_FRAGMENT.search(name))
+        if FRAGMENT.search(name) or not includers[name]:
+            return bool(FRAGMENT.search(name))
         if _NAMED_AS_PART.search(name.removeprefix(top)) or _SAYS_SO.search((tree.root / name).read_bytes()):
             return True
         return all(_is_prepared_by(tree.files[name], *each) for each in includers[name])
@@ -81,12 +80,7 @@ def usual_folder(header: str) -> str:
 
 def refusing(space: Space, alone: UnitSource) -> Cond:
     """Where a header says that it is not to be included so: by an #error, or as one for another vendor."""
-    errors = (
-        when
-        for summary in alone.summaries
-        for block, when in own_blocks(summary)
-        if any(text.startswith("#error") for text in block.texts)
-    )
+    errors = (when for summary in alone.summaries for block, when in summary.errors if block.file.name)
     refused, stopped = space.in_any_pass(space.any(errors)), stopping(space, alone)
     for vendor in by_vendor(space, alone.unit.when):
         if implies(vendor, stopped) and _vendors(alone) - {space.toolchain(space.pick(vendor)).platform}:
@@ -96,8 +90,7 @@ def refusing(space: Space, alone: UnitSource) -> Cond:
 
 def stopping(space: Space, alone: UnitSource) -> Cond:
     """Where the preprocessor stops."""
-    blocks = (item for summary in alone.summaries for item in summary.blocks if item[0].guard)
-    errors = [when for block, when in blocks if any(text.startswith("#error") for text in block.texts)]
+    errors = (when for summary in alone.summaries for block, when in summary.errors if block.guard)
     return space.in_any_pass(space.any([*errors, *(a.when for summary in alone.summaries for a in summary.absences)]))
 
 

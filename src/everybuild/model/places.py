@@ -23,7 +23,10 @@ ELSEWHERE = "elsewhere/"
 SWITCHES = "-DEVERYBUILD_SWITCHES"
 """Where the -D flags of macro axes go. It is itself a harmless flag, so that it survives a build system."""
 
-C_LIKE = re.compile(r"\.(?:c|cc|cpp|cxx|cu|hip|h|hh|hpp|hxx|cuh|inl|inc|ipp|tpp|tcc|def)$")
+FRAGMENT = re.compile(r"\.(?:inl|inc|ipp|tpp|tcc|def)$")
+"""The name of a file that is made to be included in the middle or at the end of another."""
+HEADER = re.compile(rf"(?:\.(?:h|hh|hpp|hxx|h\+\+|cuh)|{FRAGMENT.pattern[:-1]})$")
+C_LIKE = re.compile(rf"(?:\.(?:c|cc|cpp|cxx|cu|hip)|{HEADER.pattern[:-1]})$")
 """The name of a source file or a header."""
 
 _NAME = re.compile(r"\$\{\w+\}")

@@ -160,7 +160,7 @@ class Planner:
             return combination_tasks(self.classes, link, self.scope(link))
         if self.is_small(link):
             return list(self._all(link))
-        if not self._together:
+        if not self._together or all(unit.user for unit in self._together.visits):
             return self._at(link, link_sample(self.classes, link, self.scope(link)))
         return [replace(task, screened_inputs=self._screened) for task in self._at(link, self._linked_together[link])]
 
@@ -172,11 +172,14 @@ class Planner:
 
     @cached_property
     def _together(self) -> Together | None:
-        """The plan of the units that are not small, if those are many, or are a change to plain host code."""
+        """The plan of the units that are not small, if they are many, users' files, or a change to plain host code."""
         sources = self.classes.preprocessed.unit_sources
         read = (unit for unit in self.units if sources[unit.name].passes and not sources[unit.name].problem)
         scopes = {unit: self.scope(unit) for unit in read if not self.is_small(unit) and not is_combination(unit)}
-        if len(scopes) <= self.policy.alone_up_to and (not self._is_of_a_change or self._needs_a_toolkit(scopes)):
+        own = [unit for unit in scopes if not unit.user]
+        if len(own) <= self.policy.alone_up_to and (not self._is_of_a_change or self._needs_a_toolkit(own)):
+            scopes = {unit: scope for unit, scope in scopes.items() if unit.user}
+        if not scopes:
             return None
         symbols = self._symbols or SymbolIndex(self.classes.preprocessed)
         suspected = {each.target for cause in self.predicted_causes for each in cause.members if each.sure}

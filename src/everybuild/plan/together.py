@@ -3,6 +3,9 @@
 Each unit meets the oldest and the newest corner of its space, and sees once each declaration and macro that it may use.
 The rest is done once for the project, by the cheapest unit that can: each region at the ends of its condition, each
 header with each toolkit, the pairs of conditions, and the flags.
+
+A user's file with one public header asks less: it need only show that the header includes what it uses. The programs
+of all headers bring their code to the later stages.
 """
 
 import os
@@ -12,6 +15,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TypeVar
 
+from everybuild.infer.tree import included
 from everybuild.model import Phase, Target
 from everybuild.outline import SymbolIndex
 from everybuild.outline.reach import Reachability
@@ -92,7 +96,7 @@ class Together:
         self._has_ptx = cache(lambda unit: any(driver_of(case.command) == "nvcc" for case in unit.cases))
         units = [self._unit(target, scope, target in suspected) for target, scope in scopes.items()]
         # A unit that may fail would hide what it takes on for the others.
-        units.sort(key=lambda unit: (unit.may_fail, guessed_seconds(classes, unit.target), unit.target.name))
+        units.sort(key=lambda unit: (unit.may_fail, *self._turn(unit.target), unit.target.name))
         self._units, usage = {unit.target: unit for unit in units}, Usage()
         with deep_work():
             for unit in units:
@@ -114,6 +118,11 @@ class Together:
                 self.visits[unit.target] = packed(
                     (*corners, *self._with_flags(unit, corners)), tuple(dict.fromkeys(unit.demands))
                 )
+
+    def _turn(self, target: Target) -> tuple[bool, float]:
+        """The cheapest first. Of the users' files, which come last, the largest can take on most in one compile."""
+        seconds = guessed_seconds(self.classes, target)
+        return (True, -seconds) if target.user else (False, seconds)
 
     def _unit(self, target: Target, scope: Cond, is_suspected: bool) -> _Unit:
         view = self._symbols.views[target.name]
@@ -139,7 +148,9 @@ class Together:
                     unite(region.includers, target, part)
                     if is_used:
                         unite(region.users, target, part)
-                if used.has_macro_of(block) or any(is_used and piece.shapes_users for piece, is_used in pieces):
+                if target.user:
+                    shaping += [part] * (block.file.name in target.user.headers or any(included([block])))
+                elif used.has_macro_of(block) or any(is_used and piece.shapes_users for piece, is_used in pieces):
                     shaping.append(part)
                 if any(is_used and piece.is_alias for piece, is_used in pieces) and self._by_options(part, scope):
                     unit.ask(self._corners(part), Phase.FRONT_END, Round.PAIRS)
@@ -152,7 +163,7 @@ class Together:
         macros = [cut for cut in macros if cut not in self._flag_cuts(target, scope)]
         unit.tests |= {(None, cut): True for cut in macros}
         unit.ask([scope], Phase.FRONT_END, Round.FILES)
-        unit.ask(self._corners(scope), Phase.OBJECT, Round.CORNERS)
+        unit.ask(self._corners(scope), Phase.FRONT_END if target.user else Phase.OBJECT, Round.CORNERS)
         unit.ask(self._flags_at_ends(unit), Phase.OBJECT, Round.CORNERS)
         for cut in dict.fromkeys([*shaping, *macros]):
             unit.ask(map(self._plain, self._sides(scope, cut)), Phase.FRONT_END, Round.PAIRS)
@@ -167,7 +178,7 @@ class Together:
         """Each value that changes its flags, with the oldest and the newest toolkit. The corners have the default."""
         ordered = {cell for at in self.space.with_role("host", "std") for cell in self.space.cells[at]}
         default = self.space.point(self.space.pick(unit.scope))
-        for value in cover.flag_values(self.classes, unit.target):
+        for value in () if unit.target.user else cover.flag_values(self.classes, unit.target):
             if value not in ordered and not implies(default, value):
                 yield from cover.toolkit_extremes(self.space, unit.scope & value)
 
@@ -281,7 +292,7 @@ class Together:
     def _add_flags(self, unit: _Unit, corners: Sequence[Config]) -> None:
         """The first unit with these commands meets each compiler, and each flag alone: two may exclude each other."""
         space, target, scope = self.space, unit.target, unit.scope
-        if not self._new("commands", [(target.cases, target.splitters, scope)]):
+        if target.user or not self._new("commands", [(target.cases, target.splitters, scope)]):
             return
         unit.ask((self._plain(scope & cell) for cell in self._compilers(unit)), Phase.FRONT_END, Round.PAIRS)
         for choice in [*cover.flag_choices(self.classes, target, scope), *cover.arch_lists(space, scope)]:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import pairwise, takewhile
+from pathlib import Path
 
 from everybuild.buildsystems.backend import Public
-from everybuild.buildsystems.public import HEADER
+from everybuild.buildsystems.public import is_header
 from everybuild.toolchains.arguments import SOURCE_FILE
 
 _COMMANDS = frozenset({
@@ -117,7 +118,7 @@ class Exports:
             mixed = {os.path.dirname(path) for path in paths if SOURCE_FILE.fullmatch(path)}
             mixed -= {folder} if self._is_interface[library] else set()
             private = tuple(f"{directory}/" for directory in mixed)
-            yield from (path for path in paths if HEADER.search(path) and not path.startswith(private))
+            yield from (path for path in paths if not path.startswith(private) and is_header(Path(path)))
 
 
 def _for_users(words: Sequence[str]) -> Iterator[list[str]]:

@@ -124,3 +124,30 @@ def test_an_option_that_chooses_the_default_architectures_is_tried_first(project
     monkeypatch.setattr(OptionTrials, "_ask", lambda self, trial: asked.append(trial.option.name) or ask(self, trial))
     assert axes(project.write({"CMakeLists.txt": HEAD + lists, "a.cu": KERNEL})) == {"A_USE_CUDA_GRAPHS", "PORTABLE"}
     assert asked[0] == "PORTABLE"
+
+
+def test_an_option_that_links_a_gpu_library_needs_the_back_end(project):
+    makefile = """
+        GPU = 0
+        SOLVER = 0
+        THREADS = 0
+        ifeq ($(GPU),1)
+        F += -DGPU
+        KERNELS = a.o
+        endif
+        ifeq ($(SOLVER),1)
+        F += -DSOLVER
+        LIBS = -lcublas
+        endif
+        ifeq ($(THREADS),1)
+        F += -DTHREADS
+        endif
+        p: $(KERNELS) main.o ; g++ $^ $(LIBS) -o p
+        main.o: ; g++ $(F) -c main.cpp
+        a.o: ; nvcc $(F) -c a.cu
+    """
+    code = "#ifdef GPU\nint handle, stream;\n#endif\n#ifdef SOLVER\nint *h = &handle;\n#endif\n"
+    code += "#ifdef THREADS\nint *s = &stream;\n#endif\nint main() {}\n"
+    report = project.write({"Makefile": makefile, "a.cu": KERNEL, "main.cpp": code}).check("predict", **ONE)
+    assert [place(finding.location) for finding in report.findings] == ["main.cpp:8"]
+    assert any("links cublas, which is of no use without" in note for note in report.notes)

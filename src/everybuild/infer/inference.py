@@ -20,7 +20,7 @@ from everybuild.infer.packages import lacking_packages
 from everybuild.infer.riders import Inferred, compiler_axis, host_axis, release_axis, sets_standard, std_axis
 from everybuild.infer.toolkits import inferred_toolkits
 from everybuild.infer.tree import Tree
-from everybuild.infer.vendors import Tie, is_offered, option_ties, vendors_used
+from everybuild.infer.vendors import Need, Tie, is_offered, option_needs, option_ties, vendors_used
 from everybuild.model import Events, OmittedOption, Unchecked
 from everybuild.model.places import C_LIKE, SWITCHES
 from everybuild.project.arch_route import route_arch
@@ -64,7 +64,7 @@ class Inference:
         self._toolkit_origins: dict[str, str] = {}
         self.unchecked: list[Unchecked] = []
         self.omitted: list[OmittedOption] = []
-        self.ties: list[Tie] = []
+        self.ties: list[Tie | Need] = []
         self.own_archs: list[str] = []
         """The architectures that the project builds when it is given none, with any options."""
         self.default_archs: list[str] = []
@@ -115,7 +115,8 @@ class Inference:
             if "rocm" in self._vendors - self._families() and not self.settings.archs:
                 self._leave_out("rocm", "this machine has no ROCm: install it, as with `apt-get install hipcc`", True)
         if self.settings.is_open:
-            announce_downloads(self.services.toolbox, self._toolkits, self.events)
+            with_hosts = all(axis.setting != "host" for axis in self.settings.axes)
+            announce_downloads(self.services.toolbox, self._toolkits, self.events, with_hosts)
             self._add_rider("host", lambda: host_axis(self.services, self.settings, self._toolkits))
         for package in lacking:
             if not self._add_rider(package.name, partial(release_axis, self.services, package, self._toolkits)):
@@ -323,7 +324,7 @@ class Inference:
                 defaults = self.settings.defaults | {option.name: option.values[0]}
                 self.settings = replace(self.settings, defaults=defaults)
         self.omitted += omitted_of(found, self.settings.axes)
-        self.ties += option_ties(found, self.settings.axes)
+        self.ties += (*option_ties(found, self.settings.axes), *option_needs(found, self.settings.axes))
         self._set_archs(configures, matrix, found)
         self._add_riders([own.base for own in found])
         if all(SWITCHES in edge.argv for own in found for edge in own.base.edges if is_gpu(edge)):

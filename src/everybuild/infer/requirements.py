@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from everybuild.infer.vendors import Tie
+from everybuild.infer.vendors import Need, Tie
 from everybuild.model import Note, Project, Unchecked, UncheckedRegion
 from everybuild.preprocessor import Preprocessed
 from everybuild.settings import Settings
@@ -51,8 +51,8 @@ class DefaultBuild:
         return False
 
 
-def restrict_by_ties(space: Space, ties: Sequence[Tie]) -> tuple[Space, list[Restriction]]:
-    return _restricted(space, [(tie.broken(space), f"that value is for {tie.vendor}", None) for tie in ties])
+def restrict_by_ties(space: Space, ties: Sequence[Tie | Need]) -> tuple[Space, list[Restriction]]:
+    return _restricted(space, [(tie.broken(space), tie.why, None) for tie in ties])
 
 
 def restrict_by_tools(space: Space, gaps: Iterable[UncheckedRegion]) -> tuple[Space, list[Restriction]]:
@@ -77,7 +77,7 @@ def restrict_by_headers(preprocessed: Preprocessed, space: Space, vendors: Set[s
     own = space.among(ARCH, [at for at, key in enumerate(space.axes[ARCH].keys) if key == DEFAULT_ARCH])
     sources = preprocessed.unit_sources.values() if (fixed & own & space.universe).satisfiable() else ()
     for summary in {summary for source in sources for summary in source.summaries}:
-        for block, when in summary.blocks:
+        for block, when in summary.errors:
             for text in block.texts if block.guard and not block.file.name else ():
                 if text.startswith("#error"):
                     unite(errors, f"{os.path.basename(block.file.path)} says {text}", space.in_any_pass(when) & fixed)

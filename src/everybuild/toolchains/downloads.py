@@ -15,8 +15,8 @@ from everybuild.toolchains.toolbox import Toolbox, vendor_of
 _GCC_BELOW = re.compile(r"gcc_impl\S* \S*<(\d+)")
 
 
-def announce_downloads(toolbox: Toolbox, toolkits: Sequence[ToolchainId], events: Events) -> None:
-    """The toolkits, and the newest gcc of each. Libraries add little."""
+def announce_downloads(toolbox: Toolbox, toolkits: Sequence[ToolchainId], events: Events, with_hosts: bool) -> None:
+    """The toolkits, and perhaps the newest gcc of each. Libraries add little."""
     installer, present = toolbox.installer, toolbox.at_hand("cuda")
     missing = [key for key in toolkits if key.platform == "cuda" and key not in present and not toolbox.is_given(key)]
     if installer.offline or not missing:
@@ -35,7 +35,11 @@ def announce_downloads(toolbox: Toolbox, toolkits: Sequence[ToolchainId], events
         for key in (key for key in toolkits if key.platform == "cuda" and key not in missing):
             with suppress(Unavailable):
                 majors.update(filter(None, [toolbox.installation(key).newest_gcc]))
-        hosts = [host for major in sorted(majors) if toolbox.hosts.needs_download(host := Host("gcc", major))]
+        hosts = [
+            host
+            for major in sorted(majors if with_hosts else ())
+            if toolbox.hosts.needs_download(host := Host("gcc", major))
+        ]
         solved = {host: own for host in hosts if (own := installer.solve(host.packages))}
         records += (record for own in solved.values() for record in own)
         megabytes += megabytes_of(list({record.url: record for record in records}.values()))

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support import CUDA, HEAD, KERNEL, ONE, place, session_of
 
-from everybuild.errors import EverybuildError
+from everybuild.errors import EverybuildError, Stopped
 from everybuild.model import Events
 from everybuild.space import ToolchainId
 from everybuild.toolchains.downloads import announce_downloads
@@ -132,5 +132,22 @@ def test_the_announced_downloads_have_the_gcc_of_a_toolkit_that_is_already_there
     monkeypatch.setattr(toolbox, "at_hand", lambda _: [new])
     monkeypatch.setattr(toolbox.hosts, "needs_download", lambda host: str(host) == "gcc-15")
     monkeypatch.setattr(Events, "notice", lambda _, text: said.append(text))
-    announce_downloads(toolbox, [old, new], Events())
-    assert said[-1].endswith("cuda-12.0, gcc-15")
+    for with_hosts, tools in ((True, ": cuda-12.0, gcc-15"), (False, ": cuda-12.0")):
+        announce_downloads(toolbox, [old, new], Events(), with_hosts)
+        assert said[-1].endswith(tools)
+
+
+def test_under_a_budget_a_fault_is_narrowed_before_the_plan_ends(project, monkeypatch):
+    def stop(*_):
+        raise Stopped
+
+    monkeypatch.setattr("everybuild.engine.turns._waiting", stop)
+    project.write({"a.cu": "#include <nccl.h>\nint flag = NCCL_WIN_COLL_SYMMETRIC;\n"})
+    report = project.settings(packages={"nccl": ["2.23", "2.28"]}).check("cover", budget=600)
+    assert report.stopped and [finding.condition for finding in report.findings] == ["nccl <= 2.26"]
+
+
+def test_an_error_that_the_projects_code_leads_to_needs_no_look_at_the_headers_alone(project, monkeypatch):
+    monkeypatch.setattr("everybuild.diagnose.evidence.fails_alone", lambda *_: pytest.fail("they were compiled"))
+    project.write({"a.cpp": "#include <vector>\nstd::vector<int &> values;\n"})
+    assert place(project.settings(sources=["a.cpp"], std=["c++17"]).finding().location) == "a.cpp:2"

@@ -140,7 +140,9 @@ class Evidence:
                 self.gaps.append(UncheckedRegion(task.when | self._lacking(task, message), task.target.label, why))
                 break
             errors.append(locator.error(message))
-        if errors and errors[0].foreign and (clash := self._clash(services, task, messages[0])):
+        # Headers that fail alone do so before the project's code, and asking them costs a whole compile.
+        is_of_headers = errors and errors[0].foreign and not locator.comes_from_code(messages[0])
+        if is_of_headers and (clash := self._clash(services, task, messages[0])):
             self.gaps.append(clash)
             return []
         return [] if errors and errors[0].foreign and self._neighbour_fails_alone(services, task) else errors

@@ -78,6 +78,12 @@ class Locator:
         self._check_braces(error)
         return error
 
+    def comes_from_code(self, message: Message) -> bool:
+        """Whether the tool names a line of the project, other than an #include, that led to the error."""
+        notes = filter(None, map(self._own, message.trail))
+        files = ((self.preprocessed.library.known(str(self.project.root / note.file)), note.line) for note in notes)
+        return any(file and re.match(r"\s*[^#\s]", "".join(file.lines[line - 1 : line])) for file, line in files)
+
     def _of_clash(self, message: Message) -> list[Note]:
         """An error in a neighbour of a library belongs to the name for which the two were compiled together."""
         target = self.task.target

@@ -4,6 +4,8 @@ Every stage is a function from values to a value. `Progress` keeps each value as
 write a report wherever the budget or an interrupt stops the work. `fix` runs the same pipeline on its edited copies.
 """
 
+from collections.abc import Callable
+
 from everybuild.engine.executor import Executor
 from everybuild.engine.options import Options
 from everybuild.engine.planning import planned_work, predicted_in
@@ -43,7 +45,7 @@ def prepare(
     return progress.executor
 
 
-def execute(executor: Executor) -> None:
+def execute(executor: Executor, on_condition: Callable[[], None] | None = None) -> None:
     """Give the planned tasks to the real compilers. What they say is collected in `executor.evidence`."""
     with executor:
-        executor.carry_out()
+        executor.carry_out(on_condition)

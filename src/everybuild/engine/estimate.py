@@ -8,10 +8,8 @@ from statistics import median_low
 from everybuild.model import Plan, Target
 from everybuild.model.report import Stages
 from everybuild.plan import InputClasses, Planner
-from everybuild.plan.order import guessed_seconds
+from everybuild.plan.order import foreign_size, seconds_for_own_code
 from everybuild.plan.policy import COUNTED_UP_TO
-from everybuild.preprocessor.summary import Summary
-from everybuild.space import Cond
 from everybuild.store import key_of
 from everybuild.toolchains.services import Services
 
@@ -61,14 +59,13 @@ class _Guess:
     def __init__(self, services: Services, classes: InputClasses) -> None:
         self.services, self.classes, self.space = services, classes, classes.space
         self.for_headers = cache(self._for_headers)
-        self._size = cache(self._foreign_bytes)
         self._pass_counts: dict[int, int] = {}
 
     def seconds(self, target: Target) -> float:
         timed = self.services.store.get("facts", _key(self.services, target), float)
         if timed is not None:
             return timed
-        return guessed_seconds(self.classes, target) * max(self._passes(target) - 1, 1) + self.for_headers(target)
+        return seconds_for_own_code(self.classes, target) * max(self._passes(target) - 1, 1) + self.for_headers(target)
 
     def _passes(self, target: Target) -> int:
         """The number of passes of a typical compile: a build may add architectures of its own to every command."""
@@ -81,14 +78,5 @@ class _Guess:
         return self._pass_counts[id(passes)]
 
     def _for_headers(self, target: Target) -> float:
-        summaries = self.classes.preprocessed.unit_sources[target.name].summaries if target.source else ()
-        point = self.space.point(self.space.pick(target.when))
-        megabytes = sum(self._size(summary, point) for summary in summaries) / 1e6
+        megabytes = foreign_size(self.classes, target) / 1e6
         return _SECONDS_A_MEGABYTE * max(megabytes - 1, 0) * self._passes(target)
-
-    def _foreign_bytes(self, summary: Summary, point: Cond) -> int:
-        sizes = Counter[Cond]()
-        for block, where in summary.blocks:
-            if block.texts and not block.file.name:
-                sizes[where] += sum(map(len, block.texts))
-        return sum(size for where, size in sizes.items() if (where & point).satisfiable())

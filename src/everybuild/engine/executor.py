@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 
 from everybuild.diagnose import Evidence
@@ -45,6 +45,7 @@ class Executor:
         self._planner = work.planner if work else None
         self.rounds = RoundKeeper(work.planner, services.events) if work else None
         self._isolator: Isolator | None = None
+        self._on_condition: Callable[[], None] | None = None
         self._in_plan: set[Task] = set()
         self._collected: set[Task] = set()
         self._urgent: deque[Task] = deque()
@@ -52,9 +53,9 @@ class Executor:
         self._stages = Counter[str]()
         self._busy_since: tuple[float, int] | None = None
 
-    def carry_out(self) -> None:
+    def carry_out(self, on_condition: Callable[[], None] | None = None) -> None:
         """Run the whole plan, with the further tasks that find the condition of each failure."""
-        planner = self._planner
+        planner, self._on_condition = self._planner, on_condition
         assert planner
         self._in_plan.update(planner.first_tasks)
         self._isolator = Isolator(planner, self.evidence, self._in_plan, self._urgent)
@@ -72,6 +73,8 @@ class Executor:
                 self._collect(future)
             self.services.processes.raise_if_stopped()
             if self._isolator and self.rounds:
+                if self._isolator.has_settled() and self._on_condition:
+                    self._on_condition()
                 self.planned += self._isolator.advance()
                 self._add_to_plan(self.rounds.advance())
             self.services.events.progress(self.finished, self.planned, self._seconds_left())

@@ -20,6 +20,7 @@ class Isolator:
         self.further: deque[Task] = deque()
         """Tasks that only refine a good estimate, and so can wait."""
         self._isolated: dict[Target, Phase] = {}
+        self._settled = 0
         self._open: set[Task] = set()
         self._retried: set[Task] = set()
         self._waiting: list[FailedStage] = []
@@ -35,6 +36,13 @@ class Isolator:
         self._waiting += failed_stages
         if failed_stages and task in self.planner.rounds and self._predicted(failed_stages[0]):
             self._detours += self.planner.around_predicted(task)
+
+    def has_settled(self) -> bool:
+        """True once for each target whose failure has got a good estimate of its condition."""
+        if self._open or self._settled == len(self._isolated):
+            return False
+        self._settled = len(self._isolated)
+        return True
 
     def advance(self) -> int:
         """Queue new tasks, and return their number. It takes one target at a time, since that may explain others."""

@@ -1,7 +1,7 @@
 """From a directory and the options to the settings, the space and the loaded project."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -55,6 +55,8 @@ class Session:
     restrictions: tuple[Restriction, ...] = ()
     """What the project's own requirements have taken out of an inferred space."""
     is_copy: bool = False
+    clashes: tuple[tuple[str, str], ...] = ()
+    """Where an earlier turn saw the tools fail together, and why. It is cut out after the read, to reuse that."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -114,14 +116,6 @@ def open_session(
     return Session(inference.settings, services, matrix, inference, inference.configures, tuple(restrictions))
 
 
-def without(session: Session, clashes: Mapping[str, str]) -> Session:
-    """The session, without the configurations of these conditions. Each has its reason."""
-    space = session.matrix.space
-    gaps = [UncheckedRegion(parse_condition(space, text), "", why, outside=True) for text, why in clashes.items()]
-    space, found = restrict_by_tools(space, gaps)
-    return replace(session, matrix=replace(session.matrix, space=space), restrictions=(*session.restrictions, *found))
-
-
 def _words(flag: str, names: str | Sequence[str]) -> list[str]:
     words = [word.strip() for word in (names.split(",") if isinstance(names, str) else names) if word.strip()]
     if not words:
@@ -153,6 +147,8 @@ def within_requirements(session: Session, source: Preprocessed) -> tuple[Session
     restrictions, services = list(session.restrictions), session.services
     if not session.is_copy:
         unfit = [*beyond_clang(services, source.project), *inferred_in_vain(source, session.settings, services.toolbox)]
+        for condition, why in session.clashes:
+            unfit.append(UncheckedRegion(parse_condition(source.space, condition), "", why, outside=True))
         source = replace(source, project=replace(source.project, gaps=(*source.project.gaps, *unfit)))
         space, found = restrict_by_tools(source.space, source.project.gaps)
         restrictions += found

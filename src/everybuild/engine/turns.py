@@ -7,6 +7,7 @@ whatever the project is: its corners must move to tools that work.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from everybuild.engine.cancellation import Cancellation
@@ -16,7 +17,7 @@ from everybuild.engine.narrowing import narrow
 from everybuild.engine.options import Options
 from everybuild.engine.results import Progress, report_of
 from everybuild.engine.scope import Selection
-from everybuild.engine.session import open_session, without
+from everybuild.engine.session import open_session
 from everybuild.plan.policy import CoverPolicy
 from everybuild.project.requests import Pace
 from everybuild.run.cluster import Connection, connected
@@ -61,7 +62,7 @@ def _take_turn(
     pace = replace(pace, deadline=cancellation.deadline) if is_hurried else pace
     store = before.session.services.store if before.session else None
     session = open_session(root, options, cancellation, selection.lone_sources, pace, store)
-    session = without(session, clashes)
+    session = replace(session, clashes=tuple(clashes.items()))
     policy = CoverPolicy(screens=True, hurried=is_hurried, failing=early.failed)
     executor = prepare(progress, session, selection, options, policy, cluster, pace)
     early.stop()
@@ -69,7 +70,8 @@ def _take_turn(
         if session.settings.is_open:
             outlook = replace(progress, selection=None)  # it needs no ledger
             options.events.planned(report_of(outlook, options.depth, "dry-run", cancellation.seconds))
-        execute(executor)
+        # A budget may end the run long before its plan, and the release that brought a fault is worth more.
+        execute(executor, partial(narrow, executor, progress.prediction.sure) if is_hurried else None)
 
 
 def _waiting(progress: Progress) -> tuple[int, int] | None:

@@ -20,6 +20,8 @@ _WITHOUT_GPU_CODE = 0.02
 # An empty CUDA file takes the first. The second is a rough guess from one template-heavy project.
 _SECONDS_AT_LEAST = 1.5
 _SECONDS_A_KILOBYTE = 0.1
+_HEAVY_HEADERS, _SECONDS_FOR_HEAVY_HEADERS = 4_000_000, 20
+"""PyTorch's headers have about twice as many characters, and cost far more than the code of most extensions."""
 _SECONDS_A_LINK = 0.5
 
 
@@ -69,7 +71,20 @@ def uses_gpu(classes: InputClasses, unit: Target) -> bool:
 
 def guessed_seconds(classes: InputClasses, target: Target) -> float:
     """How long a unit or a link takes, guessed from its source alone, and so the same on every machine."""
+    # Whole steps, so that the small differences between machines' system headers change no plan.
+    heavy = foreign_size(classes, target) // _HEAVY_HEADERS * _SECONDS_FOR_HEAVY_HEADERS
+    return seconds_for_own_code(classes, target) + heavy
+
+
+def seconds_for_own_code(classes: InputClasses, target: Target) -> float:
     if not target.source:
         return _SECONDS_A_LINK
     blocks = (block for file in classes.preprocessed.unit_sources[target.name].own_files for block in file.blocks)
     return _SECONDS_AT_LEAST + _SECONDS_A_KILOBYTE * sum(len(text) for block in blocks for text in block.texts) / 1000
+
+
+def foreign_size(classes: InputClasses, target: Target) -> int:
+    """How many characters of code the default build of a unit takes from headers outside the project."""
+    summaries = classes.preprocessed.unit_sources[target.name].summaries if target.source else ()
+    point = classes.space.point(classes.space.pick(target.when))
+    return sum(size for each in summaries for when, size in each.foreign_sizes.items() if (when & point).satisfiable())

@@ -32,6 +32,7 @@ def fails_alone(services: Services, command: Command, suffix: str, at: Mention) 
             kept += [*flags_of(prefix).for_nvcc] * (driver_of(command) == "nvcc")
     kept += [f"-std={std}" for std in sorted(standards, key=names.std_rank)[-1:]]
     kept += ["--cuda-host-only"] * (command.argv[0] == CUDA_CLANG)
+    kept += ["-fsyntax-only"] * (driver_of(command) == "gcc")
     argv = [*map(places.expand, (command.argv[0], *kept)), "-c", f"probe{suffix}", "-o", "probe.o"]
     env = toolbox.env(toolchain)
 

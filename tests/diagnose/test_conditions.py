@@ -80,3 +80,9 @@ def test_an_error_that_is_placed_at_its_symbol_still_names_the_targets(project):
     finding = project.settings(sources=None).finding()
     assert place(finding.location) == "a.cpp:2"
     assert {"the target part", "the target whole"} <= {note.note for note in finding.related}
+
+
+def test_names_that_one_known_change_took_from_a_file_are_one_finding(project):
+    project.write({"a.cpp": "#ifdef S0\nuint32_t small;\n#endif\n#ifdef S1\nuint64_t large;\n#endif\n"})
+    finding = project.settings(sources=["a.cpp"], macros={"S0": [False, True], "S1": [False, True]}).finding()
+    assert finding.configurations == 3 and {note.line for note in (finding.location, *finding.related)} >= {2, 5}

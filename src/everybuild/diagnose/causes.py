@@ -2,7 +2,8 @@
 
 The first error of a stage is the leader of a cause. A later error follows an earlier leader unless it is independent:
 it is the first error of another stage, or it is absent where the leader is present and cannot result from it. Leaders
-are one cause if they have the same place, or are about the same name, or are under one guard and fail together.
+are one cause if they have the same place, or are about the same name, have one known remedy, or are under one guard and
+fail together.
 """
 
 import re
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 
 from everybuild.diagnose.evidence import Evidence, FailedStage
 from everybuild.diagnose.locate import SYMBOL_KINDS, SYNTAX, Error
+from everybuild.migrations import migration_for
 from everybuild.model.kinds import FAULT_KINDS
 from everybuild.preprocessor.guards import Guards
 from everybuild.preprocessor.scan import Block
@@ -113,6 +115,8 @@ class _Grouping:
             return False
         if a.subject and _same_name(a, b) and (first.when & second.when).satisfiable():
             return a.kind not in SYMBOL_KINDS or first.when == second.when
+        if (first.when & second.when).satisfiable() and _have_one_remedy(a, b):
+            return True
         guard = self.guard(a)
         if a.kind in ("other", "unbalanced") and a.placed and b.placed:  # such messages name nothing to tie them
             return first.when == second.when and a.text == b.text and self._use_one_macro(a, b)
@@ -146,3 +150,11 @@ def _same_name(a: Error, b: Error) -> bool:
     if a.kind in SYMBOL_KINDS:
         return a.subject == b.subject
     return bool(a.subject) and a.kind == b.kind and base_name(a.subject) == base_name(b.subject)
+
+
+def _have_one_remedy(a: Error, b: Error) -> bool:
+    """Whether one known change took both names from a file. If it has ports, each name needs its own."""
+    if a.kind != "undeclared" or a.at.file != b.at.file:
+        return False
+    change, other = (migration_for(each.kind, each.subject, each.text) for each in (a, b))
+    return change is not None and change is other and bool(change.names) and not (change.ports or change.edit)

@@ -4,6 +4,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from functools import cache, partial
 
 from everybuild.diagnose import Evidence
 from everybuild.diagnose.findings import headline
@@ -15,6 +16,7 @@ from everybuild.errors import Unavailable
 from everybuild.model import Location, Outcome, Phase, Target, Work
 from everybuild.model.report import Stages, Suspects
 from everybuild.plan import InputClasses, Planner, Task
+from everybuild.plan.order import guessed_seconds
 from everybuild.run import Scheduler
 from everybuild.run.scheduler import finished
 from everybuild.toolchains.services import Services
@@ -49,6 +51,9 @@ class Executor:
         self._in_plan: set[Task] = set()
         self._collected: set[Task] = set()
         self._urgent: deque[Task] = deque()
+        self._credit = 0.0
+        """The seconds that urgent tasks may take: half of what the plan has had since they began to wait."""
+        self._cost = cache(partial(guessed_seconds, classes))
         self._announced: set[object] = set()
         self._stages = Counter[str]()
         self._busy_since: tuple[float, int] | None = None
@@ -126,12 +131,16 @@ class Executor:
     def _next(self, waiting: Iterator[Task], turn: int) -> Task | None:
         """Isolating a failure and the plan take turns, so that one broken file does not use up the budget."""
         further = self._isolator.further if self._isolator else deque()
-        if self._urgent and turn % 3 == 0:
+        if self._urgent and self._credit >= self._cost(self._urgent[0].target):
+            self._credit -= self._cost(self._urgent[0].target)
             return self._urgent.popleft()
         if further and turn % 6 == 0:
             return further.popleft()
+        if task := next(waiting, None):
+            self._credit = self._credit + self._cost(task.target) / 2 if self._urgent else 0
+            return task
         queue = self._urgent or further
-        return next(waiting, None) or (queue.popleft() if queue else None)
+        return queue.popleft() if queue else None
 
     def _start(self, task: Task) -> Future[Outcome]:
         try:

@@ -21,6 +21,7 @@ class Isolator:
         """Tasks that only refine a good estimate, and so can wait."""
         self._isolated: dict[Target, Phase] = {}
         self._settled = 0
+        self._with_other_riders: list[Task] = []
         self._open: set[Task] = set()
         self._retried: set[Task] = set()
         self._waiting: list[FailedStage] = []
@@ -38,8 +39,8 @@ class Isolator:
             self._detours += self.planner.around_predicted(task)
 
     def has_settled(self) -> bool:
-        """True once for each target whose failure has got a good estimate of its condition."""
-        if self._open or self._settled == len(self._isolated):
+        """True once for each failing target, when it has been tried with the other hosts and releases."""
+        if not self._open.isdisjoint(self._with_other_riders) or self._settled == len(self._isolated):
             return False
         self._settled = len(self._isolated)
         return True
@@ -83,7 +84,10 @@ class Isolator:
         if predicted := self._predicted(failed_stage):  # it has a good estimate, and others may have none
             near, further = [], [*near, *further] if self.planner.depth == "cover" else []
             self._failing[failed_stage.errors[0].key] |= predicted.when
-        self._add(near)
+        space, witness = self.planner.space, self.planner.classes.witness(task)
+        same_riders = space.agreeing(witness, space.riders)
+        self._with_other_riders = [new for new in near if not (new.when & same_riders).satisfiable()]
+        self._add([*self._with_other_riders, *(new for new in near if new not in self._with_other_riders)])
         self.further += further
 
     def _predicted(self, failed_stage: FailedStage) -> PredictedCause | None:

@@ -30,6 +30,21 @@ def test_an_estimate_is_the_simplest_that_fits(fails, passes, wanted):
     assert format_condition(SPACE, simplest_fit(SPACE, *seen, SPACE.true)) == wanted
 
 
+@pytest.mark.parametrize(
+    ("usual", "wanted"),
+    [
+        ("toolkit >= cuda-12.4", "toolkit >= cuda-12.6"),
+        ("toolkit >= cuda-11.0", None),
+        ("toolkit >= cuda-14.0", None),
+        ("torch >= 2.6", None),
+    ],
+)
+def test_the_usual_condition_of_a_known_change_counts_only_where_the_builds_agree(usual, wanted):
+    seen = [parse_condition(SPACE, text) for text in ("toolkit == 13.0 and arch == sm_90 and not A", WITNESS)]
+    plain = format_condition(SPACE, simplest_fit(SPACE, *seen, SPACE.true))
+    assert format_condition(SPACE, simplest_fit(SPACE, *seen, SPACE.true, usual)) == (wanted or plain)
+
+
 @pytest.mark.parametrize(("size", "condition"), [("1", "always"), ("__CUDA_ARCH__ / 800 * 3 + 1", "arch <= sm_75")])
 def test_quick_tries_the_far_end_before_it_blames_an_architecture(project, size, condition):
     code = f'#ifdef __CUDA_ARCH__\nstatic_assert(sizeof(int) == {size}, "");\n#endif\n'

@@ -10,7 +10,7 @@ from everybuild.diagnose.evidence import Evidence
 from everybuild.diagnose.extent import simplest_fit
 from everybuild.diagnose.locate import Error
 from everybuild.diagnose.reproduce import reproduction
-from everybuild.migrations import migration_for
+from everybuild.migrations import Migration, migration_for
 from everybuild.model import ConfigureFailure, Finding, Grid, Location, Note, Phase, Target
 from everybuild.model.kinds import FAULT_KINDS
 from everybuild.model.places import CUDA_CLANG, GPU_COMPILER
@@ -144,7 +144,8 @@ def _of_cause(
         guards = Guards(space, [unit_sources[t.name] for t in targets if t.source])
         present = space.in_any_pass(guards.presence(file.body.inner(error.at.line))) if file else space.false
         within = space.any(target.when for target in targets) & (present if implies(fails, present) else space.true)
-        fails |= max(predicted, key=space.count) if predicted else simplest_fit(space, fails, built, within)
+        usual = migration.starts if (migration := _migration(evidence, error, witness)) else ""
+        fails |= max(predicted, key=space.count) if predicted else simplest_fit(space, fails, built, within, usual)
     related = _related(evidence, error, targets)
     related += [OtherError.at(other.at, headline(other)) for other in cause.followers if other.placed][:5]
 
@@ -179,11 +180,7 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
     condition = BOUND.sub(
         lambda old: evidence.bounds.get((location, old[0]), old[0]), format_condition(space, draft.fails)
     )
-    file = evidence.source_file(error.at.file) if error.placed else None
-    code = (
-        "\n".join(file.lines[n - 1] for n in statement_lines(file.lines, error.at.line)) if file and file.name else ""
-    )
-    migration = migration_for(error.kind, error.subject, error.text, code, toolkit.platform)
+    migration = _migration(evidence, error, witness)
     return Finding(
         kind=error.kind,
         message=message,
@@ -206,6 +203,13 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
         migration=migration.change if migration else None,
         user_file=_user_file(evidence, draft),
     )
+
+
+def _migration(evidence: Evidence, error: Error, witness: Config) -> Migration | None:
+    file = evidence.source_file(error.at.file) if error.placed else None
+    lines = [file.lines[n - 1] for n in statement_lines(file.lines, error.at.line)] if file and file.name else []
+    vendor = evidence.space.toolchain(witness).platform
+    return migration_for(error.kind, error.subject, error.text, "\n".join(lines), vendor)
 
 
 def _user_file(evidence: Evidence, draft: _PendingFinding) -> str:

@@ -10,6 +10,7 @@ from everybuild.diagnose.findings import BOUND
 from everybuild.diagnose.locate import Locator
 from everybuild.engine.executor import Executor
 from everybuild.errors import Unavailable
+from everybuild.migrations import known_migrations
 from everybuild.model import Finding, Phase
 from everybuild.plan import Task
 from everybuild.rules.prediction import PredictedCause
@@ -50,8 +51,10 @@ def _narrow(executor: Executor, finding: Finding, at: int, comparison: str, boun
     config = space.pick(where, classes.witness(own[0].task))
     task = classes.task_at(unit, config)
     between = _between(executor, axis, bound, sound, config)
+    likely = _around_usual_start(finding, axis, between)
     while between:
-        middle = between[half := len(between) // 2]
+        middle = next((key for key in likely if key in between), between[len(between) // 2])
+        half = between.index(middle)
         executor.services.events.status(f"trying {axis.name} {middle}, to find the release that brought a fault")
         toolchain = space.toolchain(config)
         toolchain = toolchain.with_host(middle) if axis.role == "host" else toolchain.with_releases({axis.name: middle})
@@ -62,6 +65,12 @@ def _narrow(executor: Executor, finding: Finding, at: int, comparison: str, boun
             between = between[half + 1 :]
         else:
             between = between[:half]
+
+
+def _around_usual_start(finding: Finding, axis: Axis, between: list[str]) -> list[str]:
+    """The release with which such a fault is known to start, and the one before. Two builds can then settle it."""
+    starts = {each.starts for each in known_migrations() if each.change == finding.migration}
+    return next((between[at : at + 2] for at, key in enumerate(between) if f"{axis.name} >= {key}" in starts), [])
 
 
 def _between(executor: Executor, axis: Axis, failing: str, sound: str, config: Config) -> list[str]:

@@ -43,6 +43,8 @@ class Migration(KnownChange, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     error: str
     """One such error, for the manual."""
+    starts: str = ""
+    """The usual condition of its errors, as `AXIS >= VALUE`. It is only a first guess, which builds overrule."""
     kinds: tuple[Kind, ...] = ()
     names: str = ""
     """With `kinds`: a pattern for what the error is about."""

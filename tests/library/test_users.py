@@ -44,6 +44,11 @@ def test_a_kernel_in_a_header_links_twice_with_the_flags_that_cmake_gives_users(
     assert "multiple definition" in project.shell(finding.reproduce).stdout
 
 
+def test_the_librarys_own_architectures_are_no_way_out_for_its_users(project):
+    report = library(project, {"a.cuh": "#pragma once\nLacking *p();\n"}, arch=["sm_80", "default"]).check()
+    assert [(finding.condition, finding.builds_with) for finding in report.findings] == [("always", ())]
+
+
 def test_a_header_fails_alone_or_twice_and_a_variable_only_with_separable_compilation(project):
     files = {
         "lacking.cuh": "#pragma once\nstd::vector<int> *values();\n",

@@ -17,8 +17,9 @@ from everybuild.model.places import CUDA_CLANG, GPU_COMPILER
 from everybuild.model.report import Cell, OtherError
 from everybuild.preprocessor.guards import Guards
 from everybuild.rules.prediction import PredictedCause, clearest
-from everybuild.space import ARCH, TOOLKIT, Cond, Config, Value, boxes, format_condition, implies
+from everybuild.space import ARCH, TOOLKIT, Cond, Config, Space, Value, boxes, format_condition, implies
 from everybuild.space.condition import MAX_CONDITION_NODES
+from everybuild.space.names import DEFAULT_ARCH
 from everybuild.space.shortest import MAX_BOXES
 from everybuild.toolchains.services import Services
 
@@ -177,8 +178,9 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
     related.pop((error.at.file, error.at.line), None)
     message = headline(error) if draft.tool else error.text
     fails_in, location = tuple(boxes(space, draft.fails)), Location(error.at.file, error.at.line)
+    care = _choices(space, draft.targets)
     condition = BOUND.sub(
-        lambda old: evidence.bounds.get((location, old[0]), old[0]), format_condition(space, draft.fails)
+        lambda old: evidence.bounds.get((location, old[0]), old[0]), format_condition(space, draft.fails, care)
     )
     migration = _migration(evidence, error, witness)
     return Finding(
@@ -195,7 +197,7 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
         setup=setup,
         configurations=space.count(draft.fails),
         confirmed_by=draft.tool,
-        builds_with=tuple(_changes(evidence, witness, draft.passes & ~failing)),
+        builds_with=tuple(_changes(evidence, witness, draft.passes & care & ~failing)),
         label=error.at.note or (error.text if message != error.text and FAULT_KINDS[error.kind].headline else ""),
         subject=error.subject,
         units=tuple(dict.fromkeys(target.label for target in draft.targets)),
@@ -203,6 +205,14 @@ def _finding(services: Services, evidence: Evidence, draft: _PendingFinding, fai
         migration=migration.change if migration else None,
         user_file=_user_file(evidence, draft),
     )
+
+
+def _choices(space: Space, targets: Sequence[Target]) -> Cond:
+    """The library's own list of architectures is no way out for its users, whose files are not built with it."""
+    if not targets or not all(target.user for target in targets):
+        return space.true
+    built = space.values_in(space.any(target.when for target in targets) & space.universe, ARCH)
+    return space.among(ARCH, [at for at, key in enumerate(space.axes[ARCH].keys) if key != DEFAULT_ARCH or at in built])
 
 
 def _migration(evidence: Evidence, error: Error, witness: Config) -> Migration | None:

@@ -3,7 +3,7 @@
 import pytest
 from support import CUDA, HEAD, KERNEL, place
 
-from everybuild.diagnose.extent import simplest_fit
+from everybuild.diagnose.extent import extended, simplest_fit
 from everybuild.space import Axis, Space, format_condition, parse_condition
 
 SPACE = Space(
@@ -43,6 +43,17 @@ def test_the_usual_condition_of_a_known_change_counts_only_where_the_builds_agre
     seen = [parse_condition(SPACE, text) for text in ("toolkit == 13.0 and arch == sm_90 and not A", WITNESS)]
     plain = format_condition(SPACE, simplest_fit(SPACE, *seen, SPACE.true))
     assert format_condition(SPACE, simplest_fit(SPACE, *seen, SPACE.true, usual)) == (wanted or plain)
+
+
+def test_a_value_that_was_not_configured_in_time_is_not_blamed():
+    fails, waiting = (parse_condition(SPACE, text) for text in ("toolkit == 12.0 and A", "not A"))
+    assert format_condition(SPACE, extended(SPACE, fails, waiting)) == "toolkit <= cuda-12.0"
+
+
+def test_an_error_that_an_older_compiler_never_comes_to_has_no_condition_of_its_own(project):
+    code = "template <int n>\n{0}<int, n> {1}({0}<int, n> x, int flags = 0) {{ return x; }}\n"
+    project.write({"a.cu": code.format("Row", "f") + code.format("Pairs", "g")})
+    assert project.settings([CUDA, "cuda-13.0"]).finding().condition == "always"
 
 
 @pytest.mark.parametrize(("size", "condition"), [("1", "always"), ("__CUDA_ARCH__ / 800 * 3 + 1", "arch <= sm_75")])

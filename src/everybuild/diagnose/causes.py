@@ -103,7 +103,9 @@ class _Grouping:
     def always_together(self, error: Error, leader: Error) -> bool:
         own = [failed_stage.task for failed_stage, _ in self.seen[error.key]]
         targets = {task.target for task in own}
-        others = [failed_stage.task for failed_stage, _ in self.seen[leader.key] if failed_stage.task.target in targets]
+        # A tool that lost its way may never have come to this error.
+        whole = (stage for stage, _ in self.seen[leader.key] if not any(map(_derails, stage.errors)))
+        others = [stage.task for stage in whole if stage.task.target in targets]
         linker = self.space.positions("linker")  # ignored, because linkers differ in how many errors they print
         return implies(*(self.space.forget(self.space.any(t.when for t in tasks), linker) for tasks in (others, own)))
 

@@ -23,3 +23,10 @@ def simplest_fit(space: Space, fails: Cond, passes: Cond, within: Cond, usual: s
             fails = wider
     text = format_condition(space, fails, fails | passes)
     return (fails if text.endswith("…") else parse_condition(space, text) & within) & space.universe
+
+
+def extended(space: Space, fails: Cond, waiting: Cond) -> Cond:
+    """Carry an estimate over to what there was no time to configure. Its values would otherwise seem to be a cure."""
+    if not waiting.satisfiable() or (text := format_condition(space, fails, fails | ~waiting)).endswith("…"):
+        return fails
+    return fails | (parse_condition(space, text) & waiting & space.universe)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from everybuild.diagnose.causes import Cause, causes_of
 from everybuild.diagnose.code import statement_lines
 from everybuild.diagnose.evidence import Evidence
-from everybuild.diagnose.extent import simplest_fit
+from everybuild.diagnose.extent import extended, simplest_fit
 from everybuild.diagnose.locate import Error
 from everybuild.diagnose.reproduce import reproduction
 from everybuild.migrations import Migration, migration_for
@@ -147,6 +147,7 @@ def _of_cause(
         within = space.any(target.when for target in targets) & (present if implies(fails, present) else space.true)
         usual = migration.starts if (migration := _migration(evidence, error, witness)) else ""
         fails |= max(predicted, key=space.count) if predicted else simplest_fit(space, fails, built, within, usual)
+        fails = extended(space, fails, space.any(gap.when for gap in project.gaps if gap.pending and gap.whole))
     related = _related(evidence, error, targets)
     related += [OtherError.at(other.at, headline(other)) for other in cause.followers if other.placed][:5]
 

@@ -6,7 +6,7 @@ from everybuild.model import Command
 from everybuild.model.places import CUDA_CLANG
 from everybuild.space import names
 from everybuild.store import key_of
-from everybuild.toolchains.arguments import arguments
+from everybuild.toolchains.arguments import INCLUDE_PATH_FLAGS, arguments
 from everybuild.toolchains.messages import Mention, read_messages
 from everybuild.toolchains.services import Services
 from everybuild.toolchains.stages import driver_of
@@ -14,6 +14,7 @@ from everybuild.toolchains.supply import TORCH
 from everybuild.toolchains.torch_flags import flags_of
 
 _WHOLE_STANDARD_LIBRARY = "bits/stdc++.h"
+_WITH_PYBIND11 = "torch/extension.h"
 
 
 def fails_alone(services: Services, command: Command, suffix: str, at: Mention) -> bool:
@@ -30,6 +31,10 @@ def fails_alone(services: Services, command: Command, suffix: str, at: Mention) 
         if name == TORCH:  # a standard that is too old for it is the project's fault
             standards += filter(None, [flags_of(prefix).std])
             kept += [*flags_of(prefix).for_nvcc] * (driver_of(command) == "nvcc")
+            folders = (places.expand(each.value) for each in given if each.flag in INCLUDE_PATH_FLAGS)
+            if python := [each for each in folders if os.path.isabs(each) and os.path.isfile(f"{each}/Python.h")]:
+                headers.append(_WITH_PYBIND11)
+                kept.append(f"-I{python[0]}")
     kept += [f"-std={std}" for std in sorted(standards, key=names.std_rank)[-1:]]
     kept += ["--cuda-host-only"] * (command.argv[0] == CUDA_CLANG)
     kept += ["-fsyntax-only"] * (driver_of(command) == "gcc")

@@ -1,11 +1,13 @@
 """Host compilers, standards, packages and clang as axes."""
 
 import sys
+import sysconfig
 
 import pytest
 from support import CUDA, HEAD, KERNEL, ONE, place, session_of
 
 from everybuild.errors import EverybuildError, Stopped
+from everybuild.migrations import known_migrations
 from everybuild.model import Events
 from everybuild.space import ToolchainId
 from everybuild.toolchains.downloads import announce_downloads
@@ -151,3 +153,25 @@ def test_an_error_that_the_projects_code_leads_to_needs_no_look_at_the_headers_a
     monkeypatch.setattr("everybuild.diagnose.evidence.fails_alone", lambda *_: pytest.fail("they were compiled"))
     project.write({"a.cpp": "#include <vector>\nstd::vector<int &> values;\n"})
     assert place(project.settings(sources=["a.cpp"], std=["c++17"]).finding().location) == "a.cpp:2"
+
+
+def test_the_release_of_a_known_change_is_tried_at_the_first_failure(project, monkeypatch):
+    def stop(*_):
+        raise Stopped
+
+    said = []
+    monkeypatch.setattr("everybuild.engine.turns._waiting", stop)
+    monkeypatch.setattr("everybuild.engine.isolate.Isolator.has_settled", lambda _: False)
+    monkeypatch.setattr(Events, "status", lambda _, text: said.append(text))
+    (migration,) = (each for each in known_migrations() if each.name == "torch-scalar-type")
+    project.write({"a.cpp": migration.example.before})
+    project.settings(sources=["a.cpp"], packages={"torch": ["2.5", "2.9"]})
+    assert project.finding(depth="cover", budget=600).condition == "torch >= 2.6"
+    assert {text.partition(",")[0] for text in said if text.startswith("trying")} == {"trying torch 2.6"}
+
+
+def test_an_nvcc_that_cannot_parse_the_pybind11_of_a_torch_is_not_the_projects_fault(project):
+    flags = [f"-I{sysconfig.get_path('include')}"]
+    project.write({"a.cu": "#include <torch/extension.h>\n"})
+    report = project.settings(["cuda-12.0"], packages={"torch": ["2.1"]}, build={"flags": flags}).check(shard="1/1")
+    assert not report.findings and any("whatever the project is, in cast.h" in item.why for item in report.unchecked)

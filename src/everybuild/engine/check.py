@@ -45,7 +45,7 @@ def prepare(
     return progress.executor
 
 
-def execute(executor: Executor, on_condition: Callable[[], None] | None = None) -> None:
+def execute(executor: Executor, on_condition: Callable[[bool], None] | None = None) -> None:
     """Give the planned tasks to the real compilers. What they say is collected in `executor.evidence`."""
     with executor:
         executor.carry_out(on_condition)

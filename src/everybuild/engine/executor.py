@@ -13,6 +13,7 @@ from everybuild.engine.isolate import Isolator
 from everybuild.engine.planning import PlannedWork
 from everybuild.engine.rounds import RoundKeeper
 from everybuild.errors import Unavailable
+from everybuild.migrations import migration_for
 from everybuild.model import Location, Outcome, Phase, Target, Work
 from everybuild.model.report import Stages, Suspects
 from everybuild.plan import InputClasses, Planner, Task
@@ -47,7 +48,8 @@ class Executor:
         self._planner = work.planner if work else None
         self.rounds = RoundKeeper(work.planner, services.events) if work else None
         self._isolator: Isolator | None = None
-        self._on_condition: Callable[[], None] | None = None
+        self._on_condition: Callable[[bool], None] | None = None
+        self._has_known_start = False
         self._in_plan: set[Task] = set()
         self._collected: set[Task] = set()
         self._urgent: deque[Task] = deque()
@@ -58,8 +60,11 @@ class Executor:
         self._stages = Counter[str]()
         self._busy_since: tuple[float, int] | None = None
 
-    def carry_out(self, on_condition: Callable[[], None] | None = None) -> None:
-        """Run the whole plan, with the further tasks that find the condition of each failure."""
+    def carry_out(self, on_condition: Callable[[bool], None] | None = None) -> None:
+        """Run the whole plan, with the further tasks that find the condition of each failure.
+
+        `on_condition` gets True when builds have settled one, and False when a known change suggests one.
+        """
         planner, self._on_condition = self._planner, on_condition
         assert planner
         self._in_plan.update(planner.first_tasks)
@@ -78,8 +83,9 @@ class Executor:
                 self._collect(future)
             self.services.processes.raise_if_stopped()
             if self._isolator and self.rounds:
-                if self._isolator.has_settled() and self._on_condition:
-                    self._on_condition()
+                if ((settled := self._isolator.has_settled()) or self._has_known_start) and self._on_condition:
+                    self._has_known_start = False
+                    self._on_condition(settled)
                 self.planned += self._isolator.advance()
                 self._add_to_plan(self.rounds.advance())
             self.services.events.progress(self.finished, self.planned, self._seconds_left())
@@ -182,6 +188,8 @@ class Executor:
             for error in (failed_stage.errors[0] for failed_stage in failed_stages):
                 if error.key not in self._announced and not blames_a_database(error.at.file):
                     self._announced.add(error.key)
+                    migration = migration_for(error.kind, error.subject, error.text)
+                    self._has_known_start |= bool(migration and migration.starts)
                     self.services.events.confirmed(error.kind, headline(error), Location(error.at.file, error.at.line))
 
     def _add_to_plan(self, tasks: list[Task]) -> None:

@@ -21,13 +21,18 @@ from everybuild.toolchains.messages import read_messages
 _READ = 40
 
 
-def narrow(executor: Executor, predicted: Sequence[PredictedCause]) -> None:
-    """Fills in `evidence.bounds`. A bound moves only to a release that was seen to give the same error."""
+def narrow(executor: Executor, predicted: Sequence[PredictedCause], settled: bool = True) -> None:
+    """Fills in `evidence.bounds`. A bound moves only to a release that was seen to give the same error.
+
+    Until builds have `settled` the conditions, only the usual start of a known change is worth a build.
+    """
     evidence, space = executor.evidence, executor.classes.space
     axes = {space.axes[at].name: at for at in space.riders if space.axes[at].role in ("host", "package")}
     for finding in findings_of(executor.services, evidence, predicted) if axes and evidence.failed_stages else ():
         for clause in BOUND.finditer(finding.condition):
             name, comparison, bound = clause.groups()
+            if not settled and not _usual_start(finding).startswith(f"{name} {comparison} "):
+                continue
             if name in axes and bound in space.axes[axes[name]].keys and not finding.condition.endswith("…"):
                 with suppress(Unavailable):
                     _narrow(executor, finding, axes[name], comparison, bound)
@@ -69,8 +74,12 @@ def _narrow(executor: Executor, finding: Finding, at: int, comparison: str, boun
 
 def _around_usual_start(finding: Finding, axis: Axis, between: list[str]) -> list[str]:
     """The release with which such a fault is known to start, and the one before. Two builds can then settle it."""
-    starts = {each.starts for each in known_migrations() if each.change == finding.migration}
-    return next((between[at : at + 2] for at, key in enumerate(between) if f"{axis.name} >= {key}" in starts), [])
+    start = _usual_start(finding)
+    return next((between[at : at + 2] for at, key in enumerate(between) if start == f"{axis.name} >= {key}"), [])
+
+
+def _usual_start(finding: Finding) -> str:
+    return next((each.starts for each in known_migrations() if each.change == finding.migration), "")
 
 
 def _between(executor: Executor, axis: Axis, failing: str, sound: str, config: Config) -> list[str]:

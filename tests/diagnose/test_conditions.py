@@ -112,3 +112,24 @@ def test_names_that_one_known_change_took_from_a_file_are_one_finding(project):
     project.write({"a.cpp": "#ifdef S0\nuint32_t small;\n#endif\n#ifdef S1\nuint64_t large;\n#endif\n"})
     finding = project.settings(sources=["a.cpp"], macros={"S0": [False, True], "S1": [False, True]}).finding()
     assert finding.configurations == 3 and {note.line for note in (finding.location, *finding.related)} >= {2, 5}
+
+
+def test_a_later_stage_that_fails_while_a_fault_is_isolated_gets_builds_of_its_own(project):
+    code = """
+        #if __CUDA_ARCH__ == 750
+        int x;
+        int x;
+        #endif
+        template <typename T> __device__ __forceinline__ void store(T *p) {}
+        #if __CUDA_ARCH__ >= 900
+        template <> __device__ __forceinline__ void store(double *p) {
+          asm volatile("multimem.st.global.f64 [%0], %1;" :: "l"(p), "d"(1.0));
+        }
+        #endif
+        template <typename T> __global__ void k(T *p) { store(p); }
+        template __global__ void k(double *);
+    """
+    project.write({"a.cu": code}).settings(["cuda-12.0", "cuda-13.0"], ["sm_75", "sm_80", "sm_90"])
+    first, later = project.check("quick", jobs=1).findings
+    assert (first.condition, later.condition) == ("arch <= sm_75", "toolkit <= cuda-12.0 and arch >= sm_90")
+    assert {"toolkit": "cuda-13.0"} in later.builds_with

@@ -30,10 +30,13 @@ class Isolator:
 
     def note(self, task: Task, failed_stages: Sequence[FailedStage]) -> None:
         self._open.discard(task)
-        for key in {error.key for failed_stage in failed_stages for error in failed_stage.errors}:
-            self._failing.setdefault(key, self.planner.space.false)
-            if task.target in self._isolated:
-                self._failing[key] |= task.when
+        for failed_stage in failed_stages:
+            # The builds around an earlier stage's failure say little about a later one.
+            is_isolated = self._isolated.get(task.target, -1) >= failed_stage.failure.phase
+            for key in {error.key for error in failed_stage.errors}:
+                self._failing.setdefault(key, self.planner.space.false)
+                if is_isolated:
+                    self._failing[key] |= task.when
         self._waiting += failed_stages
         if failed_stages and task in self.planner.rounds and self._predicted(failed_stages[0]):
             self._detours += self.planner.around_predicted(task)

@@ -139,13 +139,15 @@ def test_the_announced_downloads_have_the_gcc_of_a_toolkit_that_is_already_there
         assert said[-1].endswith(tools)
 
 
-def test_under_a_budget_a_fault_is_narrowed_before_the_plan_ends(project, monkeypatch):
+@pytest.mark.parametrize("slow", [23, 28])
+def test_under_a_budget_a_fault_is_narrowed_before_the_plan_ends(project, monkeypatch, slow):
     def stop(*_):
         raise Stopped
 
     monkeypatch.setattr("everybuild.engine.turns._waiting", stop)
-    project.write({"a.cu": "#include <nccl.h>\nint flag = NCCL_WIN_COLL_SYMMETRIC;\n"})
-    report = project.settings(packages={"nccl": ["2.23", "2.28"]}).check("cover", budget=600)
+    heavy = f"#if NCCL_MINOR == {slow}\n#include <regex>\n#endif\n"  # either release may end first
+    project.write({"a.cu": f"#include <nccl.h>\n{heavy}int flag = NCCL_WIN_COLL_SYMMETRIC;\n"})
+    report = project.settings(packages={"nccl": ["2.23", "2.28"]}).check("cover", budget=600, jobs=2)
     assert report.stopped and [finding.condition for finding in report.findings] == ["nccl <= 2.26"]
 
 

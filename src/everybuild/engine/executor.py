@@ -83,10 +83,9 @@ class Executor:
                 self._collect(future)
             self.services.processes.raise_if_stopped()
             if self._isolator and self.rounds:
-                if ((settled := self._isolator.has_settled()) or self._has_known_start) and self._on_condition:
-                    self._has_known_start = False
-                    self._on_condition(settled)
+                self._tell_of_conditions(self._isolator)
                 self.planned += self._isolator.advance()
+                self._tell_of_conditions(self._isolator)  # a failure may need no further build
                 self._add_to_plan(self.rounds.advance())
             self.services.events.progress(self.finished, self.planned, self._seconds_left())
 
@@ -119,6 +118,11 @@ class Executor:
             stages=Stages(**self._stages),
             suspects=self._suspects(self._planner) if self._planner else Suspects(),
         )
+
+    def _tell_of_conditions(self, isolator: Isolator) -> None:
+        if ((settled := isolator.has_settled()) or self._has_known_start) and self._on_condition:
+            self._has_known_start = False
+            self._on_condition(settled)
 
     def _suspects(self, planner: Planner) -> Suspects:
         failed = {failed_stage.task for failed_stage in self.evidence.failed_stages}

@@ -22,6 +22,7 @@ class Isolator:
         self._isolated: dict[Target, Phase] = {}
         self._settled = 0
         self._with_other_riders: list[Task] = []
+        self._planned_with_other_riders: set[Task] = set()
         self._open: set[Task] = set()
         self._retried: set[Task] = set()
         self._waiting: list[FailedStage] = []
@@ -30,6 +31,9 @@ class Isolator:
 
     def note(self, task: Task, failed_stages: Sequence[FailedStage]) -> None:
         self._open.discard(task)
+        if (whole := Task(task.target, task.when)) in self._planned_with_other_riders:
+            self._planned_with_other_riders.remove(whole)
+            self._settled = 0
         for failed_stage in failed_stages:
             # The builds around an earlier stage's failure say little about a later one.
             is_isolated = self._isolated.get(task.target, -1) >= failed_stage.failure.phase
@@ -42,7 +46,7 @@ class Isolator:
             self._detours += self.planner.around_predicted(task)
 
     def has_settled(self) -> bool:
-        """True once for each failing target, when it has been tried with the other hosts and releases."""
+        """True when a failing target has met the other hosts and releases, and again when the plan adds one."""
         if not self._open.isdisjoint(self._with_other_riders) or self._settled == len(self._isolated):
             return False
         self._settled = len(self._isolated)
@@ -80,16 +84,19 @@ class Isolator:
         model = (
             cheap_retry if cheap_retry and failed_stage.errors[0].key in shown else Task(task.target, task.when, phase)
         )
+        around = self.planner.isolating(model)
         near, further = (
             [new for new in tasks if new != cheap_retry and Task(new.target, new.when) not in self._in_plan]
-            for tasks in self.planner.isolating(model)
+            for tasks in around
         )
         if predicted := self._predicted(failed_stage):  # it has a good estimate, and others may have none
             near, further = [], [*near, *further] if self.planner.depth == "cover" else []
             self._failing[failed_stage.errors[0].key] |= predicted.when
         space, witness = self.planner.space, self.planner.classes.witness(task)
         same_riders = space.agreeing(witness, space.riders)
-        self._with_other_riders = [new for new in near if not (new.when & same_riders).satisfiable()]
+        others = [new for new in around[0] if not (new.when & same_riders).satisfiable()]
+        self._with_other_riders = [new for new in others if new in near]
+        self._planned_with_other_riders.update(Task(new.target, new.when) for new in others if new not in near)
         self._add([*self._with_other_riders, *(new for new in near if new not in self._with_other_riders)])
         self.further += further
 

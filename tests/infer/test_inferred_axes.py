@@ -66,6 +66,25 @@ def test_the_axes_are_those_of_the_projects_own_gpu_code(project):
     assert axes.keys() - {"toolkit", "arch", "CMAKE_BUILD_TYPE"} == {"P_HALF"}
 
 
+def test_an_option_may_choose_the_builds_own_architectures(project, monkeypatch):
+    monkeypatch.setitem(load._MOST_CONFIGURES, False, 1)
+    lists = """
+        cmake_minimum_required(VERSION 3.20)
+        project(p CXX)
+        find_package(CUDA REQUIRED)
+        option(OLD "" ON)
+        if(OLD)
+          set(CODES -gencode=arch=compute_35,code=sm_35)
+        endif()
+        cuda_add_library(p a.cu OPTIONS ${CODES})
+    """
+    project.write({"CMakeLists.txt": lists, "a.cu": "#if __CUDA_ARCH__ == 800\n#error no\n#endif\n"})
+    project.settings(arch=["sm_80", "sm_86", "default"], sources=None, options={"OLD": ["ON", "OFF"]})
+    report = project.check("cover")
+    assert {finding.condition for finding in report.findings} == {"arch == default and OLD", "arch <= sm_80"}
+    assert report.complete and not any("EVERYBUILD" in finding.reproduce for finding in report.findings)
+
+
 def test_architectures_that_are_only_passed_on_share_their_configures(project, configures, monkeypatch):
     monkeypatch.setitem(load._MOST_CONFIGURES, False, 1)
     lists = """

@@ -10,6 +10,7 @@ import msgspec
 
 from everybuild.buildsystems.recorded import Call
 from everybuild.buildsystems.recorded.calls import invocation
+from everybuild.model.places import SWITCHES
 
 MAY_COMPILE = re.compile(r"nvcc|hipcc|-x ?hip|\.(?:cu|hip)\b| -P \S+\.cmake")
 _IN_A_SCRIPT = re.compile(r"(?i)nvcc|hipcc")
@@ -63,7 +64,9 @@ def _in_script(words: Sequence[str], cwd: str, build: Path, run: Callable[[Seque
     run([*words[:at], *tracing, f"-DEVERYBUILD_SCRIPT={script}", "-P", str(wrapper)], cwd)
     lines = (msgspec.json.decode(line, type=_Traced) for line in trace.read_text(errors="replace").splitlines())
     started = (_listed(line.args) for line in lines if line.cmd.lower() == "execute_process")
-    return [Call(tuple(takewhile(_is_no_keyword, argv[1:])), cwd) for argv in started if argv[:1] == ["COMMAND"]]
+    commands = (takewhile(_is_no_keyword, argv[1:]) for argv in started if argv[:1] == ["COMMAND"])
+    # FindCUDA also quotes the host's flags into one word, where no macro can take the stand-in's place.
+    return [Call(tuple(word.replace(f'"{SWITCHES}"', "") for word in argv), cwd) for argv in commands]
 
 
 def _listed(args: Sequence[str]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from everybuild.buildsystems.gpu import archs_in
 from everybuild.model.places import C_LIKE
 from everybuild.project.sampled.samples import Sample
 from everybuild.space import Cond, implies
@@ -84,7 +85,11 @@ def learned_flags(
         facts = learned[history] = Facts(nearest[1].when if nearest else None)
         for at, (argv, sample) in enumerate(zip(history, samples, strict=True)):
             if argv:
+                new = [flag for flag in flags_of(argv) if flag not in facts.when and at != first]
                 facts.learn(flags_of(argv), sample.point, always if at == first else sample.support)
+                # An option may change how the architecture is spelled. Other architectures do not get that flag.
+                for flag in (flag for flag in new if archs_in(flag[0]) == {sample.arch}):
+                    facts.when[flag] &= sample.same_arch
     return learned
 
 

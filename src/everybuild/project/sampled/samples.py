@@ -30,6 +30,8 @@ class Sample:
     support: Cond
     config: Config
     point: Cond
+    arch: str
+    same_arch: Cond
     configured: Configured
 
 
@@ -53,7 +55,9 @@ class Sampler:
         # A project's own list of architectures often depends on the toolkit.
         lists = [s for s in singles if s.change.keys() == {ARCH} and self._is_own_list(s.change[ARCH])]
         self._take([s.change | change for s in lists for change in self._changes(TOOLKIT)], "its own architectures")
-        pairs = {frozenset(pair.items()): pair for single in singles for pair in self._joined_with(single, read)}
+        joined = [own.change | single.change for own in lists for single in singles if self._chooses_archs(single)]
+        joined += (pair for single in singles for pair in self._joined_with(single, read))
+        pairs = {frozenset(pair.items()): pair for pair in joined}
         self._take(list(islice(pairs.values(), _MOST_PAIRS)), "options that interact")
         others = [sample for sample in self.samples if len(sample.change) > 1 and self._has_other_list(sample)]
         self._take([s.change | change for s in others for change in self._changes(TOOLKIT)], "its own architectures")
@@ -72,6 +76,14 @@ class Sampler:
         plain = next((s for s in self.samples if s.change == {ARCH: sample.config[ARCH]}), sample)
         return arch_lists(plain.configured) != arch_lists(sample.configured)
 
+    def _chooses_archs(self, single: Sample) -> bool:
+        """Whether an option changes the build's own list, which the sample hides if it has put another in its place."""
+        requests = self.requests
+        if single.configured.stop or single.change.keys().isdisjoint(requests.options):
+            return False
+        base, own = (requests.configures.as_built(requests.request(c)) for c in (self.base, single.config))
+        return arch_lists(base) != arch_lists(own)
+
     def _changes(self, at: int) -> list[AxisChange]:
         return [{at: value} for value in self.space.values_in(self.whole, at) if value != self.base[at]]
 
@@ -86,7 +98,8 @@ class Sampler:
         if not (support & self.whole).satisfiable():
             return None
         config = space.pick(support & self.whole, self.base)
-        return Sample(change, support, config, space.point(config), Configured())
+        arch, same_arch = space.axes[ARCH].keys[config[ARCH]], space.cells[ARCH][config[ARCH]]
+        return Sample(change, support, config, space.point(config), arch, same_arch, Configured())
 
     def _take_archs(self) -> None:
         """Sample the ends of each range of similar architectures, and bisect it if the rest cannot be interpolated."""

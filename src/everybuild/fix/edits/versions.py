@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from everybuild.buildsystems.cmake.syntax import commands_of
 from everybuild.fix.faults import Fault
@@ -21,6 +22,14 @@ _ASKING_NVCC = (
 _Choice = tuple[tuple[Edit, ...], EditRank]
 
 
+class _Branch(NamedTuple):
+    """The list of architectures for the toolkits from one major version on."""
+
+    major: int
+    lowest: int
+    lines: list[str]
+
+
 def candidates(fault: Fault) -> Iterator[Candidate]:
     edit, at = fault.migration.edit if fault.migration else "", fault.finding.location
     places = [(at.file, at.line), *((note.file, note.line) for note in fault.finding.related)]
@@ -28,7 +37,7 @@ def candidates(fault: Fault) -> Iterator[Candidate]:
     failing = sorted(space.toolkits[at] for at in space.values_in(fault.fails, TOOLKIT))
     for file, line in dict.fromkeys(place for place in places if place[0] in build_files):
         if edit == "architecture-list":
-            yield from _without_dropped(fault, file, line, failing[0])
+            yield from _without_dropped(fault, file, line, failing)
         else:
             yield from _raised(fault, file, line, failing[-1])
             yield from _if_known(fault, file, line)
@@ -74,37 +83,47 @@ def _spellings_of_nvcc(fault: Fault, file: str) -> list[str]:
     return list(dict.fromkeys(each.rpartition("=")[2] for each in sorted(found, key=lambda each: each[0] != "$")))
 
 
-def _without_dropped(fault: Fault, file: str, line: int, first_failing: ToolchainId) -> Iterator[Candidate]:
+def _without_dropped(fault: Fault, file: str, line: int, failing: Sequence[ToolchainId]) -> Iterator[Candidate]:
     """The old list stays for the old toolkits."""
-    supported = fault.context.services.toolbox.installation(first_failing).archs
-    lowest, major = int(names.number(min(supported, key=names.arch_rank))), first_failing.version[0]
     is_cmake = file.endswith((".cmake", "CMakeLists.txt"))
     lines = _command_at(fault, file, line) if is_cmake else _continued_at(fault, file, line)
     old = [fault.draft.line(file, number) for number in lines]
-    if not old or (new := _for_newer(old, lowest)) == old:
+    branches: list[_Branch] = []
+    for toolkit in failing if old else ():
+        supported = fault.context.services.toolbox.installation(toolkit).archs
+        lowest = int(names.number(min(supported, key=names.arch_rank)))
+        if (new := _for_newer(old, lowest)) != (branches[0].lines if branches else old):
+            branches.insert(0, _Branch(toolkit.version[0], lowest, new))
+    if not branches:
         return
-    review = (f"with CUDA {major} and newer, nothing is built for GPUs below sm_{lowest}",)
-    summary = f"leave the architectures below sm_{lowest} out with CUDA {major} and newer, at {file}:{lines.start}"
-    for edits, rank in (_cmake_choices if is_cmake else _makefile_choices)(fault, file, lines, new, major):
-        yield Candidate(summary, edits, rank, review)
+    review = tuple(f"with CUDA {b.major} and newer, nothing is built for GPUs below sm_{b.lowest}" for b in branches)
+    left_out = " and ".join(f"below sm_{b.lowest} out with CUDA {b.major} and newer" for b in reversed(branches))
+    for edits, rank in (_cmake_choices if is_cmake else _makefile_choices)(fault, file, lines, old, branches):
+        yield Candidate(f"leave the architectures {left_out}, at {file}:{lines.start}", edits, rank, review)
 
 
-def _makefile_choices(fault: Fault, file: str, lines: range, new: Sequence[str], major: int) -> Iterator[_Choice]:
-    old = [fault.draft.line(file, number) for number in lines]
-    later = "|".join(str(each) for each in range(major, major + 8))
+def _makefile_choices(
+    fault: Fault, file: str, lines: range, old: Sequence[str], branches: Sequence[_Branch]
+) -> Iterator[_Choice]:
     for nvcc in _spellings_of_nvcc(fault, file):
-        test = f"ifneq ($(shell {nvcc} --version | grep -E 'release ({later})'),)"
-        yield (Edit(file, lines.start, lines.stop, (test, *new, "else", *old, "endif")),), EditRank.KEEPS
+        text: list[str] = []
+        for major, _, new in branches:
+            later = "|".join(str(each) for each in range(major, major + 8))
+            text += [f"{'else ' * bool(text)}ifneq ($(shell {nvcc} --version | grep -E 'release ({later})'),)", *new]
+        yield (Edit(file, lines.start, lines.stop, (*text, "else", *old, "endif")),), EditRank.KEEPS
 
 
-def _cmake_choices(fault: Fault, file: str, lines: range, new: Sequence[str], major: int) -> Iterator[_Choice]:
+def _cmake_choices(
+    fault: Fault, file: str, lines: range, old: Sequence[str], branches: Sequence[_Branch]
+) -> Iterator[_Choice]:
     """One for each way to learn the toolkit's version. Those that should work at this line go first."""
-    old, indent = [fault.draft.line(file, number) for number in lines], fault.draft.indent(file, lines.start)
+    indent = fault.draft.indent(file, lines.start)
 
-    def choice(test: str, *before: str) -> tuple[str, ...]:
-        opening = (indent + text for text in (*before, f"if({test})"))
-        first, second = ((f"  {text}" for text in branch) for branch in (new, old))
-        return (*opening, *first, f"{indent}else()", *second, f"{indent}endif()")
+    def choice(at_least: str, *before: str) -> tuple[str, ...]:
+        text = [indent + line for line in before]
+        for at, (major, _, new) in enumerate(branches):
+            text += [f"{indent}{'else' * bool(at)}if({at_least} {major})", *(f"  {line}" for line in new)]
+        return (*text, f"{indent}else()", *(f"  {line}" for line in old), f"{indent}endif()")
 
     def in_place(text: tuple[str, ...], is_likely: bool) -> _Choice:
         return (Edit(file, lines.start, lines.stop, text),), EditRank.KEEPS if is_likely else EditRank.LEAVES_OUT
@@ -114,12 +133,12 @@ def _cmake_choices(fault: Fault, file: str, lines: range, new: Sequence[str], ma
     enabled = next((command.lines.stop for command in enabling if "CUDA" in command.words), 0)
     is_early = enabled > lines.stop if enabled else any(command.lines.stop > lines.stop for command in enabling)
     finds_cuda = any(_FIND_CUDA.search(fault.draft.text(name)) for name in fault.context.project.build_files)
-    by_language = choice(f"CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL {major}")
+    by_language = choice("CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL")
     if is_early and enabled and not indent:
         yield (Edit(file, lines.start, lines.stop), Edit.before(file, enabled, by_language)), EditRank.KEEPS
     yield in_place(by_language, not is_early and not finds_cuda)
-    yield in_place(choice(f"CUDA_VERSION VERSION_GREATER_EQUAL {major}"), not is_early and finds_cuda)
-    asked = f'NVCC_BANNER MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL {major}'
+    yield in_place(choice("CUDA_VERSION VERSION_GREATER_EQUAL"), not is_early and finds_cuda)
+    asked = 'NVCC_BANNER MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL'
     yield in_place(choice(asked, *_ASKING_NVCC), is_early)
 
 

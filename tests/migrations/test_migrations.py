@@ -132,7 +132,42 @@ def test_each_major_version_gets_its_own_lowest_architecture(project):
     project.write({"CMakeLists.txt": text, "a.cu": ""})
     assert everybuild.fix(project.settings([CUDA, NEW], ["default"], sources=None).root, apply=True).applied
     assert re.findall(r"(?:EQUAL |sm_)(\d+)", (project.root / "CMakeLists.txt").read_text()) == [
-        "12", "13", "75", "50", "35"
+        "13", "75", "12", "50", "35"
+    ]  # fmt: skip
+
+
+def test_a_name_is_ported_in_macros_and_in_every_use_that_fails(project):
+    (migration,) = [each for each in known_migrations() if each.name == "torch-check"]
+    code = """#include <c10/util/Exception.h>
+#define POSITIVE(n) NEW_CHECK(n > 0, "empty")
+void first(int n) { POSITIVE(n); }
+void second(int n) {
+  NEW_CHECK(n < 9, "long");
+  NEW_CHECK(n != 4, "four");
+#ifdef AT_CHECK
+  AT_CHECK(n != 5, "five");
+#endif
+}
+"""
+    example_project(project, migration.example).write({"a.cu": code.replace("NEW_", "AT_")})
+    repair = everybuild.fix(project.root, apply=True, depth="quick")
+    assert [len(fix.edits) for fix in repair.fixes] == [1]
+    assert (project.root / "a.cu").read_text() == code.replace("NEW_", "TORCH_")
+
+
+def test_the_error_that_stops_a_chain_of_edits_is_named(project):
+    code = "#include <cstddef>\n#include <nvToolsExt.h>\nstd::unique_ptr<int> p;\nint f() { return unknown; }\n"
+    project.write({"a.cu": code}).settings([NEW])
+    (unfixed,) = everybuild.fix(project.root, depth="quick").unfixed
+    assert re.search("unique_ptr.*Also tried: include <memory>.*unknown", unfixed.tried[-1].why_not)
+
+
+def test_a_makefile_gets_a_list_for_each_major_version(project):
+    codes = "ARCH = -gencode arch=compute_35,code=sm_35\n"
+    project.write({"Makefile": f"NVCC = nvcc\n{codes}a.o:\n\t$(NVCC) $(ARCH) -c a.cu\n", "a.cu": ""})
+    assert everybuild.fix(project.settings([CUDA, NEW], ["default"], sources=None).root, apply=True).applied
+    assert re.findall(r"(?:release \(|sm_)(\d+)", (project.root / "Makefile").read_text()) == [
+        "13", "75", "12", "50", "35"
     ]  # fmt: skip
 
 

@@ -11,6 +11,7 @@ from everybuild.fix.faults import Fault
 from everybuild.fix.trials import Trial, TrialState
 from everybuild.model import Finding, Location, Note, Phase
 from everybuild.model.places import in_project, resolved
+from everybuild.model.repair import Attempt
 from everybuild.outline import Outline
 from everybuild.outline.agreement import PassComparison
 from everybuild.outline.skim import Skimmer
@@ -46,6 +47,8 @@ class Rejected(Exception):
 
 def identity(draft: Draft, finding: Finding) -> Identity:
     """A key for a finding that stays the same when other lines are edited."""
+    if finding.kind == "unsupported-arch" and finding.subject:  # an edit keeps the old list for the old toolkits
+        return finding.kind, finding.subject, finding.location.file
     return finding.kind, finding.subject if finding.kind in SYMBOL_KINDS else "", *_anchor(draft, finding.location)
 
 
@@ -56,9 +59,11 @@ def _anchor(draft: Draft, place: Location | Note) -> Identity:
     return place.file, text, draft.lines(place.file)[: place.line].count(text)
 
 
-def uncovered(finding: Finding) -> Rejected:
+def uncovered(finding: Finding, tried: Sequence[Attempt] = ()) -> Rejected:
+    """`tried` are the edits for that finding in turn."""
     place = f"{finding.location.file}:{finding.location.line}"
-    return Rejected(f"then {place} fails (line number after the edit): {finding.message}", uncovers=True)
+    further = f". Also tried: {tried[-1].edit}; but {tried[-1].why_not}" if tried else ""
+    return Rejected(f"then {place} fails (line number after the edit): {finding.message}{further}", uncovers=True)
 
 
 @dataclass(frozen=True)

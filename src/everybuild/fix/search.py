@@ -122,9 +122,10 @@ class FixSearch:
                 raise Stopped
             return _Chain([edit], [], judge.start, after, trial.builds)
         hidden = next(other for other in after.faults if other.finding is fresh[0])
-        if going_on and (rest := self._fix(start, after, hidden, aims, [])):
+        tried: list[Attempt] = []
+        if going_on and (rest := self._fix(start, after, hidden, aims, tried)):
             return _Chain([edit, *rest.candidates], [fresh[0], *rest.hidden], rest.start, rest.end, rest.builds)
-        raise uncovered(fresh[0])
+        raise uncovered(fresh[0], tried)
 
     def _require_known(self, state: TrialState, fault: Fault, found: dict[UnitConfig, set[str]]) -> None:
         """Reject the edit if the passes disagree on something that they agreed on before."""

@@ -53,7 +53,18 @@ def _sites(fault: Fault, ports: Sequence[Port]) -> list[EditSite]:
         starts = tuple(port.old.partition("{")[0] for port in ports)
         for file in dict.fromkeys(file for view in fault.context.views for file in view.unit_source.own_files):
             sites += (EditSite(file, n) for n, text in enumerate(file.lines, 1) if any(map(text.__contains__, starts)))
-    return sites
+    return [*sites, *_other_uses(fault)] if fault.kind == "undeclared" and ports and sites else sites
+
+
+def _other_uses(fault: Fault) -> Iterator[EditSite]:
+    """A compiler reports a name once in each function, and at the use of a macro that holds it."""
+    first = fault.sites[0]
+    use = re.compile(rf"(?!\s*#(?!\s*define\s+\w)).*\b{re.escape(first.subject)}\b")
+    view = fault.view(first)
+    for file in view.unit_source.own_files if first.subject else ():
+        for site in (EditSite(file, number) for number, text in enumerate(file.lines, 1) if use.match(text)):
+            if (fault.within(view, site.block) & fault.fails).satisfiable():
+                yield site
 
 
 def _ported(fault: Fault, site: EditSite, lines: range, ports: Sequence[Port]) -> tuple[Edit, list[Port]] | None:

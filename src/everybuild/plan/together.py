@@ -276,10 +276,11 @@ class Together:
                 families[family_of(self.classes, unit.target)].append(unit)
         for first, *_ in (members for headers, members in families.items() if headers and members[1:]):
             for where in distinct(self._plain(first.scope & cell) for cell in cover.compilers(self.space)):
+                if any((corner & where).satisfiable() for corner in self._corners(first.scope)):
+                    continue
                 # With the default options, so that none turns the templates off.
                 default = self.space.agreeing(self.space.pick(where), self.space.with_role("macro", "option", "member"))
-                if not any((corner & where).satisfiable() for corner in self._corners(first.scope)):
-                    first.ask([where & default], Phase.FRONT_END, Round.PAIRS)
+                first.ask([where & default], Phase.FRONT_END, Round.PAIRS)
 
     def _compilers(self, unit: _Unit) -> list[Cond]:
         compilers = cover.compilers(self.space)[0 if unit.uses_gpu else len(self.space.toolkits) :]
